@@ -1,0 +1,40 @@
+"""Find what you cannot see, and decide what to do about it.
+
+Names load on first use, so that ``import trackdown`` does not pay for NumPy, SciPy or Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from trackdown.core.errors import ImpossibleEvidenceError, InputError, TrackdownError
+
+if TYPE_CHECKING:
+    from trackdown import aisysproj, hmm, pomdp, wumpus
+    from trackdown.grid import Grid
+    from trackdown.hmm import HMM
+
+__all__ = [
+    "HMM",
+    "Grid",
+    "ImpossibleEvidenceError",
+    "InputError",
+    "TrackdownError",
+    "aisysproj",
+    "hmm",
+    "pomdp",
+    "wumpus",
+]
+
+_HOMES = {"HMM": "hmm", "Grid": "grid"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'trackdown' has no attribute {name!r}")
+    module = import_module(f"trackdown.{_HOMES.get(name, name)}")
+    value = globals()[name] = getattr(module, name) if name in _HOMES else module
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,8 @@
+"""A client for AISysProj servers, in all three dialects. It knows no game."""
+
+from trackdown.aisysproj.config import Config
+from trackdown.aisysproj.connection import Connection, ServerError
+from trackdown.aisysproj.match import FinishedRun, Move, Scorecard, play
+from trackdown.aisysproj.wire import Dialect
+
+__all__ = ["Config", "Connection", "Dialect", "FinishedRun", "Move", "Scorecard", "ServerError", "play"]

@@ -1,0 +1,103 @@
+"""The messages of the protocol. Version 1's are the common form; the older dialects are translated."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
+
+from trackdown.core.documents import validate
+
+
+class Dialect(StrEnum):
+    """The three forms of the protocol."""
+
+    V1 = "1"
+    V0 = "0"
+    Y2022 = "2022"
+
+
+class _Wire(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class Action(_Wire):
+    """The answer to one action request."""
+
+    run: str
+    act_no: int
+    action: Any
+
+
+class ActionRequest(_Wire):
+    """The server's question: what to do at one point of one run."""
+
+    run: str
+    act_no: int
+    percept: Any
+
+
+class Message(_Wire):
+    """An error, warning or piece of information from the server."""
+
+    type: str
+    content: str
+    run: str | None = None
+
+
+class Request(_Wire):
+    """What a client sends."""
+
+    agent: str
+    pwd: SecretStr
+    actions: list[Action] = []
+    parallel_runs: bool = True
+    to_abandon: list[str] = []
+    client: str = ""
+
+
+class Reply(_Wire):
+    """What a server answers. Only version 1 carries `active_runs` and `finished_runs`."""
+
+    action_requests: list[ActionRequest]
+    active_runs: list[str] = []
+    messages: list[Message] = []
+    # The official docs show an empty one as a list.
+    finished_runs: Annotated[dict[str, Any], BeforeValidator(lambda given: given or {})] = {}
+
+
+class _OldActionRequest(_Wire):
+    ticket: str = Field(validation_alias=AliasChoices("run", "id"), pattern=r"^.+#[0-9]{1,9}$")
+    percept: Any = Field(validation_alias=AliasChoices("percept", "content"))
+
+
+class _OldReply(_Wire):
+    action_requests: list[_OldActionRequest] = Field(alias="action-requests")
+    errors: list[str] = []
+    messages: list[str] = []
+
+
+# What each older dialect calls the agent, an action's ticket, and the wish for one run at a time.
+_OLD_NAMES = {Dialect.V0: ("agent", "run", "single_request"), Dialect.Y2022: ("name", "id", "single-request")}
+
+
+def write_request(request: Request, dialect: Dialect) -> dict[str, Any]:
+    """A request's JSON body, which holds the password in the clear."""
+    password = {"pwd": request.pwd.get_secret_value()}
+    if dialect is Dialect.V1:
+        return {"protocol_version": 1, **request.model_dump(), **password}
+    agent, ticket, single = _OLD_NAMES[dialect]
+    actions = [{ticket: f"{each.run}#{each.act_no}", "action": each.action} for each in request.actions]
+    return {agent: request.agent, **password, "actions": actions} | ({} if request.parallel_runs else {single: True})
+
+
+def read_reply(body: Any, dialect: Dialect) -> Reply:
+    """Check a reply's JSON body."""
+    if dialect is Dialect.V1:
+        return validate(Reply, body)
+    old = validate(_OldReply, body)
+    tickets = [(*each.ticket.rsplit("#", 1), each.percept) for each in old.action_requests]
+    return Reply(
+        action_requests=[ActionRequest(run=run, act_no=int(number), percept=seen) for run, number, seen in tickets],
+        messages=[Message(type="error", content=text) for text in old.errors]
+        + [Message(type="info", content=text) for text in old.messages],
+    )

@@ -1,0 +1,53 @@
+"""The command line. Each command imports what it needs when it runs, which keeps ``--help`` quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from trackdown.cli import wumpus_decide, wumpus_evaluate, wumpus_play, wumpus_watch
+from trackdown.core.errors import InputError, TrackdownError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+wumpus = typer.Typer(no_args_is_help=True, help="Catch the Wumpus, offline or on an AISysProj server.")
+wumpus.command()(wumpus_evaluate.evaluate)
+wumpus.command()(wumpus_decide.decide)
+wumpus.command()(wumpus_watch.watch)
+wumpus.command()(wumpus_play.play)
+app.add_typer(wumpus, name="wumpus")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"trackdown {version('trackdown')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks. Works after any command.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Find what you cannot see, and decide what to do about it."""
+    from trackdown.cli.terminal import show_logs
+
+    show_logs()
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input exits with 2, any other failure with 1."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        app([argument for argument in arguments if argument != "--debug"], prog_name="trackdown")
+    except Exception as error:
+        if "--debug" in arguments:
+            raise
+        known = isinstance(error, TrackdownError)
+        message = str(error) if known else f"unexpected {type(error).__name__}: {error} (--debug shows where)"
+        print("Error:", "".join(c if c.isprintable() else " " for c in message), file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,25 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Policy(StrEnum):
+    optimal = "optimal"
+    threshold = "threshold"
+    at_once = "at-once"
+
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+FreshSeed = Annotated[int | None, typer.Option(min=0, help="Repeat an earlier game.", show_default="a new one")]
+Delay = Annotated[float, typer.Option(min=0, help="Seconds between steps, in a terminal.")]
+PolicyChoice = Annotated[Policy, typer.Option(help="When to open the portal.")]
+Threshold = Annotated[
+    float | None,
+    typer.Option(min=0, max=1, help="For --policy threshold: the chance to settle for.", show_default="the best"),
+]
+CaveFile = Annotated[Path | None, typer.Option(help="A cave file, where the cave is not the course's.")]

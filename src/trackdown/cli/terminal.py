@@ -1,0 +1,108 @@
+"""Results go to standard output; progress and warnings go to standard error."""
+
+import json
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from math import isfinite
+from typing import Any
+
+from rich import box, progress
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.table import Table
+
+from trackdown.core.progress import Progress
+
+# Markup is off, so that users' names stay text.
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_REPEATS = 10
+
+
+class _Handler(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: Counter[str] = Counter()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._seen[record.msg] += 1
+        if self._seen[record.msg] <= _REPEATS:
+            more = " (no more of these will be shown)" if self._seen[record.msg] == _REPEATS else ""
+            style = "yellow" if record.levelno >= logging.WARNING else "dim"
+            err.print(record.getMessage() + more, style=style, soft_wrap=True)
+
+
+def show_logs() -> None:
+    """Print what the library logs."""
+    logger = logging.getLogger("trackdown")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_Handler()]
+
+
+def print_json(value: Any) -> None:
+    """Print strict JSON: numbers that are not finite become null."""
+
+    def strict(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: strict(part) for key, part in item.items()}
+        if isinstance(item, list | tuple):
+            return [strict(part) for part in item]
+        return None if isinstance(item, float) and not isfinite(item) else item
+
+    print(json.dumps(strict(value), indent=2))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print a table whose first column is names and whose others are numbers. No cell is ever cut short."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for index, header in enumerate(headers):
+        table.add_column(header, justify="right" if index else "left")
+    for row in rows:
+        table.add_row(*row)
+    table.width = out.measure(table, options=out.options.update_width(10_000)).maximum
+    out.print(table, crop=False)
+
+
+@contextmanager
+def showing_progress(subject: str = "") -> Iterator[Progress]:
+    """A progress bar in a terminal. Elsewhere, a line when a task starts and every few seconds after."""
+    prefix = f"{subject}: " if subject else ""
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    last_task, last_time = "", 0.0
+
+    def print_line(task: str, done: int, total: int) -> None:
+        nonlocal last_task, last_time
+        # What follows a colon is a running figure, not a new task.
+        if task.partition(":")[0] != last_task or time.monotonic() - last_time > 5:
+            last_task, last_time = task.partition(":")[0], time.monotonic()
+            err.print(f"{prefix}{task} ({done / max(total, 1):.0%})", soft_wrap=True)
+
+    if not err.is_terminal:
+        yield print_line
+        return
+    with progress.Progress(*columns, console=err, transient=True, redirect_stdout=False) as bar:
+        row = bar.add_task("", visible=False)
+        yield lambda task, done, total: bar.update(
+            row, description=prefix + task, completed=done, total=total, visible=True
+        )
+
+
+def animate(frames: Iterable[RenderableType], delay: float) -> None:
+    """Show frames in one place in a terminal, and one below the other elsewhere."""
+    if not out.is_terminal:
+        for frame in frames:
+            out.print(frame, crop=False)
+            out.print()
+        return
+    with Live(console=out, auto_refresh=False, vertical_overflow="crop") as live:
+        for frame in frames:
+            live.update(frame, refresh=True)
+            time.sleep(delay)

@@ -1,0 +1,1 @@
+"""What every engine needs: errors, checks, labels, estimates, threads and files."""

@@ -1,0 +1,80 @@
+"""The one way to save a model: a NumPy ``.npz`` with a versioned JSON header, and no pickle."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from trackdown.core.errors import InputError
+from trackdown.core.files import PathLike, blaming, replacing
+
+_Loaded = TypeVar("_Loaded")
+
+
+def save(path: PathLike, kind: str, version: int, content: dict[str, Any]) -> None:
+    """Write JSON values, tuples, arrays and CSR arrays, nested in any way."""
+    arrays: dict[str, Any] = {}
+
+    def encode(value: Any) -> Any:
+        match value:
+            case np.ndarray():
+                arrays[name := f"array{len(arrays)}"] = value
+                return {"array": name}
+            case csr_array():
+                return {"sparse": encode([(value.data, value.indices, value.indptr), value.shape])}
+            case dict():
+                return {"fields": {key: encode(item) for key, item in value.items()}}
+            case tuple():
+                return {"tuple": [encode(item) for item in value]}
+            case list():
+                return [encode(item) for item in value]
+            case np.generic():
+                return value.item()
+            case None | str() | int() | float():
+                return value
+        raise InputError(f"{value!r} cannot be saved; use text, numbers or tuples of them")
+
+    header = json.dumps({"format": f"trackdown {kind}", "version": version, "content": encode(content)})
+    with replacing(path) as file:
+        np.savez(file, header=np.frombuffer(header.encode(), np.uint8), allow_pickle=False, **arrays)
+
+
+def load(path: PathLike, kind: str, version: int, build: Callable[..., _Loaded]) -> _Loaded:
+    """Read what `save` wrote, and return ``build(**content)``."""
+    with blaming(path):
+        try:
+            with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+                header = json.loads(arrays["header"].tobytes())
+                if header["format"] != f"trackdown {kind}":
+                    raise InputError(f"holds a {header['format']}, not a trackdown {kind}")
+                if header["version"] != version:
+                    raise InputError(
+                        f"has format version {header['version']}, and this trackdown reads {version}; upgrade it"
+                    )
+                return build(**_decode(header["content"], arrays))
+        except InputError:
+            raise
+        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+            raise InputError(f"cannot be read ({error.strerror})") from None
+        except Exception as error:  # Damage surfaces as almost any error of zipfile, NumPy or json.
+            raise InputError(f"is damaged, or is not a trackdown {kind} file") from error
+
+
+def _decode(value: Any, arrays: Any) -> Any:
+    match value:
+        case {"array": name}:
+            return arrays[name]
+        case {"sparse": parts}:
+            table = csr_array(*_decode(parts, arrays))
+            table.check_format()
+            return table
+        case {"fields": fields}:
+            return {key: _decode(item, arrays) for key, item in fields.items()}
+        case {"tuple": items}:
+            return tuple(_decode(items, arrays))
+        case list():
+            return [_decode(item, arrays) for item in value]
+    return value

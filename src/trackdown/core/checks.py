@@ -1,0 +1,98 @@
+"""Checks that turn users' numbers into arrays we own, or say what is wrong with them."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from trackdown.core.arrays import Floats, Matrix, MatrixLike
+from trackdown.core.errors import InputError
+
+# Wide enough for float32 and six printed digits, and too narrow for a forgotten entry.
+SUM_TOLERANCE = 1e-5
+
+
+def whole_number(value: object, name: str, *, least: int = 1) -> int:
+    """Return `value` if it is an integer of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def numbers(values: Any, name: str, *, copy: bool | None = True) -> Floats:
+    """Convert to a C-ordered float array, which may hold NaN and infinities."""
+    try:
+        return np.array(values, dtype=np.float64, order="C", copy=copy)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a rectangular array of numbers ({error})") from None
+
+
+def finite(values: Any, name: str) -> Floats:
+    """Convert to a float array without NaN or infinities."""
+    array = numbers(values, name)
+    if not np.isfinite(array).all():
+        where = np.argwhere(~np.isfinite(array))[0]
+        raise InputError(f"{name}{where.tolist() or ''} is {array[tuple(where)]}, but must be finite")
+    return array
+
+
+def matrix(values: MatrixLike, name: str) -> Matrix:
+    """Copy a two-dimensional table. A sparse one stays sparse, and loses its stored zeros."""
+    table: Any = values
+    if issparse(table):
+        table = csr_array(table, dtype=np.float64, copy=True)
+        table.sum_duplicates()
+        table.eliminate_zeros()
+    else:
+        table = numbers(table, name)
+    if table.ndim != 2 or 0 in table.shape:
+        raise InputError(f"{name} must be a matrix with rows and columns, but has shape {table.shape}")
+    checked: Matrix = table
+    return checked
+
+
+def stochastic(values: MatrixLike, name: str, *, row_name: Callable[[int], str] = "row {}".format) -> Matrix:
+    """Copy a matrix whose rows are distributions. Rows within `SUM_TOLERANCE` of 1 are rescaled."""
+    table = matrix(values, name)
+    normalise_rows(table, lambda row: f"{name}, {row_name(row)},")
+    return table
+
+
+def distribution(values: Any, name: str, *, size: int | None = None) -> Floats:
+    """Copy a vector of probabilities that sum to 1."""
+    vector = numbers(values, name)
+    if vector.ndim != 1 or vector.size == 0 or size not in (None, vector.size):
+        raise InputError(f"{name} must list {size or 'some'} probabilities, but has shape {vector.shape}")
+    normalise_rows(vector[None], lambda _: name)
+    return vector
+
+
+def normalise_rows(table: Matrix, describe: Callable[[int], str]) -> None:
+    """Remove rounding from the row sums in place, and refuse any row that is no distribution."""
+    entries = table.reshape(-1) if isinstance(table, np.ndarray) else table.data
+    if entries.size and not entries.min() >= 0:
+        first = int(np.argmin(entries >= 0))
+        if isinstance(table, np.ndarray):
+            row, column = divmod(first, table.shape[1])
+        else:
+            row, column = int(np.searchsorted(table.indptr, first, "right")) - 1, int(table.indices[first])
+        raise InputError(f"{describe(row)} has {entries[first]} at index {column}, which is no probability")
+    sums = table @ np.ones(table.shape[1])
+    errors = np.abs(sums - 1)
+    if errors.max() > SUM_TOLERANCE:
+        row = int(np.argmax(errors > SUM_TOLERANCE))
+        raise InputError(f"{describe(row)} sums to {sums[row]:.9g}, not 1")
+    if errors.max() > 1e-13:
+        entries /= np.repeat(sums, table.shape[1] if isinstance(table, np.ndarray) else np.diff(table.indptr))
+
+
+def likelihoods(values: Any, size: int) -> Floats:
+    """A vector of `size` finite numbers, none of them negative."""
+    vector = numbers(values, "likelihoods", copy=None)
+    if vector.shape != (size,):
+        raise InputError(f"likelihoods must have shape ({size},), not {vector.shape}")
+    if not (vector.min() >= 0 and vector.max() < np.inf):
+        raise InputError("likelihoods must be finite, and not negative")
+    return vector

@@ -1,0 +1,63 @@
+"""Means of random samples, with their uncertainty."""
+
+from dataclasses import dataclass
+from math import inf, nan, sqrt
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_Z95 = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The mean of `count` samples. Adding two pools them, so long experiments need no lists.
+
+    >>> Estimate.of([1, 2]) + Estimate.of([3, 6])
+    3 ± 2.1 (95%, n=4)
+    """
+
+    count: int = 0
+    mean: float = nan
+    squared_deviations: float = 0.0
+    binary: bool = True
+
+    @classmethod
+    def of(cls, samples: ArrayLike) -> "Estimate":
+        """Summarise samples. Booleans are taken as trials, and get Wilson's interval."""
+        values = np.asarray(samples)
+        if values.size == 0:
+            return cls()
+        mean = float(values.mean())
+        return cls(values.size, mean, float(np.square(values - mean).sum()), values.dtype == np.bool_)
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        if not (self.count and other.count):
+            return self if self.count else other
+        count, shift = self.count + other.count, other.mean - self.mean
+        between = shift**2 * self.count * other.count / count
+        return Estimate(
+            count,
+            self.mean + shift * other.count / count,
+            self.squared_deviations + other.squared_deviations + between,
+            self.binary and other.binary,
+        )
+
+    @property
+    def standard_error(self) -> float:
+        """The standard deviation of the mean; infinite below two samples."""
+        return sqrt(self.squared_deviations / (self.count - 1) / self.count) if self.count > 1 else inf
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """A 95% confidence interval for the true mean."""
+        if self.binary and self.count:
+            pull = _Z95**2 / self.count
+            centre = (self.mean + pull / 2) / (1 + pull)
+            half = sqrt(pull * max(self.mean * (1 - self.mean), 0) + pull**2 / 4) / (1 + pull)
+            return max(centre - half, 0.0), min(centre + half, 1.0)
+        return self.mean - _Z95 * self.standard_error, self.mean + _Z95 * self.standard_error
+
+    def __repr__(self) -> str:
+        low, high = self.interval
+        return f"{self.mean:.6g} ± {(high - low) / 2:.2g} (95%, n={self.count})"

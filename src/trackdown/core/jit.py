@@ -1,0 +1,52 @@
+"""The one place that says how kernels are compiled.
+
+A cached kernel keeps stale copies of callees from other files, so kernels that call each other share one.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _compiler(**options: Any) -> Callable[[_Function], _Function]:
+    def compile_lazily(function: _Function) -> _Function:
+        # Sums may be reordered, which lets them vectorise. Infinities stay: log-probabilities have them.
+        settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+        compiled: _Function
+        try:
+            compiled = numba.njit(cache=True, **settings | options)(function)
+        except RuntimeError:  # No folder can hold the cache.
+            compiled = numba.njit(**settings | options)(function)
+        return compiled
+
+    return compile_lazily
+
+
+# May allocate arrays.
+kernel = _compiler()
+# Allocates nothing, and so counts no references: in a short loop that counting is most of the time.
+lean = _compiler(_nrt=False)
+# A lean kernel that is compiled into each of its callers.
+inlined = _compiler(_nrt=False, forceinline=True)
+
+
+class _Announcer(event.Listener):
+    """Says once that a pause is compilation, which Numba would do in silence."""
+
+    announced = False
+
+    def on_start(self, happening: Any) -> None:
+        if not self.announced and happening.data["dispatcher"].py_func.__module__.startswith("trackdown."):
+            self.announced = True
+            logging.getLogger(__name__).info("Compiling for this machine, on first use only")
+
+    def on_end(self, happening: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

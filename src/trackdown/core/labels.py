@@ -1,0 +1,57 @@
+"""Names for states, symbols and actions. Indices stay inside the engines."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from trackdown.core.errors import InputError
+
+
+class Labels:
+    """An ordered set of names. Without `names`, the items are named 0, 1, 2 and so on."""
+
+    def __init__(self, kind: str, count: int, names: Iterable[Hashable] | None = None) -> None:
+        self.kind = kind
+        self._names: Sequence[Any] = range(count)
+        self._indices: dict[Hashable, int] | None = None
+        if names is None or (isinstance(names, Labels) and not names.named and len(names) == count):
+            return
+        self._names = tuple(names.tolist() if isinstance(names, np.ndarray) else names)
+        if len(self._names) != count:
+            raise InputError(f"there are {count} {kind}s, but {len(self._names)} names for them")
+        self._indices = {name: index for index, name in enumerate(self._names)}
+        if len(self._indices) != count:
+            raise InputError(f"the {kind} {Counter(self._names).most_common(1)[0][0]!r} is named twice")
+
+    @property
+    def named(self) -> bool:
+        """Whether the user gave names."""
+        return self._indices is not None
+
+    def index(self, name: Any) -> int:
+        """The position of `name`; an error that lists the choices if there is none."""
+        name = name.item() if isinstance(name, np.generic) else name
+        try:
+            return self._names.index(name) if self._indices is None else self._indices[name]
+        except (KeyError, ValueError, TypeError):
+            raise InputError(f"unknown {self.kind} {name!r}; the {self.kind}s are {self}") from None
+
+    def describe(self, index: int) -> str:
+        """An item as messages call it, such as ``state 'rain'``."""
+        return f"{self.kind} {self._names[index]!r}"
+
+    def __getitem__(self, index: int | np.integer) -> Any:
+        return self._names[int(index)]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        if not self.named:
+            return f"0 to {len(self) - 1}"
+        return ", ".join(map(repr, self._names[:8])) + (", ..." if len(self) > 8 else "")

@@ -1,0 +1,81 @@
+"""The one grid type that every engine and game shares."""
+
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen
+from trackdown.core.errors import InputError
+
+Point: TypeAlias = tuple[int, int]
+
+# Clockwise, so that adding 1 turns right. y grows downwards.
+DIRECTIONS: dict[str, Point] = {"north": (0, -1), "east": (1, 0), "south": (0, 1), "west": (-1, 0)}
+
+
+class Grid:
+    """Open and blocked cells. Points are ``(x, y)``; open cells are numbered in reading order.
+
+    Parameters
+    ----------
+    is_open : (height, width) booleans
+
+    >>> grid = Grid([[True, False], [True, True]])
+    >>> grid.cell((1, 1)), grid.point(1), grid.neighbours[1].tolist()
+    (2, (0, 1), [0, 2, -1, -1])
+    """
+
+    def __init__(self, is_open: ArrayLike) -> None:
+        self.is_open: Bools = frozen(np.array(is_open, dtype=np.bool_, order="C"))
+        if self.is_open.ndim != 2 or not self.is_open.any():
+            raise InputError("a grid needs rows and columns, and at least one open cell")
+        self.height: int = self.is_open.shape[0]
+        self.width: int = self.is_open.shape[1]
+        self.n_cells = int(np.count_nonzero(self.is_open))
+
+    @cached_property
+    def points(self) -> Ints:
+        """The ``(x, y)`` of each open cell, shape (cells, 2)."""
+        return frozen(np.argwhere(self.is_open)[:, ::-1].copy())
+
+    @cached_property
+    def _numbers(self) -> Ints:
+        numbers = np.full((self.height + 2, self.width + 2), -1, dtype=np.intp)
+        numbers[1:-1, 1:-1][self.is_open] = np.arange(self.n_cells)
+        return numbers
+
+    def cells_at(self, x: Array, y: Array) -> Ints:
+        """The cell at each point; -1 on a wall or off the grid."""
+        cells: Ints = self._numbers[np.clip(y, -1, self.height) + 1, np.clip(x, -1, self.width) + 1]
+        return cells
+
+    @cached_property
+    def neighbours(self) -> Ints:
+        """The cell to the north, east, south and west of each cell, or -1; shape (cells, 4)."""
+        x, y = self.points.T
+        return frozen(np.stack([self.cells_at(x + dx, y + dy) for dx, dy in DIRECTIONS.values()], axis=1))
+
+    def cell(self, point: Point, name: str = "the point") -> int:
+        """The number of the open cell at `point`; an error that calls it `name` if there is none."""
+        x, y = point
+        if not (0 <= x < self.width and 0 <= y < self.height):
+            raise InputError(f"{name} ({x}, {y}) is off the map, which is {self.width} wide and {self.height} high")
+        if not self.is_open[y, x]:
+            raise InputError(f"{name} ({x}, {y}) is on a wall")
+        return int(self._numbers[y + 1, x + 1])
+
+    def point(self, cell: int) -> Point:
+        """The ``(x, y)`` of a cell."""
+        x, y = self.points[cell].tolist()
+        return x, y
+
+    def spread(self, values: ArrayLike, *, walls: float = 0.0) -> Floats:
+        """Lay one value a cell out as rows by y, shape (height, width)."""
+        picture = np.full(self.is_open.shape, walls)
+        picture[self.is_open] = values
+        return picture
+
+    def __repr__(self) -> str:
+        return f"Grid({self.width} x {self.height}, {self.n_cells} open cells)"

@@ -1,0 +1,123 @@
+"""A Markov chain: checked transition matrices, laid out for the kernels."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from trackdown.core import checks
+from trackdown.core.arrays import Array, Floats, Matrix, MatrixLike, frozen, kernel_rows
+from trackdown.core.errors import InputError
+from trackdown.core.labels import Labels
+from trackdown.core.sampling import RowSampler
+from trackdown.hmm._recursions import FAINT
+
+# Below this share of nonzeros, a dense matrix runs faster as a sparse one.
+_SPARSE_SHARE = 0.08
+
+
+class Layout(NamedTuple):
+    """A chain as `_recursions` describes it."""
+
+    weights: Floats
+    starts: Array
+    sources: Array
+    fragile: bool
+
+
+class Chain:
+    """Transition probabilities [from, to]: one dense or sparse matrix, or one for each step.
+
+    Build one to reuse a matrix in many calls of `Filter.predict`, which then skip the checks.
+    """
+
+    def __init__(self, transition: MatrixLike | Sequence[MatrixLike], *, states: Labels | None = None) -> None:
+        given: Any = transition
+        self.varying = _is_stack(given)
+
+        def row_name(row: int) -> str:
+            return f"row {row}" if states is None or row >= len(states) else f"from {states.describe(row)}"
+
+        if self.varying and not sparse.issparse(given[0]):
+            stack = checks.numbers(given, "transition")
+            count, size = stack.shape[:2]
+            shape = stack.shape[1:]
+            self._stacked: Matrix = stack.reshape(count * size, -1)
+        elif self.varying:
+            count, shape = len(given), given[0].shape
+            if any(np.shape(each) != shape for each in given):
+                raise InputError("the transition matrices must all have the same shape")
+            self._stacked = checks.matrix(sparse.vstack([sparse.csr_array(m) for m in given]), "transition")
+        else:
+            self._stacked = checks.matrix(given, "transition")
+            count, shape = 1, self._stacked.shape
+        self.n_states: int = shape[0] if states is None else len(states)
+        self.n_matrices: int = count
+        if shape != (self.n_states, self.n_states):
+            raise InputError(f"transition must have shape {(self.n_states,) * 2} for its states, not {shape}")
+
+        def describe(row: int) -> str:
+            matrix, state = divmod(row, self.n_states)
+            return f"transition{f' {matrix}' if self.varying else ''}, {row_name(state)},"
+
+        checks.normalise_rows(self._stacked, describe)
+        frozen(self._stacked)
+
+    @property
+    def stacked(self) -> Matrix:
+        """All the matrices, one above the other."""
+        return self._stacked
+
+    def matrix(self, step: int = 0) -> Matrix:
+        """The matrix that leads from `step` to the next."""
+        if not self.varying:
+            return self._stacked
+        self.check_reaches(step + 1)
+        return self._stacked[step * self.n_states : (step + 1) * self.n_states]
+
+    def check_reaches(self, step: int) -> None:
+        """Refuse to go past the last matrix of a time-varying chain."""
+        if self.varying and step > self.n_matrices:
+            raise InputError(f"reaching step {step} takes {step} transition matrices, but there are {self.n_matrices}")
+
+    @cached_property
+    def onward(self) -> Layout:
+        """The layout that moves a belief forward in time."""
+        return self._layout(transposed=False)
+
+    @cached_property
+    def sampler(self) -> RowSampler:
+        """Draws successors from the rows of `stacked`."""
+        return RowSampler(self._stacked)
+
+    def _layout(self, *, transposed: bool) -> Layout:
+        n, stacked = self.n_states, self._stacked
+        if isinstance(stacked, np.ndarray) and np.count_nonzero(stacked) > _SPARSE_SHARE * stacked.size:
+            cube = stacked.reshape(-1, n, n)
+            weights = _aligned(cube.transpose(0, 2, 1) if transposed else cube)
+            starts, sources = np.empty(0, np.uint64), np.empty(0, np.uint32)
+        else:
+            if not transposed:
+                entries = sparse.coo_array(stacked)
+                source = entries.row % n
+                stacked = sparse.csr_array((entries.data, (entries.row - source + entries.col, source)), stacked.shape)
+            starts, sources, weights = kernel_rows(stacked)
+        return Layout(weights, starts, sources, bool(((weights < FAINT) & (weights > 0)).any()))
+
+
+def _is_stack(transition: Any) -> bool:
+    if isinstance(transition, list | tuple) and transition:
+        first = transition[0]
+        return sparse.issparse(first) or checks.numbers(first, "transition", copy=None).ndim == 2
+    return isinstance(transition, np.ndarray) and transition.ndim == 3 and transition.size > 0
+
+
+def _aligned(values: Floats) -> Floats:
+    """A flat copy that starts on a cache line, so that no vector load straddles two."""
+    room = np.empty(values.size + 8)
+    skip = -room.ctypes.data % 64 // 8
+    flat = room[skip : skip + values.size]
+    flat.reshape(values.shape)[...] = values
+    return flat

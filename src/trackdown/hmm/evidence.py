@@ -1,0 +1,83 @@
+"""Likelihoods of observations: all that inference needs to know about a sensor."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trackdown.core.arrays import Floats, Ints
+from trackdown.core.jit import lean
+from trackdown.hmm._recursions import FAINT, LOG_FAINT
+
+
+class Evidence(NamedTuple):
+    """Step t has the likelihoods ``table[rows[t]]``, times ``exp(log_scales[t])`` if those are given.
+
+    Steps that saw the same thing can share a row. No entry of `table` is above 1, and one below 1e-150
+    is stored as its logarithm; the two constructors see to both.
+    """
+
+    table: Floats
+    rows: Ints
+    log_scales: Floats | None = None
+
+    @classmethod
+    def from_probabilities(cls, table: Floats) -> "Evidence":
+        """Take over a (steps, states) array of likelihoods from 0 to 1."""
+        _pack_plain(table.reshape(-1))
+        return cls(table, np.arange(len(table)))
+
+    @classmethod
+    def from_logs(cls, logs: Floats) -> "Evidence":
+        """Take over a (steps, states) array of log-likelihoods, which may hold -inf."""
+        log_scales = np.empty(len(logs))
+        any_faint = _shift_rows(logs, log_scales)
+        if not any_faint:
+            return cls(np.exp(logs, out=logs), np.arange(len(logs)), log_scales)
+        table = np.exp(np.maximum(logs, LOG_FAINT))
+        _restore_faint(logs.reshape(-1), table.reshape(-1))
+        return cls(table, np.arange(len(logs)), log_scales)
+
+    def logs(self) -> Floats:
+        """The log-likelihoods, shape (steps, states)."""
+        logs = unpacked_logs(self.table[self.rows])
+        return logs if self.log_scales is None else logs + self.log_scales[:, None]
+
+    def relative(self) -> Floats:
+        """The likelihoods up to a factor for each step, with the faintest rounded to 0."""
+        return np.maximum(self.table[self.rows], 0)
+
+
+def unpacked_logs(packed: Floats) -> Floats:
+    """The logarithms of packed numbers."""
+    logs = np.where(packed == 0, -np.inf, packed)
+    return np.log(packed, out=logs, where=packed > 0)
+
+
+@lean
+def _pack_plain(values: Floats) -> None:
+    faint = 0
+    for i in range(len(values)):
+        faint += (values[i] > 0) & (values[i] < FAINT)
+    for i in range(len(values) if faint else 0):
+        if 0 < values[i] < FAINT:
+            values[i] = np.log(values[i])
+
+
+@lean
+def _shift_rows(logs: Floats, peaks: Floats) -> bool:
+    faint = 0
+    for t in range(len(logs)):
+        peak = -np.inf
+        for j in range(logs.shape[1]):
+            peak = max(peak, logs[t, j])
+        peaks[t] = peak = peak if peak > -np.inf else 0.0
+        for j in range(logs.shape[1]):
+            logs[t, j] -= peak
+            faint += logs[t, j] <= LOG_FAINT
+    return faint > 0
+
+
+@lean
+def _restore_faint(logs: Floats, table: Floats) -> None:
+    for i in range(len(logs)):
+        table[i] = table[i] if logs[i] > LOG_FAINT else logs[i] if logs[i] > -np.inf else 0.0

@@ -1,0 +1,158 @@
+"""The hidden Markov model, and the questions it answers."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackdown.core import checks
+from trackdown.core.arrays import Array, Floats, Ints, Matrix, MatrixLike, Seed, frozen
+from trackdown.core.errors import InputError
+from trackdown.core.labels import Labels
+from trackdown.core.seeding import generator
+from trackdown.core.threads import parallel_map
+from trackdown.hmm import passes
+from trackdown.hmm.chain import Chain
+from trackdown.hmm.emissions.base import Emission
+from trackdown.hmm.emissions.categorical import Categorical
+from trackdown.hmm.evidence import Evidence
+from trackdown.hmm.online import Filter
+from trackdown.hmm.results import Posterior, Sample
+from trackdown.hmm.sequences import Batch, batches, sequence_bounds
+
+
+class HMM:
+    """A hidden Markov model. It is checked when built, and does not change.
+
+    Inference costs one pass over the transition's nonzeros a step. No state is lost to underflow,
+    however unlikely it becomes. Methods that take `lengths` split the observations into
+    sequences of those lengths, and spread them over the cores.
+
+    Parameters
+    ----------
+    start : (states,)
+        The distribution of the state at the first observation.
+    transition : (states, states), dense or SciPy sparse
+        Indexed [from, to]. For a time-varying chain, a list or array of one matrix a step.
+    emission : (states, symbols), or an `Emission`
+    states, symbols : optional names
+
+    Examples
+    --------
+    >>> weather = HMM([0.5, 0.5], [[0.7, 0.3], [0.3, 0.7]], [[0.9, 0.1], [0.2, 0.8]],
+    ...               states=["rain", "sun"], symbols=["umbrella", "none"])
+    >>> weather.filter(["umbrella", "umbrella", "none"])["rain"].round(3)
+    array([0.818, 0.883, 0.191])
+    """
+
+    def __init__(
+        self,
+        start: ArrayLike,
+        transition: MatrixLike | Sequence[MatrixLike] | Chain,
+        emission: MatrixLike | Emission,
+        *,
+        states: Iterable[Hashable] | None = None,
+        symbols: Iterable[Hashable] | None = None,
+    ) -> None:
+        self._start = frozen(checks.distribution(start, "start"))
+        self._states = Labels("state", len(self._start), states)
+        self._chain = transition if isinstance(transition, Chain) else Chain(transition, states=self._states)
+        if isinstance(emission, Emission) and symbols is not None:
+            raise InputError("`symbols` names the columns of an emission matrix; give them to Categorical instead")
+        self._emission = emission if isinstance(emission, Emission) else Categorical(emission, symbols=symbols)
+        for name, part in ("transition", self._chain), ("emission", self._emission):
+            if part.n_states != self.n_states:
+                raise InputError(f"start has {self.n_states} states, but {name} has {part.n_states}")
+
+    @property
+    def start(self) -> Floats:
+        """The distribution of the state at the first observation."""
+        return self._start
+
+    @property
+    def transition(self) -> Matrix | list[Matrix]:
+        """The transition matrix, or one for each step."""
+        matrices = [self._chain.matrix(step) for step in range(self._chain.n_matrices)]
+        return matrices if self._chain.varying else matrices[0]
+
+    @property
+    def chain(self) -> Chain:
+        """The checked transitions."""
+        return self._chain
+
+    @property
+    def emission(self) -> Emission:
+        """The emission family, with its parameters as attributes."""
+        return self._emission
+
+    @property
+    def states(self) -> Labels:
+        """The states' names."""
+        return self._states
+
+    @property
+    def n_states(self) -> int:
+        """How many states there are."""
+        return len(self._start)
+
+    @cached_property
+    def packed_start(self) -> Floats:
+        """`start` in the form that the recursions take."""
+        packed: Floats = Evidence.from_probabilities(self._start[None].copy()).table[0]
+        return packed
+
+    def log_likelihood(self, observations: Any, lengths: ArrayLike | None = None) -> float:
+        """``log p(observations)``, or -inf if they are impossible. Memory does not grow with their length."""
+        return float(self._forward(*self.split(observations, lengths), passes.NO_BELIEFS).sum())
+
+    def filter(self, observations: Any, lengths: ArrayLike | None = None) -> Posterior:
+        """The belief at each step, given the observations up to and including it."""
+        prepared, bounds = self.split(observations, lengths)
+        beliefs = np.empty((len(prepared), self.n_states))
+        return Posterior(beliefs, self._forward(prepared, bounds, beliefs), self._states)
+
+    def online(self) -> Filter:
+        """A filter that takes one observation at a time."""
+        return Filter(self)
+
+    def forecast(self, belief: ArrayLike, steps: int = 1, *, start_step: int = 0) -> Floats:
+        """The distribution of the state 1 to `steps` steps after `belief`, shape (steps, states).
+
+        `start_step` is the step that `belief` is about, which matters to a time-varying chain.
+        """
+        current = checks.distribution(belief, "belief", size=self.n_states)
+        ahead = np.empty((checks.whole_number(steps, "steps"), self.n_states))
+        for step in range(steps):
+            ahead[step] = current = np.maximum(passes.predict(self._chain, start_step + step, current), 0)
+        return ahead
+
+    def sample(self, lengths: int | ArrayLike, *, rng: Seed = None) -> Sample:
+        """Draw one sequence of the given length, or several, end to end, from a list of lengths."""
+        rng = generator(rng)
+        bounds = sequence_bounds(np.atleast_1d(lengths))
+        self._chain.check_reaches(int(np.diff(bounds).max()) - 1)
+        firsts = rng.choice(self.n_states, len(bounds) - 1, p=self._start)
+        path = self._chain.sampler.walk(firsts, bounds, rng, stride=self.n_states * self._chain.varying)
+        return Sample(path, self._emission.sample(path, rng))
+
+    def split(self, observations: Any, lengths: ArrayLike | None) -> tuple[Array, Ints]:
+        """Check observations against this model. Returns them as an array, and the sequences' bounds."""
+        prepared = self._emission.prepare(observations)
+        bounds = sequence_bounds(lengths, len(prepared))
+        if self._chain.varying:
+            self._chain.check_reaches(int(np.diff(bounds).max()) - 1)
+        return prepared, bounds
+
+    def _forward(self, prepared: Array, bounds: Ints, beliefs: Floats) -> Floats:
+        def run(batch: Batch) -> Floats:
+            steps = batch.steps
+            return passes.forward(
+                self.packed_start, self._chain, self._emission, prepared[steps], batch, beliefs[steps]
+            )
+
+        return np.concatenate(list(parallel_map(run, batches(bounds, self.n_states))))
+
+    def __repr__(self) -> str:
+        return f"HMM({self.n_states} states, {self._emission!r})"

@@ -1,0 +1,34 @@
+"""Find the rows of a sparse table that are multiples of each other."""
+
+import numpy as np
+from scipy import sparse
+
+from trackdown.core.arrays import Floats, Ints, Matrix, Sparse
+
+
+def proportional_groups(rows: Matrix) -> Ints:
+    """Number the rows so that those which differ only by a factor share a number. No row may be empty."""
+    # Two random projections of the normalised rows stand in for comparing them entry by entry.
+    probes = np.random.default_rng(0).random((rows.shape[1], 2))
+    prints = np.round(sparse.csr_array(rows) @ probes / rows.sum(axis=1)[:, None], 12)
+    groups: Ints = np.unique(prints[:, 0] + 1j * prints[:, 1], return_inverse=True)[1]
+    return groups
+
+
+def add_up(rows: Sparse, groups: Ints) -> Sparse:
+    """The sum of the rows of each group."""
+    sums: Sparse = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups))))) @ rows
+    sums.sort_indices()
+    return sums
+
+
+def merge_proportional(rows: Sparse) -> Sparse:
+    """Drop empty rows and add up proportional ones: observations with such likelihoods say the same."""
+    rows = rows[np.flatnonzero(rows.sum(axis=1) > 0)]
+    return add_up(rows, proportional_groups(rows))
+
+
+def normalised(rows: Floats) -> Floats:
+    """Each row divided by its sum."""
+    shares: Floats = rows / rows.sum(axis=1, keepdims=True)
+    return shares

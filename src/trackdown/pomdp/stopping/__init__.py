@@ -1,0 +1,1 @@
+"""Finite-horizon optimal stopping of a hidden Markov model."""

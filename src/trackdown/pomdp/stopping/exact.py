@@ -1,0 +1,47 @@
+"""The exact optimum, where so few beliefs can occur that all of them can be listed."""
+
+import numpy as np
+from scipy import sparse
+
+from trackdown.core.arrays import Ints, Sparse
+from trackdown.pomdp.rows import add_up, proportional_groups
+from trackdown.pomdp.stopping.channel import Channel
+from trackdown.pomdp.stopping.problem import StoppingProblem
+
+_MAX_ENTRIES = 400_000
+
+
+def exact_optimum(problem: StoppingProblem, channel: Channel) -> float | None:
+    """Backward induction over the graph of all reachable beliefs; None if that is too large."""
+    if not channel.exact:
+        return None
+    by_state = sparse.csr_array(channel.table.T)
+    transition = sparse.csr_array(problem.hmm.chain.matrix())
+    predicted = sparse.csr_array(problem.hmm.start[None])
+    layers: list[tuple[Sparse, Sparse]] = []
+    for _ in range(problem.steps):
+        if np.diff(by_state.indptr)[predicted.indices].sum() > _MAX_ENTRIES:
+            return None
+        parents, children = _branch(predicted, by_state)
+        groups = proportional_groups(children)
+        merged = add_up(children, groups)
+        beliefs = sparse.csr_array(merged / merged.sum(axis=1)[:, None])
+        layers.append((sparse.csr_array((children.sum(axis=1), (parents, groups))), beliefs))
+        predicted = beliefs @ transition
+    values = np.array(-np.inf)
+    for step, (links, beliefs) in reversed(list(enumerate(layers, 1))):
+        if step >= problem.readings:
+            values = np.maximum(values, (beliefs @ problem.rewards).max(axis=1).toarray())
+        values = links @ values
+    return float(values[0])
+
+
+def _branch(predicted: Sparse, by_state: Sparse) -> tuple[Ints, Sparse]:
+    """A row for each belief and observation that can follow it: whose it is, and its unscaled posterior."""
+    prior = predicted.tocoo()
+    heard = by_state[prior.col].tocoo()
+    weights = prior.data[heard.row] * heard.data
+    entry, symbol, weights = heard.row[weights > 0], heard.col[weights > 0], weights[weights > 0]
+    pairs, rows = np.unique(prior.row[entry].astype(np.int64) * by_state.shape[1] + symbol, return_inverse=True)
+    children = sparse.csr_array((weights, (rows, prior.col[entry])), shape=(len(pairs), predicted.shape[1]))
+    return pairs // by_state.shape[1], children

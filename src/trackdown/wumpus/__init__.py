@@ -1,0 +1,30 @@
+"""Catch the Wumpus: the rules, a simulator, and an agent that is as good as any can be."""
+
+from trackdown.wumpus.agent import Agent, Decision, act
+from trackdown.wumpus.cave import Cave, Motion
+from trackdown.wumpus.environments import ENVIRONMENTS, Environment, environment
+from trackdown.wumpus.evaluation import Evaluation, evaluate
+from trackdown.wumpus.model import stopping_problem
+from trackdown.wumpus.percepts import Percept
+from trackdown.wumpus.policies import PolicyName, policy_for, solve
+from trackdown.wumpus.simulator import Runs, simulate
+
+__all__ = [
+    "ENVIRONMENTS",
+    "Agent",
+    "Cave",
+    "Decision",
+    "Environment",
+    "Evaluation",
+    "Motion",
+    "Percept",
+    "PolicyName",
+    "Runs",
+    "act",
+    "environment",
+    "evaluate",
+    "policy_for",
+    "simulate",
+    "solve",
+    "stopping_problem",
+]

@@ -1,0 +1,148 @@
+"""The rules of one game: the cave, how the Wumpus moves, and which sensors watch it."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, field_validator, model_validator
+
+from trackdown.core.documents import lower_keys, parse_toml, validate
+from trackdown.core.errors import InputError
+from trackdown.core.files import PathLike, blaming, read_text
+from trackdown.grid import Grid, Point
+
+MAX_SQUARES = 2500
+MAX_MICROPHONES = 32
+MAX_CHANCES = 30
+
+# The noise N is uniform on one of these ranges.
+NOISE_AFTER_STAY = (0.5, 2.0)
+NOISE_AFTER_MOVE = (1.0, 10.0)
+# N / d² falls below, between or from these levels; each band has its chances of reporting 0, 1 and 2.
+LOUDNESS_LEVELS = (0.25, 1.0)
+REPORT_CHANCES = ((0.8, 0.1, 0.1), (0.0, 0.9, 0.1), (0.0, 0.0, 1.0))
+
+_EDITIONS: dict[int, dict[str, Any]] = {
+    2026: {"width": 8, "height": 5, "chances": 5, "microphones": [(2, 0), (5, 1), (7, 2), (6, 4), (1, 3)]},
+    2022: {"width": 9, "height": 5, "chances": 6, "microphones": [(1, 2), (1, 4), (4, 1), (6, 4), (7, 2)]},
+}
+
+
+def as_square(value: Any) -> Point:
+    """A square from "x,y" or [x, y]."""
+    if isinstance(value, str):
+        value = [int(part) if part.strip().removeprefix("-").isdecimal() else None for part in value.split(",")]
+    if not isinstance(value, list | tuple) or len(value) != 2 or any(type(part) is not int for part in value):
+        raise ValueError('must be a square, written "x,y" or [x, y]')
+    if max(map(abs, value)) > 1_000_000:
+        raise ValueError("is too far away to be a square")
+    return value[0], value[1]
+
+
+Square = Annotated[Point, BeforeValidator(as_square)]
+Sensor = Literal["tracker", "gps", "microphones", "noise"]
+_Chance = Annotated[float, Field(ge=0, le=1, strict=True)]
+
+
+class Motion(BaseModel):
+    """The chance to `stay` after staying, and to go `straight`, `left` or `right` after moving."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    stay: _Chance = 0.5
+    straight: _Chance = 0.6
+    left: _Chance = 0.1
+    right: _Chance = 0.1
+
+    @model_validator(mode="after")
+    def _leave_room_to_stay(self) -> Self:
+        if (total := self.straight + self.left + self.right) > 1 + 1e-9:
+            raise ValueError(f"straight, left and right add up to {total:g}, which is more than 1")
+        return self
+
+
+class Cave(BaseModel):
+    """Everything that defines a game. What is left out is as in the `edition`.
+
+    `readings` steps pass before the first of `chances` chances to open the portal.
+
+    >>> Cave(width=12, walls=[(3, 1)], sensors=["gps"]).grid
+    Grid(12 x 5, 59 open cells)
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    edition: Literal[2022, 2026] = 2026
+    width: Annotated[StrictInt, Field(ge=1, le=MAX_SQUARES)] = 8
+    height: Annotated[StrictInt, Field(ge=1, le=MAX_SQUARES)] = 5
+    walls: tuple[Square, ...] = ()
+    microphones: Annotated[tuple[Square, ...], Field(max_length=MAX_MICROPHONES)] = ()
+    sensors: tuple[Sensor, ...] = ("microphones",)
+    motion: Annotated[Motion, BeforeValidator(lower_keys)] = Motion()
+    readings: Annotated[StrictInt, Field(ge=1, le=200)] = 10
+    chances: Annotated[StrictInt, Field(ge=1, le=MAX_CHANCES)] = 5
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Cave":
+        """Read a TOML cave file, whose keys are this class's fields."""
+        text = read_text(path)
+        with blaming(path):
+            return validate(cls, parse_toml(text))
+
+    def but(self, **changes: Any) -> "Cave":
+        """A checked copy with some fields changed."""
+        return validate(Cave, self.model_dump() | changes)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_edition(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        fields = lower_keys(given)
+        return _EDITIONS[2022 if fields.get("edition") == 2022 else 2026] | fields
+
+    @field_validator("sensors", mode="before")
+    @classmethod
+    def _accept_any_case(cls, names: Any) -> Any:
+        names = names.split(",") if isinstance(names, str) else names
+        return [str(name).strip().lower() for name in names] if isinstance(names, list | tuple | set) else names
+
+    # One order, so that equal rules share a cached policy.
+    @field_validator("sensors", "walls", "microphones")
+    @classmethod
+    def _sort(cls, items: tuple[Any, ...]) -> tuple[Any, ...]:
+        for item in items:
+            if len(items) <= MAX_MICROPHONES and items.count(item) > 1:
+                raise ValueError(f"{item!r} is listed twice")
+        return tuple(sorted(set(items)))
+
+    @model_validator(mode="after")
+    def _check_squares(self) -> Self:
+        if self.width * self.height > MAX_SQUARES:
+            raise InputError(f"width and height: a cave can have at most {MAX_SQUARES} squares")
+        if "microphones" not in self.sensors:
+            object.__setattr__(self, "microphones", ())
+        elif not self.microphones:
+            raise InputError("microphones: list at least one, or take them out of sensors")
+        for name, squares in ("walls", self.walls), ("microphones", self.microphones):
+            for x, y in squares:
+                if not (0 <= x < self.width and 0 <= y < self.height):
+                    raise InputError(
+                        f"{name}: ({x}, {y}) is outside the cave, which is {self.width} wide and {self.height} high"
+                    )
+        if len(self.walls) == self.width * self.height:
+            raise InputError("walls: they leave no square for the Wumpus")
+        return self
+
+    @cached_property
+    def grid(self) -> Grid:
+        """The squares that the Wumpus can be on."""
+        is_open = np.ones((self.height, self.width), dtype=np.bool_)
+        for x, y in self.walls:
+            is_open[y, x] = False
+        return Grid(is_open)
+
+    @property
+    def steps(self) -> int:
+        """The number of readings in a run that waits until its last chance."""
+        return self.readings + self.chances - 1

@@ -1,0 +1,65 @@
+"""Measure a policy on simulated runs."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from trackdown.core import checks
+from trackdown.core.arrays import Seed
+from trackdown.core.estimates import Estimate
+from trackdown.core.progress import Progress, silent
+from trackdown.core.seeding import in_batches
+from trackdown.pomdp import Bound, StoppingPolicy
+from trackdown.wumpus.cave import Cave
+from trackdown.wumpus.model import stopping_problem
+from trackdown.wumpus.policies import solve
+from trackdown.wumpus.simulator import simulate
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How a policy did.
+
+    Attributes
+    ----------
+    capture_rate
+        The share of runs that caught the Wumpus.
+    expected_rate
+        The mean of the exact chance that each chosen portal had: the same rate, with less luck in it.
+    upper_bound
+        What no policy's true rate exceeds. It does not depend on these runs.
+    """
+
+    capture_rate: Estimate
+    expected_rate: Estimate
+    upper_bound: Bound
+
+
+def evaluate(
+    cave: Cave,
+    policy: StoppingPolicy | None = None,
+    *,
+    runs: int = 100_000,
+    rng: Seed = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Play `runs` runs with `policy`, by default the best one.
+
+    Memory does not grow with `runs`. One seed gives the same runs to every policy, at any thread count.
+    """
+    checks.whole_number(runs, "runs")
+    solution = solve(cave, progress=progress)
+    play = partial(_play, cave, policy or solution.policy)
+    captures = chances = Estimate()
+    for caught, expected in in_batches(play, runs, stopping_problem(cave).batch_size, rng):
+        captures, chances = captures + caught, chances + expected
+        progress("Playing", captures.count, runs)
+    return Evaluation(captures, chances, solution.bound)
+
+
+def _play(cave: Cave, policy: StoppingPolicy, count: int, rng: np.random.Generator) -> tuple[Estimate, Estimate]:
+    runs = simulate(cave, count, rng=rng)
+    beliefs = stopping_problem(cave).beliefs(runs.readings.reshape(count * cave.steps, -1))
+    taken, portals, chances = policy.run(beliefs)
+    return Estimate.of(runs.cells[np.arange(count), cave.readings + taken] == portals), Estimate.of(chances)

@@ -1,0 +1,58 @@
+"""The game as a stopping problem over a hidden Markov model."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from trackdown.grid import DIRECTIONS
+from trackdown.hmm import HMM
+from trackdown.pomdp import StoppingProblem
+from trackdown.wumpus.cave import Cave
+from trackdown.wumpus.sensors import CaveSensors
+
+_STAYED = 4
+_ACTIONS = (*DIRECTIONS, "stay")
+
+
+@lru_cache(maxsize=16)
+def stopping_problem(cave: Cave) -> StoppingProblem:
+    """States are ``(x, y, last action)``. A portal pays the chance that the next square is its own."""
+    grid = cave.grid
+    neighbours = grid.neighbours.tolist()
+    states = [
+        (cell, action)
+        for cell, around in enumerate(neighbours)
+        for action in range(5)
+        if action == _STAYED or around[(action + 2) % 4] >= 0
+    ]
+    numbers = {state: number for number, state in enumerate(states)}
+    sources, targets, chances = [], [], []
+    for number, (cell, action) in enumerate(states):
+        for taken, chance in _action_chances(cave, neighbours[cell], action).items():
+            sources.append(number)
+            targets.append(numbers[cell if taken == _STAYED else neighbours[cell][taken], taken])
+            chances.append(chance)
+    size = len(states)
+    transition = sparse.csr_array((chances, (sources, targets)), shape=(size, size))
+    cells, actions = np.array(states).T
+    hmm = HMM(
+        ((actions == _STAYED) / grid.n_cells) @ transition,
+        transition,
+        CaveSensors(cave, cells, actions != _STAYED),
+        states=[(*grid.point(cell), _ACTIONS[action]) for cell, action in states],
+    )
+    on_square = sparse.csr_array((np.ones(size), (np.arange(size), cells)), shape=(size, grid.n_cells))
+    return StoppingProblem(hmm, transition @ on_square, readings=cave.readings, chances=cave.chances)
+
+
+def _action_chances(cave: Cave, neighbours: list[int], last: int) -> dict[int, float]:
+    motion = cave.motion
+    sides = [side for side in range(4) if neighbours[side] >= 0]
+    if last == _STAYED:
+        moves = {side: (1 - motion.stay) / len(sides) for side in sides}
+    else:
+        wanted = {last: motion.straight, (last - 1) % 4: motion.left, (last + 1) % 4: motion.right}
+        moves = {side: chance for side, chance in wanted.items() if side in sides}
+    # Rounded, so that moves which add up to 1 leave no dust that would make staying possible.
+    return moves | {_STAYED: max(0.0, round(1 - sum(moves.values()), 14))}

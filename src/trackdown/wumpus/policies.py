@@ -1,0 +1,74 @@
+"""The policies for a cave, and the cache that keeps the best one."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from trackdown.core.errors import InputError
+from trackdown.core.progress import Progress, silent
+from trackdown.pomdp import StoppingPolicy, StoppingSolution, ThresholdPolicy, solve_stopping
+from trackdown.wumpus.cave import Cave
+from trackdown.wumpus.model import stopping_problem
+
+PolicyName: TypeAlias = Literal["optimal", "threshold", "at-once"]
+
+_log = logging.getLogger(__name__)
+# Raise this when the solver improves, so that users' caches are rebuilt.
+_SOLVER_REVISION = 1
+
+
+def solve(cave: Cave, *, progress: Progress = silent) -> StoppingSolution:
+    """The best policy for a cave, with its bound: from the cache, or computed and then cached.
+
+    The cache is the folder ``TRACKDOWN_CACHE``, or else the user's cache folder.
+    """
+    # Beside the exact square, no other sensor says anything about where the Wumpus goes next.
+    problem = stopping_problem(cave.but(sensors=["tracker"]) if "tracker" in cave.sensors else cave)
+    folder = Path(os.environ.get("TRACKDOWN_CACHE") or user_cache_path("trackdown", appauthor=False))
+    path = folder / f"wumpus-{_SOLVER_REVISION}-{problem.fingerprint}.npz"
+    try:
+        if path.exists():
+            return StoppingSolution.load(path, problem)
+    except (InputError, OSError) as error:
+        _log.warning("Computing the policy again, because of its cache: %s", error)
+    solution = solve_stopping(problem, progress=progress)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        solution.save(path)
+    except (InputError, OSError) as error:
+        _log.warning("The policy is not cached; set TRACKDOWN_CACHE to a folder you can write to: %s", error)
+    return solution
+
+
+def policy_for(
+    cave: Cave, name: PolicyName = "optimal", *, threshold: float | None = None, progress: Progress = silent
+) -> StoppingPolicy:
+    """A policy by name. Without a `threshold`, the threshold policy takes the best one for the cave."""
+    if threshold is not None and (name != "threshold" or not 0 <= threshold <= 1):
+        raise InputError("a threshold must be from 0 to 1, and goes only with the policy 'threshold'")
+    match name:
+        case "optimal":
+            return solve(cave, progress=progress).policy
+        case "threshold":
+            return ThresholdPolicy(stopping_problem(cave), _best_threshold(cave) if threshold is None else threshold)
+        case "at-once":
+            return ThresholdPolicy(stopping_problem(cave))
+    raise InputError(f"unknown policy {name!r}; choose optimal, threshold or at-once")
+
+
+def _best_threshold(cave: Cave) -> float:
+    """The best of a hundred thresholds, on runs of their own."""
+    problem, rng = stopping_problem(cave), np.random.default_rng(0)
+    thresholds = np.linspace(0.005, 0.995, 100)
+    totals = np.zeros(len(thresholds))
+    for _ in range(20):
+        *earlier, last = (problem.best_stops(b)[1][:, None] for b in problem.sample_beliefs(problem.batch_size, rng))
+        earned = last
+        for now in reversed(earlier):
+            earned = np.where(now >= thresholds, now, earned)
+        totals += earned.sum(axis=0)
+    return float(thresholds[totals.argmax()])

@@ -1,0 +1,56 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from trackdown.cli import main
+from trackdown.pomdp import solve_stopping
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_policies(tmp_path_factory):
+    """Keep the user's cache out of the tests, and solve with a tenth of the effort."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRACKDOWN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr(
+            "trackdown.wumpus.policies.solve_stopping",
+            lambda problem, **options: solve_stopping(problem, effort=0.1, **options),
+        )
+        yield
+
+
+@pytest.fixture
+def shared_data():
+    """Finds third-party data in TRACKDOWN_DATA, and skips the test without it."""
+
+    def find(name):
+        path = Path(os.environ.get("TRACKDOWN_DATA", Path(__file__).parents[2] / "shared/data")) / name
+        if not path.exists():
+            pytest.skip(f"the third-party data {name} is missing; set TRACKDOWN_DATA")
+        return path
+
+    return find
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from oracles.paths import random_rows
+from scipy import sparse, stats
+
+from trackdown import InputError
+from trackdown.core import archive
+from trackdown.core.estimates import Estimate
+from trackdown.core.files import replacing
+from trackdown.core.sampling import RowSampler
+
+
+def test_pooled_estimates_match_scipy():
+    samples = np.random.default_rng(0).normal(1e6, 1, 500)
+    pooled = sum(map(Estimate.of, np.split(samples, [0, 1, 90])), Estimate())
+    assert (pooled.mean, pooled.standard_error) == pytest.approx((samples.mean(), stats.sem(samples)))
+
+
+@pytest.mark.parametrize("wins", [0, 3, 20])
+def test_trials_get_wilsons_interval(wins):
+    expected = stats.binomtest(wins, 20).proportion_ci(method="wilson")
+    assert Estimate.of(np.arange(20) < wins).interval == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize("extreme", [False, True])
+def test_the_sampler_follows_its_rows(extreme):
+    rng = np.random.default_rng(0)
+    rows = random_rows(rng, 6, 9, extreme=extreme)
+    drawn = RowSampler(rows).draw(np.repeat(np.arange(6)[:, None], 40_000, axis=1), rng)
+    shares = np.array([np.bincount(each, minlength=9) for each in drawn]) / 40_000
+    np.testing.assert_allclose(shares, rows, atol=0.01)
+    assert not shares[rows < 1e-15].any()
+
+
+def test_archives_keep_their_content_and_refuse_other_versions(tmp_path):
+    path = tmp_path / "saved"
+    archive.save(path, "thing", 2, {"names": [(1, "a"), None], "table": sparse.eye_array(3, format="csr")})
+    content = archive.load(path, "thing", 2, dict)
+    assert content["names"] == [(1, "a"), None]
+    np.testing.assert_array_equal(content["table"].toarray(), np.eye(3))
+    with pytest.raises(InputError, match="format version 2"):
+        archive.load(path, "thing", 1, dict)
+    with pytest.raises(InputError, match="holds a trackdown thing"):
+        archive.load(path, "other", 2, dict)
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path):
+    (path := tmp_path / "kept").write_text("old")
+    with pytest.raises(TypeError), replacing(path) as file:
+        file.writelines([b"new", None])
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]

@@ -1,0 +1,1 @@
+"""Slow, obviously right versions that share no code with the product."""
