@@ -36,7 +36,16 @@ def test_matches_expectimax(seed):
     solution, optimum = solve_stopping(problem, effort=0.2), stopping_value(*tables)
     assert solution.bound.exact
     assert solution.bound.value == pytest.approx(optimum, abs=1e-10)
-    assert stopping_value(*tables, solution.policy) == pytest.approx(optimum, abs=1e-4)
+    assert stopping_value(*tables, solution.policy) == pytest.approx(optimum, abs=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_vectors_alone_are_near_optimal(seed, monkeypatch):
+    monkeypatch.setattr("trackdown.pomdp.stopping.exact._MAX_ENTRIES", 0)
+    problem, tables = small(seed)
+    solution = solve_stopping(problem, effort=0.1)
+    assert not solution.bound.exact
+    assert stopping_value(*tables, solution.policy) == pytest.approx(stopping_value(*tables), abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -115,6 +115,7 @@ def test_a_bad_percept_names_the_field(step, message):
         ("sensors = ['nose']", r"sensors\[0\]"),
         ("[motion]\nstraight = 0.9", "motion: straight, left and right add up to 1.1"),
         ("width = ", "not valid TOML"),
+        ("\n", "is empty"),
     ],
 )
 def test_a_bad_cave_file_names_the_field(tmp_path, text, message):

@@ -8,7 +8,7 @@ import typer
 from trackdown.cli import wumpus_decide, wumpus_evaluate, wumpus_play, wumpus_watch
 from trackdown.core.errors import InputError, TrackdownError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 wumpus = typer.Typer(no_args_is_help=True, help="Catch the Wumpus, offline or on an AISysProj server.")
 wumpus.command()(wumpus_evaluate.evaluate)

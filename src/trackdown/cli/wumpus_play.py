@@ -66,7 +66,7 @@ def play(
 
 
 def _summary(score: "Scorecard") -> str:
-    parts = [f"{score.runs:,} runs"]
+    parts = [f"{score.runs:,} run{'s' * (score.runs != 1)}"]
     if score.expected_rate is not None:
         parts.append(f"expected rate {score.expected_rate:.3f}")
     if score.win_rate is not None:

@@ -33,6 +33,8 @@ def read_text(path: PathLike, *, megabytes: int = 1) -> str:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+    if not text.strip():
+        raise InputError(f"{path}: is empty")
     if len(text) > limit:
         raise InputError(f"{path}: is larger than the limit of {megabytes} MB")
     return text

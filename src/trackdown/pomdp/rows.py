@@ -6,11 +6,15 @@ from scipy import sparse
 from trackdown.core.arrays import Floats, Ints, Matrix, Sparse
 
 
+def fingerprints(rows: Matrix) -> Floats:
+    """Two random projections of each normalised row, which stand in for comparing all its entries."""
+    probes = np.random.default_rng(0).random((rows.shape[1], 2))
+    return np.asarray(sparse.csr_array(rows) @ probes / rows.sum(axis=1)[:, None])
+
+
 def proportional_groups(rows: Matrix) -> Ints:
     """Number the rows so that those which differ only by a factor share a number. No row may be empty."""
-    # Two random projections of the normalised rows stand in for comparing them entry by entry.
-    probes = np.random.default_rng(0).random((rows.shape[1], 2))
-    prints = np.round(sparse.csr_array(rows) @ probes / rows.sum(axis=1)[:, None], 12)
+    prints = np.round(fingerprints(rows), 12)
     groups: Ints = np.unique(prints[:, 0] + 1j * prints[:, 1], return_inverse=True)[1]
     return groups
 

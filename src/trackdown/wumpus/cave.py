@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from trackdown.core.documents import lower_keys, parse_toml, validate
 from trackdown.core.errors import InputError
@@ -41,7 +41,7 @@ def as_square(value: Any) -> Point:
 
 Square = Annotated[Point, BeforeValidator(as_square)]
 Sensor = Literal["tracker", "gps", "microphones", "noise"]
-_Chance = Annotated[float, Field(ge=0, le=1, strict=True)]
+_Chance = Annotated[float, Field(ge=0, le=1)]
 
 
 class Motion(BaseModel):
@@ -73,14 +73,14 @@ class Cave(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     edition: Literal[2022, 2026] = 2026
-    width: Annotated[StrictInt, Field(ge=1, le=MAX_SQUARES)] = 8
-    height: Annotated[StrictInt, Field(ge=1, le=MAX_SQUARES)] = 5
+    width: Annotated[int, Field(ge=1, le=MAX_SQUARES)] = 8
+    height: Annotated[int, Field(ge=1, le=MAX_SQUARES)] = 5
     walls: tuple[Square, ...] = ()
     microphones: Annotated[tuple[Square, ...], Field(max_length=MAX_MICROPHONES)] = ()
     sensors: tuple[Sensor, ...] = ("microphones",)
     motion: Annotated[Motion, BeforeValidator(lower_keys)] = Motion()
-    readings: Annotated[StrictInt, Field(ge=1, le=200)] = 10
-    chances: Annotated[StrictInt, Field(ge=1, le=MAX_CHANCES)] = 5
+    readings: Annotated[int, Field(ge=1, le=200)] = 10
+    chances: Annotated[int, Field(ge=1, le=MAX_CHANCES)] = 5
 
     @classmethod
     def load(cls, path: PathLike) -> "Cave":

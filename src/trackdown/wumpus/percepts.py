@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, StrictInt
+from pydantic import BaseModel, ConfigDict, Field
 
 from trackdown.core.arrays import Floats
 from trackdown.core.documents import validate
@@ -18,7 +18,7 @@ from trackdown.wumpus.cave import MAX_CHANCES, Cave, Square, as_square
 MAX_STEPS = 1000
 
 _log = logging.getLogger(__name__)
-_Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+_Number = Annotated[float, Field(allow_inf_nan=False)]
 _NOISE_KEY = "wumpus"
 
 
@@ -34,13 +34,13 @@ class _Percept2026(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     sensors: Annotated[list[_Step], Field(min_length=1, max_length=MAX_STEPS)]
-    attempts: Annotated[StrictInt, Field(alias="remaining-attempts", ge=1, le=MAX_CHANCES)]
+    attempts: Annotated[int, Field(alias="remaining-attempts", ge=1, le=MAX_CHANCES)]
 
 
 class _Percept2022(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    time: Annotated[StrictInt, Field(alias="remaining-time", ge=0, lt=MAX_CHANCES)]
+    time: Annotated[int, Field(alias="remaining-time", ge=0, lt=MAX_CHANCES)]
     places: Annotated[dict[str, Square], Field(alias="sensor-locations")]
     history: Annotated[list[dict[str, _Number]], Field(alias="sensor-history", min_length=1, max_length=MAX_STEPS)]
     seen: Annotated[list[Square] | None, Field(alias="wumpus-locations")] = None

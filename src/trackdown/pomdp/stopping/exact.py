@@ -3,16 +3,19 @@
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Ints, Sparse
-from trackdown.pomdp.rows import add_up, proportional_groups
+from trackdown.core.arrays import Floats, Ints, Sparse
+from trackdown.pomdp.rows import add_up, fingerprints, proportional_groups
 from trackdown.pomdp.stopping.channel import Channel
 from trackdown.pomdp.stopping.problem import StoppingProblem
 
 _MAX_ENTRIES = 400_000
 
 
-def exact_optimum(problem: StoppingProblem, channel: Channel) -> float | None:
-    """Backward induction over the graph of all reachable beliefs; None if that is too large."""
+def solve_exactly(problem: StoppingProblem, channel: Channel) -> tuple[float, list[Floats]] | None:
+    """Backward induction over the graph of all reachable beliefs; None if that is too large.
+
+    Returns the optimum, and for each chance from the last but one backwards a table for `look_up`.
+    """
     if not channel.exact:
         return None
     by_state = sparse.csr_array(channel.table.T)
@@ -29,11 +32,22 @@ def exact_optimum(problem: StoppingProblem, channel: Channel) -> float | None:
         layers.append((sparse.csr_array((children.sum(axis=1), (parents, groups))), beliefs))
         predicted = beliefs @ transition
     values = np.array(-np.inf)
+    tables = []
     for step, (links, beliefs) in reversed(list(enumerate(layers, 1))):
+        if problem.readings <= step < problem.steps:
+            table = np.column_stack([fingerprints(beliefs), values])
+            tables.append(table[np.argsort(table[:, 0])])
         if step >= problem.readings:
             values = np.maximum(values, (beliefs @ problem.rewards).max(axis=1).toarray())
         values = links @ values
-    return float(values[0])
+    return float(values[0]), tables
+
+
+def look_up(table: Floats, beliefs: Floats) -> Floats:
+    """The exact value of waiting in each belief, or NaN for one that the table does not list."""
+    prints = fingerprints(beliefs)
+    nearest = table[np.searchsorted(table[:-1, 0], prints[:, 0] - 1e-11)]
+    return np.where(np.abs(nearest[:, :2] - prints).max(axis=1) <= 1e-11, nearest[:, 2], np.nan)
 
 
 def _branch(predicted: Sparse, by_state: Sparse) -> tuple[Ints, Sparse]:

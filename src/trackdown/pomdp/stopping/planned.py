@@ -9,6 +9,7 @@ from trackdown.core.arrays import Array, Floats, Sparse
 from trackdown.pomdp.stopping import _backups
 from trackdown.pomdp.stopping._backups import Shelves
 from trackdown.pomdp.stopping.channel import Channel
+from trackdown.pomdp.stopping.exact import look_up
 from trackdown.pomdp.stopping.lookahead import Lookahead
 from trackdown.pomdp.stopping.policy import StoppingPolicy
 from trackdown.pomdp.stopping.problem import StoppingProblem
@@ -20,13 +21,15 @@ class Stage:
     """The value of waiting at one chance.
 
     Vectors fall short at beliefs other than their own. `offset` is the mean shortfall, measured at fresh
-    beliefs, and `margin` is half its spread: a decision closer than that looks ahead.
+    beliefs, and `margin` is half its spread: a decision closer than that looks ahead. Where all beliefs
+    could be listed, `listed` has their exact values, and the vectors serve only beliefs from elsewhere.
     """
 
     vectors: Array
     filed: Sparse
     offset: float = 0.0
     margin: float = 0.0
+    listed: Floats | None = None
 
     @cached_property
     def shelves(self) -> Shelves:
@@ -58,7 +61,11 @@ class PlannedPolicy(StoppingPolicy):
 
     def _waiting_against(self, now: Floats, beliefs: Floats, chances_left: int) -> Floats:
         waiting = self.waiting(beliefs, chances_left)
-        close = np.abs(now - waiting) < self.stages[chances_left - 2].margin
+        stage = self.stages[chances_left - 2]
+        close = np.abs(now - waiting) < stage.margin
+        if stage.listed is not None:
+            exact = look_up(stage.listed, beliefs)
+            waiting, close = np.where(np.isnan(exact), waiting, exact), close & np.isnan(exact)
         if close.any():
             waiting[close] = self.lookahead(chances_left).waiting(beliefs[close], rough=True)[0]
         return waiting

@@ -1,6 +1,6 @@
 """Point-based backward induction for stopping problems."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from trackdown.core.threads import parallel_map, spans
 from trackdown.pomdp.rows import proportional_groups
 from trackdown.pomdp.stopping.bound import Bound, upper_bound
 from trackdown.pomdp.stopping.channel import Channel
-from trackdown.pomdp.stopping.exact import exact_optimum
+from trackdown.pomdp.stopping.exact import solve_exactly
 from trackdown.pomdp.stopping.planned import PlannedPolicy, Stage
 from trackdown.pomdp.stopping.policy import inner_draws
 from trackdown.pomdp.stopping.problem import StoppingProblem
@@ -68,7 +68,7 @@ def solve_stopping(
 
     At each chance, from the last but one back to the first, it backs up beliefs drawn from simulated
     runs. Observations are summed over exactly where they can be listed, and sampled where they cannot;
-    the bound holds either way. It is the exact optimum where all beliefs can be listed.
+    the bound holds either way. Where all beliefs can be listed, policy and bound are exactly optimal.
 
     Parameters
     ----------
@@ -91,8 +91,9 @@ def solve_stopping(
         policy.stages.append(_plan_stage(policy, chances_left, points, work / waits, rng))
     progress("Planning", problem.chances, problem.chances)
 
-    optimum = exact_optimum(problem, policy.channel)
-    if optimum is not None:
+    if exact := solve_exactly(problem, policy.channel):
+        optimum, tables = exact
+        policy.stages = [replace(stage, listed=table) for stage, table in zip(policy.stages, tables, strict=True)]
         return StoppingSolution(policy, Bound(optimum, exact=True))
     if not policy.channel.exact:
         work = waits * inner_draws(states) * (40 * states + 5000)

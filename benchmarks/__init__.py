@@ -1,0 +1,1 @@
+"""Speed and quality targets, measured. Run ``python -m benchmarks --help``."""

@@ -1,0 +1,16 @@
+"""Run benchmark suites. Each prints Markdown tables, as they appear in docs/performance.md."""
+
+import argparse
+from importlib import import_module
+
+SUITES = ["wumpus"]
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
+parser.add_argument("--only", default="", help="run only the workloads whose name holds this text")
+options = parser.parse_args()
+if unknown := set(options.suites) - set(SUITES):
+    parser.error(f"unknown suite {unknown.pop()!r}")
+for suite in options.suites or SUITES:
+    print(f"\n## {suite}")
+    import_module(f"benchmarks.{suite}").run(options)
