@@ -6,21 +6,24 @@ Names load on first use, so that ``import trackdown`` does not pay for NumPy, Sc
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from trackdown.core.errors import ImpossibleEvidenceError, InputError, TrackdownError
+from trackdown.core.errors import ConvergenceWarning, ImpossibleEvidenceError, InputError, TrackdownError
 
 if TYPE_CHECKING:
-    from trackdown import aisysproj, hmm, pomdp, wumpus
+    from trackdown import aisysproj, hmm, particles, plot, pomdp, wumpus
     from trackdown.grid import Grid
     from trackdown.hmm import HMM
 
 __all__ = [
     "HMM",
+    "ConvergenceWarning",
     "Grid",
     "ImpossibleEvidenceError",
     "InputError",
     "TrackdownError",
     "aisysproj",
     "hmm",
+    "particles",
+    "plot",
     "pomdp",
     "wumpus",
 ]

@@ -88,11 +88,11 @@ def normalise_rows(table: Matrix, describe: Callable[[int], str]) -> None:
         entries /= np.repeat(sums, table.shape[1] if isinstance(table, np.ndarray) else np.diff(table.indptr))
 
 
-def likelihoods(values: Any, size: int) -> Floats:
-    """A vector of `size` finite numbers, none of them negative."""
-    vector = numbers(values, "likelihoods", copy=None)
-    if vector.shape != (size,):
-        raise InputError(f"likelihoods must have shape ({size},), not {vector.shape}")
-    if not (vector.min() >= 0 and vector.max() < np.inf):
-        raise InputError("likelihoods must be finite, and not negative")
-    return vector
+def likelihoods(values: Any, shape: int | tuple[int, ...], name: str = "likelihoods") -> Floats:
+    """An array of finite numbers, none of them negative. It is not copied."""
+    array, shape = numbers(values, name, copy=None), (shape,) if isinstance(shape, int) else shape
+    if array.shape != shape:
+        raise InputError(f"{name} must have shape {shape}, not {array.shape}")
+    if not (array.min() >= 0 and array.max() < np.inf):
+        raise InputError(f"{name} must be finite, and not negative")
+    return array

@@ -20,3 +20,7 @@ class ImpossibleEvidenceError(InputError):
     def __str__(self) -> str:
         place = f"step {self.step}" + ("" if self.sequence is None else f" of sequence {self.sequence}")
         return f"the observation at {place} is impossible: no state that can be reached by then emits it"
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """A solver ran out of budget before it reached its tolerance. Its result says how far it got."""

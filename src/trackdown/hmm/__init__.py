@@ -1,11 +1,38 @@
 """Hidden Markov models: exact inference that is sparse, batched and safe from underflow."""
 
 from trackdown.hmm.chain import Chain
-from trackdown.hmm.emissions.base import Emission
+from trackdown.hmm.emissions.base import Emission, Family, Moments
 from trackdown.hmm.emissions.categorical import Categorical
+from trackdown.hmm.emissions.gaussian import FullGaussian, Gaussian
+from trackdown.hmm.emissions.given import LogLikelihoods
+from trackdown.hmm.emissions.poisson import Poisson
+from trackdown.hmm.emissions.sensors import Sensors
 from trackdown.hmm.evidence import Evidence
+from trackdown.hmm.learning import Fit, em_step, fit, learn
 from trackdown.hmm.model import HMM
-from trackdown.hmm.online import Filter
-from trackdown.hmm.results import Posterior, Sample
+from trackdown.hmm.online import BeliefFilter, Filter
+from trackdown.hmm.results import Decoding, Posterior, Sample
 
-__all__ = ["HMM", "Categorical", "Chain", "Emission", "Evidence", "Filter", "Posterior", "Sample"]
+__all__ = [
+    "HMM",
+    "BeliefFilter",
+    "Categorical",
+    "Chain",
+    "Decoding",
+    "Emission",
+    "Evidence",
+    "Family",
+    "Filter",
+    "Fit",
+    "FullGaussian",
+    "Gaussian",
+    "LogLikelihoods",
+    "Moments",
+    "Poisson",
+    "Posterior",
+    "Sample",
+    "Sensors",
+    "em_step",
+    "fit",
+    "learn",
+]

@@ -22,7 +22,14 @@ LOG_FAINT = log(FAINT)
 _SOLID = 1e-125  # Beside a sum this large, all faint entries together are below rounding.
 _DRIFT = 1e-25  # A vector shrinks this far before it is rescaled, which keeps division out of most steps.
 
+BLOCK = 32  # Steps whose expected moves are added up in one pass over a dense matrix.
+
 _index = np.uint64
+
+
+@inlined
+def _plain(packed: float) -> float:
+    return packed if packed > 0 else 0.0
 
 
 @inlined
@@ -74,30 +81,32 @@ def _repair_prediction(
         after[state] = _pack(peak + log(total)) if total > 0 else 0.0
 
 
-@lean
-def _dense_product(weights: Floats, matrix: int, before: Floats, after: Floats) -> None:
-    n = _index(len(after))
-    base = _index(matrix) * n * n
-    for j in range(n):
-        after[j] = 0.0
-    # Four rows at a time, so that `after` is loaded and stored a quarter as often.
-    blocked = len(after) // 4 * 4
+@inlined
+def _add_rows(factors: Floats, rows: Floats, base: int, sums: Floats) -> None:
+    """``sums += factors @ matrix``, for the matrix that starts at ``rows[base]``. Faint factors count as 0."""
+    n = _index(len(sums))
+    # Four rows at a time, so that `sums` is loaded and stored a quarter as often.
+    blocked = len(factors) // 4 * 4
     for i in range(0, blocked, 4):
-        a, b = max(before[i], 0.0), max(before[i + 1], 0.0)
-        c, d = max(before[i + 2], 0.0), max(before[i + 3], 0.0)
-        p = base + _index(i) * n
+        k = _index(i)
+        a, b = _plain(factors[k]), _plain(factors[k + _index(1)])
+        c, d = _plain(factors[k + _index(2)]), _plain(factors[k + _index(3)])
+        p = _index(base) + k * n
         q, r, s = p + n, p + n + n, p + n + n + n
         for j in range(n):
-            after[j] += (
-                a * weights[p + _index(j)]
-                + b * weights[q + _index(j)]
-                + c * weights[r + _index(j)]
-                + d * weights[s + _index(j)]
-            )
-    for i in range(blocked, len(after)):
-        a, p = max(before[i], 0.0), base + _index(i) * n
+            at = _index(j)
+            sums[at] += a * rows[p + at] + b * rows[q + at] + c * rows[r + at] + d * rows[s + at]
+    for i in range(blocked, len(factors)):
+        a, p = _plain(factors[i]), _index(base) + _index(i) * n
         for j in range(n):
-            after[j] += a * weights[p + _index(j)]
+            sums[j] += a * rows[p + _index(j)]
+
+
+@lean
+def _dense_product(weights: Floats, matrix: int, before: Floats, after: Floats) -> None:
+    for j in range(len(after)):
+        after[j] = 0.0
+    _add_rows(before, weights, matrix * len(after) ** 2, after)
 
 
 @lean
@@ -108,7 +117,7 @@ def _sparse_product(weights: Floats, starts: Array, sources: Array, matrix: int,
         total = 0.0
         end = starts[base + _index(j + 1)]
         while entry < end:
-            total += weights[entry] * max(before[sources[entry]], 0.0)
+            total += weights[entry] * _plain(before[sources[entry]])
             entry += _index(1)
         after[j] = total
 
@@ -130,7 +139,7 @@ def propagate(
         for j in range(n):
             total = 0.0
             for i in range(n):
-                total += max(before[i], 0.0) * weights[_index((matrix * n + i) * n + j)]
+                total += _plain(before[i]) * weights[_index((matrix * n + i) * n + j)]
             after[j] = total
     elif len(starts):
         _sparse_product(weights, starts, sources, matrix, before, after)
@@ -160,7 +169,7 @@ def _repair_product(left: Floats, right: Floats, product: Floats) -> float:
 
 
 @lean
-def rescale(vector: Floats, total: float) -> float:
+def _rescale(vector: Floats, total: float) -> float:
     """Make `vector` sum to 1, given the `total` of its plain entries. Returns the log of the old sum."""
     if total >= _SOLID:
         log_sum = log(total)
@@ -181,8 +190,10 @@ def rescale(vector: Floats, total: float) -> float:
 
 
 @inlined
-def weigh(unrolled: tuple[int, ...], left: Floats, right: Floats, product: Floats) -> tuple[float, float, bool]:
-    """``product = left * right``, rescaled if it has shrunk too far.
+def weigh(
+    unrolled: tuple[int, ...], left: Floats, right: Floats, product: Floats, floor: float
+) -> tuple[float, float, bool]:
+    """``product = left * right``, rescaled if its sum is below `floor`.
 
     Returns its sum, the log of the factor taken out (-inf if all is zero), and whether any entry is faint.
     """
@@ -194,8 +205,8 @@ def weigh(unrolled: tuple[int, ...], left: Floats, right: Floats, product: Float
         odd += _needs_logs(a, b)
     if odd:
         total = _repair_product(left, right, product)
-    if total < _DRIFT:
-        return 1.0, rescale(product, total), odd > 0
+    if total < floor:
+        return 1.0, _rescale(product, total), odd > 0
     return total, 0.0, odd > 0
 
 
@@ -204,11 +215,12 @@ def unpack(unrolled: tuple[int, ...], vector: Floats, total: float, faint: bool,
     """Write ``vector / total`` as ordinary numbers."""
     factor = 1.0 / total
     for j in range(_size(unrolled, vector)):
-        belief[j] = vector[j] * factor
+        belief[j] = abs(vector[j]) * factor
     if faint:
+        log_total = log(total)
         for j in range(len(vector)):
             if vector[j] < 0:
-                belief[j] = exp(vector[j] - log(total)) if vector[j] > -810 else 0.0
+                belief[j] = exp(vector[j] - log_total) if vector[j] - log_total > -745 else 0.0
 
 
 @lean
@@ -243,7 +255,7 @@ def forward(
         log_scale, total = 0.0, 1.0
         first, last = bounds[k], bounds[k + 1] - 1
         for t in range(first, last + 1):
-            total, shrunk, faint = weigh(unrolled, predicted, table[_index(rows[_index(t)])], current)
+            total, shrunk, faint = weigh(unrolled, predicted, table[_index(rows[_index(t)])], current, _DRIFT)
             log_scale += shrunk
             if shrunk == -inf:
                 impossible = t if impossible < 0 else impossible
@@ -256,12 +268,112 @@ def forward(
             if t < last:
                 matrix = 0 if position < 0 else position + t - first
                 propagate(unrolled, weights, starts, sources, faint | fragile, matrix, current, predicted)
-        log_likelihoods[k] = log_scale + (rescale(current, total) if k == len(bounds) - 2 else log(total))
+        log_likelihoods[k] = log_scale + (_rescale(current, total) if k == len(bounds) - 2 else log(total))
     return impossible
 
 
 @lean
 def condition(prior: Floats, table: Floats, rows: Ints, posterior: Floats) -> float:
     """Bayes' rule for the first step of the evidence. Returns its log-likelihood."""
-    total, shrunk, _ = weigh((), prior, table[rows[0]], posterior)
-    return shrunk + rescale(posterior, total)
+    total, shrunk, _ = weigh((), prior, table[rows[0]], posterior, _DRIFT)
+    return shrunk + _rescale(posterior, total)
+
+
+@lean
+def _count_in_logs(
+    weights: Floats, starts: Array, sources: Array, behind: Floats, ahead: Floats, log_sum: float, counts: Floats
+) -> None:
+    for state in range(len(behind)):
+        first, count, gap = _entries(starts, len(behind), 0, state)
+        for k in range(count if behind[state] != 0 else 0):
+            entry, target = first + k * gap, np.int64(sources[first + k]) if len(starts) else k
+            counts[entry] += exp(_log_of(behind[state]) + _log_of(weights[entry]) + _log_of(ahead[target]) - log_sum)
+
+
+@lean
+def _count_block(filled: int, behinds: Floats, aheads: Floats, n: int, pairs: Floats) -> None:
+    for j in range(n):
+        _add_rows(aheads[j * BLOCK : j * BLOCK + filled], behinds, 0, pairs[j * n : (j + 1) * n])
+
+
+@inlined
+def _count(
+    unrolled: tuple[int, ...],
+    starts: Array,
+    sources: Array,
+    behind: Floats,
+    ahead: Floats,
+    factor: float,
+    filled: int,
+    behinds: Floats,
+    aheads: Floats,
+    pairs: Floats,
+) -> int:
+    """``pairs += factor * outer(behind, ahead)`` in the chain's layout. Returns how full the block now is."""
+    n = _size(unrolled, behind)
+    if len(unrolled):
+        for j in range(n):
+            for i in range(n):
+                pairs[j * n + i] += _plain(behind[i]) * factor * _plain(ahead[j])
+    elif len(starts):
+        entry = starts[0]
+        for i in range(n):
+            share, end = _plain(behind[i]) * factor, starts[i + 1]
+            while entry < end:
+                pairs[entry] += share * _plain(ahead[sources[entry]])
+                entry += _index(1)
+    else:
+        for i in range(n):
+            behinds[_index(filled * n + i)] = _plain(behind[i]) * factor
+        for j in range(n):
+            aheads[_index(j * BLOCK + filled)] = ahead[j]
+        if filled + 1 < BLOCK:
+            return filled + 1
+        _count_block(BLOCK, behinds, aheads, n, pairs)
+    return 0
+
+
+@lean
+def backward(
+    unrolled: tuple[int, ...],
+    weights: Floats,
+    starts: Array,
+    sources: Array,
+    fragile: bool,
+    positions: Ints,
+    table: Floats,
+    rows: Ints,
+    bounds: Ints,
+    beliefs: Floats,
+    scratch: Floats,
+    block: Floats,
+    moves: Floats,
+) -> None:
+    """Turn the packed `beliefs` of `forward` into smoothed ones. The chain comes transposed.
+
+    `positions` has the matrix after each sequence's first step, or nothing if one matrix serves all steps.
+    Unless `moves` is empty, ``moves[0] * weights + moves[1]`` gains the expected count of each transition.
+    """
+    future, ahead, joint = scratch[0], scratch[1], scratch[2]
+    n, filled = _size(unrolled, future), 0
+    for k in range(len(bounds) - 1):
+        for j in range(n):
+            future[j] = 1.0
+        first, last = bounds[k], bounds[k + 1] - 1
+        for t in range(last, first - 1, -1):
+            belief = beliefs[_index(t)]
+            total, shrunk, faint = weigh(unrolled, belief, future, joint, _SOLID)
+            if len(moves) and t < last:
+                if shrunk == 0:
+                    filled = _count(
+                        unrolled, starts, sources, belief, ahead, 1 / total, filled, block[0], block[1], moves[0]
+                    )
+                else:
+                    _count_in_logs(weights, starts, sources, belief, ahead, shrunk, moves[1])
+            unpack(unrolled, joint, total, faint, belief)
+            if t > first:
+                faint = weigh(unrolled, future, table[_index(rows[_index(t)])], ahead, _DRIFT)[2]
+                matrix = positions[k] + t - first - 1 if len(positions) else 0
+                propagate(unrolled, weights, starts, sources, faint | fragile, matrix, ahead, future)
+    if filled:
+        _count_block(filled, block[0], block[1], n, moves[0])

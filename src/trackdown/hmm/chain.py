@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core import checks
-from trackdown.core.arrays import Array, Floats, Matrix, MatrixLike, frozen, kernel_rows
+from trackdown.core.arrays import Array, Floats, Ints, Matrix, MatrixLike, frozen, kernel_rows
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.sampling import RowSampler
 from trackdown.hmm._recursions import FAINT
+from trackdown.hmm.evidence import unpacked_logs
 
 # Below this share of nonzeros, a dense matrix runs faster as a sparse one.
 _SPARSE_SHARE = 0.08
@@ -77,6 +78,15 @@ class Chain:
         self.check_reaches(step + 1)
         return self._stacked[step * self.n_states : (step + 1) * self.n_states]
 
+    def or_instead(self, transition: "Chain | MatrixLike | None") -> "Chain":
+        """This chain if `transition` is None, and else that one, checked to have the same states."""
+        if transition is None:
+            return self
+        chain = transition if isinstance(transition, Chain) else Chain(transition)
+        if chain.n_states != self.n_states:
+            raise InputError(f"the transition has {chain.n_states} states, and the model {self.n_states}")
+        return chain
+
     def check_reaches(self, step: int) -> None:
         """Refuse to go past the last matrix of a time-varying chain."""
         if self.varying and step > self.n_matrices:
@@ -88,9 +98,33 @@ class Chain:
         return self._layout(transposed=False)
 
     @cached_property
+    def back(self) -> Layout:
+        """The layout of the transposed matrices, which moves evidence back in time."""
+        return self._layout(transposed=True)
+
+    @cached_property
+    def log_onward(self) -> tuple[Floats, Array, Array]:
+        """`onward` with the logarithms of its weights."""
+        weights, starts, sources, _ = self.onward
+        return _aligned(unpacked_logs(weights)), starts, sources
+
+    def from_back(self, values: Floats) -> Matrix:
+        """The matrix, dense or sparse as ours is, whose entries are `values` in the order of `back`."""
+        _, starts, sources, _ = self.back
+        if not len(starts):
+            return values.reshape(self.n_states, -1).T
+        matrix = sparse.csr_array((values, sources.astype(np.intp), starts.astype(np.intp)), self._stacked.shape)
+        return matrix.toarray() if isinstance(self._stacked, np.ndarray) else matrix
+
+    @cached_property
     def sampler(self) -> RowSampler:
         """Draws successors from the rows of `stacked`."""
         return RowSampler(self._stacked)
+
+    def draw(self, states: Array, step: int, rng: np.random.Generator) -> Ints:
+        """A successor for each of `states`, which are those at `step`."""
+        self.check_reaches(step + 1)
+        return self.sampler.draw(states + step * self.n_states if self.varying else states, rng)
 
     def _layout(self, *, transposed: bool) -> Layout:
         n, stacked = self.n_states, self._stacked

@@ -13,7 +13,7 @@ class Evidence(NamedTuple):
     """Step t has the likelihoods ``table[rows[t]]``, times ``exp(log_scales[t])`` if those are given.
 
     Steps that saw the same thing can share a row. No entry of `table` is above 1, and one below 1e-150
-    is stored as its logarithm; the two constructors see to both.
+    is stored as its logarithm; the constructors see to both.
     """
 
     table: Floats
@@ -27,15 +27,20 @@ class Evidence(NamedTuple):
         return cls(table, np.arange(len(table)))
 
     @classmethod
-    def from_logs(cls, logs: Floats) -> "Evidence":
-        """Take over a (steps, states) array of log-likelihoods, which may hold -inf."""
-        log_scales = np.empty(len(logs))
-        any_faint = _shift_rows(logs, log_scales)
-        if not any_faint:
-            return cls(np.exp(logs, out=logs), np.arange(len(logs)), log_scales)
-        table = np.exp(np.maximum(logs, LOG_FAINT))
-        _restore_faint(logs.reshape(-1), table.reshape(-1))
-        return cls(table, np.arange(len(logs)), log_scales)
+    def from_likelihoods(cls, row: Floats) -> "Evidence":
+        """One step's likelihoods, of any size."""
+        peak = float(row.max()) or 1.0
+        return cls.from_probabilities(row[None] / peak)._replace(log_scales=np.log([peak]))
+
+    @classmethod
+    def from_logs(cls, logs: Floats, rows: Ints) -> "Evidence":
+        """From a table of log-likelihoods, which may hold -inf, and each step's row in it."""
+        table, peaks = np.empty(logs.shape), np.empty(len(logs))
+        any_faint = _shift_rows(logs, table, peaks)
+        np.exp(table, out=table)
+        if any_faint:
+            _restore_faint(logs, peaks, table)
+        return cls(table, rows, peaks[rows])
 
     def logs(self) -> Floats:
         """The log-likelihoods, shape (steps, states)."""
@@ -64,20 +69,24 @@ def _pack_plain(values: Floats) -> None:
 
 
 @lean
-def _shift_rows(logs: Floats, peaks: Floats) -> bool:
+def _shift_rows(logs: Floats, shifted: Floats, peaks: Floats) -> bool:
+    """Faint entries are raised for the time being, because `exp` is slow where it underflows."""
     faint = 0
     for t in range(len(logs)):
         peak = -np.inf
         for j in range(logs.shape[1]):
-            peak = max(peak, logs[t, j])
+            peak = logs[t, j] if logs[t, j] > peak else peak
         peaks[t] = peak = peak if peak > -np.inf else 0.0
         for j in range(logs.shape[1]):
-            logs[t, j] -= peak
-            faint += logs[t, j] <= LOG_FAINT
+            gap = logs[t, j] - peak
+            shifted[t, j] = gap if gap > LOG_FAINT else LOG_FAINT
+            faint += gap <= LOG_FAINT
     return faint > 0
 
 
 @lean
-def _restore_faint(logs: Floats, table: Floats) -> None:
-    for i in range(len(logs)):
-        table[i] = table[i] if logs[i] > LOG_FAINT else logs[i] if logs[i] > -np.inf else 0.0
+def _restore_faint(logs: Floats, peaks: Floats, table: Floats) -> None:
+    for t in range(len(logs)):
+        for j in range(logs.shape[1]):
+            gap = logs[t, j] - peaks[t]
+            table[t, j] = table[t, j] if gap > LOG_FAINT else gap if gap > -np.inf else 0.0

@@ -1,25 +1,26 @@
 """The hidden Markov model, and the questions it answers."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks
+from trackdown.core import archive, checks, linear
 from trackdown.core.arrays import Array, Floats, Ints, Matrix, MatrixLike, Seed, frozen
 from trackdown.core.errors import InputError
+from trackdown.core.files import PathLike
 from trackdown.core.labels import Labels
 from trackdown.core.seeding import generator
 from trackdown.core.threads import parallel_map
-from trackdown.hmm import passes
+from trackdown.hmm import passes, storage
 from trackdown.hmm.chain import Chain
 from trackdown.hmm.emissions.base import Emission
 from trackdown.hmm.emissions.categorical import Categorical
-from trackdown.hmm.evidence import Evidence
+from trackdown.hmm.evidence import Evidence, unpacked_logs
 from trackdown.hmm.online import Filter
-from trackdown.hmm.results import Posterior, Sample
+from trackdown.hmm.results import Decoding, Posterior, Sample
 from trackdown.hmm.sequences import Batch, batches, sequence_bounds
 
 
@@ -103,6 +104,14 @@ class HMM:
         packed: Floats = Evidence.from_probabilities(self._start[None].copy()).table[0]
         return packed
 
+    @cached_property
+    def _log_start(self) -> Floats:
+        return unpacked_logs(self._start)
+
+    @cached_property
+    def _parts(self) -> tuple[Floats, Chain, Emission]:
+        return self.packed_start, self._chain, self._emission
+
     def log_likelihood(self, observations: Any, lengths: ArrayLike | None = None) -> float:
         """``log p(observations)``, or -inf if they are impossible. Memory does not grow with their length."""
         return float(self._forward(*self.split(observations, lengths), passes.NO_BELIEFS).sum())
@@ -112,6 +121,52 @@ class HMM:
         prepared, bounds = self.split(observations, lengths)
         beliefs = np.empty((len(prepared), self.n_states))
         return Posterior(beliefs, self._forward(prepared, bounds, beliefs), self._states)
+
+    def smooth(self, observations: Any, lengths: ArrayLike | None = None, *, lag: int | None = None) -> Posterior:
+        """The belief at each step, given its whole sequence.
+
+        With a `lag`, each belief sees only that many later steps, at `lag` times the cost.
+        """
+        prepared, bounds = self.split(observations, lengths)
+        if lag is not None and checks.whole_number(lag, "lag", least=0) >= np.diff(bounds).max() - 1:
+            lag = None
+        beliefs = np.empty((len(prepared), self.n_states))
+
+        def run(batch: Batch) -> Floats:
+            own = beliefs[batch.steps]
+            evidence, totals = passes.filter_packed(*self._parts, prepared[batch.steps], batch, own)
+            if lag is None:
+                passes.backward(self._chain, evidence, batch.bounds, own)
+            else:
+                passes.backward_lagged(self._chain, evidence, batch.bounds, own, lag)
+            return totals
+
+        return Posterior(beliefs, self._each_batch(run, bounds), self._states)
+
+    def viterbi(self, observations: Any, lengths: ArrayLike | None = None) -> Decoding:
+        """The likeliest path, and its joint log-probability with the observations. Ties go to lower indices."""
+        prepared, bounds = self.split(observations, lengths)
+        path = np.empty(len(prepared), dtype=np.intp)
+
+        def run(batch: Batch) -> Floats:
+            steps = batch.steps
+            return passes.viterbi(self._log_start, self._chain, self._emission, prepared[steps], batch, path[steps])
+
+        return Decoding(path, self._each_batch(run, bounds), self._states)
+
+    def sample_paths(
+        self, observations: Any, lengths: ArrayLike | None = None, *, count: int = 1, rng: Seed = None
+    ) -> Ints:
+        """Draw paths of state indices from the posterior, shape (count, steps)."""
+        prepared, bounds = self.split(observations, lengths)
+        uniforms = generator(rng).random((checks.whole_number(count, "count"), len(prepared)))
+
+        def run(batch: Batch) -> Ints:
+            packed = np.empty((batch.bounds[-1], self.n_states))
+            passes.filter_packed(*self._parts, prepared[batch.steps], batch, packed)
+            return passes.sample_paths(self._chain, packed, batch.bounds, uniforms[:, batch.steps].copy())
+
+        return np.hstack(list(parallel_map(run, batches(bounds, self.n_states))))
 
     def online(self) -> Filter:
         """A filter that takes one observation at a time."""
@@ -127,6 +182,33 @@ class HMM:
         for step in range(steps):
             ahead[step] = current = np.maximum(passes.predict(self._chain, start_step + step, current), 0)
         return ahead
+
+    def forecast_observations(self, belief: ArrayLike, steps: int = 1, *, start_step: int = 0) -> Any:
+        """What will be observed 1 to `steps` steps after `belief`.
+
+        That is the chance of each symbol, shape (steps, symbols), or the `Moments` of numbers.
+        """
+        return self._emission.expected(self.forecast(belief, steps, start_step=start_step))
+
+    def stationary(self) -> Floats:
+        """The long-run share of time in each state. Where that depends on the start, it is from `start`."""
+        if self._chain.varying:
+            raise InputError("a time-varying chain has no stationary distribution")
+        return linear.long_run(self._chain.matrix(), self._start)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to one versioned file, atomically and without pickle."""
+        archive.save(path, *storage.FORMAT, storage.describe(self._start, self._chain, self._emission, self._states))
+
+    @classmethod
+    def load(cls, path: PathLike) -> "HMM":
+        """Read what `save` wrote."""
+        return archive.load(path, *storage.FORMAT, lambda **content: cls(**storage.restore(content)))
+
+    @classmethod
+    def from_hmmlearn(cls, model: Any) -> "HMM":
+        """Convert a fitted `CategoricalHMM`, `GaussianHMM` or `PoissonHMM`."""
+        return cls(**storage.from_hmmlearn(model))
 
     def sample(self, lengths: int | ArrayLike, *, rng: Seed = None) -> Sample:
         """Draw one sequence of the given length, or several, end to end, from a list of lengths."""
@@ -147,11 +229,11 @@ class HMM:
 
     def _forward(self, prepared: Array, bounds: Ints, beliefs: Floats) -> Floats:
         def run(batch: Batch) -> Floats:
-            steps = batch.steps
-            return passes.forward(
-                self.packed_start, self._chain, self._emission, prepared[steps], batch, beliefs[steps]
-            )
+            return passes.forward(*self._parts, prepared[batch.steps], batch, beliefs[batch.steps])
 
+        return self._each_batch(run, bounds)
+
+    def _each_batch(self, run: Callable[[Batch], Floats], bounds: Ints) -> Floats:
         return np.concatenate(list(parallel_map(run, batches(bounds, self.n_states))))
 
     def __repr__(self) -> str:

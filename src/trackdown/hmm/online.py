@@ -1,20 +1,34 @@
 """The exact filter, one reading at a time."""
 
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from trackdown.core import checks
 from trackdown.core.arrays import Floats, MatrixLike
-from trackdown.core.errors import ImpossibleEvidenceError, InputError
+from trackdown.core.errors import ImpossibleEvidenceError
 from trackdown.hmm import _recursions, passes
 from trackdown.hmm.chain import Chain
 from trackdown.hmm.evidence import Evidence
 
 if TYPE_CHECKING:
     from trackdown.hmm.model import HMM
+
+
+class BeliefFilter(Protocol):
+    """What exact and particle filters have in common, so that a caller can take either."""
+
+    step: int
+    log_likelihood: float
+
+    @property
+    def belief(self) -> Floats: ...
+    def update(self, observation: Any) -> Floats: ...
+    def predict(self, transition: Chain | MatrixLike | None = None) -> None: ...
+    def weigh(self, likelihoods: ArrayLike) -> None: ...
+    def forecast(self, steps: int = 1) -> Floats: ...
 
 
 class Filter:
@@ -55,20 +69,15 @@ class Filter:
 
     def predict(self, transition: Chain | MatrixLike | None = None) -> None:
         """Let one step pass, by the model's transition or, for this step only, by another."""
-        chain = self.model.chain if transition is None else transition
-        chain = chain if isinstance(chain, Chain) else Chain(chain, states=self.model.states)
-        if chain.n_states != self.model.n_states:
-            raise InputError(f"the transition has {chain.n_states} states, and the model {self.model.n_states}")
+        chain = self.model.chain.or_instead(transition)
         self._packed = passes.predict(chain, self.step, self._packed)
         self.step += 1
         self._observed = False
 
     def weigh(self, likelihoods: ArrayLike) -> None:
         """Take more evidence about this same step, as a likelihood for each state."""
-        row = checks.likelihoods(likelihoods, self.model.n_states)
-        peak = max(float(row.max()), 1.0)
-        self._absorb(Evidence.from_probabilities(row[None] / peak), self._packed, self.step)
-        self.log_likelihood += float(np.log(peak))
+        evidence = Evidence.from_likelihoods(checks.likelihoods(likelihoods, self.model.n_states))
+        self._absorb(evidence, self._packed, self.step)
 
     def forecast(self, steps: int = 1) -> Floats:
         """The distribution of the state 1 to `steps` steps from now, shape (steps, states)."""

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats
+from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.threads import spans
-from trackdown.hmm import _recursions
+from trackdown.hmm import _paths, _recursions
 from trackdown.hmm.chain import Chain, Layout
 from trackdown.hmm.emissions.base import Emission
+from trackdown.hmm.evidence import Evidence, unpacked_logs
 from trackdown.hmm.sequences import Batch, window_size
 
 NO_BELIEFS = np.empty((0, 0))
@@ -27,34 +28,108 @@ def predict(chain: Chain, step: int, packed: Floats) -> Floats:
 
 
 def forward(
-    prior: Floats,
-    chain: Chain,
-    emission: Emission,
-    observations: Array,
-    batch: Batch,
-    beliefs: Floats = NO_BELIEFS,
-    *,
-    keep_packed: bool = False,
+    prior: Floats, chain: Chain, emission: Emission, observations: Array, batch: Batch, beliefs: Floats
 ) -> Floats:
-    """Fill the batch's `beliefs`, if given, and return the log-likelihood of each sequence.
+    """Fill the batch's `beliefs`, unless they are empty, and return the log-likelihood of each sequence.
 
     A long sequence passes through in windows, so that only `beliefs` grows with it.
     """
-    n, steps = chain.n_states, len(observations)
-    unrolled = unrolling(chain.onward, n, steps)
-    scratch = np.empty((2, n))
-    totals, parts = np.zeros((2, len(batch.bounds) - 1))
-    for window in spans(steps, window_size(n)):
+    scratch = np.empty((2, chain.n_states))
+    totals = np.zeros(len(batch.bounds) - 1)
+    for window in spans(len(observations), window_size(chain.n_states)):
         if window.start:
             prior = predict(chain, window.start - 1, scratch[0])
-        table, rows, log_scales = emission.evidence(observations[window])
-        bounds = batch.bounds if len(rows) == steps else np.array([0, len(rows)])
-        position = window.start if chain.varying else -1
-        impossible = _recursions.forward(
-            unrolled, *chain.onward, position, prior, table, rows, bounds,
-            keep_packed, beliefs[window], scratch, parts,
-        )  # fmt: skip
-        if impossible >= 0 and len(beliefs):
-            raise batch.impossible(window.start + impossible)
-        totals += parts if log_scales is None else parts + np.add.reduceat(log_scales, bounds[:-1])
+        totals += _sweep(prior, chain, emission.evidence(observations[window]), batch, window, beliefs, scratch)
     return totals
+
+
+def _sweep(
+    prior: Floats,
+    chain: Chain,
+    evidence: Evidence,
+    batch: Batch,
+    window: slice,
+    beliefs: Floats,
+    scratch: Floats,
+    *,
+    packed: bool = False,
+) -> Floats:
+    table, rows, log_scales = evidence
+    steps = batch.steps.stop - batch.steps.start
+    bounds = batch.bounds if len(rows) == steps else np.array([0, len(rows)])
+    totals = np.empty(len(bounds) - 1)
+    impossible = _recursions.forward(
+        unrolling(chain.onward, chain.n_states, steps), *chain.onward, window.start if chain.varying else -1,
+        prior, table, rows, bounds, packed, beliefs[window], scratch, totals,
+    )  # fmt: skip
+    if impossible >= 0 and len(beliefs):
+        raise batch.impossible(window.start + impossible)
+    return totals if log_scales is None else totals + np.add.reduceat(log_scales, bounds[:-1])
+
+
+def filter_packed(
+    prior: Floats, chain: Chain, emission: Emission, observations: Array, batch: Batch, beliefs: Floats
+) -> tuple[Evidence, Floats]:
+    """Fill `beliefs` with packed filtered ones. Returns the evidence, for the way back, and the log-likelihoods."""
+    evidence = emission.evidence(observations)
+    scratch = np.empty((2, chain.n_states))
+    return evidence, _sweep(prior, chain, evidence, batch, slice(0, len(observations)), beliefs, scratch, packed=True)
+
+
+def backward(
+    chain: Chain, evidence: Evidence, bounds: Ints, beliefs: Floats, *, offsets: Ints | None = None, count: bool = False
+) -> Floats:
+    """Smooth packed `beliefs` in place. With `count`, returns the expected moves as ``chain.back`` lays them out.
+
+    `offsets` has the step at which each stretch begins within its sequence, where that is not 0.
+    """
+    n, layout = chain.n_states, chain.back
+    positions = (
+        np.zeros((len(bounds) - 1) * chain.varying, np.intp) if offsets is None or not chain.varying else offsets
+    )
+    moves = np.zeros((2 * count, len(layout.weights)))
+    block = np.empty((2, n * _recursions.BLOCK * (count and not len(layout.starts))))
+    _recursions.backward(
+        unrolling(layout, n, len(beliefs)), *layout, positions, evidence.table, evidence.rows, bounds,
+        beliefs, np.empty((3, n)), block, moves,
+    )  # fmt: skip
+    return np.asarray(moves[0] * layout.weights + moves[1]) if count else moves
+
+
+def backward_lagged(chain: Chain, evidence: Evidence, bounds: Ints, beliefs: Floats, lag: int) -> None:
+    """Smooth packed `beliefs` in place, each by at most `lag` later steps."""
+    for span in spans(len(beliefs), max(1, window_size(chain.n_states) // (lag + 1))):
+        steps = np.arange(span.start, span.stop)
+        sequences = np.searchsorted(bounds, steps, "right") - 1
+        # Each step heads a stretch of its own, which reaches `lag` ahead or to the end of its sequence.
+        sizes = np.minimum(lag + 1, bounds[sequences + 1] - steps)
+        edges = np.concatenate([[0], np.cumsum(sizes)])
+        members = np.arange(edges[-1]) + np.repeat(steps - edges[:-1], sizes)
+        stretches = beliefs[members]
+        backward(
+            chain, Evidence(evidence.table, evidence.rows[members]), edges, stretches, offsets=steps - bounds[sequences]
+        )
+        beliefs[span] = stretches[edges[:-1]]
+
+
+def viterbi(
+    log_start: Floats, chain: Chain, emission: Emission, observations: Array, batch: Batch, path: Ints
+) -> Floats:
+    """Fill the batch's `path`, and return the log-probability of each sequence's part."""
+    n, scores = chain.n_states, np.empty(len(batch.bounds) - 1)
+    longest = len(path) if len(scores) == 1 else np.diff(batch.bounds).max()
+    impossible = _paths.viterbi(
+        unrolling(chain.onward, n, len(path)), *chain.log_onward, chain.varying, log_start,
+        *emission.log_table(observations), batch.bounds, np.empty((longest, n)), np.empty(n), path, scores,
+    )  # fmt: skip
+    if impossible >= 0:
+        raise batch.impossible(impossible)
+    return scores
+
+
+def sample_paths(chain: Chain, packed: Floats, bounds: Ints, uniforms: Floats) -> Ints:
+    """One posterior path for each row of `uniforms`, from packed filtered beliefs."""
+    paths = np.empty(uniforms.shape, np.intp)
+    scratch = np.empty(chain.n_states)
+    _paths.sample_backwards(*chain.log_onward, chain.varying, unpacked_logs(packed), bounds, uniforms, scratch, paths)
+    return paths

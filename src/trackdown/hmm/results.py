@@ -29,6 +29,28 @@ class Posterior:
 
 
 @dataclass(frozen=True, eq=False)
+class Decoding:
+    """The likeliest `path` of state indices. `log_probabilities` has one entry a sequence."""
+
+    path: Ints
+    log_probabilities: Floats
+    states: Labels
+
+    @property
+    def log_probability(self) -> float:
+        """``log p(path, observations)``."""
+        return float(self.log_probabilities.sum())
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The path by the states' names."""
+        return [self.states[index] for index in self.path.tolist()]
+
+    def __repr__(self) -> str:
+        return f"Decoding({len(self.path)} steps, log_probability={self.log_probability:.6f})"
+
+
+@dataclass(frozen=True, eq=False)
 class Sample:
     """A draw from a model: the hidden `path` of state indices, and the `observations` along it."""
 

@@ -1,12 +1,12 @@
 """The interface between a sensor and the inference engine."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Set
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from trackdown.core import checks
-from trackdown.core.arrays import Array, Floats, Ints, Matrix
+from trackdown.core.arrays import Array, Floats, Ints, Matrix, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.hmm.evidence import Evidence
 
@@ -21,25 +21,71 @@ class Emission(ABC):
 
     @abstractmethod
     def log_likelihoods(self, observations: Array) -> Floats:
-        """``log p(observations[t] | state)`` as a new (steps, states) array; all 0 where one is missing."""
+        """``log p(observations[t] | state)`` as a (steps, states) array; all 0 where one is missing."""
 
     def prepare(self, observations: Any) -> Array:
         """Check a user's observations, and return the array, a row a step, that the other methods take."""
         return np.asarray(observations)
 
-    def evidence(self, observations: Array) -> Evidence:
-        """The likelihoods in the engine's form. Override it where they can be had without logarithms."""
-        logs = checks.numbers(self.log_likelihoods(observations), "log-likelihoods", copy=None)
+    def log_table(self, observations: Array) -> tuple[Floats, Ints]:
+        """Checked log-likelihoods as a table, and each step's row in it."""
+        logs = kernel_array(self.log_likelihoods(observations))
         if logs.shape != (len(observations), self.n_states):
             raise InputError(f"log-likelihoods must have shape {(len(observations), self.n_states)}, not {logs.shape}")
         if not logs.max() < np.inf:
             raise InputError(f"a log-likelihood is {logs.max()}; each must be finite, or -inf")
-        return Evidence.from_logs(logs if logs.flags.owndata and logs.flags.writeable else logs.copy())
+        return logs, np.arange(len(logs))
+
+    def evidence(self, observations: Array) -> Evidence:
+        """The likelihoods in the engine's form. Override it where they can be had without logarithms."""
+        return Evidence.from_logs(*self.log_table(observations))
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         """One observation from each of `states`."""
         raise InputError(f"{type(self).__name__} emissions cannot be sampled")
 
+    def expected(self, beliefs: Floats) -> Any:
+        """What is to be observed under each of (n, states) beliefs."""
+        raise InputError(f"{type(self).__name__} emissions cannot be forecast")
+
     def table(self) -> Matrix | None:
         """The chance of every distinct observation, (states, observations); None if they cannot be listed."""
         return None
+
+
+class Family(Emission):
+    """An emission with parameters, which can be fitted and saved."""
+
+    @abstractmethod
+    def arguments(self) -> dict[str, Any]:
+        """The keyword arguments that build this emission again."""
+
+    @abstractmethod
+    def free_parameters(self) -> dict[str, int]:
+        """How many free numbers there are in each parameter, by name."""
+
+    @abstractmethod
+    def statistics(self, observations: Array, posteriors: Floats) -> Array:
+        """Sufficient statistics, given each step's posterior. Those of several batches add up."""
+
+    @abstractmethod
+    def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "Family":
+        """The likeliest parameters for the statistics. A state that was never visited keeps its own."""
+
+
+def bundle(statistics: list[Array]) -> Array:
+    """Statistics of several shapes as one array of objects, which adds up part by part."""
+    return np.fromiter(statistics, object, len(statistics))
+
+
+class Moments(NamedTuple):
+    """The mean and variance of an observation under each belief."""
+
+    mean: Floats
+    variance: Floats
+
+    @classmethod
+    def of_mixture(cls, beliefs: Floats, means: Floats, variances: Floats) -> "Moments":
+        """From each state's own mean and variance."""
+        offsets = means - means.mean(axis=0)
+        return cls(beliefs @ means, beliefs @ (variances + offsets**2) - (beliefs @ offsets) ** 2)

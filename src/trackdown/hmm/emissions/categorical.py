@@ -1,7 +1,8 @@
 """States that emit one of finitely many symbols."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Set
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ from scipy import sparse
 from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Ints, Matrix, MatrixLike, frozen, kernel_array
 from trackdown.core.errors import InputError
+from trackdown.core.jit import lean
 from trackdown.core.labels import Labels
 from trackdown.core.sampling import RowSampler
-from trackdown.hmm.emissions.base import Emission
-from trackdown.hmm.evidence import Evidence
+from trackdown.hmm.emissions.base import Family
+from trackdown.hmm.evidence import Evidence, unpacked_logs
+from trackdown.hmm.tables import free_entries, reestimated
 
 
-class Categorical(Emission):
+class Categorical(Family):
     """Symbols drawn from a row of `probabilities`, which is (states, symbols), dense or sparse.
 
     Observations are symbol indices, or the names in `symbols` if those are given.
@@ -52,7 +55,7 @@ class Categorical(Emission):
         return np.where(absent, self._missing, given).astype(np.intp)
 
     def _code(self, symbol: Any, step: int) -> int:
-        if symbol is None or (isinstance(symbol, float) and symbol != symbol):
+        if _is_missing(symbol):
             return self._missing
         try:
             return self.symbols.index(symbol)
@@ -77,6 +80,14 @@ class Categorical(Emission):
         return self.evidence(observations).logs()
 
     @cached_property
+    def _logs_by_symbol(self) -> Floats:
+        return unpacked_logs(self._by_symbol)
+
+    def log_table(self, observations: Array) -> tuple[Floats, Ints]:
+        table, rows, _ = self.evidence(observations)
+        return self._logs_by_symbol if table is self._by_symbol else unpacked_logs(table), rows
+
+    @cached_property
     def _sampler(self) -> RowSampler:
         return RowSampler(self.probabilities)
 
@@ -87,5 +98,66 @@ class Categorical(Emission):
     def table(self) -> Matrix:
         return self.probabilities
 
+    def expected(self, beliefs: Floats) -> Floats:
+        """The chance of each symbol, shape (n, symbols)."""
+        return np.asarray(beliefs @ self.probabilities)
+
+    def arguments(self) -> dict[str, Any]:
+        return {"probabilities": self.probabilities, "symbols": list(self.symbols) if self.symbols.named else None}
+
+    def free_parameters(self) -> dict[str, int]:
+        return {"probabilities": free_entries(self.probabilities)}
+
+    def statistics(self, observations: Array, posteriors: Floats) -> Array:
+        table, rows = self._by_symbol, kernel_array(observations, np.intp)
+        if isinstance(table, np.ndarray):
+            counts = np.zeros(table.shape)
+            _count_dense(rows, posteriors, counts)
+        else:
+            counts = np.zeros(table.nnz)
+            _count_sparse(rows, posteriors, table.indptr, table.indices, counts)
+        return counts
+
+    def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "Categorical":
+        if "probabilities" in frozen:
+            return self
+        table, counts = self._by_symbol, statistics
+        if not isinstance(table, np.ndarray):
+            counts = sparse.csr_array((counts, table.indices, table.indptr), table.shape)
+        return Categorical(reestimated(self.probabilities, counts[:-1].T, pseudocount), symbols=self.symbols)
+
+    @classmethod
+    def guess(cls, observations: Any, n_states: int, rng: np.random.Generator) -> "Categorical":
+        """A random start for fitting: the symbols' frequencies, tilted differently in each state."""
+        listed = observations.ravel().tolist() if isinstance(observations, np.ndarray) else observations
+        seen = {symbol: None for symbol in listed if not _is_missing(symbol)}
+        if not seen:
+            raise InputError("all observations are missing")
+        indices = all(isinstance(symbol, Real) and 0 <= float(symbol) <= 65_535 and symbol % 1 == 0 for symbol in seen)
+        size = int(max(seen)) + 1 if indices else len(seen)
+        blank = cls(np.full((1, size), 1 / size), symbols=None if indices else sorted(seen, key=str))
+        weights = np.bincount(blank.prepare(observations), minlength=size + 1)[:size] + 0.01
+        weights = weights * rng.gamma(2.0, size=(n_states, size))
+        return cls(weights / weights.sum(axis=1, keepdims=True), symbols=blank.symbols)
+
     def __repr__(self) -> str:
         return f"Categorical({len(self.symbols)} symbols)"
+
+
+def _is_missing(symbol: Any) -> bool:
+    return symbol is None or (isinstance(symbol, float | np.floating) and bool(np.isnan(symbol)))
+
+
+@lean
+def _count_dense(rows: Ints, posteriors: Floats, counts: Floats) -> None:
+    for t in range(len(rows)):
+        row = np.uint64(rows[t])
+        for state in range(posteriors.shape[1]):
+            counts[row, state] += posteriors[t, state]
+
+
+@lean
+def _count_sparse(rows: Ints, posteriors: Floats, starts: Array, states: Array, counts: Floats) -> None:
+    for t in range(len(rows)):
+        for entry in range(starts[rows[t]], starts[rows[t] + 1]):
+            counts[entry] += posteriors[t, states[entry]]

@@ -1,0 +1,171 @@
+"""Kernels that trace paths, in logarithms. Chains arrive as `_recursions` describes, with log weights."""
+
+from math import exp, inf
+
+import numpy as np
+
+from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.jit import inlined, lean
+
+_index = np.uint64
+
+
+@inlined
+def _larger(a: float, b: float) -> float:
+    return a if a > b else b
+
+
+@lean
+def _dense_step(weights: Floats, matrix: int, before: Floats, after: Floats) -> None:
+    n = _index(len(after))
+    for j in range(n):
+        after[j] = -inf
+    final = len(after) - 1
+    # Four rows at a time. A maximum does not mind the last row coming more than once.
+    for i in range(0, len(after), 4):
+        w, x, y, z = _index(i), _index(min(i + 1, final)), _index(min(i + 2, final)), _index(min(i + 3, final))
+        a, b, c, d = before[w], before[x], before[y], before[z]
+        base = _index(matrix) * n
+        p, q, r, s = (base + w) * n, (base + x) * n, (base + y) * n, (base + z) * n
+        for j in range(n):
+            at = _index(j)
+            one, other = (
+                _larger(a + weights[p + at], b + weights[q + at]),
+                _larger(c + weights[r + at], d + weights[s + at]),
+            )
+            after[at] = _larger(after[at], _larger(one, other))
+
+
+@inlined
+def _arrivals(
+    unrolled: tuple[int, ...],
+    weights: Floats,
+    starts: Array,
+    sources: Array,
+    matrix: int,
+    before: Floats,
+    state: int,
+    scores: Floats,
+) -> tuple[int, int]:
+    """Score each way into `state`. Returns how many there are, and where their sources are listed."""
+    n = len(unrolled) if len(unrolled) else len(before)
+    if len(unrolled) or not len(starts):
+        for i in range(n):
+            scores[i] = before[i] + weights[_index((matrix * n + i) * n + state)]
+        return n, -1
+    first = int(np.int64(starts[matrix * n + state]))
+    count = int(np.int64(starts[matrix * n + state + 1])) - first
+    for k in range(count):
+        scores[k] = before[sources[_index(first + k)]] + weights[_index(first + k)]
+    return count, first
+
+
+@inlined
+def _first_largest(scores: Floats, count: int) -> int:
+    best, peak = 0, scores[0]
+    for k in range(1, count):
+        best = k if scores[k] > peak else best
+        peak = _larger(scores[k], peak)
+    return best
+
+
+@lean
+def viterbi(
+    unrolled: tuple[int, ...],
+    weights: Floats,
+    starts: Array,
+    sources: Array,
+    varying: bool,
+    start: Floats,
+    table: Floats,
+    rows: Ints,
+    bounds: Ints,
+    best: Floats,
+    scratch: Floats,
+    path: Ints,
+    log_probabilities: Floats,
+) -> int:
+    """The likeliest path of each sequence. Returns the first impossible step, or -1.
+
+    The way out keeps only the `best` scores, which vectorises; the way back finds each choice again.
+    """
+    n = len(unrolled) if len(unrolled) else len(start)
+    for k in range(len(bounds) - 1):
+        first, length = bounds[k], bounds[k + 1] - bounds[k]
+        for j in range(n):
+            best[0, j] = start[j] + table[rows[first], j]
+        for t in range(1, length):
+            before, after, seen = best[_index(t - 1)], best[_index(t)], table[_index(rows[_index(first + t)])]
+            matrix = (t - 1) * varying
+            if len(unrolled):
+                for j in range(n):
+                    peak = before[0] + weights[_index(matrix * n * n + j)]
+                    for i in range(1, n):
+                        peak = _larger(before[i] + weights[_index((matrix * n + i) * n + j)], peak)
+                    after[j] = peak + seen[j]
+            elif len(starts):
+                entry = starts[matrix * n]
+                for j in range(n):
+                    peak, end = -inf, starts[_index(matrix * n + j + 1)]
+                    while entry < end:
+                        peak = _larger(before[sources[entry]] + weights[entry], peak)
+                        entry += _index(1)
+                    after[j] = peak + seen[j]
+            else:
+                _dense_step(weights, matrix, before, after)
+                for j in range(n):
+                    after[j] += seen[j]
+        state = _first_largest(best[length - 1], n)
+        log_probabilities[k] = best[length - 1, state]
+        if log_probabilities[k] == -inf:
+            for t in range(length):
+                if best[t, _first_largest(best[t], n)] == -inf:
+                    return int(first + t)
+        for t in range(length - 1, 0, -1):
+            path[_index(first + t)] = state
+            count, listed = _arrivals(
+                unrolled, weights, starts, sources, (t - 1) * varying, best[_index(t - 1)], state, scratch
+            )
+            state = _first_largest(scratch, count)
+            state = state if listed < 0 else int(sources[listed + state])
+        path[first] = state
+    return -1
+
+
+@inlined
+def _draw(scores: Floats, count: int, uniform: float) -> int:
+    peak, total = scores[_first_largest(scores, count)], 0.0
+    for k in range(count):
+        total += exp(scores[k] - peak)
+        scores[k] = total
+    choice = 0
+    while choice < count - 1 and scores[choice] <= uniform * scores[count - 1]:
+        choice += 1
+    return choice
+
+
+@lean
+def sample_backwards(
+    weights: Floats,
+    starts: Array,
+    sources: Array,
+    varying: bool,
+    filtered: Floats,
+    bounds: Ints,
+    uniforms: Floats,
+    scratch: Floats,
+    paths: Ints,
+) -> None:
+    """Fill each row of `paths` with a draw from the posterior, given the logs of the filtered beliefs."""
+    for draw in range(len(paths)):
+        for k in range(len(bounds) - 1):
+            first, last = bounds[k], bounds[k + 1] - 1
+            for j in range(filtered.shape[1]):
+                scratch[j] = filtered[last, j]
+            paths[draw, last] = state = _draw(scratch, filtered.shape[1], uniforms[draw, last])
+            for t in range(last - 1, first - 1, -1):
+                count, listed = _arrivals(
+                    (), weights, starts, sources, (t - first) * varying, filtered[t], state, scratch
+                )
+                state = _draw(scratch, count, uniforms[draw, t])
+                paths[draw, t] = state = state if listed < 0 else int(sources[listed + state])

@@ -1,0 +1,106 @@
+"""Several sensors at once."""
+
+from collections.abc import Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.errors import InputError
+from trackdown.core.files import blaming
+from trackdown.hmm.emissions.base import Emission, Family, bundle
+
+
+class Sensors(Family):
+    """Named emissions that are independent, given the state.
+
+    Observations are a mapping or data frame with a column for each sensor, or a list with a mapping or a
+    tuple for each step. A sensor that is left out, None or NaN is missing.
+
+    >>> from trackdown.hmm import Gaussian, Poisson
+    >>> Sensors(heat=Gaussian([20, 60], 25), knocks=Poisson([0.1, 3]))
+    Sensors(heat, knocks)
+    """
+
+    def __init__(self, /, **parts: Emission) -> None:
+        if not parts or not all(isinstance(part, Emission) for part in parts.values()):
+            raise InputError("Sensors takes emissions by name, such as Sensors(heat=Gaussian(...))")
+        sizes = {name: part.n_states for name, part in parts.items()}
+        if len(set(sizes.values())) > 1:
+            raise InputError(f"the sensors must have the same number of states, but have {sizes}")
+        self.parts: Mapping[str, Emission] = parts
+        self.n_states = next(iter(sizes.values()))
+
+    def prepare(self, observations: Any) -> Array:
+        columns = self._columns(observations)
+        if len(lengths := {len(column) for column in columns.values()}) != 1:
+            raise InputError(f"the sensors' observations must have one length, not {sorted(lengths)}")
+        prepared, steps = {}, lengths.pop()
+        for name, part in self.parts.items():
+            with blaming(f"sensor {name!r}"):
+                prepared[name] = part.prepare(columns.get(name, [None] * steps))
+        return _records(prepared)
+
+    def _columns(self, observations: Any) -> dict[str, Any]:
+        if isinstance(observations, np.ndarray) and observations.dtype.names:
+            columns = {name: observations[name] for name in observations.dtype.names}
+        elif isinstance(observations, Mapping) or hasattr(observations, "columns"):
+            columns = {name: observations[name] for name in getattr(observations, "columns", observations)}
+        else:
+            rows = [self._row(row, step) for step, row in enumerate(observations)]
+            columns = {name: [row.get(name) for row in rows] for name in set(self.parts).union(*rows)}
+        if unknown := [name for name in columns if name not in self.parts]:
+            raise InputError(f"unknown sensor {unknown[0]!r}; the sensors are {', '.join(self.parts)}")
+        return columns
+
+    def _row(self, row: Any, step: int) -> Mapping[str, Any]:
+        if row is None or isinstance(row, Mapping):
+            return row or {}
+        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != len(self.parts):
+            raise InputError(f"step {step}: give a mapping, or one observation for each of {', '.join(self.parts)}")
+        return dict(zip(self.parts, row, strict=True))
+
+    def log_likelihoods(self, observations: Array) -> Floats:
+        logs = np.zeros((len(observations), self.n_states))
+        for name, part in self.parts.items():
+            table, rows = part.log_table(observations[name])
+            logs += table[rows]
+        return logs
+
+    def sample(self, states: Ints, rng: np.random.Generator) -> Array:
+        return _records({name: part.sample(states, rng) for name, part in self.parts.items()})
+
+    def expected(self, beliefs: Floats) -> dict[str, Any]:
+        return {name: part.expected(beliefs) for name, part in self.parts.items()}
+
+    def arguments(self) -> dict[str, Any]:
+        return dict(self.parts)
+
+    def _families(self) -> dict[str, Family]:
+        return {name: part for name, part in self.parts.items() if isinstance(part, Family)}
+
+    def free_parameters(self) -> dict[str, int]:
+        families = self._families().items()
+        return {f"{name}.{key}": size for name, part in families for key, size in part.free_parameters().items()}
+
+    def statistics(self, observations: Array, posteriors: Floats) -> Array:
+        return bundle([part.statistics(observations[name], posteriors) for name, part in self._families().items()])
+
+    def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "Sensors":
+        parts = dict(self.parts)
+        for (name, part), sums in zip(self._families().items(), statistics, strict=True):
+            own = {key.removeprefix(f"{name}.") for key in frozen if key.startswith(f"{name}.")}
+            parts[name] = part.updated(sums, own, pseudocount)
+        return Sensors(**parts)
+
+    def __repr__(self) -> str:
+        return f"Sensors({', '.join(self.parts)})"
+
+
+def _records(columns: dict[str, Array]) -> Array:
+    """One array with a field for each sensor, so that slicing it slices them all."""
+    kinds = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
+    records = np.empty(len(next(iter(columns.values()))), dtype=kinds)
+    for name, column in columns.items():
+        records[name] = column
+    return records

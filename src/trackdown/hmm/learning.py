@@ -1,0 +1,236 @@
+"""Fit a model to observations, by Baum-Welch."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from math import inf, log
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackdown.core import checks
+from trackdown.core.arrays import Array, Ints, Seed
+from trackdown.core.errors import ConvergenceWarning, InputError
+from trackdown.core.progress import Progress, silent
+from trackdown.core.seeding import generator
+from trackdown.core.threads import parallel_map
+from trackdown.hmm import passes
+from trackdown.hmm.emissions.base import Emission, Family, bundle
+from trackdown.hmm.emissions.sensors import Sensors
+from trackdown.hmm.model import HMM
+from trackdown.hmm.sequences import Batch, batches
+from trackdown.hmm.tables import free_entries, reestimated
+
+# Every restart gets this many iterations, and only the best few go on to the end.
+_TRIAL_ITERATIONS = 30
+_FINALISTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted `model`. `history` has the log-likelihood of the first model, and after each iteration."""
+
+    model: HMM
+    history: tuple[float, ...] = field(repr=False)
+    converged: bool
+    n_parameters: int
+    n_observations: int
+
+    @property
+    def log_likelihood(self) -> float:
+        """Of the observations under `model`."""
+        return self.history[-1]
+
+    @property
+    def iterations(self) -> int:
+        """How many times the model was updated."""
+        return len(self.history) - 1
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion; lower is better. Frozen parameters and kept zeros do not count."""
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian criterion; lower is better."""
+        return log(self.n_observations) * self.n_parameters - 2 * self.log_likelihood
+
+    def __repr__(self) -> str:
+        outcome = "converged" if self.converged else "NOT converged"
+        return f"Fit(log_likelihood={self.log_likelihood:.6f}, {outcome} after {self.iterations} iterations)"
+
+
+def fit(
+    model: HMM,
+    observations: Any,
+    lengths: ArrayLike | None = None,
+    *,
+    frozen: Iterable[str] | str = (),
+    pseudocount: float = 0.0,
+    tolerance: float = 1e-9,
+    max_iterations: int = 1000,
+    progress: Progress = silent,
+) -> Fit:
+    """Improve `model` to a local maximum of the likelihood. Its zeros stay zero, and sparse stays sparse.
+
+    Parameters
+    ----------
+    frozen
+        What to keep: "start", "transition", "emission", or the emission's parameters, such as "variances".
+        Within `Sensors`, a sensor's name or "name.parameter".
+    pseudocount
+        Added to the count of each nonzero probability: of the start, the transitions and the symbols.
+    tolerance
+        Stop when two iterations in a row change the log-likelihood by less than this for each observation.
+    max_iterations
+        Stop here in any case, with a `ConvergenceWarning`.
+    """
+    trainer = _Trainer(model, observations, lengths, frozen, pseudocount)
+    return _warned(trainer.run(model, (), tolerance, checks.whole_number(max_iterations, "max_iterations"), progress))
+
+
+def em_step(
+    model: HMM,
+    observations: Any,
+    lengths: ArrayLike | None = None,
+    *,
+    frozen: Iterable[str] | str = (),
+    pseudocount: float = 0.0,
+) -> tuple[HMM, float]:
+    """One iteration of `fit`. Returns the new model, and the log-likelihood of the old one."""
+    return _Trainer(model, observations, lengths, frozen, pseudocount).step(model)
+
+
+def learn(
+    observations: Any,
+    lengths: ArrayLike | None = None,
+    *,
+    n_states: int,
+    emission: type[Family] | Mapping[str, type[Family]],
+    restarts: int = 10,
+    rng: Seed = 0,
+    pseudocount: float = 0.0,
+    tolerance: float = 1e-9,
+    max_iterations: int = 1000,
+    progress: Progress = silent,
+) -> Fit:
+    """Fit a model from nothing, and return the best of several random starts. The other options are `fit`'s.
+
+    Parameters
+    ----------
+    emission
+        A family, such as `Gaussian`. For several sensors a mapping to families, with observations in columns.
+    """
+    rng, n = generator(rng), checks.whole_number(n_states, "n_states")
+    checks.whole_number(max_iterations, "max_iterations")
+
+    def first_model(restart: int) -> HMM:
+        # Most series have states that last; every third start is open to those that alternate.
+        stay = 0.0 if restart % 3 == 2 else 0.8
+        transition = stay * np.eye(n) + (1 - stay) * rng.dirichlet(np.full(n, 3.0), n)
+        return HMM(np.full(n, 1 / n), transition, _guess(emission, observations, n, rng))
+
+    models = [first_model(restart) for restart in range(checks.whole_number(restarts, "restarts"))]
+    trainer = _Trainer(models[0], observations, lengths, (), pseudocount)
+    # Threads pay only where the kernels, which release the GIL, take most of an iteration.
+    each: Callable[..., Iterable[Fit]] = parallel_map if len(trainer.prepared) * n > 20_000 else map
+    trials = []
+    for trial in each(lambda m: trainer.run(m, (), tolerance, min(_TRIAL_ITERATIONS, max_iterations), silent), models):
+        trials.append(trial)
+        progress("Trying starts", len(trials), len(models))
+
+    def finish(trial: Fit) -> Fit:
+        return (
+            trial
+            if trial.converged
+            else trainer.run(trial.model, trial.history[:-1], tolerance, max_iterations, progress)
+        )
+
+    finalists = sorted(trials, key=lambda trial: -trial.log_likelihood)[:_FINALISTS]
+    return _warned(max(each(finish, finalists), key=lambda done: done.log_likelihood))
+
+
+def _guess(family: Any, observations: Any, n_states: int, rng: np.random.Generator) -> Emission:
+    if isinstance(family, Mapping):
+        if absent := [
+            name for name in family if name not in getattr(getattr(observations, "dtype", None), "fields", observations)
+        ]:
+            raise InputError(f"the observations have no column {absent[0]!r}")
+        return Sensors(**{name: _guess(part, observations[name], n_states, rng) for name, part in family.items()})
+    if not hasattr(family, "guess"):
+        raise InputError(f"emission must be Categorical, Gaussian, FullGaussian, Poisson or a mapping, not {family!r}")
+    guessed: Emission = family.guess(observations, n_states, rng)
+    return guessed
+
+
+def _warned(result: Fit) -> Fit:
+    if not result.converged:
+        gain = result.history[-1] - result.history[-2]
+        message = f"the fit has not converged in {result.iterations} iterations; the last one gained {gain:.3g}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return result
+
+
+class _Trainer:
+    """The observations and settings of one fit."""
+
+    def __init__(
+        self, model: HMM, observations: Any, lengths: ArrayLike | None, frozen: Iterable[str] | str, pseudocount: float
+    ) -> None:
+        self.prepared: Array
+        self.bounds: Ints
+        self.prepared, self.bounds = model.split(observations, lengths)
+        if not 0 <= pseudocount < inf:
+            raise InputError(f"pseudocount must be 0 or more, not {pseudocount}")
+        self.pseudocount = pseudocount
+        emitted = model.emission.free_parameters() if isinstance(model.emission, Family) else {}
+        sizes = {"start": free_entries(model.start[None]), "transition": free_entries(model.chain.stacked)} | emitted
+        self.frozen: set[str] = set()
+        for name in [frozen] if isinstance(frozen, str) else frozen:
+            matches = {key for key in sizes if key == name or key.startswith(f"{name}.")}
+            if not matches and name != "emission":
+                raise InputError(f"cannot freeze {name!r}; choose from emission, {', '.join(sizes)}")
+            self.frozen |= matches or set(emitted)
+        if model.chain.varying and "transition" not in self.frozen:
+            raise InputError("time-varying transitions cannot be fitted; pass frozen='transition'")
+        self.fits_emission = not self.frozen >= set(emitted)
+        self.n_parameters = sum(size for name, size in sizes.items() if name not in self.frozen)
+
+    def run(self, model: HMM, past: tuple[float, ...], tolerance: float, iterations: int, progress: Progress) -> Fit:
+        history = list(past)
+        while True:
+            better, log_likelihood = self.step(model)
+            history.append(log_likelihood)
+            progress(f"Fitting: log-likelihood {log_likelihood:.6g}", len(history) - 1, iterations)
+            converged = len(history) > 2 and np.abs(np.diff(history[-3:])).max() <= tolerance * len(self.prepared)
+            if converged or len(history) > iterations:
+                return Fit(model, tuple(history), bool(converged), self.n_parameters, len(self.prepared))
+            model = better
+
+    def step(self, model: HMM) -> tuple[HMM, float]:
+        chain, emission = model.chain, model.emission
+        family = emission if self.fits_emission and isinstance(emission, Family) else None
+
+        def expect(batch: Batch) -> Array:
+            observations = self.prepared[batch.steps]
+            beliefs = np.empty((len(observations), model.n_states))
+            evidence, totals = passes.filter_packed(model.packed_start, chain, emission, observations, batch, beliefs)
+            moves = passes.backward(chain, evidence, batch.bounds, beliefs, count="transition" not in self.frozen)
+            emitted = family.statistics(observations, beliefs) if family else np.zeros(0)
+            return bundle([totals.sum(), beliefs[batch.bounds[:-1]].sum(axis=0), moves, emitted])
+
+        parts = parallel_map(expect, batches(self.bounds, model.n_states))
+        log_likelihood, firsts, moves, emitted = sum(parts, next(parts))
+        better = HMM(
+            model.start
+            if "start" in self.frozen
+            else reestimated(model.start[None], firsts[None], self.pseudocount)[0],
+            chain
+            if "transition" in self.frozen
+            else reestimated(chain.matrix(), chain.from_back(moves), self.pseudocount),
+            family.updated(emitted, self.frozen, self.pseudocount) if family else emission,
+            states=model.states,
+        )
+        return better, float(log_likelihood)

@@ -1,0 +1,8 @@
+"""Particle filters: over an HMM, over your own functions, and over several targets at once."""
+
+from trackdown.particles.bootstrap import BootstrapFilter
+from trackdown.particles.joint import JointFilter
+from trackdown.particles.resampling import Resampling, from_belief, resample, to_belief
+from trackdown.particles.tabular import ParticleFilter
+
+__all__ = ["BootstrapFilter", "JointFilter", "ParticleFilter", "Resampling", "from_belief", "resample", "to_belief"]

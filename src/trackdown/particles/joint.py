@@ -1,0 +1,109 @@
+"""One particle filter for several targets that may interact."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackdown.core import checks
+from trackdown.core.arrays import Array, Floats, Ints, MatrixLike, Seed
+from trackdown.core.errors import InputError
+from trackdown.hmm import HMM, Chain
+from trackdown.particles.cloud import Cloud
+from trackdown.particles.resampling import Resampling, from_belief
+from trackdown.particles.tabular import fresh_belief
+
+JointMove = Callable[[Ints, np.random.Generator], ArrayLike]
+
+
+class JointFilter(Cloud):
+    """Each particle is a state of `model` for every target, so `particles` is (count, targets).
+
+    Time and memory follow count times targets; the product of the states is never listed. If all weights
+    vanish, each free target is spread again by the start times its own reading's likelihood.
+
+    Parameters
+    ----------
+    move : (particles, rng) -> particles
+        How the targets move together. By default each follows the model's transition on its own.
+    threshold
+        Resample when the effective size is below this share of `count`.
+    """
+
+    def __init__(
+        self,
+        model: HMM,
+        targets: int,
+        count: int = 1000,
+        *,
+        move: JointMove | None = None,
+        resampling: Resampling = "systematic",
+        threshold: float = 0.5,
+        rng: Seed = None,
+    ) -> None:
+        super().__init__(count, resampling, threshold, rng)
+        self.model, self.targets = model, checks.whole_number(targets, "targets")
+        self.pinned: dict[int, int] = {}
+        self._move = move
+        self.particles = self._spread([model.start] * targets)
+
+    @property
+    def belief(self) -> Floats:
+        """Each target's marginal distribution, shape (targets, states)."""
+        votes = [np.bincount(column, self._weights, self.model.n_states) for column in self.particles.T]
+        return np.array(votes) / self._total
+
+    def pin(self, target: int, state: Any) -> None:
+        """Put a target on a state for good: it no longer moves, and its readings are ignored.
+
+        This moves the target, as jailing does. If its being there is news about the others, `weigh` first.
+        """
+        if checks.whole_number(target, "target", least=0) >= self.targets:
+            raise InputError(f"there is no target {target}; they are 0 to {self.targets - 1}")
+        self.particles[:, target] = self.pinned[target] = self.model.states.index(state)
+
+    def update(self, observations: Sequence[Any]) -> Floats:
+        """Take the next step's observation of each target (None where there is none), and return `belief`."""
+        if len(observations) != self.targets:
+            raise InputError(f"give one observation for each of the {self.targets} targets, not {len(observations)}")
+        logs = self.model.emission.evidence(self.model.emission.prepare(list(observations))).logs()
+        if self._observed:
+            self.predict()
+        self._absorb(logs)
+        return self.belief
+
+    def predict(self, transition: JointMove | Chain | MatrixLike | None = None) -> None:
+        """Let one step pass; for this step only, by another joint move or another transition."""
+        move = self._move if transition is None else transition
+        if callable(move):
+            self._advance(lambda particles: self._held(self._checked(move(particles, self._rng))))
+        else:
+            chain = self.model.chain.or_instead(move)
+            self._advance(lambda particles: self._held(chain.draw(particles, self.step, self._rng)))
+
+    def weigh(self, likelihoods: ArrayLike) -> None:
+        """Take more evidence about this same step: a likelihood for each target and state."""
+        table = checks.likelihoods(likelihoods, (self.targets, self.model.n_states))
+        self._absorb(np.log(table, out=np.full(table.shape, -np.inf), where=table > 0))
+
+    def _absorb(self, logs: Floats) -> None:
+        logs[list(self.pinned)] = 0.0
+        if not self._weigh_by_logs(logs[np.arange(self.targets), self.particles].sum(axis=1)):
+            self._begin_again(
+                self._held(self._spread([fresh_belief(self.model.start, row, self.step) for row in logs]))
+            )
+
+    def _spread(self, beliefs: list[Floats]) -> Ints:
+        """Even in each target, and shuffled so that the targets are independent."""
+        return np.column_stack([self._rng.permutation(from_belief(belief, self.count)) for belief in beliefs])
+
+    def _held(self, particles: Array) -> Array:
+        particles[:, list(self.pinned)] = list(self.pinned.values())
+        return particles
+
+    def _checked(self, result: ArrayLike) -> Array:
+        moved, n = np.asarray(result), self.model.n_states
+        if moved.shape != self.particles.shape or moved.dtype.kind not in "iu" or moved.min() < 0 or moved.max() >= n:
+            raise InputError(f"move must return states from 0 to {n - 1}, in the shape {self.particles.shape}")
+        return moved.astype(np.intp)

@@ -1,0 +1,92 @@
+"""Between weighted particles, equally weighted ones, and beliefs."""
+
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackdown.core import checks
+from trackdown.core.arrays import Floats, Ints, Seed
+from trackdown.core.errors import InputError
+from trackdown.core.jit import lean
+from trackdown.core.seeding import generator
+
+Resampling: TypeAlias = Literal["systematic", "stratified", "residual", "multinomial"]
+
+
+def check_method(method: Resampling) -> Resampling:
+    """Refuse a name that is no resampling method."""
+    if method not in get_args(Resampling):
+        raise InputError(f"unknown resampling {method!r}; choose from {', '.join(get_args(Resampling))}")
+    return method
+
+
+def resample(weights: ArrayLike, *, method: Resampling = "systematic", rng: Seed = None) -> Ints:
+    """The ancestor of each new particle. Particle i gets ``len(weights) * weights[i]`` copies on average."""
+    return ancestors(checks.distribution(weights, "weights"), 1.0, check_method(method), generator(rng))
+
+
+def ancestors(weights: Floats, total: float, method: Resampling, rng: np.random.Generator) -> Ints:
+    """`resample` without checks, for weights that add up to `total`."""
+    n = len(weights)
+    if method in ("systematic", "stratified"):
+        return _comb(weights, total, rng.random(n if method == "stratified" else 1), n)
+    expected = weights * (n / total)
+    copies = expected.astype(np.intp) if method == "residual" else np.zeros(n, np.intp)
+    if left := n - copies.sum():
+        rest = np.flatnonzero(expected > copies)
+        copies[rest] += rng.multinomial(left, (expected - copies)[rest] / (expected - copies).sum())
+    return np.repeat(np.arange(n), copies)
+
+
+def from_belief(belief: ArrayLike, count: int) -> Ints:
+    """`count` particles, spread evenly: each state's number is less than 1 away from its share.
+
+    >>> from_belief([0.5, 0.25, 0.25], 4)
+    array([0, 0, 1, 2])
+    """
+    return _comb(checks.distribution(belief, "belief"), 1.0, np.array([0.5]), checks.whole_number(count, "count"))
+
+
+def to_belief(particles: ArrayLike, n_states: int, weights: ArrayLike | None = None) -> Floats:
+    """The share of the particles, or of their weight, on each state."""
+    states = np.asarray(particles)
+    if (
+        states.ndim != 1
+        or states.dtype.kind not in "iu"
+        or not states.size
+        or states.min() < 0
+        or states.max() >= n_states
+    ):
+        raise InputError(f"particles must be a list of states from 0 to {n_states - 1}")
+    votes = np.bincount(
+        states, None if weights is None else checks.likelihoods(weights, len(states), "weights"), n_states
+    )
+    if not votes.any():
+        raise InputError("all weights are zero")
+    return np.asarray(votes / votes.sum())
+
+
+def _comb(weights: Floats, total: float, offsets: Floats, count: int) -> Ints:
+    chosen = np.zeros(count + 1, dtype=np.intp)
+    _comb_through(weights, count / total, offsets, chosen)
+    return chosen[:count]
+
+
+@lean
+def _comb_through(weights: Floats, scale: float, offsets: Floats, chosen: Ints) -> None:
+    """Tooth k lies at k plus its offset. Each particle marks its first tooth, and the marks spread right.
+
+    Nothing branches on the weights, since a processor cannot predict them.
+    """
+    count, several = len(chosen) - 1, len(offsets) > 1
+    reach, teeth = 0.0, 0
+    for i in range(len(weights)):
+        reach += weights[i] * scale
+        whole = min(int(reach), count - 1)
+        passed = whole + (offsets[np.uint64(whole * several)] < reach - whole)
+        chosen[np.uint64(teeth)] = i * (passed > teeth)
+        teeth = passed
+    owner = 0
+    for k in range(count):
+        chosen[k] = owner = max(owner, chosen[k])

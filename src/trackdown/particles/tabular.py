@@ -1,0 +1,87 @@
+"""A bootstrap filter over an HMM, which can stand in for the exact filter."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackdown.core import checks
+from trackdown.core.arrays import Floats, MatrixLike, Seed
+from trackdown.core.errors import ImpossibleEvidenceError
+from trackdown.hmm import HMM, Chain, Evidence
+from trackdown.particles.cloud import Cloud
+from trackdown.particles.resampling import Resampling, from_belief
+
+
+class ParticleFilter(Cloud):
+    """Particles that are states of `model`, with the methods of ``model.online()``.
+
+    They start evenly spread over ``model.start``. If all weights vanish they are spread again, by the
+    start times the reading's likelihood; a reading that no state emits raises `ImpossibleEvidenceError`.
+
+    Parameters
+    ----------
+    threshold
+        Resample when the effective size is below this share of `count`.
+    """
+
+    def __init__(
+        self,
+        model: HMM,
+        count: int = 1000,
+        *,
+        resampling: Resampling = "systematic",
+        threshold: float = 0.5,
+        rng: Seed = None,
+    ) -> None:
+        super().__init__(count, resampling, threshold, rng)
+        self.model = model
+        self.particles = from_belief(model.start, count)
+
+    @property
+    def belief(self) -> Floats:
+        """The particles' weight on each state, shape (states,)."""
+        return np.bincount(self.particles, self._weights, self.model.n_states) / self._total
+
+    def update(self, observation: Any) -> Floats:
+        """Take the next step's observation (None if there is none), and return the new belief."""
+        evidence = self.model.emission.evidence(self.model.emission.prepare([observation]))
+        if not evidence.table[evidence.rows[0]].any():
+            raise ImpossibleEvidenceError(self.step + self._observed)
+        if self._observed:
+            self.predict()
+        self._absorb(evidence)
+        return self.belief
+
+    def predict(self, transition: Chain | MatrixLike | None = None) -> None:
+        """Let one step pass, by the model's transition or, for this step only, by another."""
+        chain = self.model.chain.or_instead(transition)
+        chain.check_reaches(self.step + 1)
+        self._advance(lambda particles: chain.draw(particles, self.step, self._rng))
+
+    def weigh(self, likelihoods: ArrayLike) -> None:
+        """Take more evidence about this same step, as a likelihood for each state."""
+        self._absorb(Evidence.from_likelihoods(checks.likelihoods(likelihoods, self.model.n_states)))
+
+    def forecast(self, steps: int = 1) -> Floats:
+        """The distribution of the state 1 to `steps` steps from now, shape (steps, states)."""
+        return self.model.forecast(self.belief, steps, start_step=self.step)
+
+    def _absorb(self, evidence: Evidence) -> None:
+        log_scale = 0.0 if evidence.log_scales is None else float(evidence.log_scales[0])
+        if self._weigh_by_table(evidence.table[evidence.rows[0]], self.particles, log_scale):
+            return
+        logs = evidence.logs()[0]
+        if not self._weigh_by_logs(logs[self.particles]):
+            self._begin_again(from_belief(fresh_belief(self.model.start, logs, self.step), self.count))
+
+
+def fresh_belief(prior: Floats, logs: Floats, step: int) -> Floats:
+    """The prior, given one reading. Where the prior rules the reading out, a uniform one takes its place."""
+    if logs.max() == -np.inf:
+        raise ImpossibleEvidenceError(step)
+    with np.errstate(divide="ignore"):
+        joint = logs + np.log(prior)
+    joint = joint if joint.max() > -np.inf else logs
+    belief: Floats = np.exp(joint - joint.max())
+    return belief / float(belief.sum())

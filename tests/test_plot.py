@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import trackdown as td
+
+
+@pytest.fixture
+def ax():
+    axes = Figure().subplots()
+    yield axes
+    axes.figure.draw_without_rendering()
+
+
+def legend(ax):
+    return [text.get_text().strip() for text in ax.get_legend().get_texts()]
+
+
+def test_state_names_stay_text(ax):
+    model = td.HMM([0.5, 0.5], np.eye(2), np.full((2, 2), 0.5), states=["$\\bad$", "_quiet"])
+    assert legend(td.plot.beliefs(model.filter([0, 1]), ax=ax)) == ["\\$\\bad\\$", "_quiet"]
+
+
+def test_many_states_become_a_heat_map(ax):
+    posterior = td.HMM(np.full(20, 0.05), np.full((20, 20), 0.05), np.eye(20)).filter([3, 4, 5])
+    np.testing.assert_allclose(td.plot.beliefs(posterior, ax=ax).collections[0].get_array(), posterior.beliefs.T)
+
+
+def test_decoded_states_cover_their_steps(ax):
+    decoding = td.HMM([0.5, 0.5], np.full((2, 2), 0.5), np.eye(2)).viterbi([0, 1, 0])
+    ground = td.plot.decoded([0, 1, 0], decoding, ax=ax).collections[1].get_paths()[0].vertices[:, 0]
+    assert (ground.min(), ground.max()) == (0.5, 1.5)
