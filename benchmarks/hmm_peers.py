@@ -28,7 +28,7 @@ def hmmlearn_jobs(model, y, lengths):
         if gaussian:
             peer.means_, peer.covars_ = model.emission.means.copy(), model.emission.variances.copy()
         else:
-            peer.emissionprob_ = model.emission.probabilities.copy()
+            peer.emissionprob_, peer.n_features = model.emission.probabilities.copy(), 16
         return peer
 
     peer = build()

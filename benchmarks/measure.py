@@ -9,10 +9,10 @@ from pathlib import Path
 DATA = Path(os.environ.get("TRACKDOWN_DATA", Path(__file__).parents[2] / "shared/data"))
 
 
-def best_time(function, *, seconds=1.0):
+def best_time(function, *, seconds=0.6):
     """The result, and the shortest of the calls that fit in `seconds` after one that warms up."""
     result, times = function(), []
-    while sum(times) < seconds and len(times) < 2000:
+    while (sum(times) < seconds or (len(times) < 5 and min(times) < seconds)) and len(times) < 2000:
         began = time.perf_counter()
         function()
         times.append(time.perf_counter() - began)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints, Matrix, kernel_rows
+from trackdown.core.arrays import Array, Floats, Ints, Matrix, kernel_array, kernel_rows
 from trackdown.core.jit import inlined, kernel, lean
 
 
@@ -13,12 +13,12 @@ class RowSampler:
         starts, columns, chances = kernel_rows(matrix)
         outcomes = np.stack([columns, columns], axis=1)
         _pair_up(starts.astype(np.intp), chances, outcomes)
-        self._tables = starts, chances, outcomes
+        self._tables = starts, chances, outcomes.reshape(-1)
 
     def draw(self, rows: Array, rng: np.random.Generator) -> Ints:
         """One column for each of `rows`, in the same shape."""
-        drawn = np.array(rows, dtype=np.intp, order="C")
-        _draw_each(*self._tables, drawn.reshape(-1), rng.random(drawn.size))
+        drawn = np.empty(rows.shape, dtype=np.intp)
+        _draw_each(*self._tables, kernel_array(rows, np.intp).reshape(-1), _key(rng), drawn.reshape(-1))
         return drawn
 
     def walk(self, firsts: Ints, bounds: Ints, rng: np.random.Generator, *, stride: int = 0) -> Ints:
@@ -27,8 +27,12 @@ class RowSampler:
         With a `stride`, step t draws from row ``t * stride + state``: one matrix a step, stacked.
         """
         path = np.empty(bounds[-1], dtype=np.intp)
-        _walk(*self._tables, firsts, bounds, stride, rng.random(path.size), path)
+        _walk(*self._tables, firsts, bounds, stride, _key(rng), path)
         return path
+
+
+def _key(rng: np.random.Generator) -> np.uint64:
+    return rng.integers(2**64, dtype=np.uint64)
 
 
 @kernel
@@ -58,32 +62,37 @@ def _pair_up(starts: Ints, chances: Floats, outcomes: Array) -> None:
 
 
 @inlined
-def _draw(starts: Array, chances: Floats, outcomes: Array, row: int, uniform: float) -> int:
+def _random_bits(key: np.uint64, counter: int) -> int:
+    """53 bits of SplitMix64. As a function of a counter it vectorises, which a Generator's stream cannot."""
+    bits = key + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)))
+
+
+@inlined
+def _draw(starts: Array, chances: Floats, outcomes: Array, row: int, bits: int) -> int:
+    uniform = bits * 2.0**-53
     first = starts[np.uint64(row)]
     point = uniform * np.int64(starts[np.uint64(row + 1)] - first)
     whole = np.int64(point)
     slot = first + np.uint64(whole)
-    return int(outcomes[slot, np.uint64(point - whole >= chances[slot])])
+    return int(outcomes[np.uint64(2) * slot + np.uint64(point - whole >= chances[slot])])
 
 
 @lean
-def _draw_each(starts: Array, chances: Floats, outcomes: Array, rows: Ints, uniforms: Floats) -> None:
+def _draw_each(starts: Array, chances: Floats, outcomes: Array, rows: Ints, key: np.uint64, drawn: Ints) -> None:
     for i in range(len(rows)):
-        rows[i] = _draw(starts, chances, outcomes, rows[i], uniforms[i])
+        drawn[i] = _random_bits(key, i)
+    for i in range(len(rows)):
+        drawn[i] = _draw(starts, chances, outcomes, rows[i], drawn[i])
 
 
 @lean
 def _walk(
-    starts: Array,
-    chances: Floats,
-    outcomes: Array,
-    firsts: Ints,
-    bounds: Ints,
-    stride: int,
-    uniforms: Floats,
-    path: Ints,
+    starts: Array, chances: Floats, outcomes: Array, firsts: Ints, bounds: Ints, stride: int, key: np.uint64, path: Ints
 ) -> None:
     for k in range(len(firsts)):
         path[bounds[k]] = firsts[k]
         for t in range(bounds[k], bounds[k + 1] - 1):
-            path[t + 1] = _draw(starts, chances, outcomes, (t - bounds[k]) * stride + path[t], uniforms[t])
+            path[t + 1] = _draw(starts, chances, outcomes, (t - bounds[k]) * stride + path[t], _random_bits(key, t))

@@ -38,18 +38,11 @@ def _dense_step(weights: Floats, matrix: int, before: Floats, after: Floats) -> 
 
 @inlined
 def _arrivals(
-    unrolled: tuple[int, ...],
-    weights: Floats,
-    starts: Array,
-    sources: Array,
-    matrix: int,
-    before: Floats,
-    state: int,
-    scores: Floats,
+    weights: Floats, starts: Array, sources: Array, matrix: int, before: Floats, state: int, scores: Floats
 ) -> tuple[int, int]:
     """Score each way into `state`. Returns how many there are, and where their sources are listed."""
-    n = len(unrolled) if len(unrolled) else len(before)
-    if len(unrolled) or not len(starts):
+    n = len(before)
+    if not len(starts):
         for i in range(n):
             scores[i] = before[i] + weights[_index((matrix * n + i) * n + state)]
         return n, -1
@@ -81,28 +74,34 @@ def viterbi(
     rows: Ints,
     bounds: Ints,
     best: Floats,
+    choices: Array,
     scratch: Floats,
     path: Ints,
     log_probabilities: Floats,
 ) -> int:
     """The likeliest path of each sequence. Returns the first impossible step, or -1.
 
-    The way out keeps only the `best` scores, which vectorises; the way back finds each choice again.
+    The way out keeps only the `best` scores, which vectorises, and the way back finds each choice again.
+    An unrolled model has nothing to vectorise, so it notes its `choices` and keeps two rows of scores.
     """
     n = len(unrolled) if len(unrolled) else len(start)
+    wrap = 1 if len(unrolled) else -1
     for k in range(len(bounds) - 1):
         first, length = bounds[k], bounds[k + 1] - bounds[k]
         for j in range(n):
             best[0, j] = start[j] + table[rows[first], j]
         for t in range(1, length):
-            before, after, seen = best[_index(t - 1)], best[_index(t)], table[_index(rows[_index(first + t)])]
-            matrix = (t - 1) * varying
+            before, after = best[_index((t - 1) & wrap)], best[_index(t & wrap)]
+            seen, matrix = table[_index(rows[_index(first + t)])], (t - 1) * varying
+            if before[0] == -inf and before[_first_largest(before, n)] == -inf:
+                return int(first + t - 1)
             if len(unrolled):
                 for j in range(n):
-                    peak = before[0] + weights[_index(matrix * n * n + j)]
+                    peak, choice = before[0] + weights[_index(matrix * n * n + j)], 0
                     for i in range(1, n):
-                        peak = _larger(before[i] + weights[_index((matrix * n + i) * n + j)], peak)
-                    after[j] = peak + seen[j]
+                        score = before[i] + weights[_index((matrix * n + i) * n + j)]
+                        choice, peak = max(choice, i * (score > peak)), _larger(score, peak)
+                    after[j], choices[_index(t), j] = peak + seen[j], choice
             elif len(starts):
                 entry = starts[matrix * n]
                 for j in range(n):
@@ -115,19 +114,18 @@ def viterbi(
                 _dense_step(weights, matrix, before, after)
                 for j in range(n):
                     after[j] += seen[j]
-        state = _first_largest(best[length - 1], n)
-        log_probabilities[k] = best[length - 1, state]
+        state = _first_largest(best[(length - 1) & wrap], n)
+        log_probabilities[k] = best[(length - 1) & wrap, state]
         if log_probabilities[k] == -inf:
-            for t in range(length):
-                if best[t, _first_largest(best[t], n)] == -inf:
-                    return int(first + t)
+            return int(first + length - 1)
         for t in range(length - 1, 0, -1):
             path[_index(first + t)] = state
-            count, listed = _arrivals(
-                unrolled, weights, starts, sources, (t - 1) * varying, best[_index(t - 1)], state, scratch
-            )
-            state = _first_largest(scratch, count)
-            state = state if listed < 0 else int(sources[listed + state])
+            if len(unrolled):
+                state = int(choices[_index(t), _index(state)])
+            else:
+                count, listed = _arrivals(weights, starts, sources, (t - 1) * varying, best[t - 1], state, scratch)
+                state = _first_largest(scratch, count)
+                state = state if listed < 0 else int(sources[listed + state])
         path[first] = state
     return -1
 
@@ -164,8 +162,6 @@ def sample_backwards(
                 scratch[j] = filtered[last, j]
             paths[draw, last] = state = _draw(scratch, filtered.shape[1], uniforms[draw, last])
             for t in range(last - 1, first - 1, -1):
-                count, listed = _arrivals(
-                    (), weights, starts, sources, (t - first) * varying, filtered[t], state, scratch
-                )
+                count, listed = _arrivals(weights, starts, sources, (t - first) * varying, filtered[t], state, scratch)
                 state = _draw(scratch, count, uniforms[draw, t])
                 paths[draw, t] = state = state if listed < 0 else int(sources[listed + state])

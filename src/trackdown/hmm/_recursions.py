@@ -11,8 +11,11 @@ of states where that is a compile-time constant, and 0 elsewhere.
 """
 
 from math import exp, inf, log
+from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import inlined, lean
@@ -22,7 +25,7 @@ LOG_FAINT = log(FAINT)
 _SOLID = 1e-125  # Beside a sum this large, all faint entries together are below rounding.
 _DRIFT = 1e-25  # A vector shrinks this far before it is rescaled, which keeps division out of most steps.
 
-BLOCK = 32  # Steps whose expected moves are added up in one pass over a dense matrix.
+BLOCK = 8  # Steps whose expected moves are added up in one pass over a dense matrix.
 
 _index = np.uint64
 
@@ -30,6 +33,11 @@ _index = np.uint64
 @inlined
 def _plain(packed: float) -> float:
     return packed if packed > 0 else 0.0
+
+
+@inlined
+def _smaller(a: float, b: float) -> float:
+    return a if a < b else b
 
 
 @inlined
@@ -45,6 +53,26 @@ def _pack(logarithm: float) -> float:
 @inlined
 def _size(unrolled: tuple[int, ...], vector: Floats) -> int:
     return len(unrolled) if len(unrolled) else len(vector)
+
+
+def _typed_row(typing: Any, array: Any, row: Any, length: Any) -> Any:
+    vector = array.copy(ndim=1)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole, view = (
+            context.make_array(array)(context, builder, arguments[0]),
+            context.make_array(vector)(context, builder),
+        )
+        start, size = builder.gep(whole.data, [builder.mul(*arguments[1:])]), context.get_constant(types.intp, 8)
+        context.populate_array(view, data=start, shape=[arguments[2]], strides=[size], itemsize=size, meminfo=None)
+        return view._getvalue()
+
+    return vector(array, types.intp, types.intp), generate
+
+
+# _row(matrix, k, n) is matrix[k] for rows of n floats. With n a constant, the compiler sees that two rows
+# do not overlap, and keeps them in registers; ordinary indexing reads n from memory and hides that.
+_row: Any = intrinsic(_typed_row)
 
 
 @inlined
@@ -82,13 +110,13 @@ def _repair_prediction(
 
 
 @inlined
-def _add_rows(factors: Floats, rows: Floats, base: int, sums: Floats) -> None:
+def _add_rows(factors: Floats, rows: Floats, base: int, sums: Floats, upwards: bool) -> None:
     """``sums += factors @ matrix``, for the matrix that starts at ``rows[base]``. Faint factors count as 0."""
     n = _index(len(sums))
     # Four rows at a time, so that `sums` is loaded and stored a quarter as often.
     blocked = len(factors) // 4 * 4
     for i in range(0, blocked, 4):
-        k = _index(i)
+        k = _index(blocked - 4 - i if upwards else i)
         a, b = _plain(factors[k]), _plain(factors[k + _index(1)])
         c, d = _plain(factors[k + _index(2)]), _plain(factors[k + _index(3)])
         p = _index(base) + k * n
@@ -103,10 +131,11 @@ def _add_rows(factors: Floats, rows: Floats, base: int, sums: Floats) -> None:
 
 
 @lean
-def _dense_product(weights: Floats, matrix: int, before: Floats, after: Floats) -> None:
+def _dense_product(weights: Floats, matrix: int, step: int, before: Floats, after: Floats) -> None:
     for j in range(len(after)):
         after[j] = 0.0
-    _add_rows(before, weights, matrix * len(after) ** 2, after)
+    # A large matrix is read up and down in turn, so that each step starts with the rows still in the cache.
+    _add_rows(before, weights, matrix * len(after) ** 2, after, len(after) > 256 and step % 2 == 1)
 
 
 @lean
@@ -130,21 +159,22 @@ def propagate(
     sources: Array,
     doubtful: bool,
     matrix: int,
+    step: int,
     before: Floats,
     after: Floats,
 ) -> None:
     """``after = before @ chain[matrix]``. `doubtful` says that the vector or the chain has faint entries."""
     n = _size(unrolled, after)
-    if len(unrolled):
+    if len(unrolled) and not doubtful:
         for j in range(n):
             total = 0.0
             for i in range(n):
-                total += _plain(before[i]) * weights[_index((matrix * n + i) * n + j)]
+                total += before[i] * weights[_index((matrix * n + i) * n + j)]
             after[j] = total
     elif len(starts):
         _sparse_product(weights, starts, sources, matrix, before, after)
     else:
-        _dense_product(weights, matrix, before, after)
+        _dense_product(weights, matrix, step, before, after)
     if doubtful:
         weak = 0
         for j in range(n):
@@ -197,12 +227,20 @@ def weigh(
 
     Returns its sum, the log of the factor taken out (-inf if all is zero), and whether any entry is faint.
     """
-    total, odd = 0.0, 0
-    for j in range(_size(unrolled, product)):
+    total, odd, least = 0.0, 0, 1.0
+    for j in range(len(unrolled)):
         a, b = left[j], right[j]
         product[j] = a * b
         total += a * b
-        odd += _needs_logs(a, b)
+        least = _smaller(least, _smaller(a, a * b))
+    # The short test above clears most steps of a small model. This one tells zeros from underflow.
+    if least < FAINT or not len(unrolled):
+        total = 0.0
+        for j in range(_size(unrolled, product)):
+            a, b = left[j], right[j]
+            product[j] = a * b
+            total += a * b
+            odd += _needs_logs(a, b)
     if odd:
         total = _repair_product(left, right, product)
     if total < floor:
@@ -246,8 +284,8 @@ def forward(
     Fills `beliefs` unless it is empty, and leaves the last packed belief in ``scratch[0]``.
     Returns the first impossible step, or -1.
     """
-    current, predicted = scratch[0], scratch[1]
     n = _size(unrolled, prior)
+    current, predicted = _row(scratch, 0, n), _row(scratch, 1, n)
     impossible = -1
     for k in range(len(bounds) - 1):
         for j in range(n):
@@ -267,7 +305,7 @@ def forward(
                 unpack(unrolled, current, total, faint, beliefs[_index(t)])
             if t < last:
                 matrix = 0 if position < 0 else position + t - first
-                propagate(unrolled, weights, starts, sources, faint | fragile, matrix, current, predicted)
+                propagate(unrolled, weights, starts, sources, faint | fragile, matrix, t - first, current, predicted)
         log_likelihoods[k] = log_scale + (_rescale(current, total) if k == len(bounds) - 2 else log(total))
     return impossible
 
@@ -293,7 +331,7 @@ def _count_in_logs(
 @lean
 def _count_block(filled: int, behinds: Floats, aheads: Floats, n: int, pairs: Floats) -> None:
     for j in range(n):
-        _add_rows(aheads[j * BLOCK : j * BLOCK + filled], behinds, 0, pairs[j * n : (j + 1) * n])
+        _add_rows(aheads[j * BLOCK : j * BLOCK + filled], behinds, 0, pairs[j * n : (j + 1) * n], False)
 
 
 @inlined
@@ -354,8 +392,8 @@ def backward(
     `positions` has the matrix after each sequence's first step, or nothing if one matrix serves all steps.
     Unless `moves` is empty, ``moves[0] * weights + moves[1]`` gains the expected count of each transition.
     """
-    future, ahead, joint = scratch[0], scratch[1], scratch[2]
-    n, filled = _size(unrolled, future), 0
+    n, filled = _size(unrolled, scratch[0]), 0
+    future, ahead, joint = _row(scratch, 0, n), _row(scratch, 1, n), _row(scratch, 2, n)
     for k in range(len(bounds) - 1):
         for j in range(n):
             future[j] = 1.0
@@ -374,6 +412,6 @@ def backward(
             if t > first:
                 faint = weigh(unrolled, future, table[_index(rows[_index(t)])], ahead, _DRIFT)[2]
                 matrix = positions[k] + t - first - 1 if len(positions) else 0
-                propagate(unrolled, weights, starts, sources, faint | fragile, matrix, ahead, future)
+                propagate(unrolled, weights, starts, sources, faint | fragile, matrix, t - first, ahead, future)
     if filled:
         _count_block(filled, block[0], block[1], n, moves[0])

@@ -234,6 +234,8 @@ class HMM:
         return self._each_batch(run, bounds)
 
     def _each_batch(self, run: Callable[[Batch], Floats], bounds: Ints) -> Floats:
+        if len(bounds) == 2:
+            return run(Batch(slice(0, bounds[1]), slice(0, 1), bounds, alone=True))
         return np.concatenate(list(parallel_map(run, batches(bounds, self.n_states))))
 
     def __repr__(self) -> str:

@@ -23,7 +23,7 @@ def predict(chain: Chain, step: int, packed: Floats) -> Floats:
     chain.check_reaches(step + 1)
     weights, starts, sources, _ = chain.onward
     predicted = np.empty(len(packed))
-    _recursions.propagate((), weights, starts, sources, True, step if chain.varying else 0, packed, predicted)
+    _recursions.propagate((), weights, starts, sources, True, step if chain.varying else 0, step, packed, predicted)
     return predicted
 
 
@@ -118,9 +118,11 @@ def viterbi(
     """Fill the batch's `path`, and return the log-probability of each sequence's part."""
     n, scores = chain.n_states, np.empty(len(batch.bounds) - 1)
     longest = len(path) if len(scores) == 1 else np.diff(batch.bounds).max()
+    unrolled = unrolling(chain.onward, n, len(path))
+    best, choices = np.empty((2 if unrolled else longest, n)), np.empty((longest if unrolled else 0, n), np.uint8)
     impossible = _paths.viterbi(
-        unrolling(chain.onward, n, len(path)), *chain.log_onward, chain.varying, log_start,
-        *emission.log_table(observations), batch.bounds, np.empty((longest, n)), np.empty(n), path, scores,
+        unrolled, *chain.log_onward, chain.varying, log_start,
+        *emission.log_table(observations), batch.bounds, best, choices, np.empty(n), path, scores,
     )  # fmt: skip
     if impossible >= 0:
         raise batch.impossible(impossible)

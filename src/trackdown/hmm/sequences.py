@@ -42,7 +42,7 @@ def sequence_bounds(lengths: ArrayLike | None, steps: int | None = None) -> Ints
 
 def window_size(n_states: int) -> int:
     """How many steps to hold at a time: enough to hide Python's overhead, few enough for the cache."""
-    return max(1, 2**18 // max(n_states, 4))
+    return max(1, 2**19 // max(n_states, 4))
 
 
 def batches(bounds: Ints, n_states: int) -> Iterator[Batch]:

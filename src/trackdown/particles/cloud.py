@@ -7,7 +7,7 @@ from math import inf, log
 import numpy as np
 
 from trackdown.core import checks
-from trackdown.core.arrays import Array, Floats, Ints, Seed
+from trackdown.core.arrays import Array, Floats, Ints, Seed, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
 from trackdown.core.seeding import generator
@@ -58,6 +58,12 @@ class Cloud:
         self.particles = self.particles.take(ancestors(self._weights, self._total, self._resampling, self._rng), axis=0)
         self._level()
 
+    def _votes(self, states: Array, n_states: int) -> Floats:
+        votes = np.zeros(n_states)
+        if not _add_votes(kernel_array(states, np.intp), self._weights, votes):
+            raise InputError(f"particles must be {self.count} states from 0 to {n_states - 1}")
+        return votes / self._total
+
     def _level(self) -> None:
         self._weights.fill(1.0)
         self._total = self._squares = float(self.count)
@@ -106,11 +112,26 @@ _EACH_ITS_OWN = np.empty(0, dtype=np.intp)
 
 
 @lean
+def _add_votes(states: Ints, weights: Floats, votes: Floats) -> bool:
+    for i in range(min(len(states), len(weights))):
+        state = np.uint64(states[i])
+        if state >= len(votes):
+            return False
+        votes[state] += weights[i]
+    return len(states) == len(weights)
+
+
+@lean
 def _multiply(weights: Floats, scale: float, factors: Floats, which: Ints, products: Floats) -> tuple[float, float]:
     total = squares = 0.0
+    if len(which):
+        for i in range(len(weights)):
+            products[i] = factors[np.uint64(which[i])]
+    else:
+        for i in range(len(weights)):
+            products[i] = factors[i]
     for i in range(len(weights)):
-        factor = factors[np.uint64(which[i] if len(which) else i)]
-        products[i] = product = weights[i] * scale * (factor if factor > 0 else 0.0)
+        products[i] = product = weights[i] * scale * (products[i] if products[i] > 0 else 0.0)
         total += product
         squares += product * product
     return total, squares

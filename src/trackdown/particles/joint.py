@@ -51,8 +51,7 @@ class JointFilter(Cloud):
     @property
     def belief(self) -> Floats:
         """Each target's marginal distribution, shape (targets, states)."""
-        votes = [np.bincount(column, self._weights, self.model.n_states) for column in self.particles.T]
-        return np.array(votes) / self._total
+        return np.array([self._votes(column, self.model.n_states) for column in self.particles.T])
 
     def pin(self, target: int, state: Any) -> None:
         """Put a target on a state for good: it no longer moves, and its readings are ignored.

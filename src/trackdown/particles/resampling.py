@@ -75,18 +75,24 @@ def _comb(weights: Floats, total: float, offsets: Floats, count: int) -> Ints:
 
 @lean
 def _comb_through(weights: Floats, scale: float, offsets: Floats, chosen: Ints) -> None:
-    """Tooth k lies at k plus its offset. Each particle marks its first tooth, and the marks spread right.
+    """Tooth k lies at k plus its offset, and its owner is the number of particles that end before it.
 
     Nothing branches on the weights, since a processor cannot predict them.
     """
-    count, several = len(chosen) - 1, len(offsets) > 1
-    reach, teeth = 0.0, 0
-    for i in range(len(weights)):
-        reach += weights[i] * scale
-        whole = min(int(reach), count - 1)
-        passed = whole + (offsets[np.uint64(whole * several)] < reach - whole)
-        chosen[np.uint64(teeth)] = i * (passed > teeth)
-        teeth = passed
+    count, last = len(chosen) - 1, len(weights) - 1
+    while weights[last] == 0:
+        last -= 1
+    reach = 0.0
+    if len(offsets) == 1:
+        reach = offsets[0]
+        for i in range(last):
+            reach += weights[i] * scale
+            chosen[np.uint64(min(int(reach), count))] += 1
+    else:
+        for i in range(last):
+            reach += weights[i] * scale
+            whole = min(int(reach), count - 1)
+            chosen[np.uint64(whole + (offsets[np.uint64(whole)] < reach - whole))] += 1
     owner = 0
     for k in range(count):
-        chosen[k] = owner = max(owner, chosen[k])
+        chosen[k] = owner = owner + chosen[k]

@@ -41,7 +41,7 @@ class ParticleFilter(Cloud):
     @property
     def belief(self) -> Floats:
         """The particles' weight on each state, shape (states,)."""
-        return np.bincount(self.particles, self._weights, self.model.n_states) / self._total
+        return self._votes(self.particles, self.model.n_states)
 
     def update(self, observation: Any) -> Floats:
         """Take the next step's observation (None if there is none), and return the new belief."""
