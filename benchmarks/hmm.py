@@ -80,7 +80,8 @@ def _compare(name, model, lengths, targets, peers):
         lambda: model.viterbi(y, lengths).path,
         lambda: em_step(model, y, lengths)[0].transition,
     )
-    rivals = {peer: jobs(model, y, lengths) for peer, jobs in peers.items()}
+    # The ten steps measure the cost of a call, checks included. A function compiled by JAX has none of those.
+    rivals = {peer: jobs(model, y, lengths) for peer, jobs in peers.items() if len(y) > 10 or peer == "hmmlearn"}
     if sparse.issparse(model.transition):
         rivals["scipy"] = scipy_jobs(model, y, lengths)
     for index, (job, target) in enumerate(zip(JOBS, targets, strict=True)):

@@ -1,7 +1,9 @@
 import json
 import os
+import runpy
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -52,5 +54,19 @@ def cli(capsys):
         with pytest.raises(SystemExit) as stop:
             main([str(argument) for argument in arguments])
         return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def example(capsys, monkeypatch):
+    """Runs a script of examples/. Returns its names, with what it printed as `output`."""
+
+    def run(name, *, as_main=True):
+        monkeypatch.setattr("sys.argv", [name])
+        names = runpy.run_path(
+            str(Path(__file__).parents[1] / f"examples/{name}.py"), run_name="__main__" if as_main else name
+        )
+        return SimpleNamespace(**names, output=capsys.readouterr().out)
 
     return run

@@ -6,29 +6,41 @@ Names load on first use, so that ``import trackdown`` does not pay for NumPy, Sc
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from trackdown.core.errors import ConvergenceWarning, ImpossibleEvidenceError, InputError, TrackdownError
+from trackdown.core.errors import (
+    ConvergenceWarning,
+    ImpossibleEvidenceError,
+    InputError,
+    TrackdownError,
+    UnboundedError,
+)
 
 if TYPE_CHECKING:
-    from trackdown import aisysproj, hmm, particles, plot, pomdp, wumpus
+    from trackdown import aisysproj, gym, hmm, mdp, particles, plot, pomdp, wumpus
     from trackdown.grid import Grid
     from trackdown.hmm import HMM
+    from trackdown.mdp import MDP, solve
 
 __all__ = [
     "HMM",
+    "MDP",
     "ConvergenceWarning",
     "Grid",
     "ImpossibleEvidenceError",
     "InputError",
     "TrackdownError",
+    "UnboundedError",
     "aisysproj",
+    "gym",
     "hmm",
+    "mdp",
     "particles",
     "plot",
     "pomdp",
+    "solve",
     "wumpus",
 ]
 
-_HOMES = {"HMM": "hmm", "Grid": "grid"}
+_HOMES = {"HMM": "hmm", "Grid": "grid", "MDP": "mdp", "solve": "mdp"}
 
 
 def __getattr__(name: str) -> object:

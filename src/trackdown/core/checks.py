@@ -1,7 +1,7 @@
 """Checks that turn users' numbers into arrays we own, or say what is wrong with them."""
 
 from collections.abc import Callable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,20 @@ def whole_number(value: object, name: str, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def fraction(value: object, name: str) -> float:
+    """Return `value` if it is a number from 0 to 1."""
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{name} must be a number from 0 to 1, not {value!r}")
+    return float(value)
+
+
+def positive(value: object, name: str) -> float:
+    """Return `value` if it is a finite number above 0."""
+    if not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise InputError(f"{name} must be a positive number, not {value!r}")
+    return float(value)
 
 
 def numbers(values: Any, name: str, *, copy: bool | None = True) -> Floats:
@@ -69,8 +83,11 @@ def distribution(values: Any, name: str, *, size: int | None = None) -> Floats:
     return vector
 
 
-def normalise_rows(table: Matrix, describe: Callable[[int], str]) -> None:
-    """Remove rounding from the row sums in place, and refuse any row that is no distribution."""
+def normalise_rows(table: Matrix, describe: Callable[[int], str], *, empty: Any = False) -> None:
+    """Remove rounding from the row sums in place, and refuse any row that is no distribution.
+
+    `empty` marks the rows that are zero on purpose.
+    """
     entries = table.reshape(-1) if isinstance(table, np.ndarray) else table.data
     if entries.size and not entries.min() >= 0:
         first = int(np.argmin(entries >= 0))
@@ -79,7 +96,7 @@ def normalise_rows(table: Matrix, describe: Callable[[int], str]) -> None:
         else:
             row, column = int(np.searchsorted(table.indptr, first, "right")) - 1, int(table.indices[first])
         raise InputError(f"{describe(row)} has {entries[first]} at index {column}, which is no probability")
-    sums = table @ np.ones(table.shape[1])
+    sums = table @ np.ones(table.shape[1]) + empty
     errors = np.abs(sums - 1)
     if errors.max() > SUM_TOLERANCE:
         row = int(np.argmax(errors > SUM_TOLERANCE))

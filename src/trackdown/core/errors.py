@@ -22,5 +22,9 @@ class ImpossibleEvidenceError(InputError):
         return f"the observation at {place} is impossible: no state that can be reached by then emits it"
 
 
+class UnboundedError(InputError):
+    """Rewards or costs add up without end, so there is no finite value."""
+
+
 class ConvergenceWarning(RuntimeWarning):
     """A solver ran out of budget before it reached its tolerance. Its result says how far it got."""

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, TextIO, TypeAlias
 
 from trackdown.core.errors import InputError
 
@@ -23,20 +23,27 @@ def blaming(source: object) -> Iterator[None]:
         raise InputError(f"{source}: {error}") from None
 
 
+@contextmanager
+def reading(path: PathLike) -> Iterator[TextIO]:
+    """Open a UTF-8 file. Whatever goes wrong inside is bad input that names the file."""
+    with blaming(path):
+        try:
+            with Path(path).open(encoding="utf-8-sig") as file:
+                yield file
+        except OSError as error:
+            raise InputError(f"cannot be read ({error.strerror})") from None
+        except UnicodeDecodeError:
+            raise InputError("is not UTF-8 text; save it as UTF-8") from None
+
+
 def read_text(path: PathLike, *, megabytes: int = 1) -> str:
     """The text of a UTF-8 file of at most `megabytes` million characters."""
-    limit = megabytes * 1_000_000
-    try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            text = file.read(limit + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror})") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
-    if not text.strip():
-        raise InputError(f"{path}: is empty")
-    if len(text) > limit:
-        raise InputError(f"{path}: is larger than the limit of {megabytes} MB")
+    with reading(path) as file:
+        text = file.read(megabytes * 1_000_000 + 1)
+        if not text or text.isspace():
+            raise InputError("is empty")
+        if len(text) > megabytes * 1_000_000:
+            raise InputError(f"is larger than the limit of {megabytes} MB")
     return text
 
 

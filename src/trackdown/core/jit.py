@@ -33,6 +33,8 @@ kernel = _compiler()
 lean = _compiler(_nrt=False)
 # A lean kernel that is compiled into each of its callers.
 inlined = _compiler(_nrt=False, forceinline=True)
+# Adds in the order written. A sparse row is too short to repay vectorising, which would halve its speed.
+inlined_in_order = _compiler(_nrt=False, forceinline=True, fastmath={"contract"})
 
 
 class _Announcer(event.Listener):

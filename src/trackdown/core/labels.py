@@ -1,7 +1,8 @@
 """Names for states, symbols and actions. Indices stay inside the engines."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,27 +15,32 @@ class Labels:
 
     def __init__(self, kind: str, count: int, names: Iterable[Hashable] | None = None) -> None:
         self.kind = kind
+        self.named = names is not None
         self._names: Sequence[Any] = range(count)
-        self._indices: dict[Hashable, int] | None = None
-        if names is None or (isinstance(names, Labels) and not names.named and len(names) == count):
-            return
-        self._names = tuple(names.tolist() if isinstance(names, np.ndarray) else names)
+        self._find: Callable[[Any], int] = self._names.index
+        if isinstance(names, Labels):
+            self.named, self._names, self._find = names.named, names._names, names._find
+        elif names is not None:
+            self._names = tuple(names.tolist() if isinstance(names, np.ndarray) else names)
+            indices = {name: index for index, name in enumerate(self._names)}
+            if len(indices) != len(self._names):
+                raise InputError(f"the {kind} {Counter(self._names).most_common(1)[0][0]!r} is named twice")
+            self._find = indices.__getitem__
         if len(self._names) != count:
             raise InputError(f"there are {count} {kind}s, but {len(self._names)} names for them")
-        self._indices = {name: index for index, name in enumerate(self._names)}
-        if len(self._indices) != count:
-            raise InputError(f"the {kind} {Counter(self._names).most_common(1)[0][0]!r} is named twice")
 
-    @property
-    def named(self) -> bool:
-        """Whether the user gave names."""
-        return self._indices is not None
+    @classmethod
+    def lazy(cls, kind: str, names: Sequence[Any]) -> "Labels":
+        """Names that are never listed, because the sequence works them out and has a quick `index`."""
+        labels = cls(kind, len(names))
+        labels.named, labels._names, labels._find = True, names, names.index
+        return labels
 
     def index(self, name: Any) -> int:
         """The position of `name`; an error that lists the choices if there is none."""
         name = name.item() if isinstance(name, np.generic) else name
         try:
-            return self._names.index(name) if self._indices is None else self._indices[name]
+            return self._find(name)
         except (KeyError, ValueError, TypeError):
             raise InputError(f"unknown {self.kind} {name!r}; the {self.kind}s are {self}") from None
 
@@ -54,4 +60,4 @@ class Labels:
     def __repr__(self) -> str:
         if not self.named:
             return f"0 to {len(self) - 1}"
-        return ", ".join(map(repr, self._names[:8])) + (", ..." if len(self) > 8 else "")
+        return ", ".join(map(repr, islice(self._names, 8))) + (", ..." if len(self) > 8 else "")

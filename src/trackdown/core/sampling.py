@@ -13,12 +13,12 @@ class RowSampler:
         starts, columns, chances = kernel_rows(matrix)
         outcomes = np.stack([columns, columns], axis=1)
         _pair_up(starts.astype(np.intp), chances, outcomes)
-        self._tables = starts, chances, outcomes.reshape(-1)
+        self.tables = starts, chances, outcomes.reshape(-1)
 
     def draw(self, rows: Array, rng: np.random.Generator) -> Ints:
         """One column for each of `rows`, in the same shape."""
         drawn = np.empty(rows.shape, dtype=np.intp)
-        _draw_each(*self._tables, kernel_array(rows, np.intp).reshape(-1), _key(rng), drawn.reshape(-1))
+        _draw_each(*self.tables, kernel_array(rows, np.intp).reshape(-1), _key(rng), drawn.reshape(-1))
         return drawn
 
     def walk(self, firsts: Ints, bounds: Ints, rng: np.random.Generator, *, stride: int = 0) -> Ints:
@@ -27,7 +27,7 @@ class RowSampler:
         With a `stride`, step t draws from row ``t * stride + state``: one matrix a step, stacked.
         """
         path = np.empty(bounds[-1], dtype=np.intp)
-        _walk(*self._tables, firsts, bounds, stride, _key(rng), path)
+        _walk(*self.tables, firsts, bounds, stride, _key(rng), path)
         return path
 
 
@@ -71,8 +71,8 @@ def _random_bits(key: np.uint64, counter: int) -> int:
 
 
 @inlined
-def _draw(starts: Array, chances: Floats, outcomes: Array, row: int, bits: int) -> int:
-    uniform = bits * 2.0**-53
+def pick(starts: Array, chances: Floats, outcomes: Array, row: int, uniform: float) -> int:
+    """For other kernels: the column that a uniform number picks in a row of a sampler's `tables`."""
     first = starts[np.uint64(row)]
     point = uniform * np.int64(starts[np.uint64(row + 1)] - first)
     whole = np.int64(point)
@@ -85,7 +85,7 @@ def _draw_each(starts: Array, chances: Floats, outcomes: Array, rows: Ints, key:
     for i in range(len(rows)):
         drawn[i] = _random_bits(key, i)
     for i in range(len(rows)):
-        drawn[i] = _draw(starts, chances, outcomes, rows[i], drawn[i])
+        drawn[i] = pick(starts, chances, outcomes, rows[i], drawn[i] * 2.0**-53)
 
 
 @lean
@@ -95,4 +95,6 @@ def _walk(
     for k in range(len(firsts)):
         path[bounds[k]] = firsts[k]
         for t in range(bounds[k], bounds[k + 1] - 1):
-            path[t + 1] = _draw(starts, chances, outcomes, (t - bounds[k]) * stride + path[t], _random_bits(key, t))
+            path[t + 1] = pick(
+                starts, chances, outcomes, (t - bounds[k]) * stride + path[t], _random_bits(key, t) * 2.0**-53
+            )

@@ -1,13 +1,17 @@
 """The one grid type that every engine and game shares."""
 
+from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeAlias
+from textwrap import dedent
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen
 from trackdown.core.errors import InputError
+from trackdown.core.labels import Labels
 
 Point: TypeAlias = tuple[int, int]
 
@@ -34,6 +38,17 @@ class Grid:
         self.height: int = self.is_open.shape[0]
         self.width: int = self.is_open.shape[1]
         self.n_cells = int(np.count_nonzero(self.is_open))
+
+    @classmethod
+    def from_text(cls, text: str, *, walls: str = "#@%") -> "Grid":
+        """Rows of characters, parted by line breaks or ``/``. Any character that is not a wall is open."""
+        rows = dedent(text).strip("\r\n").replace("/", "\n").splitlines()
+        return cls(~np.isin(characters(rows), list(walls)))
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The cells' points as the names of states."""
+        return Labels.lazy("state", _Points(self))
 
     @cached_property
     def points(self) -> Ints:
@@ -79,3 +94,29 @@ class Grid:
 
     def __repr__(self) -> str:
         return f"Grid({self.width} x {self.height}, {self.n_cells} open cells)"
+
+
+class _Points(Sequence[Point]):
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+
+    def __len__(self) -> int:
+        return self._grid.n_cells
+
+    def __getitem__(self, cell: Any) -> Any:
+        return self._grid.point(cell)
+
+    def index(self, value: Any, start: int = 0, stop: int = -1) -> int:
+        return self._grid.cell(value)
+
+
+def characters(rows: Sequence[str], *, first_line: int = 1) -> Array:
+    """Rows of text as a (height, width) array. A row of another length is refused by its line and column."""
+    if not rows or not rows[0]:
+        raise InputError("the map has no rows")
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    for line, row in enumerate(rows, first_line):
+        if len(row) != width:
+            place = f"line {line}, column {min(len(row), width) + 1}"
+            raise InputError(f"{place}: this row has {len(row)} characters, and the others have {width}")
+    return np.array(rows).view("U1").reshape(len(rows), width)

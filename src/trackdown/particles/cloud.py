@@ -33,8 +33,7 @@ class Cloud:
     particles: Array
 
     def __init__(self, count: int, resampling: Resampling, threshold: float, rng: Seed) -> None:
-        if not 0 <= threshold <= 1:
-            raise InputError(f"threshold must be from 0 (never resample) to 1 (always), not {threshold}")
+        checks.fraction(threshold, "threshold")
         self.count = checks.whole_number(count, "count")
         self.step = self.recoveries = 0
         self.log_likelihood = 0.0

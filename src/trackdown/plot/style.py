@@ -6,7 +6,8 @@ from matplotlib.colors import to_hex
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _DISTINCT = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555"]
-RAMP = "cividis"
+RAMP = "viridis"
+WALL = "#c8c8c8"
 
 
 def colours(count: int) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import archive
+from trackdown.core import archive, checks
 from trackdown.core.arrays import Array, Floats, Seed, Sparse
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike
@@ -77,8 +77,7 @@ def solve_stopping(
     rng
         The same seed gives the same solution at any thread count.
     """
-    if not 0 < effort < np.inf:
-        raise InputError(f"effort must be positive, not {effort}")
+    checks.positive(effort, "effort")
     rng = generator(rng)
     progress("Planning", 0, problem.chances)
     policy = PlannedPolicy(problem, Channel.build(problem.hmm.emission, rng), [])
@@ -121,8 +120,8 @@ def _plan_stage(policy: PlannedPolicy, chances_left: int, points: int, work: flo
         fresh = sample(count, rng)
         return lookahead.waiting(fresh, rough=True)[0] - raw.waiting(fresh)
 
-    checks = max(32, min(1000, points // 8))
-    shortfalls = np.concatenate(list(in_batches(shortfall, checks, min(128, problem.batch_size), rng)))
+    probes = max(32, min(1000, points // 8))
+    shortfalls = np.concatenate(list(in_batches(shortfall, probes, min(128, problem.batch_size), rng)))
     # Where a look ahead takes milliseconds, deciding quickly is worth more than its small gain.
     margin = float(shortfalls.std() / 2) if work < 3e6 else 0.0
     return Stage(raw.vectors, raw.filed, float(shortfalls.mean()), margin)

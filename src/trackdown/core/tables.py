@@ -1,0 +1,175 @@
+"""Read CSV files as people save them. The header is the first row that names the columns we need."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trackdown.core.arrays import Array, Bools, Floats
+from trackdown.core.errors import InputError
+from trackdown.core.extras import needs_extra
+from trackdown.core.files import PathLike, reading
+
+with needs_extra("tables"):
+    import pandas as pd
+
+MAX_MEGABYTES = 1000
+_HEAD_LINES = 60
+_BLANKS = ["", "na", "n/a", "nan", "null", "none", "-"]
+
+# For each column we know, the names that it goes by.
+Aliases = Mapping[str, Sequence[str]]
+
+
+def plain_name(name: object) -> str:
+    """A column's name without letter case, separators or a unit in brackets."""
+    return re.sub(r"[(\[].*?[)\]]|[\s_\-.]", "", str(name)).casefold()
+
+
+@dataclass(frozen=True)
+class Header:
+    """Where a file's header is, how its cells are parted, and what each column is called."""
+
+    line: int
+    separator: str
+    names: list[str]
+
+    @classmethod
+    def find(cls, lines: Iterable[str], aliases: Aliases, required: Collection[str]) -> "Header":
+        """Search the first lines, with each usual separator. It reads no further than the header."""
+        missing, nearest = list(required), ""
+        for number, line in enumerate(islice(lines, _HEAD_LINES), 1):
+            for separator in ",;\t|":
+                cells = next(csv.reader([line.strip("\r\n")[:100_000]], delimiter=separator, skipinitialspace=True), [])
+                names = recognise(cells, aliases)
+                absent = [name for name in required if name not in names]
+                if not absent and len(cells) > 1:
+                    return cls(number, separator, _distinct(names))
+                if len(absent) < len(missing) or not nearest:
+                    missing, nearest = absent or missing, line.strip()[:80]
+        raise _no_column(
+            missing[0], aliases, f"; the closest line is {nearest!r}" if nearest else "; the file is empty"
+        )
+
+
+def recognise(cells: Sequence[Any], aliases: Aliases) -> list[str]:
+    """Give known columns our name for them. Where two could be it, the earlier alias wins."""
+    names, plain = [str(cell).strip() for cell in cells], [plain_name(cell) for cell in cells]
+    known: dict[int, str] = {}
+    for ours, theirs in aliases.items():
+        best = next((alias for alias in map(plain_name, theirs) if alias in plain), None)
+        known |= {index: ours for index, name in enumerate(plain) if name == best and index not in known}
+    return [known.get(index, f"other {name}" if name in aliases else name) for index, name in enumerate(names)]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise InputError(f"two columns are called {twice[0]!r}")
+    return [name or f"column {index}" for index, name in enumerate(names, 1)]
+
+
+def _no_column(name: str, aliases: Aliases, detail: str) -> InputError:
+    return InputError(f"no column is called {' or '.join(map(repr, aliases[name]))}{detail}")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows that are not empty, indexed by the `unit` ("line" or "row") that messages name them by."""
+
+    frame: Any
+    unit: str = "row"
+    decimal_commas: bool = False
+
+    @classmethod
+    def read(
+        cls, path: PathLike, aliases: Aliases, required: Collection[str], *, text: Collection[str] = ()
+    ) -> "Table":
+        """Read a file. The columns in `text` stay as they are written, so that "007" is not 7."""
+        with reading(path) as file:
+            if Path(path).stat().st_size > MAX_MEGABYTES * 1_000_000:
+                raise InputError(f"is larger than the limit of {MAX_MEGABYTES} MB")
+            header = Header.find(iter(lambda: file.readline(100_000), ""), aliases, required)
+            return cls.parse(file, header, first_line=header.line + 1, text=text)
+
+    @classmethod
+    def parse(cls, rows: Any, header: Header, *, first_line: int, text: Collection[str] = ()) -> "Table":
+        """Read the rows below a header from a text stream."""
+        # One spare column catches a cell too many, which pandas would drop or take for an index.
+        spare = "beyond the header"
+        try:
+            frame = pd.read_csv(
+                rows, sep=header.separator, names=[*header.names, spare], header=None, skip_blank_lines=False,
+                dtype=dict.fromkeys(text, "category"), keep_default_na=False, na_values=[""], skipinitialspace=True,
+                low_memory=False,
+            )  # fmt: skip
+        except pd.errors.ParserError as error:
+            found = re.search(r"in line (\d+)", str(error))
+            problem = f"line {int(found[1]) + first_line - 1}: has more cells than the header" if found else str(error)
+            raise InputError(problem.strip()) from None
+        if not isinstance(frame.index, pd.RangeIndex):
+            raise InputError(f"line {first_line}: has more cells than the header")
+        frame.index += first_line
+        table = cls(frame.dropna(how="all"), "line", header.separator != ",")
+        table.refuse(table.frame[spare].notna().to_numpy(), spare, "is a cell too many")
+        return cls(table.frame.drop(columns=spare), "line", table.decimal_commas)
+
+    @classmethod
+    def of(cls, data: Any, aliases: Aliases, required: Collection[str], *, text: Collection[str] = ()) -> "Table":
+        """A path is read; anything else is taken as a data frame, or a mapping of columns."""
+        if isinstance(data, str | Path):
+            return cls.read(data, aliases, required, text=text)
+        frame = pd.DataFrame(data).reset_index(drop=True)
+        frame.columns = _distinct(recognise(frame.columns, aliases))
+        if absent := [name for name in required if name not in frame]:
+            raise _no_column(absent[0], aliases, "")
+        return cls(frame.dropna(how="all"))
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.frame
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def refuse(self, faulty: Bools, column: str, complaint: str) -> None:
+        """Name the first `faulty` cell of a column, if there is one."""
+        if faulty.any():
+            row = int(faulty.argmax())
+            cell = self.frame[column].iloc[row]
+            shown = "is empty" if pd.isna(cell) else f"{str(cell)[:60]!r} {complaint}"
+            raise InputError(f"{self.unit} {self.frame.index[row]}, {column}: {shown}")
+
+    def try_numbers(self, column: str) -> tuple[Floats, Bools]:
+        """A column as floats, NaN where it is blank or no number; and where it is the latter."""
+        cells = self.frame[column]
+        if pd.api.types.is_numeric_dtype(cells):
+            values = cells.to_numpy(np.float64, na_value=np.nan)
+            return values, np.isinf(values)
+        codes, distinct = pd.factorize(cells)
+        words = pd.Series(np.asarray(distinct), dtype=str).str.strip().str.replace("\N{MINUS SIGN}", "-")
+        grouped = words.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+        commas = words.str.contains(",")
+        # "1,234" in a file parted by commas, or "1.234" beside decimal commas, could be a thousand or one.
+        unclear = grouped & (~commas & commas.any() if self.decimal_commas else commas & (grouped == commas).all())
+        self.refuse(np.append(unclear, False)[codes], column, "could be thousands or a fraction; use one decimal mark")
+        parsed = pd.to_numeric(words.str.replace(",", "."), errors="coerce").to_numpy(np.float64, na_value=np.nan)
+        wrong = ~np.isfinite(parsed) & ~words.str.casefold().isin(_BLANKS).to_numpy()
+        return np.append(parsed, np.nan)[codes], np.append(wrong, False)[codes]
+
+    def numbers(self, column: str, *, gaps: bool = False) -> Floats:
+        """A column as finite floats. With `gaps`, blank cells are NaN."""
+        values, wrong = self.try_numbers(column)
+        self.refuse(wrong if gaps else ~np.isfinite(values), column, "is not a number")
+        return values
+
+    def names(self, column: str, *, gaps: bool = False) -> tuple[Array, list[str]]:
+        """A column of names: each row's index into the list, in order of appearance. With `gaps`, blanks are -1."""
+        codes, distinct = pd.factorize(self.frame[column])
+        merged, names = pd.factorize(np.array([str(name).strip() or None for name in distinct], dtype=object))
+        codes = np.append(merged, -1)[codes]
+        self.refuse((codes < 0) & (not gaps), column, "is blank")
+        return codes, list(names)

@@ -1,0 +1,8 @@
+"""Our models and games as Gymnasium environments."""
+
+from trackdown.core.extras import needs_extra
+
+with needs_extra("gym"):
+    from trackdown.gym.mdp import MDPEnv
+
+__all__ = ["MDPEnv"]

@@ -1,0 +1,54 @@
+"""Any MDP as an environment."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from trackdown.gym.base import Env, Info
+from trackdown.mdp import MDP
+
+
+class MDPEnv(Env):
+    """Observations and actions are indices. Costs arrive as negative rewards.
+
+    ``info["action_mask"]`` shows the available actions. Gymnasium's tools send others too, so those are
+    replaced by the first available one, and ``info["replaced"]`` says so. A terminal state's own value,
+    discounted, is part of the reward for reaching it, which makes returns equal the model's values.
+    """
+
+    def __init__(self, mdp: MDP, *, max_steps: int | None = None, render_mode: str | None = None) -> None:
+        super().__init__(render_mode)
+        self.mdp, self.max_steps = mdp, max_steps
+        self.observation_space, self.action_space = spaces.Discrete(mdp.n_states), spaces.Discrete(mdp.n_actions)
+        self._state = self._steps = 0
+
+    def _begin(self) -> tuple[Any, Info]:
+        self._state, self._steps = int(self.np_random.choice(self.mdp.n_states, p=self.mdp.start)), 0
+        return self._state, self._info()
+
+    def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
+        mdp, outcomes, firsts = self.mdp, self.mdp.outcomes, self.mdp.pairs.firsts
+        if mdp.terminal[self._state]:
+            return self._state, mdp.pairs.rewards[firsts[self._state]], True, False, self._info()
+        matches = mdp.pair_actions[firsts[self._state] : firsts[self._state + 1]] == action
+        pair = firsts[self._state] + matches.argmax()
+        first, end = outcomes.starts[pair : pair + 2]
+        outcome = first + self.np_random.choice(end - first, p=outcomes.chances[first:end])
+        self._state, self._steps = int(outcomes.successors[outcome]), self._steps + 1
+        arrived = mdp.terminal[self._state]
+        reward = mdp.sign * outcomes.rewards[outcome] + arrived * mdp.discount * mdp.pairs.rewards[firsts[self._state]]
+        ended = arrived or outcomes.ends[outcome]
+        return (
+            self._state,
+            reward,
+            ended,
+            not ended and self._steps == self.max_steps,
+            self._info() | {"replaced": not matches.any()},
+        )
+
+    def _info(self) -> Info:
+        return {"action_mask": self.mdp.available[self._state].astype(np.int8)}
+
+    def _text(self) -> str:
+        return f"step {self._steps}: {self.mdp.states.describe(self._state)}"

@@ -1,0 +1,53 @@
+"""Markov decision processes and games: exact when small, fast when large, always with a bound."""
+
+from trackdown.mdp.average import AverageSolution, solve_average
+from trackdown.mdp.builders import from_grid, from_gymnasium, from_outcomes, from_rules
+from trackdown.mdp.episodes import Episodes, simulate
+from trackdown.mdp.exact import ExactSolution, solve_exact, symbolic_values
+from trackdown.mdp.finite import FiniteSolution, solve_finite
+from trackdown.mdp.games import GameSolution, MarkovGame
+from trackdown.mdp.learning import Estimates, Learned, monte_carlo, monte_carlo_control, q_learning, td_zero
+from trackdown.mdp.model import MDP
+from trackdown.mdp.operators import action_values, bellman, bellman_q, epsilon_greedy, greedy, state_values, sweeps
+from trackdown.mdp.sensitivity import Regime, discount_regimes, regimes
+from trackdown.mdp.solvers import Solution, evaluate, policy_iteration, solve, value_iteration
+
+__all__ = [
+    "MDP",
+    "AverageSolution",
+    "Episodes",
+    "Estimates",
+    "ExactSolution",
+    "FiniteSolution",
+    "GameSolution",
+    "Learned",
+    "MarkovGame",
+    "Regime",
+    "Solution",
+    "action_values",
+    "bellman",
+    "bellman_q",
+    "discount_regimes",
+    "epsilon_greedy",
+    "evaluate",
+    "from_grid",
+    "from_gymnasium",
+    "from_outcomes",
+    "from_rules",
+    "greedy",
+    "monte_carlo",
+    "monte_carlo_control",
+    "policy_iteration",
+    "q_learning",
+    "regimes",
+    "simulate",
+    "solve",
+    "solve_average",
+    "solve_exact",
+    "solve_finite",
+    "state_values",
+    "sweeps",
+    "symbolic_values",
+    "td_zero",
+    "value_iteration",
+]

@@ -1,0 +1,117 @@
+"""Kernels that play episodes, and learn from them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trackdown.core.arrays import Array, Bools, Floats, Ints
+from trackdown.core.jit import inlined, kernel
+from trackdown.core.sampling import pick
+
+Tables = tuple[Array, Floats, Array]
+
+
+class World(NamedTuple):
+    """A model laid out for simulation. Rewards are to be maximised; `finals` has terminal states' values."""
+
+    firsts: Ints
+    sampler: Tables
+    successors: Ints
+    rewards: Floats
+    ends: Bools
+    terminal: Bools
+    finals: Floats
+
+
+@inlined
+def _rate(count: float, step_size: float) -> float:
+    """Slower than 1 / n, which forgets early errors too slowly when estimates build on each other."""
+    return step_size if step_size > 0 else float(count**-0.7)
+
+
+@inlined
+def _best(q: Floats, first: int, end: int) -> int:
+    best = first
+    for pair in range(first + 1, end):
+        best = pair if q[pair] > q[best] else best
+    return best
+
+
+@kernel
+def play(
+    world: World, policy: Tables, starts: Ints, max_steps: int, rng: np.random.Generator
+) -> tuple[Ints, Ints, Ints, Bools]:
+    """Episodes from each of `starts`: their pairs and outcomes end to end, their bounds, and which were cut."""
+    taken, count = np.empty((2, 1024), np.intp), 0
+    bounds, cut = np.zeros(len(starts) + 1, np.intp), np.zeros(len(starts), np.bool_)
+    for episode in range(len(starts)):
+        state = starts[episode]
+        ended = world.terminal[state]
+        while not ended and count - bounds[episode] < max_steps:
+            if count == taken.shape[1]:
+                taken = np.concatenate((taken, taken), axis=1)
+            pair = pick(*policy, state, rng.random())
+            outcome = pick(*world.sampler, pair, rng.random())
+            taken[0, count], taken[1, count], state = pair, outcome, world.successors[outcome]
+            ended, count = world.ends[outcome] or world.terminal[state], count + 1
+        bounds[episode + 1], cut[episode] = count, not ended
+    return taken[0, :count], taken[1, :count], bounds, cut
+
+
+@kernel
+def returns(rewards: Floats, bounds: Ints, finals: Floats, discount: float) -> Floats:
+    """The discounted sum from each step to the end of its episode."""
+    sums = np.empty(len(rewards))
+    for episode in range(len(finals)):
+        total = finals[episode]
+        for t in range(bounds[episode + 1] - 1, bounds[episode] - 1, -1):
+            sums[t] = total = rewards[t] + discount * total
+    return sums
+
+
+@kernel
+def replay(
+    slots: Ints, rewards: Floats, nexts: Ints, width: int, discount: float, step_size: float, q: Floats, counts: Floats
+) -> None:
+    """Temporal-difference updates along recorded steps. `q` has `width` slots a state; a next state of -1 ends."""
+    for t in range(len(slots)):
+        ahead = -np.inf
+        for slot in range(nexts[t] * width, (nexts[t] + 1) * width if nexts[t] >= 0 else -width):
+            ahead = max(ahead, q[slot]) if counts[slot] else ahead
+        counts[slots[t]] += 1
+        target = rewards[t] + (discount * ahead if ahead > -np.inf else 0.0)
+        q[slots[t]] += _rate(counts[slots[t]], step_size) * (target - q[slots[t]])
+
+
+@kernel
+def control(
+    world: World,
+    starts: Ints,
+    max_steps: int,
+    discount: float,
+    epsilon: float,
+    step_size: float,
+    whole_returns: bool,
+    rng: np.random.Generator,
+    q: Floats,
+    counts: Floats,
+) -> None:
+    """Act epsilon-greedily by `q`, and update it: after each step, or with `whole_returns` after each episode."""
+    pairs, rewards = np.empty(max_steps, np.intp), np.empty(max_steps)
+    for state in starts:
+        steps, ended, ahead = 0, world.terminal[state], 0.0
+        while not ended and steps < max_steps:
+            first, end = world.firsts[state], world.firsts[state + 1]
+            pair = first + int(rng.random() * (end - first)) if rng.random() < epsilon else _best(q, first, end)
+            outcome = pick(*world.sampler, pair, rng.random())
+            state = world.successors[outcome]
+            ended = world.ends[outcome] or world.terminal[state]
+            ahead = world.finals[state] if ended else q[_best(q, world.firsts[state], world.firsts[state + 1])]
+            pairs[steps], rewards[steps] = pair, world.rewards[outcome]
+            steps += 1
+            if whole_returns and not ended and steps < max_steps:
+                continue
+            for t in range(steps - 1, -1 if whole_returns else steps - 2, -1):
+                ahead = rewards[t] + discount * ahead
+                counts[pairs[t]] += 1
+                q[pairs[t]] += _rate(counts[pairs[t]], step_size) * (ahead - q[pairs[t]])

@@ -1,0 +1,198 @@
+"""Models from readable rules, from grids, and from Gymnasium."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from trackdown.core import checks
+from trackdown.core.errors import InputError
+from trackdown.core.labels import Labels
+from trackdown.grid import DIRECTIONS, Grid, Point
+from trackdown.mdp.arrays import Outcomes
+from trackdown.mdp.model import MDP
+
+# {state: chance}, or a list of (state, chance) or (state, reward, chance).
+Law = Mapping[Any, Any] | Iterable[Sequence[Any]]
+
+
+def from_rules(
+    start: Any,
+    actions: Iterable[Hashable] | Callable[[Any], Iterable[Hashable]],
+    step: Callable[[Any, Any], Law],
+    *,
+    discount: float = 0.99,
+    reward: Callable[[Any, Any], float] | None = None,
+    state_reward: Callable[[Any], float] | None = None,
+    terminal: Callable[[Any], bool] | None = None,
+    states: Iterable[Hashable] = (),
+    costs: bool = False,
+    max_states: int = 2_000_000,
+) -> MDP:
+    """Explore outward from `start`, which is a state or a mapping from states to chances.
+
+    Rewards of all three kinds add up. A state without actions is terminal, and is worth its `state_reward`.
+
+    Parameters
+    ----------
+    actions
+        The same for all states, or a function of the state.
+    step : (state, action) -> {next state: chance}, or a list of (next state, reward, chance)
+    reward : (state, action) -> float
+    states
+        States to include, in this order, even if `start` does not lead to them.
+
+    Examples
+    --------
+    >>> from_rules(0, ["roll"], lambda n, _: [(n + 1, 1, 0.5), (n, 0, 0.5)], terminal=lambda n: n == 3)
+    MDP(4 states, 1 actions, discount=0.99)
+    """
+    fixed = None if callable(actions) else _distinct(actions, "the list of actions")
+    found = list(dict.fromkeys([*states, *(start if isinstance(start, Mapping) else [start])]))
+    numbers = {state: number for number, state in enumerate(found)}
+    action_numbers = {action: number for number, action in enumerate(fixed or ())}
+    firsts, chosen, starts, own_rewards = [0], [], [0], []
+    listed: list[tuple[Any, int, Any]] = []
+    for state in found:
+        own_rewards.append(state_reward(state) if state_reward else 0.0)
+        options = (
+            [] if terminal and terminal(state) else _distinct(actions(state), state) if callable(actions) else fixed
+        )
+        for action in sorted(options or (), key=lambda each: action_numbers.setdefault(each, len(action_numbers))):
+            paid = own_rewards[-1] + (reward(state, action) if reward else 0.0)
+            for successor, bonus, chance in _triples(step(state, action), state, action):
+                if chance != 0:
+                    if (number := numbers.setdefault(successor, len(found))) == len(found):
+                        found.append(successor)
+                    listed.append((chance, number, paid + bonus))
+            chosen.append(action_numbers[action])
+            starts.append(len(listed))
+        if not options:
+            chosen.append(-1)
+            starts.append(len(listed))
+        firsts.append(len(chosen))
+        if len(found) > max_states:
+            raise InputError(f"the rules lead to more than {max_states:,} states; raise max_states if they do end")
+    chances, successors, rewards = checks.numbers(listed, "chances and rewards").reshape(-1, 3).T.copy()
+    return MDP.assemble(
+        Labels("state", len(found), found),
+        Labels("action", len(action_numbers), action_numbers),
+        np.array(firsts),
+        np.array(chosen),
+        Outcomes(np.array(starts), chances, successors.astype(np.intp), rewards, np.zeros(len(listed), np.bool_)),
+        checks.numbers(own_rewards, "state rewards"),
+        discount=discount,
+        costs=costs,
+        start=start if isinstance(start, Mapping) else {start: 1},
+    )
+
+
+def _distinct(actions: Iterable[Hashable], owner: Any) -> list[Hashable]:
+    listed = list(actions)
+    if len(set(listed)) < len(listed):
+        raise InputError(f"state {owner!r}, action {next(a for a in listed if listed.count(a) > 1)!r} is given twice")
+    return listed
+
+
+def _triples(law: Law, state: Any, action: Any) -> list[Sequence[Any]]:
+    try:
+        rows = [tuple(row) for row in (law.items() if isinstance(law, Mapping) else law)]
+        if all(len(row) in (2, 3) and isinstance(row[0], Hashable) for row in rows):
+            return [row if len(row) == 3 else (row[0], 0, row[1]) for row in rows]
+    except TypeError:
+        pass
+    raise InputError(
+        f"state {state!r}, action {action!r}: give {{next state: chance}} or a list of "
+        f"(next state, reward, chance), with states that can be hashed, not {law!r}"
+    )
+
+
+def from_outcomes(
+    table: Mapping[tuple[Any, Any], Law] | Iterable[tuple[Any, Any, Law]],
+    *,
+    discount: float = 0.99,
+    costs: bool = False,
+    start: Any = None,
+) -> MDP:
+    """From a table of p(s', r | s, a): ``{(state, action): [(next state, reward, chance), ...]}``.
+
+    A list of (state, action, outcomes) does too. States with no entry are terminal.
+    """
+    rows = [(*pair, law) for pair, law in table.items()] if isinstance(table, Mapping) else list(table)
+    if not rows:
+        raise InputError("the table of outcomes is empty")
+    options: dict[Any, list[Any]] = {}
+    for state, action, _ in rows:
+        options.setdefault(state, []).append(action)
+    laws = {(state, action): law for state, action, law in rows}
+    if start is not None and not isinstance(start, Mapping):
+        Labels("state", len(options), options).index(start)
+    return from_rules(
+        dict.fromkeys(options, 1 / len(options)) if start is None else start,
+        lambda state: options.get(state, ()),
+        lambda *pair: laws[pair],
+        discount=discount,
+        states=options,
+        costs=costs,
+    )
+
+
+def from_grid(
+    grid: Grid | str,
+    *,
+    terminal: Mapping[Point, float] | None = None,
+    reward: float | ArrayLike = -0.04,
+    slip: float = 0.2,
+    discount: float = 0.99,
+    start: Any = None,
+) -> MDP:
+    """A walk north, east, south or west. States are the points ``(x, y)``, and walking into a wall stays put.
+
+    Parameters
+    ----------
+    terminal
+        The value of each point where the walk ends.
+    reward
+        For each step, by the cell that it starts from: one number, or a (height, width) array.
+    slip
+        The chance of going sideways instead, half to each side.
+    """
+    grid, slip = Grid.from_text(grid) if isinstance(grid, str) else grid, checks.fraction(slip, "slip")
+    n, given = grid.n_cells, checks.numbers(reward, "reward")
+    if given.shape not in ((), grid.is_open.shape):
+        raise InputError(f"reward must be one number or have shape {grid.is_open.shape}, not {given.shape}")
+    rewards, ends = np.broadcast_to(given, grid.is_open.shape)[grid.is_open], np.zeros(n, np.bool_)
+    for point, value in (terminal or {}).items():
+        cell = grid.cell(point, "the terminal point")
+        rewards[cell], ends[cell] = value, True
+    targets = np.where(grid.neighbours < 0, np.arange(n)[:, None], grid.neighbours).astype(np.int32)
+    chances, starts = np.tile([1 - slip, slip / 2, slip / 2], n), np.arange(0, 3 * n + 1, 3, dtype=np.int32)
+    transitions = [
+        sparse.csr_array((chances, targets[:, [way, way - 1, (way + 1) % 4]].ravel(), starts), (n, n))
+        for way in range(4)
+    ]
+    return MDP(transitions, rewards, discount, terminal=ends, start=start, states=grid.labels, actions=DIRECTIONS)
+
+
+def from_gymnasium(env: Any, *, discount: float = 0.99) -> MDP:
+    """From a toy-text environment's table ``P``. A transition that says `terminated` ends the process."""
+    inner = getattr(env, "unwrapped", env)
+    if not hasattr(inner, "P"):
+        raise InputError(f"{type(inner).__name__} has no table of transitions (P), so it cannot become an MDP")
+    table, n, width = inner.P, len(inner.P), len(inner.P[0])
+    laws = [table[state][action] for state in range(n) for action in range(width)]
+    chances, successors, rewards, ends = checks.numbers([each for law in laws for each in law], "P").T.copy()
+    outcomes = Outcomes(np.cumsum([0, *map(len, laws)]), chances, successors.astype(np.intp), rewards, ends > 0)
+    return MDP.assemble(
+        Labels("state", n),
+        Labels("action", width),
+        np.arange(n + 1) * width,
+        np.tile(np.arange(width), n),
+        outcomes,
+        np.zeros(n),
+        discount=discount,
+        costs=False,
+        start=getattr(inner, "initial_state_distrib", None),
+    )

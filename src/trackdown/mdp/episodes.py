@@ -1,0 +1,183 @@
+"""Recorded experience: simulated, typed in Python, or read from CSV."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from trackdown.core import checks
+from trackdown.core.arrays import Bools, Floats, Ints, Seed
+from trackdown.core.errors import InputError
+from trackdown.core.files import PathLike, blaming
+from trackdown.core.labels import Labels
+from trackdown.core.sampling import RowSampler
+from trackdown.core.seeding import generator
+from trackdown.mdp import _experience
+from trackdown.mdp.model import MDP
+from trackdown.mdp.policies import pair_weights
+
+_COLUMNS = {
+    "episode": ["episode", "episode id", "run", "trial"],
+    "step": ["step", "t", "time"],
+    "state": ["state", "s", "observation"],
+    "action": ["action", "a"],
+    "reward": ["reward", "r"],
+    "next state": ["next state", "s'", "next observation"],
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Episodes:
+    """Episode k has the steps ``bounds[k]:bounds[k + 1]``, each with a state, an action and a reward.
+
+    Attributes
+    ----------
+    visited, taken : (steps,)
+        Indices into `states` and `actions`.
+    last_states, final_values, cut : (episodes,)
+        Where each episode stopped (-1 if unknown), what that was worth, and whether it was cut short.
+    """
+
+    states: Labels
+    actions: Labels
+    visited: Ints
+    taken: Ints
+    rewards: Floats
+    bounds: Ints
+    last_states: Ints
+    final_values: Floats
+    cut: Bools
+    costs: bool = False
+
+    @classmethod
+    def from_lists(cls, episodes: Iterable[Sequence[Any]]) -> "Episodes":
+        """Each episode is ``[state, action, reward, state, action, reward, ..., terminal state]``."""
+        states: dict[Any, int] = {}
+        actions: dict[Any, int] = {}
+        visited, taken, rewards, bounds, lasts = [], [], [], [0], []
+        for number, episode in enumerate(episodes):
+            if len(episode) % 3 != 1:
+                raise InputError(
+                    f"episode {number} must be [state, action, reward, ..., state], but has {len(episode)} items"
+                )
+            *path, last = [states.setdefault(state, len(states)) for state in episode[::3]]
+            visited += path
+            taken += [actions.setdefault(action, len(actions)) for action in episode[1::3]]
+            rewards += checks.finite(episode[2::3], f"episode {number}: rewards").tolist()
+            bounds.append(len(visited))
+            lasts.append(last)
+        return cls._ended(list(states), list(actions), visited, taken, rewards, bounds, lasts)
+
+    @classmethod
+    def read_csv(cls, path: PathLike) -> "Episodes":
+        """Read a row a step, with the columns episode, state, action and reward. Names are read as text.
+
+        A column `step` gives the order. The terminal state can be a last row without action and reward, or
+        be in a column `next state`. Needs the extra ``tables``.
+        """
+        from trackdown.core.tables import Table
+
+        names = "episode", "state", "action", "next state"
+        table = Table.read(path, _COLUMNS, ["episode", "state", "action", "reward"], text=names)
+        with blaming(path):
+            episode, (state, states) = table.names("episode")[0], table.names("state")
+            (action, actions), reward = table.names("action", gaps=True), table.numbers("reward", gaps=True)
+            step = table.numbers("step") if "step" in table else np.arange(len(table))
+            order = np.lexsort((step, episode))
+            last, repeated = np.zeros((2, len(table)), np.bool_)
+            last[order] = np.diff(episode[order], append=-1) != 0
+            repeated[order] = (np.diff(step[order], append=np.inf) == 0) & ~last[order]
+            table.refuse(repeated, "step", "comes twice in its episode")
+            table.refuse((action < 0) & (~last | (np.nan_to_num(reward) != 0)), "action", "is blank")
+            table.refuse((action >= 0) & np.isnan(reward), "reward", "is not a number")
+            ending = np.where(action < 0, state, -1)
+            if "next state" in table:
+                codes, listed = table.names("next state", gaps=True)
+                numbers = {name: index for index, name in enumerate(dict.fromkeys([*states, *listed]))}
+                states, ending = (
+                    list(numbers),
+                    np.where(action < 0, state, np.array([*map(numbers.get, listed), -1])[codes]),
+                )
+            steps = order[action[order] >= 0]
+            bounds = np.searchsorted(episode[steps], np.arange(last.sum() + 1))
+            return cls._ended(
+                states, actions, state[steps], action[steps], reward[steps], bounds, ending[order][last[order]]
+            )
+
+    @classmethod
+    def _ended(
+        cls, states: Any, actions: Any, visited: Any, taken: Any, rewards: Any, bounds: Any, lasts: Any
+    ) -> "Episodes":
+        if not len(visited):
+            raise InputError("there are no steps to learn from")
+        return cls(
+            Labels("state", len(states), states),
+            Labels("action", len(actions), actions),
+            np.array(visited, np.intp),
+            np.array(taken, np.intp),
+            np.array(rewards, np.float64),
+            np.array(bounds, np.intp),
+            np.array(lasts, np.intp),
+            np.zeros(len(lasts)),
+            np.zeros(len(lasts), np.bool_),
+        )
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def __getitem__(self, index: int) -> list[Any]:
+        """One episode, as `from_lists` takes it."""
+        index = range(len(self))[index]
+        steps, last = range(self.bounds[index], self.bounds[index + 1]), self.last_states[index]
+        triples = ((self.states[self.visited[t]], self.actions[self.taken[t]], float(self.rewards[t])) for t in steps)
+        return [*(item for triple in triples for item in triple), self.states[last] if last >= 0 else None]
+
+    def __repr__(self) -> str:
+        return f"Episodes({len(self)} episodes, {len(self.rewards)} steps, {self.cut.sum()} cut short)"
+
+
+def world_of(mdp: MDP) -> _experience.World:
+    """A model laid out for simulation."""
+    outcomes, pairs = mdp.outcomes, mdp.pairs
+    choices = sparse.csr_array(
+        (outcomes.chances, np.arange(len(outcomes.chances)), outcomes.starts),
+        (len(pairs.rewards), len(outcomes.chances)),
+    )
+    finals = np.where(mdp.terminal, pairs.rewards[pairs.firsts[:-1]], 0.0)
+    rewards = mdp.sign * outcomes.rewards
+    return _experience.World(
+        pairs.firsts,
+        RowSampler(choices).tables,
+        outcomes.successors,
+        rewards,
+        outcomes.ends,
+        mdp.terminal.copy(),
+        finals,
+    )
+
+
+def first_states(mdp: MDP, episodes: int, start: Any, rng: np.random.Generator) -> Ints:
+    """Where each episode begins."""
+    chances = mdp.start if start is None else mdp.distribution(start)
+    return rng.choice(mdp.n_states, checks.whole_number(episodes, "episodes"), p=chances).astype(np.intp)
+
+
+def simulate(
+    mdp: MDP, policy: Any, episodes: int = 1, *, max_steps: int = 10_000, start: Any = None, rng: Seed = None
+) -> Episodes:
+    """Play episodes with a policy in any form that `evaluate` takes. One that reaches `max_steps` is cut short."""
+    rng, world, weights = generator(rng), world_of(mdp), pair_weights(mdp, policy)
+    chooser = sparse.csr_array((weights, np.arange(len(weights)), mdp.pairs.firsts), copy=True)
+    chooser.eliminate_zeros()
+    lasts = first_states(mdp, episodes, start, rng)
+    pairs, outcomes, bounds, cut = _experience.play(
+        world, RowSampler(chooser).tables, lasts, checks.whole_number(max_steps, "max_steps"), rng
+    )
+    moved = np.diff(bounds) > 0
+    lasts[moved] = world.successors[outcomes[bounds[1:][moved] - 1]]
+    return Episodes(
+        mdp.states, mdp.actions, mdp.pairs.owners[pairs], mdp.pair_actions[pairs], mdp.outcomes.rewards[outcomes],
+        bounds, lasts, mdp.sign * world.finals[lasts], cut, mdp.costs,
+    )  # fmt: skip

@@ -1,0 +1,192 @@
+"""Games of two players who move in turn, seen from the first player's side."""
+
+import json
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from trackdown.core import checks
+from trackdown.core.arrays import Floats
+from trackdown.core.errors import InputError, UnboundedError
+from trackdown.mdp import solvers
+from trackdown.mdp.builders import from_rules
+from trackdown.mdp.model import MDP
+from trackdown.mdp.policies import value_array
+from trackdown.mdp.solvers import Solution
+
+Moves: TypeAlias = Callable[[Any], Mapping[Hashable, Hashable]]
+Opponent: TypeAlias = Literal["uniform", "minimiser", "inverse"] | Callable[[Any], Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GameSolution(Solution):
+    """A solution against an opponent who reacts to the values. `scores` has the value of each of the model's pairs."""
+
+    scores: Floats
+
+    @cached_property
+    def q(self) -> Floats:
+        """The value of each move, shape (states, moves)."""
+        return self.mdp.by_action(self.scores, np.nan)
+
+
+class MarkovGame:
+    """The states are the positions where the first player is to move, and those where the game is over.
+
+    An opponent is one of:
+
+    - "uniform": each position that it can reach is equally likely;
+    - "minimiser": it picks the position of least utility;
+    - "inverse": it picks a position with chance in inverse proportion to its utility, which must be positive;
+    - a function from the position to its move, or to a mapping of moves to chances.
+
+    Parameters
+    ----------
+    moves, replies : position -> {move: next position}
+        For the first player, and for the opponent. The game is over where the player to move has none.
+    reward : position -> float
+        What the first player gets in a state. Where the game is over, it is the state's whole utility.
+    over : position -> bool
+    """
+
+    def __init__(
+        self,
+        start: Hashable,
+        moves: Moves,
+        replies: Moves,
+        reward: Callable[[Any], float],
+        *,
+        over: Callable[[Any], bool] = lambda _: False,
+        discount: float = 1.0,
+    ) -> None:
+        self._start, self._moves, self._replies, self._reward, self._over = start, moves, replies, reward, over
+        self._discount = discount
+        self.uniform = self._model(self._evenly, ())
+        self.states = self.uniform.states
+
+    def _model(self, answer: Callable[[Any, Mapping[Hashable, Hashable]], Any], states: Any) -> MDP:
+        def step(position: Any, move: Hashable) -> Any:
+            after = self._moves(position)[move]
+            if self._over(after):
+                return {after: 1}
+            if replies := self._replies(after):
+                return answer(after, replies)
+            if self._moves(after):
+                raise InputError(
+                    f"the opponent has no move in {after!r}; give it one that passes, or end the game there"
+                )
+            return {after: 1}
+
+        return from_rules(
+            {self._start: 1}, self._moves, step, discount=self._discount, state_reward=self._reward,
+            terminal=self._over, states=states,
+        )  # fmt: skip
+
+    @staticmethod
+    def _evenly(position: Any, replies: Mapping[Hashable, Hashable]) -> dict[Hashable, float]:
+        return dict.fromkeys(replies.values(), 1 / len(set(replies.values())))
+
+    def against(self, opponent: Opponent) -> MDP:
+        """The MDP of playing the uniform opponent, or one with a fixed policy."""
+        if opponent == "uniform":
+            return self.uniform
+        if not callable(opponent):
+            raise InputError(f"only 'uniform' or a fixed policy makes the game an MDP, and {opponent!r} is neither")
+
+        def answer(position: Any, replies: Mapping[Hashable, Hashable]) -> list[tuple[Hashable, float]]:
+            choice = opponent(position)
+            chances = choice if isinstance(choice, Mapping) else {choice: 1}
+            if illegal := [move for move in chances if move not in replies]:
+                raise InputError(f"the opponent's move {illegal[0]!r} is not legal in {position!r}")
+            return [(replies[move], chance) for move, chance in chances.items()]
+
+        return self._model(answer, self.states)
+
+    def sweeps(self, opponent: Opponent, initial: Any = 0.0) -> Iterator[Floats]:
+        """The utilities, in the order of `states`, after each simultaneous sweep of value iteration."""
+        model = self.uniform if opponent in ("minimiser", "inverse") else self.against(opponent)
+        values = value_array(model, initial)
+        while True:
+            yield (values := np.maximum.reduceat(self._scores(model, opponent, values), model.pairs.firsts[:-1]))
+
+    def _scores(self, model: MDP, opponent: Opponent, values: Floats) -> Floats:
+        pairs = model.pairs
+        if opponent == "minimiser":
+            ahead, acting = np.zeros(len(pairs.rewards)), model.pair_actions >= 0
+            ahead[acting] = np.minimum.reduceat(values[pairs.matrix.indices], pairs.matrix.indptr[:-1][acting])
+        elif opponent == "inverse":
+            if not (reached := values[pairs.matrix.indices]).min(initial=1) > 0:
+                state = self.states.describe(int(pairs.matrix.indices[reached.argmin()]))
+                raise InputError(f"the 'inverse' opponent needs positive utilities, and {state} has {reached.min():g}")
+            # Chances c / U make the mean utility the harmonic mean.
+            ahead = pairs.expect(1 / np.where(values > 0, values, 1))
+            ahead = np.divide(1, ahead, out=ahead, where=ahead > 0)
+        else:
+            ahead = pairs.expect(values)
+        return pairs.rewards + model.discount * ahead
+
+    def solve(self, opponent: Opponent, *, tolerance: float = 1e-6, max_iterations: int = 10_000) -> Solution:
+        """The first player's utilities and best moves.
+
+        Against the minimiser and "inverse" they are the limit of `sweeps`, from 0 and from the least final
+        reward in turn; so that is what endless play is worth.
+        """
+        if opponent not in ("minimiser", "inverse"):
+            return solvers.solve(self.against(opponent), tolerance=tolerance, max_iterations=max_iterations)
+        checks.positive(tolerance, "tolerance")
+        model, pairs = self.uniform, self.uniform.pairs
+        own = pairs.rewards[pairs.firsts[:-1]]
+        endless = (
+            0.0 if opponent == "minimiser" else own[model.terminal].min(initial=np.inf if model.terminal.any() else 1)
+        )
+        values, bound = np.where(model.terminal, own, endless), np.inf
+        choice = pairs.firsts[:-1]
+        for done in range(1, checks.whole_number(max_iterations, "max_iterations") + 1):
+            scores = self._scores(model, opponent, values)
+            best = pairs.best(scores)
+            # A move is kept until another is strictly better, so a won game is won by the quickest way.
+            choice = np.where(scores[best] > scores[choice], best, choice)
+            change, values = np.abs(scores[best] - values).max(), scores[best]
+            if (
+                model.discount == 1
+                and opponent == "minimiser"
+                and np.abs(values).max() > 2 * len(own) * np.abs(own).max()
+            ):
+                raise UnboundedError(f"the value of {self.states.describe(int(np.abs(values).argmax()))} is unbounded")
+            if change == 0 or (
+                change < tolerance and done & (done - 1) == 0 and self._traps(opponent, values, tolerance, done)
+            ):
+                bound = tolerance if change else done * pairs.rounding(np.abs(values).max())
+                break
+        converged = solvers.within(bound, tolerance, done == max_iterations)
+        return GameSolution(model, values, model.pair_actions[choice], float(bound), converged, done, scores)
+
+    def _traps(self, opponent: Opponent, values: Floats, width: float, sweeps: int) -> bool:
+        """Sweeps are monotone. So if they bring both corners of a box back inside, its content never leaves."""
+        floor = np.maximum(values - width, values / 2) if opponent == "inverse" else values - width
+        lower, upper = (next(islice(self.sweeps(opponent, corner), sweeps, None)) for corner in (floor, values + width))
+        return bool((lower >= floor).all() and (upper <= values + width).all())
+
+    def to_dot(self) -> str:
+        """The state graph for Graphviz. An arrow is one move with its reply; double circles end the game."""
+        model, matrix = self.uniform, self.uniform.pairs.matrix.tocoo()
+
+        def text(name: Any) -> str:
+            return json.dumps(str(name), ensure_ascii=False)
+
+        lines = [
+            f"  {index} [label={text(state)}, shape={'doublecircle' if ends else 'circle'}];"
+            for index, (state, ends) in enumerate(zip(self.states, model.terminal, strict=True))
+        ]
+        lines += [
+            f"  {model.pairs.owners[pair]} -> {to} [label={text(model.actions[model.pair_actions[pair]])}];"
+            for pair, to in zip(matrix.row, matrix.col, strict=True)
+        ]
+        return "\n".join(["digraph game {", *lines, "}\n"])
+
+    def __repr__(self) -> str:
+        return f"MarkovGame({len(self.states)} states)"

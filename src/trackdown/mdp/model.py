@@ -1,0 +1,254 @@
+"""The Markov decision process."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from trackdown.core import checks
+from trackdown.core.arrays import Array, Bools, Floats, Ints, Sparse, frozen
+from trackdown.core.errors import InputError
+from trackdown.core.labels import Labels
+from trackdown.mdp import arrays
+from trackdown.mdp.arrays import Outcomes
+from trackdown.mdp.pairs import Pairs
+
+
+class MDP:
+    """A Markov decision process. It is checked when built, and does not change.
+
+    `from_rules`, `from_outcomes`, `from_grid` and `from_gymnasium` build one from other descriptions.
+
+    Parameters
+    ----------
+    transitions : one (states, states) matrix an action, dense or SciPy sparse
+    rewards : (states,), (states, actions), or one (states, states) matrix an action
+        A reward of -inf (or a cost of inf) for a state and action means that the action is not available.
+    discount
+        From 0 to 1.
+    terminal
+        States, or a boolean mask, where the process ends. Such a state is worth its reward if rewards are
+        by state, and else 0. Its rows are ignored.
+    available : (states, actions) booleans, optional
+    costs
+        Take `rewards` as costs to minimise. All values are then costs too.
+    start
+        For simulation: a state, or a distribution as an array or a mapping. By default any state that acts.
+    states, actions : optional names
+
+    Examples
+    --------
+    >>> from trackdown import solve
+    >>> stay, swap = [[1, 0], [0, 1]], [[0, 1], [1, 0]]
+    >>> solve(MDP([stay, swap], rewards=[[0, 0], [1, 0]], discount=0.9)).values.round(3)
+    array([ 9., 10.])
+    """
+
+    def __init__(
+        self,
+        transitions: Any,
+        rewards: Any,
+        discount: float = 0.99,
+        *,
+        terminal: Iterable[Any] = (),
+        available: ArrayLike | None = None,
+        costs: bool = False,
+        start: Any = None,
+        states: Iterable[Hashable] | None = None,
+        actions: Iterable[Hashable] | None = None,
+    ) -> None:
+        stack = arrays.as_stack(transitions, "transitions")
+        n, width = stack[0].shape[0], len(stack)
+        self._name(Labels("state", n, states), Labels("action", width, actions), discount, costs)
+        by_move = isinstance(rewards, list | tuple) and any(map(sparse.issparse, rewards))
+        if by_move:
+            shape = (len(rewards), *np.shape(rewards[0]))
+        else:
+            rewards = checks.numbers(rewards.toarray() if sparse.issparse(rewards) else rewards, "rewards", copy=None)
+            shape = rewards.shape
+        if shape not in ((n,), (n, width), (width, n, n)):
+            raise InputError(f"rewards must have shape {(n,)}, {(n, width)} or {(width, n, n)}, not {shape}")
+        allowed = np.ones((n, width), np.bool_) if available is None else np.array(available, dtype=np.bool_)
+        if allowed.shape != (n, width):
+            raise InputError(f"available must have shape {(n, width)}, not {allowed.shape}")
+        if len(shape) == 2:
+            allowed &= rewards != -self.sign * np.inf
+        firsts, owners, chosen = self._list_pairs(allowed, self._mask(terminal))
+
+        rows = arrays.pair_rows(stack, owners, chosen, self.describe)
+        pairs = arrays.as_pairs(firsts, np.zeros(len(owners)), rows, leaky=bool(chosen.min() < 0))
+        if len(shape) == 3:
+            paid = arrays.entry_rewards(rewards, pairs.matrix, owners, chosen)
+            self.outcomes = arrays.outcomes_of(pairs.matrix, paid)
+            expected = np.bincount(pairs.matrix.tocoo().row, paid * pairs.matrix.data, len(owners))
+        else:
+            expected = rewards[owners] if len(shape) == 1 else np.where(chosen < 0, 0.0, rewards[owners, chosen])
+        self._finish(pairs, expected, chosen, start)
+
+    @classmethod
+    def assemble(
+        cls,
+        states: Labels,
+        actions: Labels,
+        firsts: Ints,
+        chosen: Ints,
+        outcomes: Outcomes,
+        terminal_values: Floats,
+        *,
+        discount: float,
+        costs: bool,
+        start: Any,
+    ) -> "MDP":
+        """For builders: a model from its pairs, with the action `chosen` in each and -1 in terminal states."""
+        self = cls.__new__(cls)
+        self._name(states, actions, discount, costs)
+        owners = np.repeat(np.arange(len(states)), np.diff(firsts))
+        rows = np.repeat(np.arange(len(chosen)), np.diff(outcomes.starts))
+        listed = sparse.csr_array((outcomes.chances, outcomes.successors, outcomes.starts), (len(chosen), len(states)))
+        arrays.normalise(listed, owners, chosen, self.describe)
+        self.outcomes = Outcomes(outcomes.starts, listed.data, outcomes.successors, outcomes.rewards, outcomes.ends)
+        matrix = sparse.csr_array((listed.data * ~outcomes.ends, (rows, outcomes.successors)), listed.shape)
+        matrix.eliminate_zeros()
+        expected = (
+            np.bincount(rows, listed.data * outcomes.rewards, len(chosen)) + (chosen < 0) * terminal_values[owners]
+        )
+        leaky = bool(chosen.min() < 0 or outcomes.ends.any())
+        self._finish(Pairs.of(firsts, expected, matrix, leaky=leaky), expected, chosen, start)
+        return self
+
+    def _name(self, states: Labels, actions: Labels, discount: float, costs: bool) -> None:
+        self._states, self._actions, self._costs = states, actions, bool(costs)
+        self._discount = checks.fraction(discount, "discount")
+
+    def _mask(self, terminal: Iterable[Any]) -> Bools:
+        listed: Any = (
+            terminal
+            if isinstance(terminal, np.ndarray)
+            else [terminal]
+            if isinstance(terminal, str)
+            else list(terminal)
+        )
+        if len(listed) == self.n_states and isinstance(listed[0], bool | np.bool_):
+            return np.array(listed, dtype=np.bool_)
+        mask = np.zeros(self.n_states, np.bool_)
+        mask[[self._states.index(state) for state in listed]] = True
+        return mask
+
+    def _list_pairs(self, allowed: Bools, terminal: Bools) -> tuple[Ints, Ints, Ints]:
+        allowed[terminal] = np.arange(self.n_actions) == 0
+        counts = allowed.sum(axis=1) if not allowed.all() else np.full(self.n_states, self.n_actions)
+        if not counts.all():
+            raise InputError(f"{self._states.describe(int(counts.argmin()))} has no action; is it terminal?")
+        firsts = np.concatenate([[0], np.cumsum(counts)])
+        owners = np.repeat(np.arange(self.n_states), counts)
+        chosen = np.flatnonzero(allowed) - owners * self.n_actions
+        chosen[firsts[:-1][terminal]] = -1
+        return firsts, owners, chosen
+
+    def _finish(self, pairs: Pairs, expected: Array, chosen: Ints, start: Any) -> None:
+        if not np.isfinite(expected).all():
+            pair = int(np.argmin(np.isfinite(expected)))
+            raise InputError(f"the reward of {self.describe(pairs.owners[pair], chosen[pair])} is {expected[pair]}")
+        self.pairs, self.pair_actions = pairs.paying(self.sign * expected), frozen(chosen)
+        if start is not None:
+            self.start = frozen(self.distribution(start))
+
+    @property
+    def discount(self) -> float:
+        """What a reward one step later is worth."""
+        return self._discount
+
+    @property
+    def costs(self) -> bool:
+        """Whether rewards and values are costs."""
+        return self._costs
+
+    @property
+    def sign(self) -> float:
+        """Turns the user's numbers into rewards to maximise, and back."""
+        return -1.0 if self._costs else 1.0
+
+    @property
+    def states(self) -> Labels:
+        """The states' names."""
+        return self._states
+
+    @property
+    def actions(self) -> Labels:
+        """The actions' names."""
+        return self._actions
+
+    @property
+    def n_states(self) -> int:
+        """How many states there are."""
+        return len(self._states)
+
+    @property
+    def n_actions(self) -> int:
+        """How many actions there are, over all states."""
+        return len(self._actions)
+
+    @cached_property
+    def terminal(self) -> Bools:
+        """Where the process ends, shape (states,)."""
+        return frozen(self.pair_actions[self.pairs.firsts[:-1]] < 0)
+
+    @cached_property
+    def available(self) -> Bools:
+        """The actions of each state, shape (states, actions)."""
+        return frozen(self.by_action(np.ones(len(self.pair_actions), np.bool_), False))
+
+    @cached_property
+    def start(self) -> Floats:
+        """The distribution of an episode's first state."""
+        acting = ~self.terminal | self.terminal.all()
+        return frozen(np.asarray(acting / acting.sum()))
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """What can follow each pair, for simulation."""
+        matrix = self.pairs.matrix
+        return arrays.outcomes_of(matrix, np.repeat(self.sign * self.pairs.rewards, np.diff(matrix.indptr)))
+
+    @property
+    def rewards(self) -> Floats:
+        """The expected rewards, shape (states, actions); NaN for actions that are not available."""
+        return self.by_action(self.sign * self.pairs.rewards, np.nan)
+
+    @property
+    def transitions(self) -> list[Sparse]:
+        """One sparse matrix an action. A row is empty where the action is not available."""
+        padded = sparse.vstack([self.pairs.matrix, sparse.csr_array((1, self.n_states))], format="csr")
+        return [padded[rows] for rows in self.by_action(np.arange(len(self.pair_actions)), -1).T]
+
+    def with_discount(self, discount: float) -> "MDP":
+        """The same model with another discount. The tables are shared."""
+        other = copy(self)
+        other._discount = checks.fraction(discount, "discount")
+        return other
+
+    def by_action(self, values: Array, fill: Any) -> Array:
+        """Lay one value a pair out as (states, actions), with `fill` for actions that are not available."""
+        table, acting = np.full((self.n_states, self.n_actions), fill), self.pair_actions >= 0
+        table[self.pairs.owners[acting], self.pair_actions[acting]] = values[acting]
+        return table
+
+    def distribution(self, start: Any) -> Floats:
+        """A distribution over states, from an array, a mapping or one state."""
+        if isinstance(start, np.ndarray | list):
+            return checks.distribution(start, "start", size=self.n_states)
+        chances = np.zeros(self.n_states)
+        for state, chance in start.items() if isinstance(start, Mapping) else [(start, 1)]:
+            chances[self._states.index(state)] = chance
+        return checks.distribution(chances, "start")
+
+    def describe(self, state: int, action: int) -> str:
+        """A pair as messages call it."""
+        return self._states.describe(int(state)) + (f", {self._actions.describe(int(action))}" if action >= 0 else "")
+
+    def __repr__(self) -> str:
+        return f"MDP({self.n_states} states, {self.n_actions} actions, discount={self._discount:g})"

@@ -1,0 +1,71 @@
+"""Values and policies on a grid."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+
+from trackdown.core.errors import InputError
+from trackdown.grid import DIRECTIONS, Grid
+from trackdown.mdp import Solution
+from trackdown.plot.style import RAMP, WALL, canvas
+
+_MOST_NUMBERS = 12
+_MOST_ARROWS = 40
+
+
+def grid_values(grid: Grid, values: ArrayLike, *, label: str = "Value", ax: Axes | None = None) -> Axes:
+    """One number for each open cell, as colours. A small grid shows the numbers too."""
+    ax, numbers = _grid_canvas(grid, ax), np.asarray(values, dtype=np.float64)
+    image = _paint(grid, numbers, label, ax)
+    if max(grid.width, grid.height) <= _MOST_NUMBERS:
+        for (x, y), number in zip(grid.points, numbers, strict=True):
+            ax.text(x, y, f"{number:.3g}", ha="center", va="center", fontsize=9, color=_ink(image, number))
+    return ax
+
+
+def grid_policy(grid: Grid, solution: Solution, *, ax: Axes | None = None) -> Axes:
+    """An arrow for each cell's action, over its value. A terminal cell shows its value; a large grid, some arrows."""
+    if list(solution.mdp.actions) != list(DIRECTIONS):
+        raise InputError(f"arrows need the actions {', '.join(DIRECTIONS)}, as `from_grid` makes them")
+    ax = _grid_canvas(grid, ax)
+    image = _paint(grid, solution.values, "Cost" if solution.mdp.costs else "Value", ax)
+    stride = -(-max(grid.width, grid.height) // _MOST_ARROWS)
+    shown = (solution.policy >= 0) & (grid.points % stride == stride // 2).all(axis=1)
+    steps = 0.55 * stride * np.array(list(DIRECTIONS.values()))[solution.policy[shown]]
+    inks = [_ink(image, value) for value in solution.values[shown]]
+    ax.quiver(
+        *grid.points[shown].T,
+        *steps.T,
+        color=inks,
+        pivot="middle",
+        angles="xy",
+        units="xy",
+        scale=1,
+        width=0.06 * stride,
+    )
+    for cell in np.flatnonzero(solution.policy < 0)[:200]:
+        value = solution.values[cell]
+        ax.text(*grid.point(cell), f"{value:+.3g}", ha="center", va="center", weight="bold", color=_ink(image, value))
+    return ax
+
+
+def _grid_canvas(grid: Grid, ax: Axes | None) -> Axes:
+    return canvas(ax, 6.5, float(np.clip(5 * grid.height / grid.width + 0.7, 2.2, 7)))
+
+
+def _paint(grid: Grid, values: ArrayLike, label: str, ax: Axes) -> AxesImage:
+    if np.shape(values) != (grid.n_cells,):
+        raise InputError(f"the grid has {grid.n_cells} open cells, but the values have shape {np.shape(values)}")
+    ramp = colormaps[RAMP].with_extremes(bad=WALL)
+    image = ax.imshow(grid.spread(values, walls=np.nan), cmap=ramp, interpolation="nearest")
+    ax.figure.colorbar(image, ax=ax, label=label, shrink=0.8)
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_locator(MaxNLocator(integer=True))
+    return image
+
+
+def _ink(image: AxesImage, value: float) -> str:
+    return "black" if value > np.interp(0.55, (0, 1), image.get_clim()) else "white"
