@@ -30,3 +30,11 @@ def test_decoded_states_cover_their_steps(ax):
     decoding = td.HMM([0.5, 0.5], np.full((2, 2), 0.5), np.eye(2)).viterbi([0, 1, 0])
     ground = td.plot.decoded([0, 1, 0], decoding, ax=ax).collections[1].get_paths()[0].vertices[:, 0]
     assert (ground.min(), ground.max()) == (0.5, 1.5)
+
+
+def test_arrows_point_where_the_policy_goes(ax):
+    grid = td.Grid.from_text("../#.")
+    solution = td.solve(td.mdp.from_grid(grid, terminal={(1, 1): 1}))
+    arrows = td.plot.grid_policy(grid, solution, ax=ax).collections[0]
+    assert np.sign([arrows.U, arrows.V]).T.tolist() == [[1, 0], [0, 1]]
+    assert td.plot.grid_values(grid, [1, 2, 3], ax=ax).texts[-1].get_position() == (1, 1)

@@ -151,6 +151,10 @@ class Table:
             return values, np.isinf(values)
         codes, distinct = pd.factorize(cells)
         words = pd.Series(np.asarray(distinct), dtype=str).str.strip().str.replace("\N{MINUS SIGN}", "-")
+        # Thousands are plain where spaces part them, or where the other mark follows.
+        for group, mark in (",", r"\."), (r"\.", ","), ("[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]", "[.,]?"):
+            plain = words.str.fullmatch(rf"[+-]?\d{{1,3}}(?:{group}\d{{3}})+{mark}\d*")
+            words = words.where(~plain, words.str.replace(group, "", regex=True))
         grouped = words.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
         commas = words.str.contains(",")
         # "1,234" in a file parted by commas, or "1.234" beside decimal commas, could be a thousand or one.

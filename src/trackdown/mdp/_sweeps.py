@@ -15,6 +15,7 @@ from trackdown.core.jit import inlined, inlined_in_order, kernel, lean
 # firsts, rewards, starts, columns, chances, dense
 Rows: TypeAlias = tuple[Ints, Floats, Array, Array, Floats, bool]
 
+_PASSES = 16
 _index = np.uint64
 
 
@@ -64,9 +65,17 @@ def backup(rows: Rows, discount: float, values: Floats, new: Floats, choice: Int
     return low, high
 
 
-@kernel
+@lean
 def _lazy_backup(
-    rows: Rows, discount: float, values: Floats, clock: float, due: Floats, new: Floats, choice: Ints
+    rows: Rows,
+    discount: float,
+    values: Floats,
+    clock: float,
+    due: Floats,
+    listed: Array,
+    ends: Ints,
+    new: Floats,
+    choice: Ints,
 ) -> int:
     """`backup` without the pairs that cannot have caught up. Returns how many choices changed.
 
@@ -75,20 +84,26 @@ def _lazy_backup(
     """
     firsts, rewards, changed = rows[0], rows[1], 0
     # Listing the due pairs first keeps unpredictable branches out of the loop that waits for memory.
-    listed, ends, count = np.empty(len(due), np.uint32), np.empty(len(values), np.intp), 0
+    count = 0
+    waiting = 0
+    for pair in range(len(due)):
+        waiting += due[pair] > clock
+    # Skipping short rows here and there defeats the prefetcher, and pays only when most can be skipped.
+    limit = clock if rows[5] or 2 * waiting > len(due) else np.inf
     for state in range(len(values)):
         for pair in range(firsts[state], firsts[state + 1]):
             listed[_index(count)] = pair
-            count += due[_index(pair)] <= clock
+            count += due[_index(pair)] <= limit
         ends[state] = count
-    for pair in listed[:count]:
-        due[pair] = rewards[pair] + (discount * _expect(rows, int(np.int64(pair)), values) if clock else 0.0)
+    for k in range(count):
+        slot = listed[k]
+        due[slot] = rewards[slot] + (discount * _expect(rows, int(np.int64(slot)), values) if clock else 0.0)
     begin = 0
     for state in range(len(values)):
         best, chosen = -np.inf, 0
         for k in range(begin, ends[state]):
-            pair = listed[_index(k)]
-            chosen, best = max(chosen, pair * (due[pair] > best)), due[pair] if due[pair] > best else best
+            value = due[listed[_index(k)]]
+            chosen, best = max(chosen, listed[_index(k)] * (value > best)), value if value > best else best
         for k in range(begin, ends[state]):
             due[listed[_index(k)]] = clock + (best - due[listed[_index(k)]])
         changed += chosen != choice[state]
@@ -97,24 +112,38 @@ def _lazy_backup(
 
 
 @kernel
-def gather(rows: Rows, pairs: Ints) -> Rows:
-    """The rows of one pair a state, side by side in memory. Dense ones are shared, not copied."""
+def _room_for_policy(rows: Rows) -> tuple[Rows, Ints]:
+    """Rows with one pair a state, each as long as that state's longest; and the pairs that they hold, none yet."""
+    firsts, _, starts, _, chances, dense = rows
+    n = len(firsts) - 1
+    own_starts = np.zeros(n + 1, np.uint64)
+    for state in range(0 if dense else n):
+        longest = _index(0)
+        for pair in range(firsts[state], firsts[state + 1]):
+            longest = max(longest, starts[_index(pair + 1)] - starts[_index(pair)])
+        own_starts[state + 1] = own_starts[state] + longest
+    own_chances = chances if dense else np.empty(own_starts[n])
+    return (firsts, np.empty(n), own_starts, np.empty(own_starts[n], np.uint32), own_chances, dense), np.full(n, -1)
+
+
+@lean
+def _adopt(rows: Rows, choice: Ints, policy: Rows, held: Ints) -> None:
+    """Copy in the rows of the choices that changed. Side by side in memory, they sweep several times faster."""
     _, rewards, starts, columns, chances, dense = rows
-    own_rewards, own_starts = np.empty(len(pairs)), np.zeros(len(pairs) + 1, np.uint64)
-    for k in range(len(pairs)):
-        own_rewards[k] = rewards[pairs[k]]
+    _, own_rewards, own_starts, own_columns, own_chances, _ = policy
+    for state in range(len(choice)):
+        pair = choice[state]
+        if pair == held[state]:
+            continue
+        held[state], own_rewards[state] = pair, rewards[pair]
         if dense:
-            own_starts[k] = starts[pairs[k]]
-        else:
-            own_starts[k + 1] = own_starts[k] + starts[pairs[k] + 1] - starts[pairs[k]]
-    own_columns = np.empty(own_starts[-1], np.uint32)
-    own_chances = chances if dense else np.empty(own_starts[-1])
-    for k in range(0 if dense else len(pairs)):
-        source, entry, end = starts[pairs[k]], own_starts[k], own_starts[k + 1]
-        while entry < end:
-            own_columns[entry], own_chances[entry] = columns[source], chances[source]
+            own_starts[state] = starts[pair]
+            continue
+        source, end, entry = starts[pair], starts[pair + 1], own_starts[state]
+        while entry < own_starts[state + 1]:
+            own_columns[entry] = columns[source] if source < end else np.uint32(0)
+            own_chances[entry] = chances[source] if source < end else 0.0
             source, entry = source + _index(1), entry + _index(1)
-    return np.arange(len(pairs) + 1), own_rewards, own_starts, own_columns, own_chances, dense
 
 
 @lean
@@ -149,13 +178,16 @@ def mix(
     It stops early if that range is within `target`.
     """
     due, anchor, other = np.zeros(len(rows[1])), np.empty(len(values)), np.empty(len(values))
+    listed, ends = np.empty(len(due) + 1, np.uint32), np.empty(len(values), np.intp)
     clock, low, high = 0.0, 0.0, 0.0
+    policy, held = _room_for_policy(rows)
     for done in range(1, rounds + 1):
-        changed = _lazy_backup(rows, discount, values, clock, due, new, choice)
+        changed = _lazy_backup(rows, discount, values, clock, due, listed, ends, new, choice)
         low, high = _change(new, values, leaky)
         if high - low <= target or done == rounds:
             return low, high, done
-        policy, span = gather(rows, choice), high - low
+        _adopt(rows, choice, policy, held)
+        span = high - low
         # While many choices still change, the policy is not worth evaluating closely.
         enough = max(target / 4, span * min(0.05, (changed / len(values)) ** 2))
         _copy(new, anchor)
@@ -261,6 +293,17 @@ def _dot(left: Floats, right: Floats) -> float:
 
 
 @lean
+def _pass(policy: Rows, values: Floats) -> float:
+    """One Gauss-Seidel sweep of a policy. Returns the total change."""
+    change = 0.0
+    for state in range(len(values)):
+        value = policy[1][state] + _sparse_dot(policy[2], policy[3], policy[4], state, values)
+        change += abs(value - values[state])
+        values[state] = value
+    return change
+
+
+@lean
 def _krylov(policy: Rows, values: Floats, iterations: int, gain: float, work: Floats) -> None:
     """Move `values` towards the policy's own by BiCGSTAB, until the residual has shrunk by `gain`."""
     residual, shadow, direction, image, second, swept, guess = (
@@ -273,7 +316,7 @@ def _krylov(policy: Rows, values: Floats, iterations: int, gain: float, work: Fl
         work[6],
     )
     _copy(values, swept)
-    _follow(policy, 1.0, swept, swept)
+    _pass(policy, swept)
     for k in range(len(values)):
         residual[k] = shadow[k] = direction[k] = swept[k] - values[k]
         guess[k] = values[k]
@@ -303,6 +346,7 @@ def _krylov(policy: Rows, values: Floats, iterations: int, gain: float, work: Fl
 def settle(rows: Rows, target: float, rounds: int, accelerate: bool, values: Floats, choice: Ints) -> tuple[float, int]:
     """Gauss-Seidel policy iteration on `rearranged` rows. Returns the last sweep's change, and the rounds taken."""
     work, change = np.empty((7, len(values))), np.inf
+    policy, held = _room_for_policy(rows)
     for done in range(1, rounds + 1):
         low, high = backup(rows, 1.0, values, values, choice)
         previous, change = change, max(-low, high)
@@ -310,9 +354,12 @@ def settle(rows: Rows, target: float, rounds: int, accelerate: bool, values: Flo
             return change, done
         if change < 0.5 * previous:
             continue
-        policy = gather(rows, choice)
-        if accelerate:
+        _adopt(rows, choice, policy, held)
+        before = after = _pass(policy, values)
+        for _ in range(_PASSES):
+            after = _pass(policy, values)
+            if after < 0.01 * before:
+                break
+        if accelerate and after > 0.5 * before:
             _krylov(policy, values, 12, 0.03, work)
-        for _ in range(0 if accelerate else 20):
-            _follow(policy, 1.0, values, values)
     return change, rounds

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core import checks
-from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, Sparse
+from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, Sparse, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
 from trackdown.core.threads import parallel_map, spans
@@ -65,10 +65,24 @@ def pair_rows(stack: Floats | list[Sparse], states: Ints, actions: Ints, describ
             if not np.abs(sums - acting).max() < 1e-13:
                 normalise(table, states, actions, describe)
             return table
-        stack = [sparse.csr_array(source)]
-    rows = sparse.vstack([*stack, sparse.csr_array((1, n))], format="csr")[np.where(acting, actions * n + states, -1)]
-    normalise(rows, states, actions, describe)
-    rows.eliminate_zeros()
+        stack = [sparse.csr_array(each) for each in stack]
+    lengths = np.stack([*(np.diff(each.indptr) for each in stack), np.zeros(n, np.int32)])[actions, states]
+    if (size := int(lengths.sum())) >= 2**31:
+        raise InputError("a model can have at most 2**31 transitions")
+    starts, columns, chances = np.zeros(len(states) + 1, np.int32), np.empty(size, np.int32), np.empty(size)
+    np.cumsum(lengths, out=starts[1:])
+
+    def place(action: int) -> bool:
+        given = stack[action]
+        parts = kernel_array(given.indptr, np.int32), kernel_array(given.indices, np.int32), kernel_array(given.data)
+        return _place_rows(*parts, np.flatnonzero(actions == action), states, starts, columns, chances)
+
+    clean = all(list((parallel_map if size > 100_000 else map)(place, range(len(stack)))))
+    rows = sparse.csr_array((chances, columns, starts), (len(states), n))
+    if not clean:
+        rows.check_format()
+        normalise(rows, states, actions, describe)
+        rows.eliminate_zeros()
     return rows
 
 
@@ -96,6 +110,31 @@ def entry_rewards(given: Any, matrix: Sparse, states: Ints, actions: Ints) -> Fl
     stack, n, entries = as_stack(given, "rewards"), matrix.shape[1], matrix.tocoo()
     table: Any = stack.reshape(-1, n) if isinstance(stack, np.ndarray) else sparse.vstack(stack, format="csr")
     return np.asarray(table[(actions * n + states)[entries.row], entries.col], dtype=np.float64)
+
+
+@lean
+def _place_rows(
+    old_starts: Array,
+    old_columns: Array,
+    old_chances: Floats,
+    pairs: Ints,
+    states: Ints,
+    starts: Array,
+    columns: Array,
+    chances: Floats,
+) -> bool:
+    """Copy one action's rows to their pairs. Returns whether all are in order already, which saves two passes."""
+    faults = 0
+    for pair in pairs:
+        source, entry, end = np.uint64(old_starts[states[pair]]), np.uint64(starts[pair]), np.uint64(starts[pair + 1])
+        total = 0.0
+        while entry < end:
+            columns[entry], chances[entry] = old_columns[source], old_chances[source]
+            total += old_chances[source]
+            faults += (old_chances[source] <= 0) | (np.uint32(old_columns[source]) >= len(old_starts) - 1)
+            source, entry = source + np.uint64(1), entry + np.uint64(1)
+        faults += not abs(total - 1) < 1e-13
+    return faults == 0
 
 
 @lean

@@ -26,7 +26,7 @@ class Answer(NamedTuple):
 def bracket(pairs: Pairs, discount: float, new: Floats, choice: Ints, low: float, high: float, done: int) -> Answer:
     """MacQueen's bounds: the optimum lies beyond a sweep by discount / (1 - discount) times its range of change."""
     reach = discount / (1 - discount)
-    size = max(new.max(), -new.min()) + max(high, -low)
+    size = float(np.abs(new).max()) + max(high, -low)
     rounding = pairs.rounding(size) / (1 - discount) + 4 * EPSILON * reach * max(high, -low)
     if pairs.leaky:  # The sweep itself is in the bracket, and keeps terminal values exact.
         return Answer(new, choice, float(reach * max(high, -low) + rounding), done)
