@@ -15,7 +15,7 @@ from trackdown.core.errors import (
 )
 
 if TYPE_CHECKING:
-    from trackdown import aisysproj, gym, hmm, mdp, particles, plot, pomdp, wumpus
+    from trackdown import aisysproj, ghosts, gym, hmm, mdp, particles, plot, pomdp, search, wumpus
     from trackdown.grid import Grid
     from trackdown.hmm import HMM
     from trackdown.mdp import MDP, solve
@@ -30,12 +30,14 @@ __all__ = [
     "TrackdownError",
     "UnboundedError",
     "aisysproj",
+    "ghosts",
     "gym",
     "hmm",
     "mdp",
     "particles",
     "plot",
     "pomdp",
+    "search",
     "solve",
     "wumpus",
 ]

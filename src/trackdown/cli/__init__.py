@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from trackdown.cli import wumpus_decide, wumpus_evaluate, wumpus_play, wumpus_watch
+from trackdown.cli import (
+    ghosts_evaluate,
+    ghosts_play,
+    ghosts_watch,
+    search,
+    wumpus_decide,
+    wumpus_evaluate,
+    wumpus_play,
+    wumpus_watch,
+)
 from trackdown.core.errors import InputError, TrackdownError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -16,6 +25,14 @@ wumpus.command()(wumpus_decide.decide)
 wumpus.command()(wumpus_watch.watch)
 wumpus.command()(wumpus_play.play)
 app.add_typer(wumpus, name="wumpus")
+
+ghosts = typer.Typer(no_args_is_help=True, help="Hunt invisible ghosts in a maze.")
+ghosts.command()(ghosts_evaluate.evaluate)
+ghosts.command()(ghosts_watch.watch)
+ghosts.command()(ghosts_play.play)
+app.add_typer(ghosts, name="ghosts")
+
+app.command()(search.search)
 
 
 def _show_version(asked: bool) -> None:

@@ -6,10 +6,8 @@ import numpy as np
 from rich.text import Text
 
 from trackdown.core.arrays import Floats
+from trackdown.core.palette import heat
 from trackdown.grid import Grid, Point
-
-# From dark blue to yellow: brightness alone carries the order, so colour-blind readers see it too.
-_RAMP = np.array([(16, 24, 48), (49, 84, 140), (125, 140, 130), (200, 184, 102), (254, 232, 56)])
 
 
 def heat_map(grid: Grid, chances: Floats, marks: Mapping[Point, str], *, columns: int) -> Text:
@@ -28,7 +26,7 @@ def heat_map(grid: Grid, chances: Floats, marks: Mapping[Point, str], *, columns
             mark, percent = marks.get((x, y), ""), round(100 * chances[y, x])
             number = str(percent) if percent else "."
             label = f"{mark + number:>5} " if width > 2 else f"{(mark or number)[:2]:>2}"
-            red, green, blue = (round(np.interp(shade * 4, range(5), channel)) for channel in _RAMP.T)
+            red, green, blue = heat(shade)
             ink = "black" if shade > 0.5 else "bright_white" if percent or mark else "grey50"
             text.append(label, f"{'bold ' if mark else ''}{ink} on rgb({red},{green},{blue})")
     return text

@@ -2,9 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from trackdown.core.errors import InputError
 
 
 class Policy(StrEnum):
@@ -23,3 +25,12 @@ Threshold = Annotated[
     typer.Option(min=0, max=1, help="For --policy threshold: the chance to settle for.", show_default="the best"),
 ]
 CaveFile = Annotated[Path | None, typer.Option(help="A cave file, where the cave is not the course's.")]
+
+
+def point(text: str | None, option: str, kind: type = int) -> tuple[Any, Any]:
+    """The two numbers of ``X,Y``."""
+    try:
+        x, y = map(kind, (text or "").strip("() ").replace(",", " ").split())
+    except ValueError:
+        raise InputError(f"{option} must be X,Y, such as 3,4, not {text!r}") from None
+    return x, y

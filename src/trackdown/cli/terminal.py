@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from math import isfinite
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box, progress
 from rich.console import Console, RenderableType
@@ -15,6 +15,9 @@ from rich.live import Live
 from rich.table import Table
 
 from trackdown.core.progress import Progress
+
+if TYPE_CHECKING:
+    from trackdown.core.estimates import Estimate
 
 # Markup is off, so that users' names stay text.
 out = Console(markup=False, highlight=False, emoji=False)
@@ -53,6 +56,19 @@ def print_json(value: Any) -> None:
         return None if isinstance(item, float) and not isfinite(item) else item
 
     print(json.dumps(strict(value), indent=2))
+
+
+def print_fields(fields: dict[str, Any]) -> None:
+    """Print what `print_json` would, as one labelled line each."""
+    width = max(map(len, fields))
+    for key, value in fields.items():
+        shown = f"{value:,.6g}" if isinstance(value, float) else f"{value:,}" if type(value) is int else value
+        out.print(f"{key.replace('_', ' ').capitalize():<{width}}  {shown}", soft_wrap=True)
+
+
+def plus_minus(estimate: "Estimate", digits: int = 1) -> str:
+    """A mean with half its 95% interval."""
+    return f"{estimate.mean:.{digits}f} ±{estimate.interval[1] - estimate.mean:.{digits}f}"
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

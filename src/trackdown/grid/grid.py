@@ -1,5 +1,6 @@
 """The one grid type that every engine and game shares."""
 
+import operator
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -40,7 +41,7 @@ class Grid:
         self.n_cells = int(np.count_nonzero(self.is_open))
 
     @classmethod
-    def from_text(cls, text: str, *, walls: str = "#@%") -> "Grid":
+    def from_text(cls, text: str, *, walls: str = "#@%TO") -> "Grid":
         """Rows of characters, parted by line breaks or ``/``. Any character that is not a wall is open."""
         rows = dedent(text).strip("\r\n").replace("/", "\n").splitlines()
         return cls(~np.isin(characters(rows), list(walls)))
@@ -72,13 +73,21 @@ class Grid:
         x, y = self.points.T
         return frozen(np.stack([self.cells_at(x + dx, y + dy) for dx, dy in DIRECTIONS.values()], axis=1))
 
-    def cell(self, point: Point, name: str = "the point") -> int:
-        """The number of the open cell at `point`; an error that calls it `name` if there is none."""
-        x, y = point
+    def check(self, point: Any, name: str = "the point") -> Point:
+        """Return `point` if it is an open cell; else an error that calls it `name`."""
+        try:
+            x, y = map(operator.index, point)
+        except (TypeError, ValueError):
+            raise InputError(f"{name} must be two whole numbers (x, y), not {point!r}") from None
         if not (0 <= x < self.width and 0 <= y < self.height):
             raise InputError(f"{name} ({x}, {y}) is off the map, which is {self.width} wide and {self.height} high")
         if not self.is_open[y, x]:
             raise InputError(f"{name} ({x}, {y}) is on a wall")
+        return x, y
+
+    def cell(self, point: Point, name: str = "the point") -> int:
+        """The number of the open cell at `point`."""
+        x, y = self.check(point, name)
         return int(self._numbers[y + 1, x + 1])
 
     def point(self, cell: int) -> Point:

@@ -10,6 +10,7 @@ from trackdown.hmm.emissions.sensors import Sensors
 from trackdown.hmm.evidence import Evidence
 from trackdown.hmm.learning import Fit, em_step, fit, learn
 from trackdown.hmm.model import HMM
+from trackdown.hmm.moves import Moves
 from trackdown.hmm.online import BeliefFilter, Filter
 from trackdown.hmm.results import Decoding, Posterior, Sample
 
@@ -28,6 +29,7 @@ __all__ = [
     "Gaussian",
     "LogLikelihoods",
     "Moments",
+    "Moves",
     "Poisson",
     "Posterior",
     "Sample",

@@ -66,7 +66,7 @@ class Chain:
         checks.normalise_rows(self._stacked, describe)
         frozen(self._stacked)
 
-    @property
+    @cached_property
     def stacked(self) -> Matrix:
         """All the matrices, one above the other."""
         return self._stacked
@@ -74,7 +74,7 @@ class Chain:
     def matrix(self, step: int = 0) -> Matrix:
         """The matrix that leads from `step` to the next."""
         if not self.varying:
-            return self._stacked
+            return self.stacked
         self.check_reaches(step + 1)
         return self._stacked[step * self.n_states : (step + 1) * self.n_states]
 
@@ -113,13 +113,13 @@ class Chain:
         _, starts, sources, _ = self.back
         if not len(starts):
             return values.reshape(self.n_states, -1).T
-        matrix = sparse.csr_array((values, sources.astype(np.intp), starts.astype(np.intp)), self._stacked.shape)
-        return matrix.toarray() if isinstance(self._stacked, np.ndarray) else matrix
+        matrix = sparse.csr_array((values, sources.astype(np.intp), starts.astype(np.intp)), self.stacked.shape)
+        return matrix.toarray() if isinstance(self.stacked, np.ndarray) else matrix
 
     @cached_property
     def sampler(self) -> RowSampler:
         """Draws successors from the rows of `stacked`."""
-        return RowSampler(self._stacked)
+        return RowSampler(self.stacked)
 
     def draw(self, states: Array, step: int, rng: np.random.Generator) -> Ints:
         """A successor for each of `states`, which are those at `step`."""
@@ -127,7 +127,7 @@ class Chain:
         return self.sampler.draw(states + step * self.n_states if self.varying else states, rng)
 
     def _layout(self, *, transposed: bool) -> Layout:
-        n, stacked = self.n_states, self._stacked
+        n, stacked = self.n_states, self.stacked
         if isinstance(stacked, np.ndarray) and np.count_nonzero(stacked) > _SPARSE_SHARE * stacked.size:
             cube = stacked.reshape(-1, n, n)
             weights = _aligned(cube.transpose(0, 2, 1) if transposed else cube)

@@ -3,10 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.jit import lean
 from trackdown.hmm._recursions import FAINT, LOG_FAINT
+
+_ONE_STEP = np.zeros(1, np.intp)
 
 
 class Evidence(NamedTuple):
@@ -27,10 +31,13 @@ class Evidence(NamedTuple):
         return cls(table, np.arange(len(table)))
 
     @classmethod
-    def from_likelihoods(cls, row: Floats) -> "Evidence":
-        """One step's likelihoods, of any size."""
-        peak = float(row.max()) or 1.0
-        return cls.from_probabilities(row[None] / peak)._replace(log_scales=np.log([peak]))
+    def from_likelihoods(cls, likelihoods: ArrayLike, n_states: int) -> "Evidence":
+        """Check one step's likelihoods, which may be of any size."""
+        row = checks.numbers(likelihoods, "likelihoods")
+        if row.shape == (n_states,) and _all_plain(row):
+            return cls(row[None], _ONE_STEP)
+        with np.errstate(divide="ignore"):
+            return cls.from_logs(np.log(checks.likelihoods(row, n_states))[None], _ONE_STEP)
 
     @classmethod
     def from_logs(cls, logs: Floats, rows: Ints) -> "Evidence":
@@ -56,6 +63,14 @@ def unpacked_logs(packed: Floats) -> Floats:
     """The logarithms of packed numbers."""
     logs = np.where(packed == 0, -np.inf, packed)
     return np.log(packed, out=logs, where=packed > 0)
+
+
+@lean
+def _all_plain(values: Floats) -> bool:
+    plain = 0
+    for i in range(len(values)):
+        plain += (values[i] == 0) | ((values[i] >= FAINT) & (values[i] <= 1))
+    return plain == len(values)
 
 
 @lean

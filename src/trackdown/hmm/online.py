@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks
 from trackdown.core.arrays import Floats, MatrixLike
 from trackdown.core.errors import ImpossibleEvidenceError
 from trackdown.hmm import _recursions, passes
@@ -76,7 +75,7 @@ class Filter:
 
     def weigh(self, likelihoods: ArrayLike) -> None:
         """Take more evidence about this same step, as a likelihood for each state."""
-        evidence = Evidence.from_likelihoods(checks.likelihoods(likelihoods, self.model.n_states))
+        evidence = Evidence.from_likelihoods(likelihoods, self.model.n_states)
         self._absorb(evidence, self._packed, self.step)
 
     def forecast(self, steps: int = 1) -> Floats:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks
 from trackdown.core.arrays import Floats, MatrixLike, Seed
 from trackdown.core.errors import ImpossibleEvidenceError
 from trackdown.hmm import HMM, Chain, Evidence
@@ -61,7 +60,7 @@ class ParticleFilter(Cloud):
 
     def weigh(self, likelihoods: ArrayLike) -> None:
         """Take more evidence about this same step, as a likelihood for each state."""
-        self._absorb(Evidence.from_likelihoods(checks.likelihoods(likelihoods, self.model.n_states)))
+        self._absorb(Evidence.from_likelihoods(likelihoods, self.model.n_states))
 
     def forecast(self, steps: int = 1) -> Floats:
         """The distribution of the state 1 to `steps` steps from now, shape (steps, states)."""

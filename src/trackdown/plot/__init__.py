@@ -4,6 +4,19 @@ from trackdown.core.extras import needs_extra
 
 with needs_extra("plot"):
     from trackdown.plot.grids import grid_policy, grid_values
+    from trackdown.plot.hunt import hunt_frame, save_gif
+    from trackdown.plot.paths import grid_path, trial_costs
     from trackdown.plot.series import beliefs, decoded
+    from trackdown.plot.style import save
 
-__all__ = ["beliefs", "decoded", "grid_policy", "grid_values"]
+__all__ = [
+    "beliefs",
+    "decoded",
+    "grid_path",
+    "grid_policy",
+    "grid_values",
+    "hunt_frame",
+    "save",
+    "save_gif",
+    "trial_costs",
+]

@@ -18,8 +18,8 @@ _MOST_ARROWS = 40
 
 def grid_values(grid: Grid, values: ArrayLike, *, label: str = "Value", ax: Axes | None = None) -> Axes:
     """One number for each open cell, as colours. A small grid shows the numbers too."""
-    ax, numbers = _grid_canvas(grid, ax), np.asarray(values, dtype=np.float64)
-    image = _paint(grid, numbers, label, ax)
+    ax, numbers = grid_canvas(grid, ax), np.asarray(values, dtype=np.float64)
+    image = paint(grid, numbers, label, ax)
     if max(grid.width, grid.height) <= _MOST_NUMBERS:
         for (x, y), number in zip(grid.points, numbers, strict=True):
             ax.text(x, y, f"{number:.3g}", ha="center", va="center", fontsize=9, color=_ink(image, number))
@@ -30,8 +30,8 @@ def grid_policy(grid: Grid, solution: Solution, *, ax: Axes | None = None) -> Ax
     """An arrow for each cell's action, over its value. A terminal cell shows its value; a large grid, some arrows."""
     if list(solution.mdp.actions) != list(DIRECTIONS):
         raise InputError(f"arrows need the actions {', '.join(DIRECTIONS)}, as `from_grid` makes them")
-    ax = _grid_canvas(grid, ax)
-    image = _paint(grid, solution.values, "Cost" if solution.mdp.costs else "Value", ax)
+    ax = grid_canvas(grid, ax)
+    image = paint(grid, solution.values, "Cost" if solution.mdp.costs else "Value", ax)
     stride = -(-max(grid.width, grid.height) // _MOST_ARROWS)
     shown = (solution.policy >= 0) & (grid.points % stride == stride // 2).all(axis=1)
     steps = 0.55 * stride * np.array(list(DIRECTIONS.values()))[solution.policy[shown]]
@@ -52,15 +52,17 @@ def grid_policy(grid: Grid, solution: Solution, *, ax: Axes | None = None) -> Ax
     return ax
 
 
-def _grid_canvas(grid: Grid, ax: Axes | None) -> Axes:
+def grid_canvas(grid: Grid, ax: Axes | None) -> Axes:
+    """The given axes, or new ones in the grid's proportions."""
     return canvas(ax, 6.5, float(np.clip(5 * grid.height / grid.width + 0.7, 2.2, 7)))
 
 
-def _paint(grid: Grid, values: ArrayLike, label: str, ax: Axes) -> AxesImage:
+def paint(grid: Grid, values: ArrayLike, label: str, ax: Axes, *, ramp: str = RAMP) -> AxesImage:
+    """Colour the open cells by their values, with a colour bar."""
     if np.shape(values) != (grid.n_cells,):
         raise InputError(f"the grid has {grid.n_cells} open cells, but the values have shape {np.shape(values)}")
-    ramp = colormaps[RAMP].with_extremes(bad=WALL)
-    image = ax.imshow(grid.spread(values, walls=np.nan), cmap=ramp, interpolation="nearest")
+    colours = colormaps[ramp].with_extremes(bad=WALL)
+    image = ax.imshow(grid.spread(values, walls=np.nan), cmap=colours, interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label=label, shrink=0.8)
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_locator(MaxNLocator(integer=True))

@@ -1,19 +1,24 @@
 """What all pictures share."""
 
+from pathlib import Path
+from typing import Any
+
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-_DISTINCT = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555"]
+from trackdown.core.errors import InputError
+from trackdown.core.files import PathLike, replacing
+from trackdown.core.palette import DISTINCT
+
 RAMP = "viridis"
 WALL = "#c8c8c8"
 
 
 def colours(count: int) -> list[str]:
     """A colour for each of `count` things."""
-    if count <= len(_DISTINCT):
-        return _DISTINCT[:count]
+    if count <= len(DISTINCT):
+        return DISTINCT[:count]
     return [to_hex(colormaps["viridis"](index / (count - 1))) for index in range(count)]
 
 
@@ -35,3 +40,18 @@ def literal(name: object) -> str:
 def side_legend(ax: Axes, title: str | None = None) -> None:
     """A legend beside the picture, where it covers nothing."""
     ax.legend(title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def save(ax: Axes, path: PathLike) -> None:
+    """Write the figure of `ax`, in the format that the name ends in, and close it."""
+    from matplotlib import pyplot
+
+    figure: Any = ax.figure
+    kind = Path(path).suffix.lower().lstrip(".")
+    try:
+        if kind not in figure.canvas.get_supported_filetypes():
+            raise InputError(f"{path}: the name must end in a picture format, such as .png, .svg or .pdf")
+        with replacing(path) as file:
+            figure.savefig(file, format=kind, dpi=130)
+    finally:
+        pyplot.close(figure)

@@ -1,0 +1,84 @@
+"""``trackdown ghosts evaluate``."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from trackdown.cli.ghosts_options import (
+    Filter,
+    FilterChoice,
+    Ghosts,
+    Hunter,
+    Kind,
+    KindChoice,
+    MaxRounds,
+    MazeName,
+    Particles,
+    rules_for,
+)
+from trackdown.cli.options import AsJson, Seed
+
+if TYPE_CHECKING:
+    from trackdown.ghosts import Evaluation
+
+
+def evaluate(
+    maze: MazeName = "manor",
+    hunter: Annotated[
+        list[Hunter] | None, typer.Option(help="Give it twice to compare.", show_default="planner, beside greedy")
+    ] = None,
+    tracker: FilterChoice = Filter.exact,
+    games: Annotated[int, typer.Option(min=1, help="Games for each hunter.")] = 200,
+    seed: Seed = 0,
+    kind: KindChoice = Kind.random,
+    ghosts: Ghosts = None,
+    particles: Particles = None,
+    max_rounds: MaxRounds = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure hunters, on the same seeds."""
+    from trackdown.cli import terminal
+    from trackdown.ghosts import evaluate
+
+    rules, results = rules_for(maze, kind, ghosts, max_rounds, seed), {}
+    for name in dict.fromkeys(hunter or Hunter):
+        with terminal.showing_progress(name.value) as progress:
+            results[name.value] = evaluate(
+                rules, name.value, filter=tracker.value, particles=particles, games=games, rng=seed, progress=progress
+            )
+    (first_name, first), *others = results.items()
+    if as_json:
+        compared = [_fields(*other) | {"extra_turns": first.rounds_saved(other[1]).mean} for other in others]
+        terminal.print_json(_fields(first_name, first) | {"max_rounds": rules.max_rounds, "compared_with": compared})
+        return
+    rows = [
+        [
+            name,
+            terminal.plus_minus(each.rounds),
+            terminal.plus_minus(each.score),
+            str(each.capped),
+            str(each.recoveries),
+        ]
+        for name, each in results.items()
+    ]
+    terminal.print_table(["Hunter", "Rounds (95%)", "Score (95%)", "Hit the cap", "Filter restarts"], rows)
+    lines = [
+        f"{first_name} saves {terminal.plus_minus(first.rounds_saved(each))} rounds over {name}."
+        for name, each in others
+    ]
+    setting = f"{rules.n_ghosts} {kind.value} ghosts, {tracker.value} filter, capped at {rules.max_rounds:,} rounds"
+    lines.append(f"{games:,} games, {setting}.")
+    terminal.out.print("\n" + "\n".join(lines), soft_wrap=True)
+
+
+def _fields(name: str, result: "Evaluation") -> dict[str, Any]:
+    return {
+        "hunter": name,
+        "games": result.rounds.count,
+        "mean_score": result.score.mean,
+        "score_interval": result.score.interval,
+        "mean_turns": result.rounds.mean,
+        "turns_interval": result.rounds.interval,
+        "capped_games": result.capped,
+        "recoveries": result.recoveries,
+    }

@@ -1,0 +1,122 @@
+"""``trackdown search``."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from trackdown.cli.options import AsJson, point
+from trackdown.core.errors import InputError
+
+if TYPE_CHECKING:
+    from trackdown.search import Agent, Map
+
+
+class Kind(StrEnum):
+    astar = "astar"
+    lrta = "lrta"
+    lss = "lss"
+    tba = "tba"
+
+
+class Heuristic(StrEnum):
+    zero = "zero"
+    manhattan = "manhattan"
+    euclidean = "euclidean"
+    octile = "octile"
+
+
+def search(
+    map_file: Annotated[Path, typer.Argument(metavar="MAP", help="A Moving AI map, or rows of . and #.")],
+    scenarios: Annotated[Path | None, typer.Argument(metavar="[SCEN]", help="A scenario file.")] = None,
+    start: Annotated[str | None, typer.Option(metavar="X,Y", help="For one query, in place of SCEN.")] = None,
+    goal: Annotated[str | None, typer.Option(metavar="X,Y")] = None,
+    agent: Annotated[Kind, typer.Option(help="A*, LRTA*, LSS-LRTA* or time-bounded A*.")] = Kind.astar,
+    budget: Annotated[int, typer.Option(min=1, help="Expansions a move, for lss and tba.")] = 100,
+    limit: Annotated[int | None, typer.Option(min=1, help="Take this many problems, spread evenly.")] = None,
+    weight: Annotated[
+        float | None, typer.Option(min=1, help="Of costs in learning.", show_default="lrta 1, lss 8")
+    ] = None,
+    avoid_depressions: Annotated[bool, typer.Option("--avoid-depressions", help="For lss.")] = False,
+    sight: Annotated[int | None, typer.Option(min=1, help="Discover the map, seeing this far.")] = None,
+    heuristic: Annotated[Heuristic | None, typer.Option(show_default="octile; manhattan for 4 neighbours")] = None,
+    neighbours: Annotated[int, typer.Option(help="4 or 8.")] = 8,
+    draw: Annotated[Path | None, typer.Option(help="Save a picture of the path and of what was learned.")] = None,
+    trials: Annotated[
+        Path | None, typer.Option(help="Repeat until it learns no more, and save a plot of the costs.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find paths in real time: one query, or a scenario file."""
+    from trackdown.cli import terminal
+    from trackdown.grid import read_scenarios
+    from trackdown.search import Map, agent_for, run_scenarios
+
+    if (start or goal or draw or trials) if scenarios else not (start and goal):
+        raise InputError("give either a scenario file, or --start and --goal; only the latter can be drawn")
+    space = Map.load(map_file, neighbours=neighbours)
+    build = agent_for(
+        agent.value,
+        budget=budget,
+        weight=weight,
+        avoid_depressions=avoid_depressions or None,
+        sight=sight,
+        heuristic=heuristic,
+    )
+    if scenarios is None:
+        fields = _one_query(
+            space, build, point(start, "--start"), point(goal, "--goal"), draw, trials, with_path=as_json
+        )
+    else:
+        with terminal.showing_progress() as progress:
+            report = run_scenarios(space, read_scenarios(scenarios, space.grid), build, limit=limit, progress=progress)
+        fields = {
+            "problems": report.problems,
+            "solved": report.solved,
+            "mean_suboptimality": report.suboptimality.mean,
+            "worst_suboptimality": report.worst_suboptimality,
+            "mean_moves": report.moves.mean,
+            "mean_expansions": report.expansions.mean,
+            "most_expansions_in_a_move": report.most_expansions,
+            "slowest_move_ms": 1000 * report.slowest_move,
+        }
+    if as_json:
+        terminal.print_json(fields)
+    elif scenarios or fields["solved"]:
+        terminal.print_fields(fields)
+    else:
+        terminal.out.print("No path")
+
+
+def _one_query(
+    space: "Map",
+    build: Callable[..., "Agent"],
+    start: Any,
+    goal: Any,
+    draw: Path | None,
+    trials: Path | None,
+    *,
+    with_path: bool,
+) -> dict[str, Any]:
+    from trackdown.search import astar
+    from trackdown.search.scenarios import time_move
+
+    agent, best = build(space, start, goal), astar(space, start, goal)
+    before, trip = agent.heuristic if draw else 0, agent.run()
+    fields: dict[str, Any] = {"problems": 1, "solved": int(trip.found), "cost": trip.cost, "optimal_cost": best.cost}
+    fields["mean_suboptimality"] = trip.cost / best.cost if best.cost else 1.0
+    fields |= {"moves": trip.moves, "expansions": trip.expansions, "most_expansions_in_a_move": trip.most_expansions}
+    fields["slowest_move_ms"] = 1000 * time_move(lambda: build(space, start, goal), trip.busiest_move)
+    if draw:
+        from trackdown import plot
+
+        plot.save(plot.grid_path(space.grid, trip.path, learned=agent.heuristic - before), draw)
+    if trials and trip.found:
+        from trackdown import plot
+
+        costs = [each.cost for each in build(space, start, goal).trials()]
+        fields |= {"trials": len(costs), "last_cost": costs[-1]}
+        plot.save(plot.trial_costs(costs, optimal=best.cost), trials)
+    return fields | ({"path": trip.path} if with_path else {})

@@ -1,0 +1,71 @@
+"""Play whole games, and measure hunters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from trackdown.core import checks
+from trackdown.core.arrays import Floats, Ints, Seed
+from trackdown.core.estimates import Estimate
+from trackdown.core.progress import Progress, silent
+from trackdown.core.seeding import generator
+from trackdown.ghosts.game import Game
+from trackdown.ghosts.hunters import Hunter, HunterName, hunter_for
+from trackdown.ghosts.rules import Rules
+from trackdown.ghosts.trackers import FilterName, Tracker, tracker_for
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """How a hunter did. `capped` games reached the cap on rounds; `recoveries` counts the particles' restarts."""
+
+    score: Estimate
+    rounds: Estimate
+    capped: int
+    recoveries: int
+    rounds_by_game: Ints = field(repr=False)
+
+    def rounds_saved(self, other: "Evaluation") -> Estimate:
+        """How many rounds fewer than `other` this took, game by game on the same seeds."""
+        return Estimate.of(other.rounds_by_game - self.rounds_by_game)
+
+
+def new_game(
+    rules: Rules, filter: FilterName = "exact", *, particles: int | None = None, rng: Seed = None
+) -> tuple[Game, Tracker]:
+    """A game and a tracker for it, each with a random stream of its own."""
+    world, agent = generator(rng).spawn(2)
+    return Game(rules, rng=world), tracker_for(rules, filter, particles=particles, rng=agent)
+
+
+def hunt(game: Game, hunter: Hunter, tracker: Tracker) -> Iterator[Floats]:
+    """Play a game out, and yield the beliefs before each round and after the last."""
+    while True:
+        yield (beliefs := tracker.update(game.view))
+        if game.over:
+            return
+        game.play(hunter(game.view.hunter, beliefs))
+
+
+def evaluate(
+    rules: Rules,
+    hunter: HunterName | Hunter = "planner",
+    *,
+    filter: FilterName = "exact",
+    particles: int | None = None,
+    games: int = 100,
+    rng: Seed = None,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Play `games` games. One seed gives every hunter and filter the same luck."""
+    player = hunter_for(rules, hunter) if isinstance(hunter, str) else hunter
+    root, results = int(generator(rng).integers(2**63)), []
+    for number in range(checks.whole_number(games, "games")):
+        game, tracker = new_game(rules, filter, particles=particles, rng=np.random.default_rng([root, number]))
+        for _ in hunt(game, player, tracker):
+            pass
+        results.append((game.score, game.rounds, not game.won, tracker.recoveries))
+        progress("Hunting", len(results), games)
+    scores, rounds, capped, recoveries = np.array(results).T
+    return Evaluation(Estimate.of(scores), Estimate.of(rounds), int(capped.sum()), int(recoveries.sum()), rounds)

@@ -1,0 +1,84 @@
+"""One game, round by round."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trackdown.core.arrays import Seed
+from trackdown.core.errors import InputError
+from trackdown.core.seeding import generator
+from trackdown.ghosts.maze import MOVES
+from trackdown.ghosts.rules import CAPTURE_POINTS, ERROR_CHANCES, ERRORS, Rules
+
+_ERROR_EDGES = np.cumsum(ERROR_CHANCES)[:-1]
+
+
+@dataclass(frozen=True)
+class View:
+    """All that the rules show the hunter at the start of a round.
+
+    Attributes
+    ----------
+    readings
+        One for each ghost; None for one in jail.
+    pounced
+        The ghosts that the hunter's own last move caught. Any other new prisoner walked into the hunter.
+    """
+
+    hunter: int
+    readings: tuple[int | None, ...]
+    pounced: tuple[int, ...] = ()
+
+
+class Game:
+    """The truth. Hunters get only `view`. Every round uses the same random numbers, whatever the hunter does."""
+
+    def __init__(self, rules: Rules, *, rng: Seed = None) -> None:
+        self.rules, self._rng = rules, generator(rng)
+        self.ghosts, self.rounds = rules.maze.ghosts.copy(), 0
+        self.view = self._look(rules.maze.hunter, ())
+
+    @property
+    def caught(self) -> int:
+        """How many ghosts are in jail."""
+        return self.view.readings.count(None)
+
+    @property
+    def won(self) -> bool:
+        """Whether all are."""
+        return self.caught == self.rules.n_ghosts
+
+    @property
+    def over(self) -> bool:
+        """Whether the game is won, or has reached its cap on rounds."""
+        return self.won or self.rounds >= self.rules.max_rounds
+
+    @property
+    def score(self) -> int:
+        """200 a capture, less 1 a round."""
+        return CAPTURE_POINTS * self.caught - self.rounds
+
+    def play(self, move: int) -> View:
+        """Play one round with an index into `MOVES`. A move into a wall stays put."""
+        if self.over or move not in range(len(MOVES)):
+            raise InputError("the game is over" if self.over else f"a move must be from 0 to 4, not {move!r}")
+        target = int(self.rules.maze.targets[self.view.hunter, move])
+        hunter = self.view.hunter if target < 0 else target
+        pounced = tuple(ghost for ghost, cell in enumerate(self.ghosts.tolist()) if cell == hunter)
+        for ghost in pounced:
+            self.ghosts[ghost] = self.rules.jail
+        self.ghosts = self.rules.moved(self.ghosts[None], hunter, self._rng.random((1, len(self.ghosts))))[0]
+        self.rounds += 1
+        self.view = self._look(hunter, pounced)
+        return self.view
+
+    def _look(self, hunter: int, pounced: tuple[int, ...]) -> View:
+        errors = ERRORS[_ERROR_EDGES.searchsorted(self._rng.random(len(self.ghosts)), "right")]
+        noisy = self.rules.manhattan(hunter, self.ghosts % self.rules.jail) + errors
+        cells = zip(self.ghosts.tolist(), noisy.tolist(), strict=True)
+        return View(
+            hunter, tuple(None if cell == self.rules.jail else max(reading, 0) for cell, reading in cells), pounced
+        )
+
+    def __repr__(self) -> str:
+        return f"Game(round {self.rounds}, {self.caught} of {self.rules.n_ghosts} caught)"

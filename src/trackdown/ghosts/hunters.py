@@ -1,0 +1,28 @@
+"""Hunters: functions from the hunter's cell and the beliefs to a move."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, TypeAlias
+
+from trackdown.core.arrays import Floats
+from trackdown.core.errors import InputError
+from trackdown.ghosts.planner import Planner
+from trackdown.ghosts.rules import Rules
+
+Hunter: TypeAlias = Callable[[int, Floats], int]
+HunterName: TypeAlias = Literal["planner", "greedy"]
+
+
+def greedy(rules: Rules, hunter: int, beliefs: Floats) -> int:
+    """Take each free ghost to be on its likeliest cell, and step towards the nearest by maze distance."""
+    maze = rules.maze
+    likeliest = [cell for cell in beliefs.argmax(axis=1).tolist() if cell != rules.jail]
+    to_nearest = maze.steps_from(min(likeliest, key=maze.steps_from(hunter).__getitem__))
+    return int(min((to_nearest[cell], move) for move, cell in enumerate(maze.targets[hunter].tolist()) if cell >= 0)[1])
+
+
+def hunter_for(rules: Rules, name: HunterName = "planner") -> Hunter:
+    """A hunter by name."""
+    if name not in ("planner", "greedy"):
+        raise InputError(f"unknown hunter {name!r}; choose planner or greedy")
+    return Planner(rules) if name == "planner" else partial(greedy, rules)

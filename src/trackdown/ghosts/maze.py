@@ -1,0 +1,138 @@
+"""Mazes: read from .lay files, bundled, or generated."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from trackdown.core import checks
+from trackdown.core.arrays import Array, Ints, Seed
+from trackdown.core.errors import InputError
+from trackdown.core.files import PathLike, blaming, read_text
+from trackdown.core.seeding import generator
+from trackdown.grid import DIRECTIONS, Grid, Point, characters, steps_from
+
+MOVES = (*DIRECTIONS, "stay")
+BUNDLED = ("cellar", "hall", "manor")
+MAX_SIDE = 256
+MAX_GHOSTS = 100
+
+
+class Maze:
+    """The cells that the hunter can reach, and where everyone starts.
+
+    Attributes
+    ----------
+    hunter : int
+    ghosts : (ghosts,)
+        Cells of `grid`.
+    """
+
+    def __init__(self, grid: Grid, hunter: Point, ghosts: Sequence[Point]) -> None:
+        _check_size(grid.width, grid.height)
+        if not 1 <= len(ghosts) <= MAX_GHOSTS:
+            raise InputError(f"a maze needs from 1 to {MAX_GHOSTS} ghosts (G), and this one has {len(ghosts)}")
+        self.grid = Grid(grid.spread(steps_from(grid, grid.cell(hunter, "the hunter at")) >= 0))
+        for x, y in ghosts:
+            if grid.cell((x, y), "the ghost at") == grid.cell(hunter) or not self.grid.is_open[y, x]:
+                raise UnreachableError((x, y))
+        self.hunter = self.grid.cell(hunter)
+        self.ghosts = np.array([self.grid.cell(point) for point in ghosts])
+        # The same few cells are asked about again and again; the limit keeps a large maze within 100 MB.
+        self.steps_from = lru_cache(max(64, 25_000_000 // self.grid.n_cells))(self._steps_from)
+
+    def _steps_from(self, cell: int) -> Array:
+        return steps_from(self.grid, cell)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Maze, (self.grid, self.grid.point(self.hunter), [self.grid.point(cell) for cell in self.ghosts])
+
+    @cached_property
+    def targets(self) -> Ints:
+        """Where each of `MOVES` leads from each cell; -1 into a wall. Shape (cells, 5)."""
+        return np.column_stack([self.grid.neighbours, np.arange(self.grid.n_cells)])
+
+    @classmethod
+    def load(cls, name: PathLike) -> "Maze":
+        """A .lay file, one of `BUNDLED`, or ``random:WIDTHxHEIGHT:SEED``."""
+        if match := re.fullmatch(r"random:(\d{1,6})x(\d{1,6})(?::(\d{1,18}))?", str(name).lower()):
+            return cls.generate(int(match[1]), int(match[2]), rng=int(match[3] or 0))
+        path, stem = Path(name), str(name).lower().removesuffix(".lay")
+        if not path.is_file() and stem in BUNDLED:
+            path = Path(__file__).with_name("mazes") / f"{stem}.lay"
+        elif not path.exists():
+            raise InputError(f"{name}: no such file; give a .lay file, {', '.join(BUNDLED)}, or random:30x15:SEED")
+        with blaming(name):
+            return cls.from_text(read_text(path))
+
+    @classmethod
+    def from_text(cls, text: str) -> "Maze":
+        """``%`` is a wall, ``P`` the hunter, ``G`` or a digit a ghost; ``.``, ``o`` and spaces are floor."""
+        lines = text.splitlines()
+        used = [number for number, line in enumerate(lines) if line.strip()] or [0]
+        # Spaces after a closing wall are an editor's, not the maze's.
+        rows = [re.sub(r"%\s+$", "%", line) for line in lines[used[0] : used[-1] + 1]]
+        _check_size(max(map(len, rows), default=0), len(rows))
+        cells = np.strings.upper(characters(rows, first_line=used[0] + 1))
+
+        def find(symbols: str, *, invert: bool = False) -> list[Point]:
+            return [(x, y) for y, x in np.argwhere(np.isin(cells, list(symbols), invert=invert)).tolist()]
+
+        def place(point: Point) -> str:
+            return f"line {point[1] + used[0] + 1}, column {point[0] + 1}"
+
+        for x, y in find("%PG123456789.O ", invert=True):
+            raise InputError(f"{place((x, y))}: {rows[y][x]!r} is not one of % P G 1 to 9 . o, or a space")
+        if not (hunters := find("P")):
+            end = place((cells.shape[1] - 1, len(cells) - 1))
+            raise InputError(f"{end}: the maze ends here, and has no hunter; mark its cell with P")
+        if len(hunters) > 1:
+            raise InputError(f"{place(hunters[1])}: a second hunter; keep one P")
+        ghosts = sorted(find("G123456789"), key=lambda point: cells[point[1], point[0]])
+        try:
+            return cls(Grid(cells != "%"), hunters[0], ghosts)
+        except UnreachableError as error:
+            raise InputError(f"{place(error.args[0])}: the hunter cannot reach this ghost; open a wall") from None
+
+    @classmethod
+    def generate(cls, width: int, height: int, *, ghosts: int = 4, rng: Seed = None) -> "Maze":
+        """Rooms and corridors: walls split the floor again and again, and each has a door or more."""
+        _check_size(checks.whole_number(width, "width", least=5), checks.whole_number(height, "height", least=5))
+        rng, is_open = generator(rng), np.zeros((height, width), np.bool_)
+        rooms = [is_open[1:-1, 1:-1]]
+        rooms[0][:] = True
+        while rooms:
+            room = rooms.pop()
+            room = room if room.shape[0] >= room.shape[1] else room.T
+            if len(room) < 3 or room.size < rng.integers(12, 50):
+                continue
+            # Walls lie on odd rows and doors on even columns, so that no wall blocks a door.
+            wall = 1 + 2 * rng.integers((len(room) - 1) // 2)
+            room[wall] = False
+            room[wall, 2 * rng.integers((room.shape[1] + 1) // 2, size=1 + room.shape[1] // 5)] = True
+            rooms += room[:wall], room[wall + 1 :]
+        grid = Grid(is_open)
+        return cls(grid, grid.point(0), [grid.point(grid.n_cells - 1)]).scattered(ghosts, rng=rng)
+
+    def scattered(self, ghosts: int, *, rng: Seed = None) -> "Maze":
+        """The same maze with this many ghosts, on cells drawn at random."""
+        count = min(checks.whole_number(ghosts, "ghosts"), MAX_GHOSTS + 1)
+        cells = generator(rng).choice(np.delete(np.arange(self.grid.n_cells), self.hunter), count)
+        return Maze(self.grid, self.grid.point(self.hunter), [self.grid.point(cell) for cell in cells])
+
+    def __repr__(self) -> str:
+        return f"Maze({self.grid.width} x {self.grid.height}, {self.grid.n_cells} cells, {len(self.ghosts)} ghosts)"
+
+
+class UnreachableError(InputError):
+    """A ghost starts where the hunter cannot walk to it."""
+
+    def __str__(self) -> str:
+        return f"the ghost at {self.args[0]} is not on another cell that the hunter can reach"
+
+
+def _check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        raise InputError(f"a maze can be at most {MAX_SIDE} cells wide and high, and this one is {width} x {height}")

@@ -1,0 +1,79 @@
+"""Moving AI's maps and scenario files."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from trackdown.core.arrays import Bools
+from trackdown.core.errors import InputError
+from trackdown.core.files import PathLike, blaming, read_text
+from trackdown.grid.grid import Grid, Point, characters
+
+MAX_SIDE = 8192
+_HEADER = re.compile(r"\s*(?:(?:type\s+\S+|(height|width)\s+(\d{1,9}))\s*)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One problem, with the optimal length that the file gives and the line that it stands on."""
+
+    start: Point
+    goal: Point
+    length: float
+    line: int
+
+
+def read_map(path: PathLike) -> tuple[Grid, Bools]:
+    """A Moving AI map, or bare rows of text in which ``#``, ``@`` and ``%`` block. Also returns where water is."""
+    with blaming(path):
+        lines = read_text(path, megabytes=70).splitlines()
+        first = next(number for number, line in enumerate(lines) if line.strip())
+        declared: dict[str, int] = {}
+        if lines[first].split()[0].lower() in ("type", "height", "width"):
+            while first < len(lines) and (match := _HEADER.fullmatch(lines[first])):
+                declared |= {match[1].lower(): int(match[2])} if match[1] else {}
+                first += 1
+            if len(declared) < 2 or [line.strip().lower() for line in lines[first : first + 1]] != ["map"]:
+                raise InputError(f"line {first + 1}: expected the lines 'height H', 'width W' and 'map'")
+            first += 1
+        rows = [line.rstrip() if declared else re.sub(r"(?<=[#@%])\s+$", "", line) for line in lines[first:]]
+        while rows and not rows[-1].strip():
+            rows.pop()
+        if max(len(rows), *map(len, rows), 0) > MAX_SIDE:
+            raise InputError(f"a map can be at most {MAX_SIDE} cells wide and high")
+        cells = characters(rows, first_line=first + 1)
+        if declared and cells.shape != (declared["height"], declared["width"]):
+            found = f"{cells.shape[1]} x {cells.shape[0]}"
+            raise InputError(f"the header says {declared['width']} x {declared['height']}, but the map is {found}")
+        is_open, blocked = np.isin(cells, list(".GSWgsw _0")), np.isin(cells, list("@OTot#%1"))
+        for y, x in np.argwhere(~is_open & ~blocked)[:1]:
+            raise InputError(
+                f"line {first + y + 1}, column {x + 1}: {rows[y][x]!r} is neither open (.) nor blocked (@ or #)"
+            )
+        return Grid(is_open), np.isin(cells, list("Ww"))
+
+
+def read_scenarios(path: PathLike, grid: Grid) -> list[Scenario]:
+    """The problems of a .scen file, checked against their map."""
+    scenarios = []
+    for number, line in enumerate(read_text(path, megabytes=50).splitlines(), 1):
+        if not (fields := line.split()) or fields[0].lower() == "version":
+            continue
+        with blaming(f"{path}: line {number}"):
+            try:
+                # Counted from the end, because a map's name can hold spaces.
+                width, height, start_x, start_y, goal_x, goal_y = map(int, fields[-7:-1])
+                length = float(fields[-1].replace(",", "."))
+            except ValueError:
+                length = np.nan
+            if len(fields) < 9 or not 0 <= length < np.inf:
+                raise InputError("expected bucket, map, width, height, start x, start y, goal x, goal y and length")
+            if (width, height) != (grid.width, grid.height):
+                raise InputError(f"is for a map of {width} x {height}, and this one is {grid.width} x {grid.height}")
+            grid.check((start_x, start_y), "the start")
+            grid.check((goal_x, goal_y), "the goal")
+        scenarios.append(Scenario((start_x, start_y), (goal_x, goal_y), length, number))
+    if not scenarios:
+        raise InputError(f"{path}: holds no problems")
+    return scenarios

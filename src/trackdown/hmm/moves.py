@@ -1,0 +1,109 @@
+"""Transitions whose chances change at every step, while the possible moves stay the same."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from trackdown.core import checks
+from trackdown.core.arrays import Array, Floats, Ints, Matrix, kernel_array
+from trackdown.core.errors import InputError
+from trackdown.core.jit import lean
+from trackdown.hmm._recursions import FAINT
+from trackdown.hmm.chain import Chain, Layout
+
+
+class Moves:
+    """The states that each state can go to: `successors` is (states, moves).
+
+    Building a sparse matrix takes longer than filtering with it. `chain` takes microseconds, which suits a
+    target that reacts to its hunter.
+
+    >>> Moves([[0, 1], [1, 0]]).chain([[0.9, 0.1], [1, 0]]).matrix().toarray()
+    array([[0.9, 0.1],
+           [0. , 1. ]])
+    """
+
+    def __init__(self, successors: ArrayLike) -> None:
+        given = np.array(successors, order="C")
+        if (
+            given.ndim != 2
+            or given.dtype.kind not in "iu"
+            or not given.size
+            or given.min() < 0
+            or given.max() >= len(given)
+        ):
+            raise InputError("successors must be a (states, moves) array of states")
+        self.successors: Ints = given.astype(np.intp)
+        self.order = np.argsort(self.successors, axis=None, kind="stable")
+        self.starts = np.searchsorted(self.successors.ravel()[self.order], np.arange(len(given) + 1)).astype(np.uint64)
+        self.sources = (self.order // given.shape[1]).astype(np.uint32)
+
+    def chain(self, chances: ArrayLike) -> Chain:
+        """The transition in which each move has its entry of `chances`, for a filter's `predict`."""
+        return _Weighted(self, checks.numbers(chances, "chances"))
+
+
+class _Weighted(Chain):
+    def __init__(self, moves: Moves, chances: Floats) -> None:
+        if chances.shape != moves.successors.shape:
+            raise InputError(f"chances must have shape {moves.successors.shape}, not {chances.shape}")
+        if not _is_stochastic(chances):
+            checks.normalise_rows(chances, "chances, row {},".format)
+        self._moves, self._chances = moves, chances
+        self.n_states, self.n_matrices, self.varying = len(chances), 1, False
+
+    @cached_property
+    def stacked(self) -> Matrix:
+        rows, slots = np.nonzero(self._chances)
+        return sparse.csr_array(
+            (self._chances[rows, slots], (rows, self._moves.successors[rows, slots])), (self.n_states,) * 2
+        )
+
+    @cached_property
+    def onward(self) -> Layout:
+        weights = self._chances.take(self._moves.order)
+        return Layout(weights, self._moves.starts, self._moves.sources, _any_faint(weights))
+
+    def draw(self, states: Array, step: int, rng: np.random.Generator) -> Ints:
+        drawn = np.empty(states.shape, np.intp)
+        _scan(
+            self._moves.successors,
+            self._chances,
+            kernel_array(states, np.intp).ravel(),
+            rng.random(states.size),
+            drawn.ravel(),
+        )
+        return drawn
+
+
+@lean
+def _is_stochastic(chances: Floats) -> bool:
+    faults = 0
+    for state in range(len(chances)):
+        total = 0.0
+        for move in range(chances.shape[1]):
+            total += chances[state, move]
+            faults += chances[state, move] < 0
+        faults += not abs(total - 1) < 1e-13
+    return faults == 0
+
+
+@lean
+def _any_faint(weights: Floats) -> bool:
+    faint = 0
+    for k in range(len(weights)):
+        faint += (weights[k] > 0) & (weights[k] < FAINT)
+    return faint > 0
+
+
+@lean
+def _scan(successors: Ints, chances: Floats, states: Ints, uniforms: Floats, drawn: Ints) -> None:
+    """Alias tables would cost more to build than one step's draws save."""
+    for k in range(len(states)):
+        left, chosen = uniforms[k], 0
+        for move in range(chances.shape[1]):
+            chosen = max(chosen, move * ((left >= 0) & (chances[states[k], move] > 0)))
+            left -= chances[states[k], move]
+        drawn[k] = successors[states[k], chosen]

@@ -1,0 +1,49 @@
+"""Search: a trip on its map, and the cost of one trial after another."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from numpy.typing import ArrayLike
+
+from trackdown.core.palette import DISTINCT
+from trackdown.grid import Grid, Point
+from trackdown.plot.grids import grid_canvas, paint
+from trackdown.plot.style import WALL, canvas
+
+
+def grid_path(grid: Grid, path: Sequence[Point], *, learned: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
+    """A path, over how much the heuristic of each open cell was raised."""
+    ax = grid_canvas(grid, ax)
+    if learned is not None and np.any(learned):
+        paint(grid, np.where(np.isfinite(learned), learned, np.nan), "Heuristic raised by", ax, ramp="Blues")
+    else:
+        ax.imshow(grid.is_open, cmap=ListedColormap([WALL, "white"]), vmin=0, vmax=1, interpolation="nearest")
+    if len(path):
+        # A learning agent can cross a cell thousands of times, and each step needs drawing only once.
+        steps = np.unique(np.hstack([path[:-1], path[1:]]).reshape(-1, 2, 2), axis=0).astype(np.float64)
+        line = np.concatenate([steps, np.full((len(steps), 1, 2), np.nan)], axis=1).reshape(-1, 2)
+        ax.plot(*line.T, color=DISTINCT[5], linewidth=1.3 if len(steps) < 2000 else 0.3, label="Path")
+        ax.plot(*path[0], "o", color="black", markerfacecolor="white", label="Start")
+        ax.plot(*path[-1], "*", color="black", markerfacecolor=DISTINCT[6], markersize=13, label="Goal")
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+    return ax
+
+
+def trial_costs(costs: Sequence[float], *, optimal: float | None = None, ax: Axes | None = None) -> Axes:
+    """The cost of each trial, on a logarithmic scale."""
+    ax = canvas(ax, 6.5, 3.5)
+    ax.plot(
+        np.arange(1, len(costs) + 1),
+        costs,
+        ".-" if len(costs) < 100 else "-",
+        color=DISTINCT[0],
+        linewidth=0.8,
+        label="Trip",
+    )
+    if optimal:
+        ax.axhline(optimal, color=DISTINCT[5], linestyle="--", label="Optimal")
+    ax.set(xlabel="Trial", ylabel="Cost", yscale="log" if min(costs) > 0 else "linear")
+    ax.legend(frameon=False)
+    return ax
