@@ -49,6 +49,12 @@ class Config:
         with blaming(path):
             return cls.from_json(parse_json(read_text(path)), dialect=dialect)
 
+    def to_json(self) -> dict[str, Any]:
+        """The content of a config file, which holds the password in the clear."""
+        place, name = ("tournament", "name") if self.dialect is Dialect.Y2022 else ("env", "agent")
+        fields = {"url": self.url, place: self.environment, name: self.agent, "pwd": self.password.get_secret_value()}
+        return fields | ({} if self.dialect is Dialect.Y2022 else {"protocol_version": int(self.dialect)})
+
     @classmethod
     def from_json(cls, document: Any, *, dialect: Dialect | None = None) -> "Config":
         """Build a config from a file's content."""

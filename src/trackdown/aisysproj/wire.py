@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
 
 from trackdown.core.documents import validate
+from trackdown.core.errors import InputError
 
 
 class Dialect(StrEnum):
@@ -101,3 +102,44 @@ def read_reply(body: Any, dialect: Dialect) -> Reply:
         messages=[Message(type="error", content=text) for text in old.errors]
         + [Message(type="info", content=text) for text in old.messages],
     )
+
+
+class _OldAction(_Wire):
+    ticket: str = Field(validation_alias=AliasChoices("run", "id"), pattern=r"^[0-9]{1,18}#[0-9]{1,9}$")
+    action: Any
+
+
+class _OldRequest(_Wire):
+    agent: str = Field(validation_alias=AliasChoices("agent", "name"))
+    pwd: SecretStr
+    actions: list[_OldAction] = []
+    single_request: bool = Field(default=False, validation_alias=AliasChoices("single_request", "single-request"))
+
+
+def read_request(body: Any) -> tuple[Request, Dialect]:
+    """Check a request's JSON body, and tell its dialect."""
+    version = body.get("protocol_version", 0) if isinstance(body, dict) else 0
+    if version == 1:
+        return validate(Request, body), Dialect.V1
+    if version != 0:
+        raise InputError(f"unsupported protocol version {str(version)[:20]}")
+    old = validate(_OldRequest, body)
+    tickets = [(*each.ticket.split("#"), each.action) for each in old.actions]
+    actions = [Action(run=run, act_no=int(number), action=action) for run, number, action in tickets]
+    request = Request(agent=old.agent, pwd=old.pwd, actions=actions, parallel_runs=not old.single_request)
+    return request, Dialect.V0 if "agent" in body else Dialect.Y2022
+
+
+def write_reply(reply: Reply, dialect: Dialect) -> Any:
+    """A reply's JSON body."""
+    if dialect is Dialect.V1:
+        return reply.model_dump()
+    ticket, percept = ("run", "percept") if dialect is Dialect.V0 else ("id", "content")
+    texts = [(each.type == "error", f"{each.type}: Run {each.run}: {each.content}") for each in reply.messages]
+    return {
+        "action-requests": [
+            {ticket: f"{each.run}#{each.act_no}", percept: each.percept} for each in reply.action_requests
+        ],
+        "errors": [text for is_error, text in texts if is_error],
+        "messages": [text for is_error, text in texts if not is_error],
+    }

@@ -6,6 +6,9 @@ from typing import Annotated
 import typer
 
 from trackdown.cli import (
+    arena_agents,
+    arena_export,
+    arena_serve,
     ghosts_evaluate,
     ghosts_play,
     ghosts_watch,
@@ -33,6 +36,17 @@ ghosts.command()(ghosts_play.play)
 app.add_typer(ghosts, name="ghosts")
 
 app.command()(search.search)
+
+arena = typer.Typer(no_args_is_help=True, help="Run an AISysProj server of your own, with replays.")
+arena.command()(arena_serve.serve)
+arena.command()(arena_serve.demo)
+arena.command()(arena_agents.add_agent)
+arena.command()(arena_agents.agents)
+arena.command()(arena_agents.new_password)
+arena.command()(arena_agents.block)
+arena.command()(arena_agents.unblock)
+arena.command()(arena_export.export)
+app.add_typer(arena, name="arena")
 
 
 def _show_version(asked: bool) -> None:

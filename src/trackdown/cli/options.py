@@ -15,6 +15,12 @@ class Policy(StrEnum):
     at_once = "at-once"
 
 
+class Protocol(StrEnum):
+    v1 = "1"
+    v0 = "0"
+    y2022 = "2022"
+
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 FreshSeed = Annotated[int | None, typer.Option(min=0, help="Repeat an earlier game.", show_default="a new one")]
@@ -24,6 +30,8 @@ Threshold = Annotated[
     float | None,
     typer.Option(min=0, max=1, help="For --policy threshold: the chance to settle for.", show_default="the best"),
 ]
+ArenaFile = Annotated[Path, typer.Option(help="The arena's SQLite file.")]
+DEFAULT_ARENA = Path("arena.db")
 CaveFile = Annotated[Path | None, typer.Option(help="A cave file, where the cave is not the course's.")]
 
 

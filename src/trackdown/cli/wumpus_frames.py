@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 from rich.text import Text
 
 from trackdown.cli.heatmap import heat_map
 from trackdown.core.arrays import Floats
 from trackdown.grid import Point
-from trackdown.wumpus import Agent, Cave, Percept, Runs, readings, stopping_problem
+from trackdown.wumpus import Agent, Cave, Percept, Runs, readings, square_beliefs
 
 
 def frames(title: str, cave: Cave, run: Runs, agent: Agent, columns: int) -> Iterator[Text]:
     """A picture for each step of the first of `run`, up to the portal and its result."""
     grid, rows, cells = cave.grid, run.readings[0], run.cells[0]
-    hmm = stopping_problem(cave).hmm
-    cell_of_state = [grid.cell(state[:2]) for state in hmm.states]
 
     def picture(heading: str, chances: Floats, marks: list[tuple[Point, str]], lines: list[str]) -> Text:
         joined: dict[Point, str] = {}
@@ -28,7 +25,7 @@ def frames(title: str, cave: Cave, run: Runs, agent: Agent, columns: int) -> Ite
         ]
         return Text("\n", no_wrap=True, overflow="ignore").join(parts)
 
-    for step, belief in enumerate(hmm.filter(rows).beliefs):
+    for step, here in enumerate(square_beliefs(cave, rows)[0]):
         chance = step + 1 - cave.readings
         decision = agent.decide(Percept.of_run(cave, rows, chance)) if chance >= 0 else None
         verdict = "Only watching so far"
@@ -39,7 +36,6 @@ def frames(title: str, cave: Cave, run: Runs, agent: Agent, columns: int) -> Ite
             )
         marks = [(grid.point(cells[step]), "W"), *((place, "m") for place in cave.microphones)]
         legend = "Belief in percent. W the Wumpus" + ", m a microphone" * bool(cave.microphones)
-        here = grid.spread(np.bincount(cell_of_state, belief, grid.n_cells))
         yield picture(f"step {step + 1}", here, marks, [legend, _describe(cave, rows[step]), verdict])
         if decision and decision.opens_portal:
             truth = grid.point(cells[step + 1])

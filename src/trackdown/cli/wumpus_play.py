@@ -1,21 +1,14 @@
 """``trackdown wumpus play``."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from trackdown.cli.options import AsJson, CaveFile, Policy, PolicyChoice, Threshold
+from trackdown.cli.options import AsJson, CaveFile, Policy, PolicyChoice, Protocol, Threshold
 
 if TYPE_CHECKING:
     from trackdown.aisysproj import Scorecard
-
-
-class Protocol(StrEnum):
-    v1 = "1"
-    v0 = "0"
-    y2022 = "2022"
 
 
 def play(

@@ -6,11 +6,14 @@ from typing import Literal, TypeAlias
 
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
+from trackdown.ghosts.maze import MOVES
 from trackdown.ghosts.planner import Planner
 from trackdown.ghosts.rules import Rules
 
 Hunter: TypeAlias = Callable[[int, Floats], int]
 HunterName: TypeAlias = Literal["planner", "greedy"]
+
+_TIE_ORDER = [MOVES.index(name) for name in ("east", "west", "north", "south", "stay")]
 
 
 def greedy(rules: Rules, hunter: int, beliefs: Floats) -> int:
@@ -18,7 +21,8 @@ def greedy(rules: Rules, hunter: int, beliefs: Floats) -> int:
     maze = rules.maze
     likeliest = [cell for cell in beliefs.argmax(axis=1).tolist() if cell != rules.jail]
     to_nearest = maze.steps_from(min(likeliest, key=maze.steps_from(hunter).__getitem__))
-    return int(min((to_nearest[cell], move) for move, cell in enumerate(maze.targets[hunter].tolist()) if cell >= 0)[1])
+    targets = maze.targets[hunter].tolist()
+    return min((move for move in _TIE_ORDER if targets[move] >= 0), key=lambda move: to_nearest[targets[move]])
 
 
 def hunter_for(rules: Rules, name: HunterName = "planner") -> Hunter:

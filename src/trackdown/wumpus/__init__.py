@@ -4,8 +4,8 @@ from trackdown.wumpus.agent import Agent, Decision, act
 from trackdown.wumpus.cave import Cave, Motion
 from trackdown.wumpus.environments import ENVIRONMENTS, Environment, environment
 from trackdown.wumpus.evaluation import Evaluation, evaluate
-from trackdown.wumpus.model import stopping_problem
-from trackdown.wumpus.percepts import Percept
+from trackdown.wumpus.model import square_beliefs, stopping_problem
+from trackdown.wumpus.percepts import Percept, action_text, read_action
 from trackdown.wumpus.policies import PolicyName, policy_for, solve
 from trackdown.wumpus.simulator import Runs, simulate
 
@@ -21,10 +21,13 @@ __all__ = [
     "PolicyName",
     "Runs",
     "act",
+    "action_text",
     "environment",
     "evaluate",
     "policy_for",
+    "read_action",
     "simulate",
     "solve",
+    "square_beliefs",
     "stopping_problem",
 ]

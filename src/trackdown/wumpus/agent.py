@@ -88,7 +88,7 @@ class Agent:
         decisions = self._policy(cave).decide(belief[None], percept.chances_left)
         square, opens = cave.grid.point(decisions.actions[0]), bool(decisions.stops[0])
         return Decision(
-            action=action_text(cave.edition, square if opens else None),
+            action=action_text(cave.wording, square if opens else None),
             opens_portal=opens,
             square=square,
             portal_chance=float(decisions.now[0]),

@@ -143,6 +143,11 @@ class Cave(BaseModel):
         return Grid(is_open)
 
     @property
+    def wording(self) -> int:
+        """The edition whose percepts and actions this cave uses. That of 2022 has no words for GPS or noise."""
+        return 2026 if {"gps", "noise"} & set(self.sensors) else self.edition
+
+    @property
     def steps(self) -> int:
         """The number of readings in a run that waits until its last chance."""
         return self.readings + self.chances - 1

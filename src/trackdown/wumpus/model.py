@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
+from trackdown.core.arrays import Floats
 from trackdown.grid import DIRECTIONS
 from trackdown.hmm import HMM
 from trackdown.pomdp import StoppingProblem
@@ -44,6 +45,14 @@ def stopping_problem(cave: Cave) -> StoppingProblem:
     )
     on_square = sparse.csr_array((np.ones(size), (np.arange(size), cells)), shape=(size, grid.n_cells))
     return StoppingProblem(hmm, transition @ on_square, readings=cave.readings, chances=cave.chances)
+
+
+def square_beliefs(cave: Cave, readings: Floats) -> tuple[Floats, Floats]:
+    """After each reading: where the Wumpus is, and where it goes next. Both are (steps, height, width)."""
+    problem = stopping_problem(cave)
+    beliefs, cells = problem.hmm.filter(readings).beliefs, [cave.grid.cell(state[:2]) for state in problem.hmm.states]
+    here = [cave.grid.spread(np.bincount(cells, belief, cave.grid.n_cells)) for belief in beliefs]
+    return np.array(here), np.array([cave.grid.spread(forecast) for forecast in beliefs @ problem.rewards])
 
 
 def _action_chances(cave: Cave, neighbours: list[int], last: int) -> dict[int, float]:

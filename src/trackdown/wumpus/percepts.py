@@ -1,6 +1,7 @@
 """Percepts and actions as the two editions write them."""
 
 import logging
+import re
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Annotated, Any
@@ -96,7 +97,7 @@ class Percept:
     def to_json(self) -> dict[str, Any]:
         """The percept as its edition's server writes it."""
         cave, rows = self.cave, self.readings.tolist()
-        if cave.edition == 2026 or {"gps", "noise"} & set(cave.sensors):
+        if cave.wording == 2026:
             return {"sensors": [_write_step(cave, row) for row in rows], "remaining-attempts": self.chances_left}
         names = [f"s{number}" for number in range(1, len(cave.microphones) + 1)]
         document: dict[str, Any] = {
@@ -114,6 +115,20 @@ def action_text(edition: int, portal: Point | None) -> str:
     if portal is None:
         return "wait" if edition == 2022 else "WAIT"
     return ("portal({}, {})" if edition == 2022 else "PORTAL {},{}").format(*portal)
+
+
+def read_action(cave: Cave, action: Any) -> Point | None:
+    """The portal that an action's text asks for, or None for waiting."""
+    if action == action_text(cave.wording, None):
+        return None
+    pattern = (
+        r"portal\(([0-9]{1,4}), ?([0-9]{1,4})\)" if cave.wording == 2022 else r"PORTAL ([0-9]{1,4}), ?([0-9]{1,4})"
+    )
+    match = re.fullmatch(pattern, action) if isinstance(action, str) else None
+    if not match or int(match[1]) >= cave.width or int(match[2]) >= cave.height:
+        forms = " or ".join(repr(action_text(cave.wording, each)) for each in (None, (cave.width - 1, cave.height - 1)))
+        raise InputError(f"Invalid action {repr(action)[:60]}: send {forms}, or another square of the cave")
+    return int(match[1]), int(match[2])
 
 
 @lru_cache(maxsize=64)

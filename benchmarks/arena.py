@@ -1,0 +1,94 @@
+"""The arena under load, on loopback, and beside another server."""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+
+from benchmarks.measure import against, best_time, duration, header, row
+from tests.oracles.serving import serving
+from trackdown.aisysproj import Config
+from trackdown.arena import accounts, demo
+from trackdown.arena.analyst import BLOCK
+from trackdown.arena.database import connect
+
+PLACE = "ss26-2.2.5"
+
+
+def play(config, seconds):
+    """Wait twice and open a portal, five runs at a time. Returns the actions, the runs, and the slowest reply."""
+    actions, sent, finished, slowest = [], 0, 0, 0.0
+    with httpx.Client(timeout=60, trust_env=False, verify=config["url"].startswith("https")) as client:
+        end = time.perf_counter() + seconds
+        while (began := time.perf_counter()) < end:
+            body = {"protocol_version": 1, "agent": config["agent"], "pwd": config["pwd"], "actions": actions}
+            reply = client.put(f"{config['url']}/act/{config['env']}", json=body).raise_for_status().json()
+            if reply["messages"]:
+                raise AssertionError(reply["messages"])
+            sent, finished = sent + len(actions), finished + len(reply["finished_runs"])
+            slowest = max(slowest, time.perf_counter() - began)
+            actions = [
+                {"run": ask["run"], "act_no": ask["act_no"], "action": "WAIT" if ask["act_no"] < 2 else "PORTAL 3,2"}
+                for ask in reply["action_requests"]
+            ]
+    return sent, finished, slowest
+
+
+def run(options):
+    with TemporaryDirectory() as folder:
+        _agents(Path(folder), options.other_server)
+        _pages(Path(folder, "pages.db"))
+
+
+def _agents(folder, other):
+    header("Load", "Actions a second", "Slowest reply", "Lead")
+    with closing(connect(folder / "load.db", create=True)) as db:
+        accounts.host_built_ins(db)
+        logins = [{"env": PLACE, "agent": f"a{k}", "pwd": accounts.add_agent(db, PLACE, f"a{k}")} for k in range(51)]
+    theirs = play(Config.load(other).to_json(), 8) if other else None
+    if theirs:
+        row("the other server, one agent", f"{theirs[0] / 8:,.0f}", duration(theirs[2]), "")
+    # An empty cache, so that the analyst computes its policy during the first measurement.
+    with serving(folder / "load.db", TRACKDOWN_CACHE=str(folder)) as (_, url):
+        httpx.get(url, timeout=60, trust_env=False)
+        sent, _, slowest = play(logins[0] | {"url": url}, 8)
+        row(
+            "one agent, while a policy is computed",
+            f"{sent / 8:,.0f}",
+            duration(slowest),
+            against(sent / theirs[0], 5) if theirs else "",
+        )
+        with ThreadPoolExecutor(50) as pool:
+            sent, finished, slowest = zip(
+                *pool.map(lambda login: play(login | {"url": url}, 8), logins[1:]), strict=True
+            )
+        stored = json.loads(httpx.get(f"{url}/results/{PLACE}", trust_env=False).text)
+        if [stored[login["agent"]]["total-runs"] for login in logins[1:]] != list(finished):
+            raise AssertionError("results were lost")
+        row("fifty agents, none of whose results was lost", f"{sum(sent) / 8:,.0f}", duration(max(slowest)), "")
+
+
+def _pages(path):
+    with closing(connect(path, create=True)) as db:
+        accounts.host_built_ins(db)
+        demo.fill(db, PLACE)
+        # A thousand copies of one agent's first thousand runs.
+        copies = "WITH RECURSIVE copies(k) AS (VALUES (1) UNION ALL SELECT k + 1 FROM copies WHERE k < 999)"
+        kept = "truth, waits, x, y, outcome, chance, square_loss, moment_loss, verdicts"
+        db.execute(
+            f"{copies} INSERT INTO runs (agent, ordinal, {kept}) "
+            f"SELECT 3, ordinal + 1000 * k, {kept} FROM copies, runs WHERE agent = 3 AND ordinal <= 1000"
+        )
+        db.execute(
+            f"{copies} INSERT OR REPLACE INTO blocks "
+            f"SELECT 3, block + {1000 // BLOCK} * k, runs, wins, chances FROM copies, blocks WHERE agent = 3"
+        )
+        db.execute("UPDATE agents SET finished = 1000000, analysed = 1000000, chances = 1000 * chances WHERE id = 3")
+    header("Page, with a million runs stored", "Time")
+    with serving(path) as (_, url), httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+        for address in "/", f"/env/{PLACE}", "/agents/3", f"/run/{PLACE}/777777", "/export.csv":
+            row(f"`{address}`", duration(best_time(lambda a=address: client.get(a).raise_for_status())[1]))

@@ -1,0 +1,1 @@
+"""A local AISysProj server for the Wumpus, with leaderboards and replays."""

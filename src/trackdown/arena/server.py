@@ -1,0 +1,130 @@
+"""The HTTP server."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from http import HTTPStatus
+from pathlib import Path
+from sqlite3 import OperationalError
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from trackdown.aisysproj.wire import read_request, write_reply
+from trackdown.arena import accounts, analyst
+from trackdown.arena.accounts import RefusedError
+from trackdown.arena.browser_games import BrowserGames
+from trackdown.arena.database import connect
+from trackdown.arena.referee import Referee
+from trackdown.arena.replays import scene
+from trackdown.arena.truth import Dealer
+from trackdown.core.errors import InputError
+from trackdown.core.extras import needs_extra
+from trackdown.core.files import PathLike
+
+with needs_extra("arena"):
+    import uvicorn
+    from starlette.applications import Starlette
+    from starlette.concurrency import run_in_threadpool
+    from starlette.exceptions import HTTPException
+    from starlette.requests import ClientDisconnect, Request
+    from starlette.responses import JSONResponse, Response
+    from starlette.routing import Mount, Route
+    from starlette.staticfiles import StaticFiles
+
+    from trackdown.arena import pages
+
+MAX_BODY = 1_000_000
+_HEADERS = [
+    ("Content-Security-Policy", "default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
+    ("X-Content-Type-Options", "nosniff"),
+]
+
+
+def application(path: PathLike, *, seed: int | None = None) -> Starlette:
+    """The arena as an ASGI application. `serve` adds the analyst."""
+    db = connect(path, create=True)
+    accounts.host_built_ins(db)
+    # This connection serves the event loop, which must not hang on another writer; agents retry on 503.
+    db.execute("PRAGMA busy_timeout = 2000")
+    referee, games = Referee(db, seed=seed), BrowserGames(seed)
+
+    async def act(request: Request) -> Response:
+        # An exchange takes a fraction of a millisecond: less than handing it to a thread would.
+        message, dialect = read_request(await _body(request))
+        reply = referee.exchange(request.path_params["place"], message)
+        return Response(to_json(write_reply(reply, dialect)), media_type="application/json")
+
+    async def start_game(request: Request) -> Response:
+        await _body(request)
+        cave = accounts.environment(db, request.path_params["place"], status=404)
+        return JSONResponse(await run_in_threadpool(games.start, cave))
+
+    async def move(request: Request) -> Response:
+        return JSONResponse(await run_in_threadpool(games.move, request.path_params["token"], await _body(request)))
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        with closing(db):
+            yield
+
+    routes = [
+        # The course's simplest client adds its slash to an address that may already end in one.
+        *(Route(f"{slash}/act/{{place}}", act, methods=["PUT", "GET"]) for slash in ("", "/")),
+        Route("/api/start/{place}", start_game, methods=["PUT"]),
+        Route("/api/move/{token}", move, methods=["PUT"]),
+        Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+        *pages.routes(path),
+    ]
+    handlers = dict.fromkeys([InputError, HTTPException, OperationalError, ClientDisconnect], _refusal)
+    return Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan)
+
+
+async def _body(request: Request) -> Any:
+    too_large = RefusedError(413, f"A body can have at most {MAX_BODY:,} bytes")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY:
+            raise too_large
+    try:
+        return from_json(body, allow_inf_nan=False)
+    except ValueError as error:
+        raise RefusedError(400, f"Expected a JSON body, nested at most 200 deep ({error})") from None
+
+
+async def _refusal(request: Request, error: Exception) -> Response:
+    status, reason = getattr(error, "status", 400), str(error)
+    if isinstance(error, HTTPException):
+        status, reason = error.status_code, error.detail
+    elif isinstance(error, OperationalError):
+        status, reason = 503, "The database is busy or full; try again"
+    name = HTTPStatus(status).phrase
+    if request.scope["path"].lstrip("/").startswith(("act/", "api/", "results")):
+        return JSONResponse({"errorcode": status, "errorname": name, "description": reason}, status)
+    return pages.render("error", status, name=name, reason=reason)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Claim an address. Port 0 takes any free one."""
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {host} port {port} ({error.strerror}); choose another with --port"
+        ) from None
+
+
+def serve(path: PathLike, listener: socket.socket, *, seed: int | None = None) -> None:
+    """Serve until interrupted."""
+    app = application(path, seed=seed)
+    # Compile the filter now: on a worker thread, later, that would slow every agent.
+    scene(Dealer().deal(accounts.BUILT_IN["debug"]), 0, over=False)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(app, log_level="warning", access_log=False, headers=_HEADERS, timeout_graceful_shutdown=3)
+    with analyst.in_background(path):
+        uvicorn.Server(config).run([listener])

@@ -1,0 +1,84 @@
+"""``trackdown arena add-agent``, and the other commands about agents."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trackdown.cli.options import DEFAULT_ARENA, ArenaFile, Protocol
+
+Place = Annotated[str, typer.Argument(metavar="ENV", help="An environment, such as ss26-2.2.5 or debug.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's name.")]
+Url = Annotated[str, typer.Option(help="The address under which the agent reaches the arena.")]
+Dialect = Annotated[Protocol, typer.Option(help="The config file's dialect.")]
+_URL = "http://127.0.0.1:8000"
+
+
+def add_agent(
+    place: Annotated[str, typer.Argument(metavar="ENV", help="An environment, or a cave file to host.")],
+    name: Name,
+    db: ArenaFile = DEFAULT_ARENA,
+    url: Url = _URL,
+    protocol: Dialect = Protocol.v1,
+    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
+) -> None:
+    """Create an agent, and print its config file. The password is shown only this once."""
+    _print_config(db, place, name, url, protocol, new_agent=True)
+
+
+def new_password(
+    place: Place, name: Name, db: ArenaFile = DEFAULT_ARENA, url: Url = _URL, protocol: Dialect = Protocol.v1
+) -> None:
+    """Give an agent a new password, and print its new config file."""
+    _print_config(db, place, name, url, protocol, new_agent=False)
+
+
+def _print_config(path: Path, place: str, name: str, url: str, protocol: Protocol, *, new_agent: bool) -> None:
+    from trackdown.aisysproj import Config, Dialect
+    from trackdown.arena import accounts
+    from trackdown.arena.database import connect, transaction
+    from trackdown.cli import terminal
+
+    # Printed inside the transaction, so that a bad address or a closed pipe leaves nobody locked out.
+    with closing(connect(path, create=new_agent)) as db, transaction(db):
+        accounts.host_built_ins(db)
+        place = accounts.host_cave(db, place) if place.lower().endswith(".toml") else place
+        password = (accounts.add_agent if new_agent else accounts.new_password)(db, place, name)
+        fields = {"url": url, "env": place, "agent": name, "pwd": password}
+        terminal.print_json(Config.from_json(fields, dialect=Dialect(protocol.value)).to_json())
+
+
+def agents(db: ArenaFile = DEFAULT_ARENA) -> None:
+    """List the agents, with their results."""
+    from trackdown.arena.database import connect
+    from trackdown.arena.standings import standings
+    from trackdown.cli import terminal
+
+    with closing(connect(db)) as arena:
+        rows = [
+            [each.agent, each.environment, f"{each.runs:,}"]
+            + ["-" if rate is None else f"{rate:.3f}" for rate in (each.rating, each.expected_rate)]
+            + ["blocked" if each.blocked else "active"]
+            for each in standings(arena)
+        ]
+    terminal.print_table(["Agent", "Environment", "Runs", "Rating", "Expected", "State"], rows)
+
+
+def block(place: Place, name: Name, db: ArenaFile = DEFAULT_ARENA) -> None:
+    """Stop an agent from playing. Its results stay."""
+    _set_blocked(db, place, name, True)
+
+
+def unblock(place: Place, name: Name, db: ArenaFile = DEFAULT_ARENA) -> None:
+    """Let a blocked agent play again."""
+    _set_blocked(db, place, name, False)
+
+
+def _set_blocked(path: Path, place: str, name: str, blocked: bool) -> None:
+    from trackdown.arena import accounts
+    from trackdown.arena.database import connect
+
+    with closing(connect(path)) as db:
+        accounts.set_blocked(db, place, name, blocked)
+    print(f"{name} is {'blocked' if blocked else 'active'} in {place}")
