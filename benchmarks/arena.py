@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
+from oracles.serving import serving
 
 from benchmarks.measure import against, best_time, duration, header, row
-from tests.oracles.serving import serving
 from trackdown.aisysproj import Config
 from trackdown.arena import accounts, demo
 from trackdown.arena.analyst import BLOCK

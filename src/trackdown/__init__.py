@@ -15,7 +15,7 @@ from trackdown.core.errors import (
 )
 
 if TYPE_CHECKING:
-    from trackdown import aisysproj, ghosts, gym, hmm, mdp, particles, plot, pomdp, search, wumpus
+    from trackdown import aisysproj, ghosts, gym, hmm, mdp, particles, plot, pomdp, search, tracking, wumpus
     from trackdown.grid import Grid
     from trackdown.hmm import HMM
     from trackdown.mdp import MDP, solve
@@ -39,6 +39,7 @@ __all__ = [
     "pomdp",
     "search",
     "solve",
+    "tracking",
     "wumpus",
 ]
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from trackdown import HMM, ImpossibleEvidenceError, InputError
-from trackdown.hmm import Gaussian, LogLikelihoods, em_step
+from trackdown.hmm import Gaussian, LogLikelihoods, em_step, smooth_in_pieces, viterbi_in_pieces
 
 UMBRELLA = HMM([0.5, 0.5], [[0.7, 0.3], [0.3, 0.7]], [[0.9, 0.1], [0.2, 0.8]])
 EYE = np.eye(2)
@@ -113,6 +113,19 @@ def test_a_long_left_to_right_chain_matches_log_space(form):
     posterior = HMM(np.eye(12)[0], form(transition), emission).smooth(y)
     assert posterior.log_likelihood == pytest.approx(logsumexp(alpha[-1]), rel=1e-12)
     np.testing.assert_allclose(posterior.beliefs, np.exp(np.add(alpha, beta[::-1]) - logsumexp(alpha[-1])), atol=1e-7)
+
+
+@pytest.mark.parametrize("steps", [1, 5, 6, 17, 18, 150])
+@pytest.mark.parametrize("varying", [False, True])
+def test_pieces_give_the_answers_of_the_whole(form, steps, varying):
+    rng = np.random.default_rng(steps)
+    matrices = [form(each) for each in random_rows(rng, steps, 5, 5, extreme=True)]
+    model = HMM(random_rows(rng, 5), matrices if varying else matrices[0], LogLikelihoods(5))
+    logs, beliefs = rng.normal(size=(steps, 5)) * rng.choice([1, 300], (steps, 1)), np.zeros((steps, 5))
+    for piece, part in smooth_in_pieces(model, logs, megabytes=1e-9):
+        beliefs[piece] += part
+    np.testing.assert_allclose(beliefs, model.smooth(logs).beliefs, atol=1e-9)
+    np.testing.assert_array_equal(viterbi_in_pieces(model, logs, megabytes=1e-9), model.viterbi(logs).path)
 
 
 def test_the_umbrella_model():

@@ -13,6 +13,9 @@ from trackdown.cli import (
     ghosts_play,
     ghosts_watch,
     search,
+    track_demo,
+    track_fit,
+    track_run,
     wumpus_decide,
     wumpus_evaluate,
     wumpus_play,
@@ -34,6 +37,12 @@ ghosts.command()(ghosts_evaluate.evaluate)
 ghosts.command()(ghosts_watch.watch)
 ghosts.command()(ghosts_play.play)
 app.add_typer(ghosts, name="ghosts")
+
+track = typer.Typer(no_args_is_help=True, help="Track a real target on a floor plan, from a sensor log.")
+track.command()(track_fit.fit)
+track.command()(track_run.run)
+track.command()(track_demo.demo)
+app.add_typer(track, name="track")
 
 app.command()(search.search)
 

@@ -32,6 +32,7 @@ Threshold = Annotated[
 ]
 ArenaFile = Annotated[Path, typer.Option(help="The arena's SQLite file.")]
 DEFAULT_ARENA = Path("arena.db")
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Share the work out on this Dask scheduler.")]
 CaveFile = Annotated[Path | None, typer.Option(help="A cave file, where the cave is not the course's.")]
 
 

@@ -51,11 +51,13 @@ def search(
 ) -> None:
     """Find paths in real time: one query, or a scenario file."""
     from trackdown.cli import terminal
+    from trackdown.core.files import check_apart
     from trackdown.grid import read_scenarios
     from trackdown.search import Map, agent_for, run_scenarios
 
     if (start or goal or draw or trials) if scenarios else not (start and goal):
         raise InputError("give either a scenario file, or --start and --goal; only the latter can be drawn")
+    check_apart([draw, trials], [map_file])
     space = Map.load(map_file, neighbours=neighbours)
     build = agent_for(
         agent.value,

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,7 @@ class Header:
     line: int
     separator: str
     names: list[str]
+    written: list[str]
 
     @classmethod
     def find(cls, lines: Iterable[str], aliases: Aliases, required: Collection[str]) -> "Header":
@@ -49,7 +50,7 @@ class Header:
                 names = recognise(cells, aliases)
                 absent = [name for name in required if name not in names]
                 if not absent and len(cells) > 1:
-                    return cls(number, separator, _distinct(names))
+                    return cls(number, separator, _distinct(names), cells)
                 if len(absent) < len(missing) or not nearest:
                     missing, nearest = absent or missing, line.strip()[:80]
         raise _no_column(
@@ -64,7 +65,7 @@ def recognise(cells: Sequence[Any], aliases: Aliases) -> list[str]:
     for ours, theirs in aliases.items():
         best = next((alias for alias in map(plain_name, theirs) if alias in plain), None)
         known |= {index: ours for index, name in enumerate(plain) if name == best and index not in known}
-    return [known.get(index, f"other {name}" if name in aliases else name) for index, name in enumerate(names)]
+    return [known.get(index, f"{name} (again)" if name in aliases else name) for index, name in enumerate(names)]
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -79,11 +80,15 @@ def _no_column(name: str, aliases: Aliases, detail: str) -> InputError:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Rows that are not empty, indexed by the `unit` ("line" or "row") that messages name them by."""
+    """Rows that are not empty, indexed by the `unit` ("line" or "row") that messages name them by.
+
+    `written` has each column's name as the user wrote it.
+    """
 
     frame: Any
     unit: str = "row"
     decimal_commas: bool = False
+    written: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(
@@ -116,7 +121,12 @@ class Table:
         frame.index += first_line
         table = cls(frame.dropna(how="all"), "line", header.separator != ",")
         table.refuse(table.frame[spare].notna().to_numpy(), spare, "is a cell too many")
-        return cls(table.frame.drop(columns=spare), "line", table.decimal_commas)
+        return cls(
+            table.frame.drop(columns=spare),
+            "line",
+            table.decimal_commas,
+            dict(zip(header.names, header.written, strict=True)),
+        )
 
     @classmethod
     def of(cls, data: Any, aliases: Aliases, required: Collection[str], *, text: Collection[str] = ()) -> "Table":
@@ -124,10 +134,11 @@ class Table:
         if isinstance(data, str | Path):
             return cls.read(data, aliases, required, text=text)
         frame = pd.DataFrame(data).reset_index(drop=True)
-        frame.columns = _distinct(recognise(frame.columns, aliases))
+        written = list(map(str, frame.columns))
+        frame.columns = _distinct(recognise(written, aliases))
         if absent := [name for name in required if name not in frame]:
             raise _no_column(absent[0], aliases, "")
-        return cls(frame.dropna(how="all"))
+        return cls(frame.dropna(how="all"), written=dict(zip(frame.columns, written, strict=True)))
 
     def __contains__(self, column: str) -> bool:
         return column in self.frame

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
@@ -14,6 +14,7 @@ from trackdown.core.errors import InputError
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _WORKER = "trackdown-worker"
+_REMOTE_TASKS = 256
 
 
 def thread_count() -> int:
@@ -32,19 +33,24 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, _WORKER)
 
 
-def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-    """Like `map`, in order, with only a few items under way at a time. Nested calls stay on their thread."""
+def parallel_map(
+    function: Callable[[_Item], _Result], items: Iterable[_Item], executor: Executor | None = None
+) -> Iterator[_Result]:
+    """Like `map`, in order, with only a few items under way at a time. Nested calls stay on their thread.
+
+    With an `executor` the work goes there, so `function` and the items may have to be pickled.
+    """
     items = iter(items)
     first = list(islice(items, 2))
-    if len(first) < 2 or threading.current_thread().name.startswith(_WORKER) or thread_count() == 1:
+    if not executor and (len(first) < 2 or threading.current_thread().name.startswith(_WORKER) or thread_count() == 1):
         yield from map(function, chain(first, items))
         return
-    threads = thread_count()
+    pool, ahead = (executor, _REMOTE_TASKS) if executor else (_pool(thread_count(), os.getpid()), 2 * thread_count())
     pending: deque[Future[_Result]] = deque()
     try:
         for item in chain(first, items):
-            pending.append(_pool(threads, os.getpid()).submit(function, item))
-            if len(pending) > 2 * threads:
+            pending.append(pool.submit(function, item))
+            if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

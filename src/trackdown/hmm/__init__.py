@@ -9,6 +9,7 @@ from trackdown.hmm.emissions.poisson import Poisson
 from trackdown.hmm.emissions.sensors import Sensors
 from trackdown.hmm.evidence import Evidence
 from trackdown.hmm.learning import Fit, em_step, fit, learn
+from trackdown.hmm.long import smooth_in_pieces, viterbi_in_pieces
 from trackdown.hmm.model import HMM
 from trackdown.hmm.moves import Moves
 from trackdown.hmm.online import BeliefFilter, Filter
@@ -37,4 +38,6 @@ __all__ = [
     "em_step",
     "fit",
     "learn",
+    "smooth_in_pieces",
+    "viterbi_in_pieces",
 ]

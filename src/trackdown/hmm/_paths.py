@@ -68,8 +68,10 @@ def viterbi(
     weights: Floats,
     starts: Array,
     sources: Array,
-    varying: bool,
+    position: int,
     start: Floats,
+    resumes: bool,
+    finish: int,
     table: Floats,
     rows: Ints,
     bounds: Ints,
@@ -81,6 +83,9 @@ def viterbi(
 ) -> int:
     """The likeliest path of each sequence. Returns the first impossible step, or -1.
 
+    `position` is as in `forward`. With `resumes`, `start` holds the first step's evidence already.
+    The path finishes in the state `finish`, unless that is -1.
+
     The way out keeps only the `best` scores, which vectorises, and the way back finds each choice again.
     An unrolled model has nothing to vectorise, so it notes its `choices` and keeps two rows of scores.
     """
@@ -89,10 +94,10 @@ def viterbi(
     for k in range(len(bounds) - 1):
         first, length = bounds[k], bounds[k + 1] - bounds[k]
         for j in range(n):
-            best[0, j] = start[j] + table[rows[first], j]
+            best[0, j] = start[j] + (0.0 if resumes else table[rows[first], j])
         for t in range(1, length):
             before, after = best[_index((t - 1) & wrap)], best[_index(t & wrap)]
-            seen, matrix = table[_index(rows[_index(first + t)])], (t - 1) * varying
+            seen, matrix = table[_index(rows[_index(first + t)])], 0 if position < 0 else position + t - 1
             if before[0] == -inf and before[_first_largest(before, n)] == -inf:
                 return int(first + t - 1)
             if len(unrolled):
@@ -114,7 +119,7 @@ def viterbi(
                 _dense_step(weights, matrix, before, after)
                 for j in range(n):
                     after[j] += seen[j]
-        state = _first_largest(best[(length - 1) & wrap], n)
+        state = _first_largest(best[(length - 1) & wrap], n) if finish < 0 else finish
         log_probabilities[k] = best[(length - 1) & wrap, state]
         if log_probabilities[k] == -inf:
             return int(first + length - 1)
@@ -123,7 +128,8 @@ def viterbi(
             if len(unrolled):
                 state = int(choices[_index(t), _index(state)])
             else:
-                count, listed = _arrivals(weights, starts, sources, (t - 1) * varying, best[t - 1], state, scratch)
+                matrix = 0 if position < 0 else position + t - 1
+                count, listed = _arrivals(weights, starts, sources, matrix, best[t - 1], state, scratch)
                 state = _first_largest(scratch, count)
                 state = state if listed < 0 else int(sources[listed + state])
         path[first] = state

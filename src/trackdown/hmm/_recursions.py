@@ -382,6 +382,7 @@ def backward(
     table: Floats,
     rows: Ints,
     bounds: Ints,
+    final: Floats,
     beliefs: Floats,
     scratch: Floats,
     block: Floats,
@@ -390,13 +391,14 @@ def backward(
     """Turn the packed `beliefs` of `forward` into smoothed ones. The chain comes transposed.
 
     `positions` has the matrix after each sequence's first step, or nothing if one matrix serves all steps.
+    `final` is the likelihood of what follows a sequence; ``scratch[0]`` is left with that after its first step.
     Unless `moves` is empty, ``moves[0] * weights + moves[1]`` gains the expected count of each transition.
     """
     n, filled = _size(unrolled, scratch[0]), 0
     future, ahead, joint = _row(scratch, 0, n), _row(scratch, 1, n), _row(scratch, 2, n)
     for k in range(len(bounds) - 1):
         for j in range(n):
-            future[j] = 1.0
+            future[j] = final[j]
         first, last = bounds[k], bounds[k + 1] - 1
         for t in range(last, first - 1, -1):
             belief = beliefs[_index(t)]

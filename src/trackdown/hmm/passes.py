@@ -39,7 +39,7 @@ def forward(
     for window in spans(len(observations), window_size(chain.n_states)):
         if window.start:
             prior = predict(chain, window.start - 1, scratch[0])
-        totals += _sweep(prior, chain, emission.evidence(observations[window]), batch, window, beliefs, scratch)
+        totals += _sweep(prior, chain, emission.evidence(observations[window]), batch, window, beliefs[window], scratch)
     return totals
 
 
@@ -60,7 +60,7 @@ def _sweep(
     totals = np.empty(len(bounds) - 1)
     impossible = _recursions.forward(
         unrolling(chain.onward, chain.n_states, steps), *chain.onward, window.start if chain.varying else -1,
-        prior, table, rows, bounds, packed, beliefs[window], scratch, totals,
+        prior, table, rows, bounds, packed, beliefs, scratch, totals,
     )  # fmt: skip
     if impossible >= 0 and len(beliefs):
         raise batch.impossible(window.start + impossible)
@@ -76,24 +76,40 @@ def filter_packed(
     return evidence, _sweep(prior, chain, evidence, batch, slice(0, len(observations)), beliefs, scratch, packed=True)
 
 
+def filter_stretch(prior: Floats, chain: Chain, evidence: Evidence, first: int, beliefs: Floats) -> None:
+    """Fill `beliefs` with packed filtered ones, for the steps of one sequence from `first` on."""
+    steps = slice(first, first + len(beliefs))
+    batch = Batch(steps, slice(0, 1), np.array([0, len(beliefs)]), alone=True)
+    _sweep(prior, chain, evidence, batch, steps, beliefs, np.empty((2, chain.n_states)), packed=True)
+
+
 def backward(
-    chain: Chain, evidence: Evidence, bounds: Ints, beliefs: Floats, *, offsets: Ints | None = None, count: bool = False
+    chain: Chain,
+    evidence: Evidence,
+    bounds: Ints,
+    beliefs: Floats,
+    *,
+    offsets: Ints | None = None,
+    final: Floats | None = None,
+    count: bool = False,
 ) -> Floats:
     """Smooth packed `beliefs` in place. With `count`, returns the expected moves as ``chain.back`` lays them out.
 
     `offsets` has the step at which each stretch begins within its sequence, where that is not 0.
+    Without `count` it returns the likelihood of all after the first step, which is the `final` of the stretch before.
     """
     n, layout = chain.n_states, chain.back
     positions = (
         np.zeros((len(bounds) - 1) * chain.varying, np.intp) if offsets is None or not chain.varying else offsets
     )
+    scratch = np.empty((3, n))
     moves = np.zeros((2 * count, len(layout.weights)))
     block = np.empty((2, n * _recursions.BLOCK * (count and not len(layout.starts))))
     _recursions.backward(
         unrolling(layout, n, len(beliefs)), *layout, positions, evidence.table, evidence.rows, bounds,
-        beliefs, np.empty((3, n)), block, moves,
+        np.ones(n) if final is None else final, beliefs, scratch, block, moves,
     )  # fmt: skip
-    return np.asarray(moves[0] * layout.weights + moves[1]) if count else moves
+    return np.asarray(moves[0] * layout.weights + moves[1]) if count else scratch[0].copy()
 
 
 def backward_lagged(chain: Chain, evidence: Evidence, bounds: Ints, beliefs: Floats, lag: int) -> None:
@@ -121,7 +137,7 @@ def viterbi(
     unrolled = unrolling(chain.onward, n, len(path))
     best, choices = np.empty((2 if unrolled else longest, n)), np.empty((longest if unrolled else 0, n), np.uint8)
     impossible = _paths.viterbi(
-        unrolled, *chain.log_onward, chain.varying, log_start,
+        unrolled, *chain.log_onward, 0 if chain.varying else -1, log_start, False, -1,
         *emission.log_table(observations), batch.bounds, best, choices, np.empty(n), path, scores,
     )  # fmt: skip
     if impossible >= 0:

@@ -8,6 +8,7 @@ with needs_extra("plot"):
     from trackdown.plot.paths import grid_path, trial_costs
     from trackdown.plot.series import beliefs, decoded
     from trackdown.plot.style import save
+    from trackdown.plot.tracks import track_frames, track_on_plan
 
 __all__ = [
     "beliefs",
@@ -18,5 +19,7 @@ __all__ = [
     "hunt_frame",
     "save",
     "save_gif",
+    "track_frames",
+    "track_on_plan",
     "trial_costs",
 ]

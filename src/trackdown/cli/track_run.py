@@ -1,0 +1,98 @@
+"""``trackdown track run``."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from trackdown.cli.options import AsJson, Scheduler
+from trackdown.cli.track_options import Columns, DayFirst, SkipUnknown, Speed, Step, TimeUnit, log_format
+from trackdown.core.errors import InputError
+
+
+def run(
+    site_file: Annotated[Path, typer.Argument(metavar="SITE", help="From `track fit`.")],
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="CSV logs; with --live, - is standard input.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="The CSV to write; a folder for several logs.", show_default="standard output"
+        ),
+    ] = None,
+    live: Annotated[bool, typer.Option("--live", help="Use only the past.")] = False,
+    forecast: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="Say where the target will be.")] = 0,
+    draw: Annotated[Path | None, typer.Option(help="Save a picture of the track; a .gif is an animation.")] = None,
+    speed: Speed = None,
+    step: Step = None,
+    columns: Columns = None,
+    time_unit: TimeUnit = None,
+    day_first: DayFirst = None,
+    skip_unknown: SkipUnknown = False,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write where the target was at each time step, with a 90% radius and the likeliest path."""
+    from trackdown import tracking
+    from trackdown.cli import terminal
+    from trackdown.cli.cluster import executor_at
+    from trackdown.core.files import check_apart
+
+    several, streaming = len(logs) > 1, Path("-") in logs
+    if streaming and (several or draw or not live):
+        raise InputError("standard input needs --live, and goes with no other log and no picture")
+    if (several or as_json) and (output is None or (several and draw)):
+        raise InputError("--json and several logs need -o; only a single log can be drawn")
+    outputs = [output / f"{log.stem}.track.csv" if several and output else output for log in logs]
+    check_apart([*outputs, draw], [site_file, *logs])
+    site = tracking.Site.load(site_file).moving(speed=speed, step=step)
+    options: dict[str, Any] = {"forecast": forecast, "form": log_format(columns, time_unit, day_first, skip_unknown)}
+    if streaming:
+        _write(tracking.follow(site, sys.stdin.buffer, **options), output)  # type: ignore[arg-type]
+        return
+    if several and output:
+        output.mkdir(parents=True, exist_ok=True)
+    summaries = []
+    with executor_at(scheduler) as executor, terminal.showing_progress() as progress:
+        options |= {} if several or executor else {"progress": progress}
+        tracks = tracking.track_many(
+            site, [log.absolute() if executor else log for log in logs], executor=executor, live=live, **options
+        )
+        for log, target, track in zip(logs, outputs, tracks, strict=True):
+            _write([track], target)
+            score = track.attrs["score"]
+            summaries.append({"log": str(log), "rows": len(track)} | (score.figures() if score else {}))
+    if draw:
+        from trackdown import plot
+
+        if draw.suffix.lower() == ".gif":
+            plot.save_gif(plot.track_frames(site, track), draw, seconds=0.1)
+        else:
+            plot.save(plot.track_on_plan(site, track), draw)
+    if as_json:
+        terminal.print_json(summaries if several else summaries[0])
+    for each in [] if as_json else summaries:
+        scored = "; mean error {mean_error:.2f} m, and the radius holds the truth {within_radius:.0%} of the time"
+        line = ("{log}: {rows:,} rows" + scored * ("mean_error" in each)).format(**each)
+        (terminal.out if output else terminal.err).print(line, soft_wrap=True)
+
+
+def _write(frames: Iterable[Any], path: Path | None) -> None:
+    from trackdown.core.files import as_cell, replacing
+
+    with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
+        try:
+            for number, frame in enumerate(frames):
+                rows = frame.round(dict.fromkeys(frame.columns[1:], 3))
+                if "target" in rows:
+                    rows["target"] = rows["target"].map(as_cell)
+                if rows["time"].dtype.kind == "M":
+                    rows["time"] = [each.isoformat(timespec="milliseconds") for each in rows["time"]]
+                file.write(rows.to_csv(index=False, header=not number, lineterminator="\n").encode())
+                file.flush()
+        except KeyboardInterrupt:
+            # Ctrl-C is how a stream is ended, and what it has given is kept.
+            if isinstance(frames, list):
+                raise

@@ -1,0 +1,28 @@
+"""Track a real target on a floor plan, from a log of noisy readings. Needs the extra ``track``."""
+
+from trackdown.core.extras import needs_extra
+
+with needs_extra("track"):
+    import pandas  # noqa: F401
+
+from trackdown.tracking.fitting import fit, fit_motion
+from trackdown.tracking.logs import LogFormat
+from trackdown.tracking.motion import Motion
+from trackdown.tracking.plan import Plan
+from trackdown.tracking.scoring import Score
+from trackdown.tracking.site import Sensor, Site
+from trackdown.tracking.tracks import follow, track, track_many
+
+__all__ = [
+    "LogFormat",
+    "Motion",
+    "Plan",
+    "Score",
+    "Sensor",
+    "Site",
+    "fit",
+    "fit_motion",
+    "follow",
+    "track",
+    "track_many",
+]

@@ -1,0 +1,208 @@
+"""Build a site from a plan, a table of sensors and a survey; and fit its motion to a log."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+from scipy.spatial import KDTree
+
+from trackdown.core.arrays import Floats
+from trackdown.core.errors import InputError
+from trackdown.core.tables import Table
+from trackdown.hmm import HMM
+from trackdown.tracking import logs
+from trackdown.tracking.likelihoods import Laws
+from trackdown.tracking.logs import LogFormat, Readings
+from trackdown.tracking.motion import Motion
+from trackdown.tracking.plan import Plan
+from trackdown.tracking.signal_maps import Surveyed, fit_signals, gather
+from trackdown.tracking.site import Sensor, Site
+from trackdown.tracking.smoothing import tick_model
+
+_log = logging.getLogger(__name__)
+_LAWS = "power", "exponent", "bias", "reach", "noise"
+_COLUMNS = {
+    "sensor": [*logs.SENSOR_NAMES, "name", "id"],
+    "kind": ["kind", "type"],
+    **{axis: [axis, f"{axis} m"] for axis in "xyz"},
+    **{name: [name] for name in _LAWS},
+}
+_KINDS = {"rssi": "signal", "distance": "range", "position": "fix", "gps": "fix", "detection": "proximity"}
+_LEAST_POINTS = 3
+# Between the points of a survey its map is a guess, and errs by about this share of their spacing.
+_BLUR = 0.21
+_MAD = 1.4826
+
+
+def fit(
+    plan: Plan,
+    sensors: Any,
+    survey: Any = None,
+    *,
+    height: float | None = None,
+    motion: Motion | None = None,
+    form: LogFormat | None = None,
+) -> Site:
+    """A site. Its `report` says how well each sensor's survey is explained.
+
+    Parameters
+    ----------
+    sensors
+        A data frame or CSV path with the columns `sensor`, `x`, `y`; or a list of `Sensor`. A column `kind`, and
+        columns for a law's numbers, state the laws that no survey gives.
+    survey
+        Readings, as in a log, with the true `x` and `y` of each. They need no times.
+    height
+        Of the target, on the scale of the sensors' `z`. Without it, `z` is ignored.
+    """
+    form = form or LogFormat()
+    table = None if survey is None else logs.open_table(survey, form, ["x", "y"])
+    usual = "range" if table and "range" in table and "signal" not in table else "signal"
+    stated = list(sensors) if isinstance(sensors, list | tuple) else _read_sensors(sensors, usual, height)
+    if table is None:
+        return Site(plan, tuple(stated), motion or Motion())
+    with logs.naming(survey):
+        table.numbers("x"), table.numbers("y")
+        table = replace(table, frame=table.frame.drop(columns=["time", "date"], errors="ignore"))
+        if not len(table) or not len(readings := logs.from_table(table, stated, form).readings):
+            raise InputError("holds no readings")
+        left, right, top, bottom = plan.extent
+        x, y = readings.truth.T
+        if (outside := np.mean((x < left) | (x > right) | (y < top) | (y > bottom))) > 0.25:
+            raise InputError(
+                f"{outside:.0%} of its readings lie outside the plan, which covers x from {left:g} to {right:g} and "
+                f"y from {top:g} to {bottom:g}; check the cell size and the origin"
+            )
+    return _from_survey(plan, stated, readings, motion or Motion())
+
+
+def _read_sensors(data: Any, usual_kind: str, height: float | None) -> list[Sensor]:
+    table = Table.of(data, _COLUMNS, ["sensor", "x", "y"], text=["sensor", "kind"])
+    with logs.naming(data):
+        codes, names = table.names("sensor")
+        table.refuse(
+            table.frame["sensor"].astype(str).str.strip().str.casefold().duplicated().to_numpy(),
+            "sensor",
+            "is listed twice",
+        )
+        kinds: Any = np.full(len(table), usual_kind, object)
+        if "kind" in table:
+            which, words = table.names("kind", gaps=True)
+            kinds = np.array([*(_KINDS.get(word.lower(), word.lower()) for word in words), usual_kind])[which]
+            table.refuse(~np.isin(kinds, list(_KINDS.values())), "kind", "is not signal, range, fix or proximity")
+        columns = {name: table.numbers(name, gaps=True) for name in ("x", "y", *_LAWS) if name in table}
+        for axis in "xy":
+            table.refuse(np.isnan(columns[axis]) & (kinds != "fix"), axis, "is not a number")
+        if height is not None and "z" in table:
+            columns["above"] = table.numbers("z", gaps=True) - height
+        given: list[Any] = [
+            {name: float(cells[row]) for name, cells in columns.items() if cells[row] == cells[row]}
+            for row in range(len(table))
+        ]
+        return [
+            Sensor(names[code], kind=kind, **numbers) for code, kind, numbers in zip(codes, kinds, given, strict=True)
+        ]
+
+
+def _from_survey(plan: Plan, stated: Sequence[Sensor], readings: Readings, motion: Motion) -> Site:
+    own = {sensor.name: readings[readings.sensors == number] for number, sensor in enumerate(stated)}
+    points = {name: len(np.unique(gather(each.truth, plan.cell / 2))) for name, each in own.items()}
+    enough = [sensor for sensor in stated if points[sensor.name] >= _LEAST_POINTS]
+    surveys = [Surveyed.of(sensor, own[sensor.name], plan.cell) for sensor in enough if sensor.kind == "signal"]
+    results = fit_signals(plan, surveys) if surveys else []
+    signals = [sensor for sensor, _, _ in results]
+    results += [_FITTERS[sensor.kind](sensor, own[sensor.name]) for sensor in enough if sensor.kind != "signal"]
+    fitted = {result[0].name: result for result in results}
+
+    sensors, report = [], []
+    for sensor in stated:
+        line: dict[str, Any] = {
+            "sensor": sensor.name,
+            "kind": sensor.kind,
+            "points": points[sensor.name],
+            "readings": len(own[sensor.name]),
+        }
+        line |= {"law": "stated", "error": None, "explained": None}
+        if sensor.name in fitted:
+            sensor, seen, predicted = fitted[sensor.name]
+            squared, variance = float(np.mean((seen - predicted) ** 2)), float(np.mean(np.var(seen, axis=0)))
+            line |= {"law": "fitted", "error": squared**0.5, "explained": 1 - squared / variance if variance else None}
+        elif sensor.kind == "signal" and sensor.power is None and signals:
+            _log.warning(
+                "Sensor %r has under %d survey points, and gets the others' mean law", sensor.name, _LEAST_POINTS
+            )
+            power, like = float(np.mean([each.power or 0 for each in signals])), signals[0]
+            sensor = replace(sensor, power=power, exponent=like.exponent, noise=1.5 * like.spread, lasting=0.8)
+            line["law"] = "borrowed"
+        sensors.append(sensor)
+        report.append(line)
+    spacings = [
+        np.median(KDTree(each.points).query(each.points, 2)[0][:, 1]) for each in surveys if len(each.points) > 1
+    ]
+    # Where sharper sensors are there too, they and not the signal maps decide the position.
+    blur = (
+        _BLUR * float(np.median(spacings))
+        if spacings and all(each.kind in ("signal", "proximity") for each in stated)
+        else 0.0
+    )
+    return Site(plan, tuple(sensors), motion, blur, tuple(report))
+
+
+def _fit_range(sensor: Sensor, readings: Readings) -> tuple[Sensor, Floats, Floats]:
+    distances = sensor.distances(readings.truth)
+    bias = float(np.median(readings.values - distances))
+    noise = max(_MAD * float(np.median(np.abs(readings.values - distances - bias))), 1e-3)
+    tame = np.abs(readings.values - distances - bias) <= 15 * noise
+    return replace(sensor, bias=bias, noise=noise), readings.values[tame], distances[tame] + bias
+
+
+def _fit_fix(sensor: Sensor, readings: Readings) -> tuple[Sensor, Floats, Floats]:
+    fixes = np.column_stack([readings.values, readings.second_values])
+    noise = max(_MAD * float(np.median(np.abs(fixes - readings.truth))), 1e-3)
+    tame = np.abs(fixes - readings.truth).max(axis=1) <= 15 * noise
+    return replace(sensor, noise=noise), fixes[tame], readings.truth[tame]
+
+
+def _fit_proximity(sensor: Sensor, readings: Readings) -> tuple[Sensor, Floats, Floats]:
+    distances, seen = sensor.distances(readings.truth), readings.values
+
+    def chances(logs: Floats) -> Floats:
+        return np.asarray(0.5 + 0.49 * np.tanh((np.exp(logs[0]) - distances) / np.exp(logs[1]) / 2))
+
+    # With detections alone there is no edge to fit, only how far out they reach.
+    reach = max(float(np.quantile(distances[seen > 0], 0.9) if seen.any() else distances.min() / 2), 0.01)
+    best = np.log([reach, 0.15 * reach])
+    if 0 < seen.mean() < 1:
+        bounds = [(best[0] - 2, best[0] + 2), (best[1] - 2, best[1] + 3)]
+        best = optimize.minimize(lambda logs: -np.log(np.abs(1 - seen - chances(logs))).sum(), best, bounds=bounds).x
+    return replace(sensor, reach=float(np.exp(best[0])), noise=float(np.exp(best[1]))), seen, chances(best)
+
+
+_FITTERS = {"range": _fit_range, "fix": _fit_fix, "proximity": _fit_proximity}
+
+
+def fit_motion(site: Site, log: Any, *, form: LogFormat | None = None) -> Site:
+    """The site with the speed under which a log's readings are likeliest, and a step that suits their rate.
+
+    It tries a quarter to four times the present speed, on the first 2,000 steps of each target. True positions
+    play no part.
+    """
+    targets = [readings for _, readings in logs.read_log(log, site.sensors, form or LogFormat()).by_target()]
+    speeds, laws = site.motion.speed * 2 ** np.arange(-2, 2.1, 0.5), Laws(site)
+    span, tick = 2000e6 * site.motion.timing(site.plan)[0], site.plan.cell / speeds[-1]
+
+    def likelihood(speed: float) -> float:
+        # One tick for all, since likelihoods of differently pooled readings cannot be compared.
+        trial = site.moving(speed=speed, step=tick)
+        return sum(
+            HMM.log_likelihood(*tick_model(trial, laws, each[each.times <= each.times[0] + span])) for each in targets
+        )
+
+    speed = round(float(max(speeds, key=likelihood)), 3)
+    crossing = Motion(speed).timing(site.plan)[0]
+    gaps = np.concatenate([np.diff(np.unique(each.times)) for each in targets]) / 1e6
+    step = round(crossing * max(1, round(float(np.median(gaps)) / crossing) if len(gaps) else 1), 6)
+    return site.moving(speed=speed, step=step)

@@ -1,0 +1,93 @@
+"""How a target moves between the cells of a plan."""
+
+from dataclasses import dataclass
+from math import ceil, floor, hypot, log10
+
+import numpy as np
+from scipy import sparse
+
+from trackdown.core import checks
+from trackdown.core.arrays import Array, Floats, Sparse
+from trackdown.core.errors import InputError
+from trackdown.tracking.plan import HEADINGS, Plan
+
+# How often each happens, for each metre that the target could have gone at its full speed.
+_TURNS, _STOPS, _STARTS, _PACE_CHANGES = 0.08, 0.02, 0.5, 0.05
+_SLOW = 0.4
+_TWO_PACES_UP_TO = 20_000
+# The chance at each tick to vanish and turn up anywhere. It lets a track recover from what the model calls
+# impossible, and keeps far cells out of the filter's slow logarithms.
+_LEAP = 1e-30
+
+
+@dataclass(frozen=True)
+class Motion:
+    """A target that rests, strolls, or goes at its full `speed` in metres a second.
+
+    Attributes
+    ----------
+    step
+        The seconds between a track's rows. By default, the time to cross one cell.
+    heading
+        Whether it tends to keep its direction. Without, it is a random walk.
+    """
+
+    speed: float = 1.0
+    step: float | None = None
+    heading: bool = True
+
+    def __post_init__(self) -> None:
+        checks.positive(self.speed, "speed")
+        if self.step is not None and checks.positive(self.step, "step") < 1e-3:
+            raise InputError("the step must be at least 0.001 seconds")
+
+    def timing(self, plan: Plan) -> tuple[float, int]:
+        """The step, and how many ticks it has. In a tick the target crosses at most one cell."""
+        crossing = plan.cell / self.speed
+        unit = 10.0 ** (floor(log10(crossing)) - 1)
+        step = self.step or round(max(floor(crossing / unit + 1e-9) * unit, 1e-3), 6)
+        return step, ceil(step / crossing - 1e-9)
+
+    def tables(self, plan: Plan) -> tuple[Floats, Sparse]:
+        """The start, and one tick's transition. State ``mode * cells + cell``; the last state is between leaps."""
+        step, ticks = self.timing(plan)
+        metres, n = self.speed * step / ticks, plan.grid.n_cells
+        paces = (_SLOW, 1.0) if n <= _TWO_PACES_UP_TO else ((1 + _SLOW) / 2,)
+        blocks = _headed(plan, metres, paces) if self.heading else [[_wandering(plan, metres)]]
+        size = len(blocks) * n
+        vanish, anywhere = sparse.csr_array(np.full((n, 1), _LEAP)), sparse.csr_array(np.full((1, n), 1 / size))
+        rows = [*([*row, vanish] for row in blocks), [anywhere] * len(blocks) + [None]]
+        return np.append(np.full(size, 1 / size), 0), sparse.block_array(rows, format="csr")
+
+
+def _to(cells: Array, chances: Array | float) -> Sparse:
+    """From each cell to its entry of `cells`, where that is not -1."""
+    sources = np.flatnonzero(cells >= 0).astype(np.int32)
+    entries = np.broadcast_to(chances, len(cells))[sources], (sources, cells[sources].astype(np.int32))
+    return sparse.csr_array(entries, (len(cells),) * 2)
+
+
+def _wandering(plan: Plan, metres: float) -> Sparse:
+    moves = sum(_to(cells, metres / plan.cell / 9) for cells in plan.ahead)
+    return moves + _to(np.arange(plan.grid.n_cells), 1 - (plan.ahead >= 0).sum(axis=0) * metres / plan.cell / 9)
+
+
+def _headed(plan: Plan, metres: float, paces: tuple[float, ...]) -> list[list[Sparse | None]]:
+    """A block for each pair of modes: eight headings at each pace, and then rest."""
+    here, rest = np.arange(plan.grid.n_cells), 8 * len(paces)
+    rates = np.array([_TURNS, _STOPS, _PACE_CHANGES * (len(paces) > 1)])
+    keep, start = np.exp(-rates.sum() * metres), -np.expm1(-_STARTS * metres)
+    turn, stop, change = (1 - keep) * rates / rates.sum()
+    blocks: list[list[Sparse | None]] = [[None] * (rest + 1) for _ in range(rest + 1)]
+    for mode in range(rest):
+        pace, heading = divmod(mode, 8)
+        go = keep * min(paces[pace] * metres / plan.cell / hypot(*HEADINGS[heading]), 1)
+        # What would have walked into a wall turns aside, or stops.
+        blocked = go * (plan.ahead[heading] < 0) / 3
+        blocks[mode][(mode + 8) % rest] = _to(here, change)
+        blocks[mode][mode] = _to(plan.ahead[heading], go) + _to(here, keep - go)
+        for side in -1, 1:
+            blocks[mode][8 * pace + (heading + side) % 8] = _to(here, turn / 2 + blocked)
+        blocks[mode][rest], blocks[rest][mode] = _to(here, stop + blocked), _to(here, start / rest)
+    blocks[rest][rest] = _to(here, 1 - start)
+    return blocks

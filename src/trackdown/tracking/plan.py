@@ -1,0 +1,93 @@
+"""A floor plan: a grid with a place and a size in the world."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from trackdown.core import checks
+from trackdown.core.arrays import Floats, Ints
+from trackdown.core.errors import InputError
+from trackdown.core.extras import needs_extra
+from trackdown.core.files import PathLike, blaming
+from trackdown.grid import Grid, read_map
+
+MAX_CELLS = 100_000
+_MAX_PIXELS = 50_000_000
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".pgm", ".pbm", ".ppm", ".tif", ".tiff", ".webp")
+# Clockwise from east.
+HEADINGS = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Column i of row j is the square of side `cell` that is centred on ``origin + (i, j) * cell``, in metres."""
+
+    grid: Grid
+    cell: float
+    origin: tuple[float, float] = (0.0, 0.0)
+
+    def __post_init__(self) -> None:
+        checks.positive(self.cell, "the cell size")
+        if checks.finite(self.origin, "origin").shape != (2,):
+            raise InputError("origin must be (x, y)")
+        if self.grid.n_cells > MAX_CELLS:
+            raise InputError(
+                f"the plan has {self.grid.n_cells:,} open cells, and the limit is {MAX_CELLS:,}; "
+                "use larger cells, and give the file's own scale as the pixel size"
+            )
+
+    @classmethod
+    def load(
+        cls, path: PathLike, cell: float, *, origin: tuple[float, float] = (0.0, 0.0), pixel: float | None = None
+    ) -> "Plan":
+        """Read text, a Moving AI map, or a picture in which dark is blocked.
+
+        If the file is finer than `cell`, `pixel` is the size of its own squares, and `origin` the centre of the
+        first one. A cell is then blocked if any of its pixels is, so that no thin wall is lost.
+        """
+        with blaming(path):
+            is_open = _read_picture(path) if Path(path).suffix.lower() in _PICTURES else read_map(path)[0].is_open
+            if pixel is None:
+                return cls(Grid(is_open), cell, origin)
+            if checks.positive(pixel, "the pixel size") > checks.positive(cell, "the cell size"):
+                raise InputError("a pixel cannot be larger than a cell")
+            for axis, size in enumerate(is_open.shape):
+                firsts = np.unique(np.ceil(np.arange(0, size, cell / pixel) - 0.5).astype(np.intp).clip(0, size - 1))
+                is_open = np.logical_and.reduceat(is_open, firsts, axis)
+            return cls(Grid(is_open), cell, (origin[0] + (cell - pixel) / 2, origin[1] + (cell - pixel) / 2))
+
+    @cached_property
+    def centres(self) -> Floats:
+        """The centre of each open cell, (cells, 2)."""
+        return np.asarray(self.origin + self.cell * self.grid.points, dtype=np.float64)
+
+    @property
+    def extent(self) -> tuple[float, float, float, float]:
+        """The least and greatest x, then y."""
+        left, top = (each - self.cell / 2 for each in self.origin)
+        return left, left + self.cell * self.grid.width, top, top + self.cell * self.grid.height
+
+    @cached_property
+    def ahead(self) -> Ints:
+        """The next cell in each of `HEADINGS`, or -1; (8, cells). A diagonal needs both cells beside it open."""
+        (x, y), at = self.grid.points.T, self.grid.cells_at
+        return np.array(
+            [np.where((at(x + dx, y) >= 0) & (at(x, y + dy) >= 0), at(x + dx, y + dy), -1) for dx, dy in HEADINGS]
+        )
+
+
+def _read_picture(path: PathLike) -> np.ndarray:
+    with needs_extra("track"):
+        from PIL import Image, ImageOps
+    try:
+        with Image.open(path) as picture:
+            if picture.width * picture.height > _MAX_PIXELS:
+                raise InputError(f"has more than {_MAX_PIXELS:,} pixels")
+            if picture.mode.startswith("I"):
+                return np.asarray(np.asarray(picture) >= np.asarray(picture).max() / 2)
+            grey, alpha = np.moveaxis(np.asarray(ImageOps.exif_transpose(picture).convert("RGBA").convert("LA")), -1, 0)
+            return np.asarray((grey >= 128) | (alpha < 128))
+    except (OSError, Image.DecompressionBombError) as error:
+        raise InputError(f"cannot be read as a picture ({error})") from None
