@@ -14,8 +14,8 @@ AGENTS = {
     "LRTA*": LRTA,
     "LRTA*, weight 8": partial(LRTA, weight=8),
     **{f"LSS-LRTA*, budget {budget}": partial(LSS, budget=budget) for budget in (10, 100, 1000)},
-    "the same at 100, weight 1": partial(LSS, weight=1),
-    "the same at 100, weight 1, avoiding depressions": partial(LSS, weight=1, avoid_depressions=True),
+    "the same at 100, without depression avoidance": partial(LSS, avoid_depressions=False),
+    "the same at 100, without it, weight 8": partial(LSS, weight=8, avoid_depressions=False),
     "the same at 100, unknown map, sight 10": partial(LSS, sight=10),
     **{f"TBA*, budget {budget}": partial(TBA, budget=budget) for budget in (10, 100, 1000)},
 }

@@ -37,9 +37,9 @@ def search(
     budget: Annotated[int, typer.Option(min=1, help="Expansions a move, for lss and tba.")] = 100,
     limit: Annotated[int | None, typer.Option(min=1, help="Take this many problems, spread evenly.")] = None,
     weight: Annotated[
-        float | None, typer.Option(min=1, help="Of costs in learning.", show_default="lrta 1, lss 8")
+        float | None, typer.Option(min=1, help="Of costs in learning.", show_default="1")
     ] = None,
-    avoid_depressions: Annotated[bool, typer.Option("--avoid-depressions", help="For lss.")] = False,
+    avoid_depressions: Annotated[bool | None, typer.Option(help="For lss.", show_default="avoid")] = None,
     sight: Annotated[int | None, typer.Option(min=1, help="Discover the map, seeing this far.")] = None,
     heuristic: Annotated[Heuristic | None, typer.Option(show_default="octile; manhattan for 4 neighbours")] = None,
     neighbours: Annotated[int, typer.Option(help="4 or 8.")] = 8,
@@ -63,7 +63,7 @@ def search(
         agent.value,
         budget=budget,
         weight=weight,
-        avoid_depressions=avoid_depressions or None,
+        avoid_depressions=avoid_depressions,
         sight=sight,
         heuristic=heuristic,
     )

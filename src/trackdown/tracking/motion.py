@@ -12,7 +12,7 @@ from trackdown.core.errors import InputError
 from trackdown.tracking.plan import HEADINGS, Plan
 
 # How often each happens, for each metre that the target could have gone at its full speed.
-_TURNS, _STOPS, _STARTS, _PACE_CHANGES = 0.08, 0.02, 0.5, 0.05
+_TURNS, _STOPS, _STARTS, _PACE_CHANGES = 0.16, 0.02, 0.5, 0.05
 _SLOW = 0.4
 _TWO_PACES_UP_TO = 20_000
 # The chance at each tick to vanish and turn up anywhere. It lets a track recover from what the model calls
@@ -74,7 +74,7 @@ def _wandering(plan: Plan, metres: float) -> Sparse:
 
 def _headed(plan: Plan, metres: float, paces: tuple[float, ...]) -> list[list[Sparse | None]]:
     """A block for each pair of modes: eight headings at each pace, and then rest."""
-    here, rest = np.arange(plan.grid.n_cells), 8 * len(paces)
+    here, rest, walled = np.arange(plan.grid.n_cells), 8 * len(paces), plan.ahead < 0
     rates = np.array([_TURNS, _STOPS, _PACE_CHANGES * (len(paces) > 1)])
     keep, start = np.exp(-rates.sum() * metres), -np.expm1(-_STARTS * metres)
     turn, stop, change = (1 - keep) * rates / rates.sum()
@@ -82,12 +82,15 @@ def _headed(plan: Plan, metres: float, paces: tuple[float, ...]) -> list[list[Sp
     for mode in range(rest):
         pace, heading = divmod(mode, 8)
         go = keep * min(paces[pace] * metres / plan.cell / hypot(*HEADINGS[heading]), 1)
-        # What would have walked into a wall turns aside, or stops.
-        blocked = go * (plan.ahead[heading] < 0) / 3
         blocks[mode][(mode + 8) % rest] = _to(here, change)
         blocks[mode][mode] = _to(plan.ahead[heading], go) + _to(here, keep - go)
-        for side in -1, 1:
-            blocks[mode][8 * pace + (heading + side) % 8] = _to(here, turn / 2 + blocked)
-        blocks[mode][rest], blocks[rest][mode] = _to(here, stop + blocked), _to(here, start / rest)
+        # What would walk into a wall sets off away from it. Stopping, or sliding along it, would make walls
+        # attract the belief.
+        bounced = go * walled[heading] / np.maximum(walled.sum(axis=0), 1)
+        for other in range(8):
+            chances = bounced * walled[other - 4] + turn / 2 * ((other - heading) % 8 in (1, 7))
+            turned = _to(np.where(chances > 0, here, -1), chances)
+            blocks[mode][8 * pace + other] = turned + blocks[mode][mode] if other == heading else turned
+        blocks[mode][rest], blocks[rest][mode] = _to(here, stop), _to(here, start / rest)
     blocks[rest][rest] = _to(here, 1 - start)
     return blocks
