@@ -14,7 +14,7 @@ AGENTS = {
     "astar": Agent,
     "lrta": LRTA,
     "weighted lrta": partial(LRTA, weight=8),
-    "lss 1": partial(LSS, budget=1, weight=1),
+    "lss 1": partial(LSS, budget=1),
     "lss 9": partial(LSS, budget=9, weight=8, avoid_depressions=False),
     "avoiding lss": partial(LSS, budget=5, weight=1, avoid_depressions=True),
     "tba 1": partial(TBA, budget=1),
@@ -102,7 +102,7 @@ def test_graphs_with_inconsistent_heuristics(name):
         assert name != "astar" or trip.cost == pytest.approx(truth[0])
 
 
-@pytest.mark.parametrize("build", [LRTA, *(partial(LSS, budget=6, avoid_depressions=False, sight=sight) for sight in (None, 1))])
+@pytest.mark.parametrize("build", [LRTA, *(partial(LSS, budget=6, sight=sight) for sight in (None, 1))])
 def test_trials_converge_on_an_optimal_path(build):
     for seed in range(80):
         space, graph, start, goal = random_map(seed)

@@ -299,10 +299,10 @@ def _learn(edges: Edges, task: Task, memory: Memory) -> int:
 
 
 @inlined
-def _destination(edges: Edges, task: Task, memory: Memory) -> int:
-    """The best open node. Avoiding depressions, it is the best of those whose heuristic was raised least."""
+def _least_raised(edges: Edges, task: Task, memory: Memory) -> int:
+    """The best of the open nodes whose heuristic was raised least."""
     best, least = 0, inf
-    for place in range(memory.counts[OPEN] if task.avoids and memory.heap[0] != task.goal else 0):
+    for place in range(memory.counts[OPEN]):
         node = memory.heap[place]
         raised = memory.h[node] - _estimate(edges, task, node)
         if raised < least or (raised == least and memory.keys[place] < memory.keys[best]):
@@ -323,8 +323,11 @@ def lss_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
         if not counts[PLANNED] or _edge_cost(edges, at, memory.plan[counts[PLANNED] - 1]) == inf:
             _open_search(memory, at)
             expansions = _expand(edges, task, memory, task.budget, False)
-            _plan_to(memory, _destination(edges, task, memory))
+            lessons = counts[LEARNED]
             work = expansions + _learn(edges, task, memory)
+            # With nothing learned, only the best node is progress: any other choice could circle for ever.
+            avoids = task.avoids and counts[LEARNED] > lessons and memory.heap[0] != task.goal
+            _plan_to(memory, _least_raised(edges, task, memory) if avoids else memory.heap[0])
         counts[PLANNED] -= 1
         path[made] = to = memory.plan[counts[PLANNED]]
         _move(memory, to, _edge_cost(edges, at, to), expansions, work)

@@ -155,7 +155,7 @@ class Agent:
     def trials(self, limit: int = 1_000_000) -> Iterator[Trip]:
         """Trip after trip from the start, up to the first that learns nothing.
 
-        With weight 1, no depression avoidance and a heuristic that never overestimates, that one is optimal.
+        With weight 1 and a heuristic that never overestimates, that one is optimal.
         """
         for _ in range(checks.whole_number(limit, "limit")):
             self.restart()
