@@ -3,13 +3,14 @@
 import argparse
 from importlib import import_module
 
-SUITES = ["wumpus", "hmm", "particles", "mdp", "ghosts", "search", "arena", "tracking"]
+SUITES = ["wumpus", "hmm", "particles", "mdp", "ghosts", "search", "arena", "tracking", "pomdp"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
 parser.add_argument("--only", default="", help="run only the workloads whose name holds this text")
 parser.add_argument("--particles-python", metavar="PATH", help="a Python that has the package `particles`")
 parser.add_argument("--other-server", metavar="CONFIG", help="an agent's config for a server of your own, to compare")
+parser.add_argument("--sarsop", metavar="PATH", help="SARSOP's pomdpsol, for the suite pomdp")
 options = parser.parse_args()
 if unknown := set(options.suites) - set(SUITES):
     parser.error(f"unknown suite {unknown.pop()!r}")

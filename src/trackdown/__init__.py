@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from trackdown.grid import Grid
     from trackdown.hmm import HMM
     from trackdown.mdp import MDP, solve
+    from trackdown.pomdp import POMDP
 
 __all__ = [
     "HMM",
     "MDP",
+    "POMDP",
     "ConvergenceWarning",
     "Grid",
     "ImpossibleEvidenceError",
@@ -43,7 +45,7 @@ __all__ = [
     "wumpus",
 ]
 
-_HOMES = {"HMM": "hmm", "Grid": "grid", "MDP": "mdp", "solve": "mdp"}
+_HOMES = {"HMM": "hmm", "Grid": "grid", "MDP": "mdp", "POMDP": "pomdp", "solve": "mdp"}
 
 
 def __getattr__(name: str) -> object:

@@ -13,6 +13,7 @@ from trackdown.cli import (
     ghosts_play,
     ghosts_watch,
     search,
+    solve,
     track_demo,
     track_fit,
     track_run,
@@ -44,6 +45,7 @@ track.command()(track_run.run)
 track.command()(track_demo.demo)
 app.add_typer(track, name="track")
 
+app.command()(solve.solve)
 app.command()(search.search)
 
 arena = typer.Typer(no_args_is_help=True, help="Run an AISysProj server of your own, with replays.")

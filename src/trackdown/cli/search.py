@@ -36,9 +36,7 @@ def search(
     agent: Annotated[Kind, typer.Option(help="A*, LRTA*, LSS-LRTA* or time-bounded A*.")] = Kind.astar,
     budget: Annotated[int, typer.Option(min=1, help="Expansions a move, for lss and tba.")] = 100,
     limit: Annotated[int | None, typer.Option(min=1, help="Take this many problems, spread evenly.")] = None,
-    weight: Annotated[
-        float | None, typer.Option(min=1, help="Of costs in learning.", show_default="1")
-    ] = None,
+    weight: Annotated[float | None, typer.Option(min=1, help="Of costs in learning.", show_default="1")] = None,
     avoid_depressions: Annotated[bool | None, typer.Option(help="For lss.", show_default="avoid")] = None,
     sight: Annotated[int | None, typer.Option(min=1, help="Discover the map, seeing this far.")] = None,
     heuristic: Annotated[Heuristic | None, typer.Option(show_default="octile; manhattan for 4 neighbours")] = None,
@@ -60,12 +58,7 @@ def search(
     check_apart([draw, trials], [map_file])
     space = Map.load(map_file, neighbours=neighbours)
     build = agent_for(
-        agent.value,
-        budget=budget,
-        weight=weight,
-        avoid_depressions=avoid_depressions,
-        sight=sight,
-        heuristic=heuristic,
+        agent.value, budget=budget, weight=weight, avoid_depressions=avoid_depressions, sight=sight, heuristic=heuristic
     )
     if scenarios is None:
         fields = _one_query(

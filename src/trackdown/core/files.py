@@ -24,11 +24,11 @@ def blaming(source: object) -> Iterator[None]:
 
 
 @contextmanager
-def reading(path: PathLike) -> Iterator[TextIO]:
+def reading(path: PathLike, errors: str = "strict") -> Iterator[TextIO]:
     """Open a UTF-8 file. Whatever goes wrong inside is bad input that names the file."""
     with blaming(path):
         try:
-            with Path(path).open(encoding="utf-8-sig") as file:
+            with Path(path).open(encoding="utf-8-sig", errors=errors) as file:
                 yield file
         except OSError as error:
             raise InputError(f"cannot be read ({error.strerror})") from None
@@ -36,9 +36,9 @@ def reading(path: PathLike) -> Iterator[TextIO]:
             raise InputError("is not UTF-8 text; save it as UTF-8") from None
 
 
-def read_text(path: PathLike, *, megabytes: int = 1) -> str:
+def read_text(path: PathLike, *, megabytes: int = 1, errors: str = "strict") -> str:
     """The text of a UTF-8 file of at most `megabytes` million characters."""
-    with reading(path) as file:
+    with reading(path, errors) as file:
         text = file.read(megabytes * 1_000_000 + 1)
         if not text or text.isspace():
             raise InputError("is empty")

@@ -168,9 +168,9 @@ class HMM:
 
         return np.hstack(list(parallel_map(run, batches(bounds, self.n_states))))
 
-    def online(self) -> Filter:
-        """A filter that takes one observation at a time."""
-        return Filter(self)
+    def online(self, belief: ArrayLike | None = None) -> Filter:
+        """A filter that takes one observation at a time, from `start` or from another `belief`."""
+        return Filter(self, belief)
 
     def forecast(self, belief: ArrayLike, steps: int = 1, *, start_step: int = 0) -> Floats:
         """The distribution of the state 1 to `steps` steps after `belief`, shape (steps, states).

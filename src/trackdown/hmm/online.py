@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trackdown.core import checks
 from trackdown.core.arrays import Floats, MatrixLike
 from trackdown.core.errors import ImpossibleEvidenceError
 from trackdown.hmm import _recursions, passes
@@ -43,11 +44,14 @@ class Filter:
         Of all readings so far.
     """
 
-    def __init__(self, model: "HMM") -> None:
+    def __init__(self, model: "HMM", belief: ArrayLike | None = None) -> None:
         self.model = model
         self.step = 0
         self.log_likelihood = 0.0
         self._packed = model.packed_start
+        if belief is not None:
+            given = checks.distribution(belief, "belief", size=model.n_states)
+            self._packed = Evidence.from_probabilities(given[None]).table[0]
         self._observed = False
 
     @property

@@ -11,6 +11,7 @@ from trackdown.mdp.model import MDP
 from trackdown.mdp.operators import action_values, bellman, bellman_q, epsilon_greedy, greedy, state_values, sweeps
 from trackdown.mdp.sensitivity import Regime, discount_regimes, regimes
 from trackdown.mdp.solvers import Solution, evaluate, policy_iteration, solve, value_iteration
+from trackdown.mdp.structure import distances, end_components
 
 __all__ = [
     "MDP",
@@ -28,6 +29,8 @@ __all__ = [
     "bellman",
     "bellman_q",
     "discount_regimes",
+    "distances",
+    "end_components",
     "epsilon_greedy",
     "evaluate",
     "from_grid",

@@ -1,6 +1,5 @@
 """Games of two players who move in turn, seen from the first player's side."""
 
-import json
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +10,7 @@ import numpy as np
 
 from trackdown.core import checks
 from trackdown.core.arrays import Floats
+from trackdown.core.dot import digraph
 from trackdown.core.errors import InputError, UnboundedError
 from trackdown.mdp import solvers
 from trackdown.mdp.builders import from_rules
@@ -172,21 +172,12 @@ class MarkovGame:
         return bool((lower >= floor).all() and (upper <= values + width).all())
 
     def to_dot(self) -> str:
-        """The state graph for Graphviz. An arrow is one move with its reply; double circles end the game."""
+        """The state graph for Graphviz. An arrow is one move with its reply; double outlines end the game."""
         model, matrix = self.uniform, self.uniform.pairs.matrix.tocoo()
 
-        def text(name: Any) -> str:
-            return json.dumps(str(name), ensure_ascii=False)
-
-        lines = [
-            f"  {index} [label={text(state)}, shape={'doublecircle' if ends else 'circle'}];"
-            for index, (state, ends) in enumerate(zip(self.states, model.terminal, strict=True))
-        ]
-        lines += [
-            f"  {model.pairs.owners[pair]} -> {to} [label={text(model.actions[model.pair_actions[pair]])}];"
-            for pair, to in zip(matrix.row, matrix.col, strict=True)
-        ]
-        return "\n".join(["digraph game {", *lines, "}\n"])
+        nodes = zip(range(len(self.states)), self.states, model.terminal, strict=True)
+        moves = [model.actions[action] for action in model.pair_actions[matrix.row]]
+        return digraph(nodes, zip(model.pairs.owners[matrix.row], matrix.col, moves, strict=True))
 
     def __repr__(self) -> str:
         return f"MarkovGame({len(self.states)} states)"

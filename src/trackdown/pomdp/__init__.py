@@ -1,19 +1,37 @@
-"""Decisions under partial observation."""
+"""Decisions under partial observation: POMDPs in general, and optimal stopping."""
 
+from trackdown.pomdp.cassandra.reader import read
+from trackdown.pomdp.cassandra.writer import write
+from trackdown.pomdp.model import POMDP
+from trackdown.pomdp.pointbased.initial import qmdp
+from trackdown.pomdp.pointbased.solver import Solution, solve
+from trackdown.pomdp.policy import Controller, Policy
+from trackdown.pomdp.simulation import simulate
 from trackdown.pomdp.stopping.bound import Bound, upper_bound
+from trackdown.pomdp.stopping.export import as_pomdp
 from trackdown.pomdp.stopping.planned import PlannedPolicy
 from trackdown.pomdp.stopping.policy import Decisions, StoppingPolicy, ThresholdPolicy
 from trackdown.pomdp.stopping.problem import StoppingProblem
 from trackdown.pomdp.stopping.solver import StoppingSolution, solve_stopping
 
 __all__ = [
+    "POMDP",
     "Bound",
+    "Controller",
     "Decisions",
     "PlannedPolicy",
+    "Policy",
+    "Solution",
     "StoppingPolicy",
     "StoppingProblem",
     "StoppingSolution",
     "ThresholdPolicy",
+    "as_pomdp",
+    "qmdp",
+    "read",
+    "simulate",
+    "solve",
     "solve_stopping",
     "upper_bound",
+    "write",
 ]

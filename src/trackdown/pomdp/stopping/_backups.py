@@ -11,6 +11,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints, Rows
 from trackdown.core.jit import inlined, kernel, lean
+from trackdown.pomdp._vectors import add_plan
 
 # States this much less likely than the likeliest play no part in choosing a plan, only in valuing it.
 # No round number, so that beliefs of simple fractions do not sit on it.
@@ -265,7 +266,6 @@ def add_changes(plans: Array, usual: Array, by_symbol: Rows, stops: Array, shelv
                 continue
             gained = stops[~new] if new < 0 else shelves.vectors[new]
             lost = stops[~old] if old < 0 else shelves.vectors[old]
-            shift = shelves.offset * (int(new >= 0) - int(old >= 0))
-            for entry in range(starts[symbol], starts[symbol + 1]):
-                state = columns[entry]
-                earnings[b, state] += chances[entry] * (np.float64(gained[state]) - lost[state] + shift)
+            states, own = columns[starts[symbol] : starts[symbol + 1]], chances[starts[symbol] : starts[symbol + 1]]
+            add_plan(states, states, own, gained, 1.0, shelves.offset * (new >= 0), earnings[b])
+            add_plan(states, states, own, lost, -1.0, shelves.offset * (old >= 0), earnings[b])

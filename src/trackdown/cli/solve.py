@@ -1,0 +1,86 @@
+"""``trackdown solve``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from trackdown.cli.options import AsJson
+from trackdown.core.errors import InputError
+
+if TYPE_CHECKING:
+    from trackdown.mdp import MDP
+
+_SHOWN = 100
+
+
+def solve(
+    model: Annotated[Path, typer.Argument(help="A .pomdp or .mdp file.")],
+    gap: Annotated[float, typer.Option(min=0, help="Stop when the bounds are this close.")] = 1e-3,
+    seconds: Annotated[float, typer.Option(help="Or after searching for this long.")] = 60,
+    megabytes: Annotated[float, typer.Option(help="Or when the search holds this much.")] = 2000,
+    horizon: Annotated[int | None, typer.Option(min=1, help="The number of steps.", show_default="endless")] = None,
+    discount: Annotated[float | None, typer.Option(min=0, max=1, help="In place of the file's.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Write a POMDP's policy: .alpha, .xml, .dot, or else our own format."),
+    ] = None,
+    simulate: Annotated[int | None, typer.Option(min=1, metavar="RUNS", help="Measure a POMDP's policy.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Solve a POMDP or an MDP, with true bounds. Ctrl-C keeps the best so far."""
+    from trackdown import pomdp
+    from trackdown.cli import terminal
+    from trackdown.core.files import blaming, check_apart, replacing
+
+    check_apart([output], [model])
+    loaded = pomdp.read(model, discount=discount)
+    if not isinstance(loaded, pomdp.POMDP):
+        if output or simulate:
+            raise InputError(f"{model}: is an MDP, whose policy is printed; --output and --simulate are for POMDPs")
+        with blaming(model):
+            _solve_mdp(loaded, gap, horizon, as_json)
+        return
+    with blaming(model), terminal.showing_progress() as progress:
+
+        def watch(elapsed: float, lower: float, upper: float) -> None:
+            progress(f"Searching: {lower:.6g} to {upper:.6g}", int(1000 * min(elapsed / seconds, 1)), 1000)
+
+        solution = pomdp.solve(loaded, gap=gap, seconds=seconds, megabytes=megabytes, horizon=horizon, watch=watch)
+    fields: dict[str, Any] = {
+        name: getattr(solution, name) for name in ("lower", "upper", "converged", "stopped_by", "seconds")
+    }
+    fields["values"] = "cost" if loaded.mdp.costs else "reward"
+    if simulate:
+        earned = pomdp.simulate(solution.policy, simulate, rng=0)
+        fields |= {"simulated": earned.mean, "simulated_margin": earned.interval[1] - earned.mean}
+    (terminal.print_json if as_json else terminal.print_fields)(fields)
+    if output and output.suffix.lower() == ".dot":
+        with replacing(output) as file:
+            file.write(solution.policy.to_dot().encode())
+    elif output:
+        (solution.policy.export if output.suffix.lower() in (".alpha", ".xml", ".policy") else solution.policy.save)(
+            output
+        )
+
+
+def _solve_mdp(model: "MDP", gap: float, horizon: int | None, as_json: bool) -> None:
+    from trackdown import mdp
+    from trackdown.cli import terminal
+
+    solution = mdp.solve_finite(model, horizon) if horizon else mdp.solve(model, tolerance=min(gap / 2, 1e-6) or 1e-9)
+    value, bound = float(model.start @ solution.values), solution.error_bound
+    fields = {"lower": value - bound, "upper": value + bound, "converged": 2 * bound <= gap}
+    if as_json:
+        policy = [solution(state) for state in model.states]
+        terminal.print_json(
+            fields | {"states": list(model.states), "values": solution.values.tolist(), "policy": policy}
+        )
+        return
+    shown = zip(model.states, solution.values[:_SHOWN], strict=False)
+    rows = [[str(state), f"{value:.6g}", str(solution(state))] for state, value in shown]
+    terminal.print_table(["State", "Cost" if model.costs else "Value", "Action"], rows)
+    terminal.out.print(
+        f"... and {model.n_states - _SHOWN:,} more; --json prints all\n" if model.n_states > _SHOWN else ""
+    )
+    terminal.print_fields(fields)

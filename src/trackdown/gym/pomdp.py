@@ -1,0 +1,27 @@
+"""Any POMDP as an environment."""
+
+from typing import Any
+
+from gymnasium import spaces
+
+from trackdown.gym.base import Info
+from trackdown.gym.mdp import MDPEnv
+from trackdown.pomdp import POMDP
+
+
+class POMDPEnv(MDPEnv):
+    """Observations are indices. The one after the last of them is for `reset`, when nothing was seen yet."""
+
+    def __init__(self, model: POMDP, *, max_steps: int | None = None, render_mode: str | None = None) -> None:
+        super().__init__(model.mdp, max_steps=max_steps, render_mode=render_mode)
+        self.model, self.observation_space = model, spaces.Discrete(len(model.observations) + 1)
+
+    def _begin(self) -> tuple[Any, Info]:
+        super()._begin()
+        return len(self.model.observations), {}
+
+    def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
+        state, reward, ended, cut, _ = super()._advance(action)
+        table, row = self.model.emissions, action * self.mdp.n_states + state
+        own = slice(table.indptr[row], table.indptr[row + 1])
+        return int(self.np_random.choice(table.indices[own], p=table.data[own])), reward, ended, cut, {}

@@ -1,0 +1,86 @@
+"""A table that statements assign to, with wildcards, where the last to cover a cell wins."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from trackdown.core.arrays import Array, Floats
+from trackdown.core.errors import InputError
+
+MAX_ENTRIES = 20_000_000
+ALL = -1
+
+
+class Assignments:
+    """Statements are kept as they are, and only ever looked up at the cells that matter.
+
+    A statement's *place* is its token's number in the file, which orders it and later finds its line.
+    """
+
+    def __init__(self, shape: Sequence[int]) -> None:
+        self.shape, self.singles = tuple(shape), list[tuple[float, ...]]()
+        self._batches, self._size = list[Floats](), 0
+
+    def add_many(self, indices: Sequence[int | Array], values: Array | float, place: float) -> None:
+        """Statements that came as one; indices and values broadcast."""
+        self._batches.append(
+            np.stack(np.broadcast_arrays(*indices, values, place), axis=-1).reshape(-1, len(indices) + 2)
+        )
+        self._size += len(self._batches[-1])
+        _check(self._size)
+
+    def _groups(self) -> list[tuple[list[int], Array, Floats]]:
+        """For each pattern of wildcards: its fixed axes, their sorted keys, and the last statement for each."""
+        width = len(self.shape)
+        rows = np.concatenate([np.reshape(self.singles, (-1, width + 2)), *self._batches])
+        patterns, groups = (rows[:, :width] != ALL) @ (1 << np.arange(width)), []
+        for pattern in np.unique(patterns).tolist():
+            own, axes = rows[patterns == pattern], [axis for axis in range(width) if pattern >> axis & 1]
+            keys = self._keys(own[:, :width].T.astype(np.int64), axes)
+            order = np.lexsort((own[:, -1], keys))
+            last = order[np.diff(keys[order], append=-1) != 0]
+            groups.append((axes, keys[last], own[last]))
+        return groups
+
+    def _keys(self, cells: Array, axes: list[int]) -> Array:
+        keys = np.zeros(cells.shape[1], np.int64)
+        for axis in axes:
+            keys = keys * self.shape[axis] + cells[axis]
+        return keys
+
+    def uses(self, axis: int) -> bool:
+        """Whether any statement singles out an index of this axis."""
+        return any(axis in axes for axes, _, _ in self._groups())
+
+    def at(self, cells: Array) -> tuple[Floats, Floats]:
+        """The value of each of (axes, n) cells, and the place that set it; 0 and -1 where none did."""
+        values, places = np.zeros(cells.shape[1]), np.full(cells.shape[1], -1.0)
+        for axes, keys, rows in self._groups():
+            wanted = self._keys(cells, axes)
+            found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+            wins = (keys[found] == wanted) & (rows[found, -1] > places)
+            values[wins], places[wins] = rows[found[wins], -2], rows[found[wins], -1]
+        return values, places
+
+    def nonzeros(self) -> tuple[Array, Floats, Floats]:
+        """The cells that end up other than 0, in order, with their values and places."""
+        parts, total, everything = [np.empty(0, np.int64)], 0, list(range(len(self.shape)))
+        for axes, _, rows in self._groups():
+            fixed = rows[rows[:, -2] != 0, :-2].T.astype(np.int64).clip(0)
+            _check(
+                total := total + fixed.shape[1] * prod(size for axis, size in enumerate(self.shape) if axis not in axes)
+            )
+            keys = self._keys(fixed, everything)
+            for axis in set(everything) - set(axes) if len(keys) else ():
+                keys = (keys[:, None] + prod(self.shape[axis + 1 :]) * np.arange(self.shape[axis])).ravel()
+            parts.append(keys)
+        keys = np.sort(np.concatenate(parts))
+        cells = np.array(np.unravel_index(keys[np.diff(keys, prepend=-1) != 0], self.shape))
+        values, places = self.at(cells)
+        return cells[:, values != 0], values[values != 0], places[values != 0]
+
+
+def _check(entries: int) -> None:
+    if entries > MAX_ENTRIES:
+        raise InputError(f"a table would have over {MAX_ENTRIES:,} entries")

@@ -1,0 +1,55 @@
+"""Write a model."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from trackdown.core.errors import InputError
+from trackdown.core.files import PathLike, replacing
+from trackdown.core.labels import Labels
+from trackdown.mdp import MDP
+from trackdown.pomdp.model import POMDP
+
+_RESERVED = "discount values states actions observations T O R uniform identity reward cost start include exclude reset"
+
+
+def write(model: POMDP | MDP, path: PathLike) -> None:
+    """Write a .pomdp or .mdp file, with expected rewards. Names that the format cannot hold become numbers."""
+    mdp = model.mdp if isinstance(model, POMDP) else model
+    if mdp.pairs.leaky or not mdp.available.all():
+        raise InputError(
+            "this format has every action in every state, and no terminal states; let those lead to themselves"
+        )
+    with replacing(path) as file:
+        file.writelines(f"{line}\n".encode() for line in _lines(model, mdp))
+
+
+def _lines(model: POMDP | MDP, mdp: MDP) -> Iterator[str]:
+    yield f"discount: {mdp.discount!r}"
+    yield f"values: {'cost' if mdp.costs else 'reward'}"
+    yield f"states: {_declared(mdp.states)}"
+    yield f"actions: {_declared(mdp.actions)}"
+    if isinstance(model, POMDP):
+        yield f"observations: {_declared(model.observations)}"
+    yield "start: " + " ".join(map(repr, mdp.start.tolist()))
+    moves = mdp.pairs.matrix.tocoo()
+    for row, to, chance in zip(moves.row.tolist(), moves.col.tolist(), moves.data.tolist(), strict=True):
+        yield f"T: {row % mdp.n_actions} : {row // mdp.n_actions} : {to} {chance!r}"
+    if isinstance(model, POMDP):
+        emissions = model.emissions.tocoo()
+        for row, seen, chance in zip(
+            emissions.row.tolist(), emissions.col.tolist(), emissions.data.tolist(), strict=True
+        ):
+            yield f"O: {row // mdp.n_states} : {row % mdp.n_states} : {seen} {chance!r}"
+    rewards, rest = mdp.rewards, ": * : *" if isinstance(model, POMDP) else ": *"
+    for state, action in np.argwhere(rewards).tolist():
+        yield f"R: {action} : {state} {rest} {float(rewards[state, action])!r}"
+
+
+def _declared(labels: Labels) -> str:
+    fits = all(
+        isinstance(name, str) and re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", name) and name not in _RESERVED.split()
+        for name in labels
+    )
+    return " ".join(labels) if fits else str(len(labels))

@@ -1,0 +1,1 @@
+"""The anytime point-based solver."""

@@ -1,0 +1,114 @@
+"""Sets of states that beliefs stay within.
+
+Where part of the state is observed, such as a robot's own square, each belief covers only a few states.
+Vectors that are kept for just those are hundreds of times shorter. Nobody has to declare the sets: they are
+found by following the start's states through every action and observation.
+"""
+
+from collections import defaultdict, deque
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.pomdp.model import POMDP
+
+_SMALL = 64
+
+
+class Blocks(NamedTuple):
+    """Block k has the states ``members[firsts[k]:firsts[k + 1]]``; a state's place there is its *slot*.
+
+    Under action a it has the *edges* from ``edge_firsts[k * actions + a]`` on, one for each observation that
+    can follow. An edge leads to a block, and its entries list who can emit its observation, with what chance.
+    Block 0 holds the start.
+    """
+
+    firsts: Ints
+    members: Array
+    edge_firsts: Ints
+    targets: Ints
+    observations: Ints
+    entry_firsts: Ints
+    states: Array
+    slots: Array
+    chances: Floats
+
+
+class _Finder:
+    def __init__(self, model: POMDP) -> None:
+        self.model, self.sets = model, list[set[int]]()
+        self.holders: dict[int, list[int]] = defaultdict(list)
+        self.waiting, self.known = deque[int](), dict[bytes, int]()
+        self.room = 30 * model.mdp.n_states + 10_000
+
+    def home(self, states: Array) -> int:
+        """A block that holds these states and not many more; made or grown if need be."""
+        if (key := states.tobytes()) not in self.known:
+            listed = states.tolist()
+            wanted, near = set(listed), sorted({*self.holders[listed[0]], *self.holders[listed[-1]]})
+            limit = max(2 * len(wanted), len(wanted) + _SMALL)
+            # Blocks can overlap, and so multiply without end. Out of room, the start's takes what is left.
+            options = [(len(wanted - self.sets[k]), len(self.sets[k]), k) for k in near if len(self.sets[k]) <= limit]
+            missing, _, block = min(options, default=(len(wanted), 0, 0))
+            if 2 * missing > len(wanted):
+                block = len(self.sets) if self.room > 0 else 0
+            self._grow(block, wanted)
+            self.known[key] = block
+        return self.known[key]
+
+    def _grow(self, block: int, wanted: set[int]) -> None:
+        self.sets += [set()] * (block == len(self.sets))
+        if new := wanted - self.sets[block]:
+            self.sets[block] = self.sets[block] | new
+            self.room -= len(new)
+            for state in new:
+                self.holders[state].append(block)
+            self.waiting += [block] * (block not in self.waiting)
+
+    def edges(self, block: int) -> tuple[Array, ...]:
+        """Each edge's action, observation, target and size; then each entry's state and chance."""
+        model, n, width = self.model, self.model.mdp.n_states, self.model.mdp.n_actions
+        rows = (np.array(sorted(self.sets[block]))[:, None] * width + np.arange(width)).ravel()
+        owners, entries = row_entries(model.moves.indptr, rows)
+        reached = np.unique(rows[owners] % width * n + model.moves.indices[entries])
+        owners, entries = row_entries(model.emissions.indptr, reached)
+        keys = reached[owners] // n * len(model.observations) + model.emissions.indices[entries]
+        order = np.argsort(keys, kind="stable")
+        states, (keys, firsts, sizes) = (
+            reached[owners][order] % n,
+            np.unique(keys[order], return_index=True, return_counts=True),
+        )
+        targets = np.array([self.home(states[first:end]) for first, end in pairwise([*firsts.tolist(), len(states)])])
+        return *np.divmod(keys, len(model.observations)), targets, sizes, states, model.emissions.data[entries][order]
+
+
+def row_entries(starts: Array, rows: Array) -> tuple[Array, Array]:
+    """For some rows of a CSR matrix: each entry's place in `rows`, and in the matrix."""
+    sizes = starts[rows + 1] - starts[rows]
+    owners = np.repeat(np.arange(len(rows)), sizes)
+    return owners, np.arange(len(owners)) + (starts[rows] - np.cumsum(sizes) + sizes)[owners]
+
+
+def find_blocks(model: POMDP) -> Blocks:
+    """The blocks that the start can lead to."""
+    finder, found, n, width = _Finder(model), {}, model.mdp.n_states, model.mdp.n_actions
+    finder.home(np.flatnonzero(model.mdp.start))
+    while finder.waiting:
+        block = finder.waiting.popleft()
+        found[block] = finder.edges(block)
+    parts = [found[block] for block in range(len(found))]
+    actions, observations, targets, sizes, states, chances = map(np.concatenate, zip(*parts, strict=True))
+    owners = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
+    members, firsts = np.concatenate([sorted(each) for each in finder.sets]), np.cumsum([0, *map(len, finder.sets)])
+    homes = np.repeat(targets, sizes)
+    slots = (
+        np.searchsorted(np.repeat(np.arange(len(parts)), np.diff(firsts)) * n + members, homes * n + states)
+        - firsts[homes]
+    )
+    edge_firsts = np.searchsorted(owners * width + actions, np.arange(len(parts) * width + 1))
+    return Blocks(
+        firsts, members.astype(np.uint32), edge_firsts, targets, observations, np.append(0, np.cumsum(sizes)),
+        states.astype(np.uint32), slots.astype(np.uint32), chances,
+    )  # fmt: skip

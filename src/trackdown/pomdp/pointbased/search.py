@@ -1,0 +1,173 @@
+"""The state of one search: its memory, its housekeeping, and the policy that it has found."""
+
+import numpy as np
+from scipy import sparse
+
+from trackdown.core.arrays import Array, Floats, Ints, kernel_rows
+from trackdown.pomdp.model import POMDP
+from trackdown.pomdp.pointbased import _search as kernels
+from trackdown.pomdp.pointbased import initial
+from trackdown.pomdp.pointbased._search import PAGE, Problem, Scratch, Store
+from trackdown.pomdp.pointbased.blocks import find_blocks, row_entries
+from trackdown.pomdp.policy import Policy
+
+# The arrays of each pool, in the order of the kernels' counters.
+_POOLS = (
+    ("nodes", "q"), ("slots", "weights"), ("links",), ("vectors",), ("values",), ("successors",),
+    ("pages", "page_members"), ("cells",), ("points",),
+)  # fmt: skip
+_CORNER_STATES = 2000
+
+
+class Search:
+    """Both bounds are true after every call, and an interruption between or within them spoils nothing."""
+
+    def __init__(self, model: POMDP, horizon: int | None) -> None:
+        mdp, self.model, self.horizon = model.mdp, model, horizon
+        self.blocks = blocks = find_blocks(model)
+        (blind, self._floor), informed = initial.lower_vectors(model, horizon), initial.upper_vectors(model, horizon)
+        noise = 1e-14 * max(np.abs(blind).max(), np.abs(informed).max(), 1e-280)
+        # Rounding in each backup adds up over the steps that still count.
+        self.rounding = noise * (horizon or 1 / max(1 - mdp.discount, 1e-4))
+        rewards = mdp.pairs.rewards.reshape(mdp.n_states, -1)
+        self.problem = Problem(
+            mdp.discount, int(horizon is not None), noise, rewards, kernel_rows(model.moves), informed
+        )
+        widest, edges = int(np.diff(blocks.firsts).max()), int(np.diff(blocks.edge_firsts[:: mdp.n_actions]).max())
+        self._needs = np.array([1, widest, edges, 1, widest, edges, 1, PAGE * widest, 2])
+        self._depths, self._most_depths = 8, horizon or kernels.MAX_DEPTH
+        self._scratch = Scratch(
+            np.zeros(mdp.n_states), np.zeros(widest), np.zeros(mdp.n_states), np.zeros(widest + 4, np.uint32),
+            np.zeros(widest + 4, np.uint32), np.zeros(widest + 4), np.zeros(PAGE), np.zeros(self._most_depths, np.intp),
+        )  # fmt: skip
+        self.store = self._first_store(blind)
+        self._tidy_at = 64
+        states = blocks.members[: blocks.firsts[1]]
+        self._node_at(0, np.flatnonzero(mdp.start[states]), mdp.start[mdp.start > 0])
+        # These change nothing yet, but have the kernels compiled before the user's time limit starts to run.
+        kernels.move_corners(blocks, self.problem, self.store, self._scratch, self.store.corners)
+        kernels.prune_points(blocks, self.problem, self.store, self._scratch, False)
+
+    def _first_store(self, blind: Floats) -> Store:
+        """One vector for each shelf and action: that action, again and again."""
+        blocks, (layers, _, width), count = self.blocks, blind.shape, len(self.blocks.firsts) - 1
+        vectors = np.zeros(layers * count * width, kernels.VECTOR)
+        vectors["shelf"], vectors["action"] = np.divmod(np.arange(len(vectors)), width)
+        layer, block = np.divmod(vectors["shelf"], count)
+        owners, members = row_entries(blocks.firsts, block)
+        values = blind[layer[owners], blocks.members[members], vectors["action"][owners]]
+        vectors["first"] = np.searchsorted(owners, np.arange(len(vectors)))
+        owners, edges = row_entries(blocks.edge_firsts, block * width + vectors["action"])
+        vectors["successor"] = np.searchsorted(owners, np.arange(len(vectors)))
+        successors = ((layer[owners] + self.problem.stride) * count + blocks.targets[edges]) * width + vectors[
+            "action"
+        ][owners]
+        counts, pages = np.zeros(kernels.COUNTS, np.intp), -(-width // PAGE) * layers
+        counts[[kernels.VECTORS, kernels.VALUES, kernels.SUCCESSORS]] = len(vectors), len(values), len(successors)
+        store = Store(
+            counts, np.empty(0, kernels.NODE), np.empty((0, 2, width)), np.empty(0, np.uint32), np.empty(0),
+            np.empty(0, kernels.LINK), vectors, values, successors.astype(np.int32),
+            np.empty(pages * count, kernels.PAGE_HEAD), np.empty((pages * count, PAGE), np.int32),
+            np.empty(pages * PAGE * len(blocks.members)), np.empty(0, kernels.POINT), np.full(layers * count, -1),
+            np.full(layers * count, -1), self.problem.informed.max(axis=2), np.zeros(2**18, np.int32),
+        )  # fmt: skip
+        kernels.shelve_all(blocks, store, np.arange(len(vectors)))
+        self._first_vectors = len(vectors)
+        return store
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """On the start's optimal reward."""
+        root = self.store.nodes[0]
+        return float(root["lower"] - self.rounding), float(max(root["upper"], root["lower"]) + self.rounding)
+
+    @property
+    def megabytes(self) -> float:
+        """In use, with room for the largest pool to be copied as it grows."""
+        sizes = [
+            used * sum(getattr(self.store, name).strides[0] for name in names)
+            for used, names in zip(self.store.counts, _POOLS, strict=False)
+        ]
+        return float(sum(sizes) + max(sizes)) / 1e6
+
+    def _make_room(self, backups: int) -> Ints:
+        """Grow the pools to take so many more backups. Returns how far each may fill before that no longer holds."""
+        grown, wanted = {}, self.store.counts[: kernels.POOLS] + 2 * backups * self._needs
+        for size, names in zip(wanted, _POOLS, strict=True):
+            for name in names if len(getattr(self.store, names[0])) < size else ():
+                old = getattr(self.store, name)
+                grown[name] = np.empty((2 * size, *old.shape[1:]), old.dtype)
+                used = self.store.counts[_POOLS.index(names)]
+                grown[name][:used] = old[:used]
+        self.store = self.store._replace(**grown)
+        return np.asarray([len(getattr(self.store, names[0])) for names in _POOLS] - backups * self._needs, np.intp)
+
+    def _node_at(self, shelf: int, slots: Array, weights: Array) -> int:
+        self._make_room(2)
+        scratch, size = self._scratch, len(slots)
+        scratch.slots[:size], scratch.weights[:size] = slots, weights
+        scratch.states[:size] = self.blocks.members[self.blocks.firsts[shelf] + slots]
+        node = kernels.find_node(self.blocks, self.problem, self.store, scratch, shelf, size, 1.0)
+        kernels.back_up(self.blocks, self.problem, self.store, scratch, node, True)
+        return node
+
+    def advance(self, gap: float, work: int) -> bool:
+        """Search for about `work` machine cycles. Returns False if nothing can be improved any more."""
+        counts, limits = self.store.counts, self._make_room(self._depths + 1)
+        before, depths = counts[kernels.CHANGES], min(self._depths, self._most_depths)
+        deepest = kernels.run_trials(self.blocks, self.problem, self.store, self._scratch, gap, work, limits, depths)
+        if counts[kernels.VECTORS] - self._first_vectors + counts[kernels.SERIAL] > self._tidy_at:
+            self._tidy()
+        if deepest == depths < self._most_depths:
+            self._depths = min(self._depths * 3 // 2, self._most_depths)
+            return True
+        return bool(counts[kernels.CHANGES] > before)
+
+    def _in_use(self) -> Ints:
+        """The vectors that are some node's best, and those of the start, so that no shelf is empty."""
+        return np.union1d(
+            self.store.nodes["best"][: self.store.counts[kernels.NODES]].clip(0), np.arange(self._first_vectors)
+        )
+
+    def _tidy(self) -> None:
+        """Vectors that leave the shelves stay in the store, because plans that are kept depend on them."""
+        blocks, counts = self.blocks, self.store.counts
+        self._tidy_at = 1.3 * (counts[kernels.VECTORS] - self._first_vectors + counts[kernels.SERIAL]) + 64
+        kernels.prune_points(blocks, self.problem, self.store, self._scratch, False)
+        if self.horizon is None and len(blocks.members) <= min(_CORNER_STATES, counts[kernels.SERIAL] / 16):
+            corners = self.store.corners.copy()
+            for place, block in enumerate(
+                np.repeat(np.arange(len(blocks.firsts) - 1), np.diff(blocks.firsts)).tolist()
+            ):
+                node = self._node_at(block, np.array([place - blocks.firsts[block]]), np.ones(1))
+                corners[0, blocks.members[place]] = min(
+                    corners[0, blocks.members[place]], self.store.nodes[node]["upper"]
+                )
+            kernels.move_corners(blocks, self.problem, self.store, self._scratch, corners)
+        kernels.shelve_all(blocks, self.store, self._in_use())
+
+    def policy(self) -> Policy:
+        """The start's plan, each node's best, and all that those depend on."""
+        blocks, store, mdp, total = self.blocks, self.store, self.model.mdp, self.store.counts[kernels.VECTORS]
+        root, bests = store.nodes[0]["best"], np.unique(store.nodes["best"][: store.counts[kernels.NODES]])
+        order, stand_ins = np.empty(total, np.intp), np.full(total, -1)
+        roots = np.append(root, bests[(bests >= 0) & (bests != root)])
+        order[: len(roots)] = roots
+        order = order[: kernels.needed_vectors(blocks, self.problem, store, order, len(roots), stand_ins)]
+        numbers, plans = np.zeros(total, np.int32), store.vectors[order]
+        numbers[order] = np.arange(1, len(order) + 1)
+        steps, block = np.divmod(plans["shelf"], len(blocks.firsts) - 1)
+
+        owners, members = row_entries(blocks.firsts, block)
+        states = blocks.members[members].astype(np.int32)
+        values = store.values[plans["first"][owners] + members - blocks.firsts[block][owners]] - self._floor[states]
+        excess = sparse.csr_array(
+            (values, states, np.searchsorted(owners, np.arange(len(plans) + 1))), (len(plans), mdp.n_states)
+        )
+        rows = block * mdp.n_actions + plans["action"]
+        owners, edges = row_entries(blocks.edge_firsts, rows)
+        owners, edges = (each[steps[owners] + 1 != self.horizon] for each in (owners, edges))
+        later = store.successors[plans["successor"][owners] + edges - blocks.edge_firsts[rows][owners]]
+        links = numbers[stand_ins[later]], (owners, blocks.observations[edges])
+        successors = sparse.csr_array(links, (len(plans), len(self.model.observations)))
+        return Policy(self.model, excess, self._floor, plans["action"].copy(), steps, successors, self.horizon)

@@ -1,0 +1,136 @@
+"""A POMDP policy: plans, each with its first action, what it earns, and the plan for after each observation."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackdown.core import archive, checks
+from trackdown.core.arrays import Floats, Ints, Sparse
+from trackdown.core.dot import digraph
+from trackdown.core.errors import ImpossibleEvidenceError, InputError
+from trackdown.core.files import PathLike, replacing
+from trackdown.pomdp.model import POMDP
+
+_FORMAT = "POMDP policy", 1
+_MOST_DRAWN = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """Call it with a belief for an action's name, or let a `controller` step through the observations.
+
+    Both earn at least the solver's bound from the start. Vectors are rewards, so costs are negated.
+
+    Attributes
+    ----------
+    excess : (plans, states), sparse
+        What each plan earns beyond `floor`, the least that any can. Plan 0 is the start's.
+    actions, steps : (plans,)
+        Each plan's first action; and with a `horizon`, the step that it is for.
+    successors : (plans, observations), sparse
+        One more than the next plan's number. QMDP's vectors are not plans, and have none.
+    """
+
+    model: POMDP
+    excess: Sparse
+    floor: Floats
+    actions: Ints
+    steps: Ints
+    successors: Sparse | None
+    horizon: int | None = None
+
+    def __call__(self, belief: ArrayLike, step: int = 0) -> Any:
+        chances = checks.distribution(belief, "belief", size=self.model.mdp.n_states)
+        return self.model.mdp.actions[self.actions[self.best_plans(chances[None], step)[0]]]
+
+    def best_plans(self, beliefs: Any, step: int = 0) -> Ints:
+        """For each of (n, states) beliefs. `step` matters only with a horizon."""
+        if self.horizon is not None and not 0 <= step < self.horizon:
+            raise InputError(f"the step must be from 0 to {self.horizon - 1}, not {step}")
+        scores = np.where((self.steps == step * (self.horizon is not None))[:, None], self.excess @ beliefs.T, -np.inf)
+        return np.asarray(scores.argmax(axis=0), dtype=np.intp)
+
+    def controller(self) -> "Controller":
+        """Follow the policy from the start."""
+        return Controller(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write one versioned file, without pickle."""
+        archive.save(path, *_FORMAT, {name: value for name, value in vars(self).items() if name != "model"})
+
+    @classmethod
+    def load(cls, path: PathLike, model: POMDP) -> "Policy":
+        """Read what `save` wrote for `model`."""
+        policy = archive.load(path, *_FORMAT, lambda **content: cls(model, **content))
+        fits = policy.successors is None or policy.successors.shape[1] == len(model.observations)
+        if not fits or len(policy.floor) != model.mdp.n_states or policy.actions.max() >= model.mdp.n_actions:
+            raise InputError(f"{path}: is the policy of a model of another size")
+        return policy
+
+    def export(self, path: PathLike) -> None:
+        """Write pomdp-solve's ``.alpha`` or SARSOP's XML (``.xml``, ``.policy``); with a horizon, the first step's."""
+        kind, plans = str(path).lower().rpartition(".")[2], np.flatnonzero(self.steps == 0)
+        if kind not in ("alpha", "xml", "policy"):
+            raise InputError(f"{path}: the name must end in .alpha, .xml or .policy")
+        head, line, tail = "", "{}\n{}\n\n", ""
+        if kind != "alpha":
+            sizes = f'vectorLength="{len(self.floor)}" numObsValue="1" numVectors="{len(plans)}"'
+            head = '<?xml version="1.0" encoding="ISO-8859-1"?>\n'
+            head += f'<Policy version="0.1" type="value">\n<AlphaVector {sizes}>\n'
+            line, tail = '<Vector action="{}" obsValue="0">{} </Vector>\n', "</AlphaVector>\n</Policy>\n"
+        with replacing(path) as file:
+            file.write(head.encode())
+            for plan in plans:
+                vector = self.floor + self.excess[[plan]].toarray()[0]
+                file.write(line.format(self.actions[plan], " ".join(map(repr, vector.tolist()))).encode())
+            file.write(tail.encode())
+
+    def to_dot(self) -> str:
+        """The plans that the start leads to, for Graphviz: actions in the nodes, and observations on the arrows."""
+        if self.successors is None:
+            raise InputError("QMDP's policy is no graph")
+        order, arrows = [0], dict[tuple[int, int], list[str]]()
+        for plan in order:
+            row = self.successors[[plan]]
+            for observation, to in zip(row.indices.tolist(), (row.data - 1).tolist(), strict=True):
+                order += [to] * (to not in order)
+                arrows.setdefault((plan, to), []).append(str(self.model.observations[observation]))
+            if len(order) > _MOST_DRAWN:
+                raise InputError(f"the policy has over {_MOST_DRAWN} nodes, too many to draw; solve to a wider gap")
+        nodes = [(plan, self.model.mdp.actions[self.actions[plan]], plan == 0) for plan in order]
+        return digraph(nodes, [(*ends, ", ".join(names)) for ends, names in arrows.items()])
+
+    def __repr__(self) -> str:
+        return f"Policy({len(self.actions)} vectors)"
+
+
+class Controller:
+    """Holds the next `action`. It follows the plans' own links, in constant time; QMDP's keeps a belief."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy, self._belief, self.step = policy, policy.model.mdp.start, 0
+        self._plan = 0 if policy.successors is not None else int(policy.best_plans(self._belief[None])[0])
+
+    @property
+    def action(self) -> Any:
+        """By name; None once the horizon is reached."""
+        over = self.step == self._policy.horizon
+        return None if over else self._policy.model.mdp.actions[self._policy.actions[self._plan]]
+
+    def observe(self, observation: Hashable) -> Any:
+        """Take what followed `action`, and return the next one."""
+        policy = self._policy
+        if self.step == policy.horizon:
+            raise InputError("the horizon is reached")
+        if policy.successors is None:
+            self._belief = policy.model.update(self._belief, self.action, observation)
+            self._plan = int(policy.best_plans(self._belief[None])[0])
+        elif self.step + 1 != policy.horizon:
+            if not (successor := int(policy.successors[self._plan, policy.model.observations.index(observation)])):
+                raise ImpossibleEvidenceError(self.step)
+            self._plan = successor - 1
+        self.step += 1
+        return self.action

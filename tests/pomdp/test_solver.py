@@ -1,0 +1,151 @@
+import csv
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+from trackdown import POMDP, InputError, pomdp, wumpus
+from trackdown.gym import POMDPEnv
+
+TIGER = Path(__file__).parents[2] / "examples/tiger.pomdp"
+
+
+def random_tables(seed, n=4, actions=3, observations=3):
+    rng = np.random.default_rng(seed)
+
+    def rows(*shape):
+        table = rng.random(shape) * (rng.random(shape) < 0.5)
+        table[..., 0] += table.sum(axis=-1) == 0
+        return table / table.sum(axis=-1, keepdims=True)
+
+    return rows(actions, n, n), rows(actions, n, observations), rng.normal(size=(n, actions)), rows(n)
+
+
+def expectimax(tables, weights, steps, discount):
+    moves, emissions, rewards, _ = tables
+    if steps == 0 or not weights.any():
+        return 0.0
+    return max(
+        weights @ rewards[:, action]
+        + discount * sum(expectimax(tables, weights @ move * seen, steps - 1, discount) for seen in emissions[action].T)
+        for action, move in enumerate(moves)
+    )
+
+
+def exact_earnings(tables, policy, discount):
+    """Of the policy's graph, by iterating its linear equations."""
+    moves, emissions, rewards, start = tables
+    actions, successors = policy.actions, np.maximum(policy.successors.toarray() - 1, 0)
+    values = np.zeros((len(actions), len(start)))
+    for _ in range(150):
+        later = np.einsum("pto,pot->pt", emissions[actions], values[successors])
+        values = rewards.T[actions] + discount * np.einsum("pst,pt->ps", moves[actions], later)
+    return values[0] @ start
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_finite_horizon_matches_expectimax(seed):
+    tables, discount = random_tables(seed), [1, 0.9][seed % 2]
+    solution = pomdp.solve(POMDP(*tables[:3], discount, start=tables[3]), horizon=4, gap=1e-8)
+    assert solution.converged
+    assert solution.lower <= (exact := expectimax(tables, tables[3], 4, discount)) <= solution.upper
+    assert pomdp.simulate(solution.policy, 20_000, rng=0).mean == pytest.approx(exact, abs=0.06)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("gap", [1, 0.01])
+def test_the_policy_earns_its_lower_bound(seed, gap):
+    tables = random_tables(seed)
+    solution = pomdp.solve(POMDP(*tables[:3], 0.8, start=tables[3]), gap=gap)
+    assert solution.converged
+    assert solution.lower - 1e-9 <= exact_earnings(tables, solution.policy, 0.8) <= solution.upper + 1e-9
+
+
+def test_bounds_overlap_those_of_sarsop(shared_data):
+    sources = shared_data("pomdp/SOURCES.tsv")
+    solved = [row for row in csv.DictReader(sources.read_text().splitlines(), delimiter="\t") if row["sarsop_lower"]]
+    assert len(solved) > 15
+    for row in solved:
+        solution = pomdp.solve(pomdp.read(sources.parent / row["file"]), seconds=0.1)
+        low, high = float(row["sarsop_lower"]), float(row["sarsop_upper"])
+        assert solution.lower <= high + 1e-5 * abs(high), row["file"]
+        assert solution.upper >= low - 1e-5 * abs(low), row["file"]
+
+
+def test_progress_at_beliefs_that_are_certain_reaches_the_start(shared_data):
+    solution = pomdp.solve(pomdp.read(shared_data("pomdp/heavenhell.pomdp")))
+    assert solution.converged
+    assert solution.lower == pytest.approx(8.641, abs=2e-3)
+
+
+def test_the_stopping_solver_agrees_on_a_wumpus_cave():
+    cave = wumpus.Cave(width=3, height=2, sensors=["gps"], readings=1, chances=3)
+    general = pomdp.solve(pomdp.as_pomdp(wumpus.stopping_problem(cave)), gap=1e-3)
+    result = wumpus.evaluate(cave, runs=100_000, rng=0)
+    assert general.converged
+    assert general.lower <= result.upper_bound.value + 1e-9
+    assert result.expected_rate.mean == pytest.approx(general.lower, abs=4e-3)
+
+
+def test_ctrl_c_returns_the_best_so_far():
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    solution = pomdp.solve(pomdp.read(TIGER), watch=interrupt)
+    assert (solution.stopped_by, solution.converged) == ("interrupt", False)
+    assert solution.lower < 19.371 < solution.upper
+    assert solution.policy([0.5, 0.5]) == "listen"
+
+
+def test_the_memory_limit_stops_the_search():
+    assert pomdp.solve(pomdp.read(TIGER), megabytes=1e-4).stopped_by == "memory"
+
+
+@pytest.mark.parametrize("by_belief", [False, True])
+def test_the_tiger_policy_earns_its_value_in_simulation(by_belief):
+    policy = pomdp.solve(pomdp.read(TIGER)).policy
+    assert pomdp.simulate(policy, 10_000, by_belief=by_belief, rng=1).mean == pytest.approx(19.371, abs=1)
+
+
+def test_qmdp_listens_until_it_is_sure():
+    controller = pomdp.qmdp(pomdp.read(TIGER)).controller()
+    assert [controller.observe("hear-left") for _ in range(2)] == ["listen", "open-right"]
+
+
+def test_a_policy_is_saved_and_exported(tmp_path):
+    model = pomdp.read(TIGER)
+    policy = (solution := pomdp.solve(model)).policy
+    policy.save(tmp_path / "tiger.npz")
+    assert pomdp.Policy.load(tmp_path / "tiger.npz", model).to_dot() == policy.to_dot()
+    with pytest.raises(InputError, match="another size"):
+        pomdp.Policy.load(tmp_path / "tiger.npz", POMDP(*random_tables(0)[:3]))
+    policy.export(tmp_path / "tiger.xml")
+    policy.export(tmp_path / "tiger.alpha")
+    vectors = np.loadtxt([each.text for each in ElementTree.parse(tmp_path / "tiger.xml").iter("Vector")])
+    assert vectors.mean(axis=1).max() == pytest.approx(solution.lower)
+    assert np.array_equal(np.loadtxt((tmp_path / "tiger.alpha").read_text().splitlines()[1::3]), vectors)
+
+
+def test_it_is_a_gymnasium_environment():
+    environment = POMDPEnv(pomdp.read(TIGER))
+    check_env(environment, skip_render_check=True)
+    environment.reset(seed=0)
+    assert environment.step(0)[1] == -1
+
+
+def test_rocksample_from_rules(example):
+    model = example("rocksample", as_main=False).rocksample(size=2, rocks=[(0, 0)], start=(0, 0))
+    # Check the rock; sample it if it is good; then go east twice.
+    exact = 0.5 * (10 * 0.95 + 10 * 0.95**3) + 0.5 * 10 * 0.95**2
+    assert pomdp.solve(model, gap=1e-7).lower == pytest.approx(exact)
+
+
+def test_the_command_solves_both_kinds(cli, tmp_path):
+    assert cli("solve", TIGER, "--json", "-o", tmp_path / "tiger.dot").json["lower"] == pytest.approx(19.371, abs=1e-3)
+    assert "hear-left" in (tmp_path / "tiger.dot").read_text()
+    path = tmp_path / "one.mdp"
+    path.write_text("discount: 0.5\nvalues: cost\nstates: 1\nactions: a b\nT: * identity\nR: a:*:* 5\nR: b:*:* 1")
+    answer = cli("solve", path, "--json").json
+    assert (answer["values"], answer["policy"]) == ([pytest.approx(2)], ["b"])
