@@ -18,6 +18,7 @@ from trackdown.cli import (
     track_fit,
     track_run,
     wumpus_decide,
+    wumpus_design,
     wumpus_evaluate,
     wumpus_play,
     wumpus_watch,
@@ -31,6 +32,7 @@ wumpus.command()(wumpus_evaluate.evaluate)
 wumpus.command()(wumpus_decide.decide)
 wumpus.command()(wumpus_watch.watch)
 wumpus.command()(wumpus_play.play)
+wumpus.command()(wumpus_design.design)
 app.add_typer(wumpus, name="wumpus")
 
 ghosts = typer.Typer(no_args_is_help=True, help="Hunt invisible ghosts in a maze.")

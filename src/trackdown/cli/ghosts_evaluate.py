@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from trackdown.cli.cluster import executor_at
 from trackdown.cli.ghosts_options import (
     Filter,
     FilterChoice,
@@ -16,7 +17,7 @@ from trackdown.cli.ghosts_options import (
     Particles,
     rules_for,
 )
-from trackdown.cli.options import AsJson, Seed
+from trackdown.cli.options import AsJson, Scheduler, Seed
 
 if TYPE_CHECKING:
     from trackdown.ghosts import Evaluation
@@ -34,6 +35,7 @@ def evaluate(
     ghosts: Ghosts = None,
     particles: Particles = None,
     max_rounds: MaxRounds = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure hunters, on the same seeds."""
@@ -42,9 +44,16 @@ def evaluate(
 
     rules, results = rules_for(maze, kind, ghosts, max_rounds, seed), {}
     for name in dict.fromkeys(hunter or Hunter):
-        with terminal.showing_progress(name.value) as progress:
+        with executor_at(scheduler) as executor, terminal.showing_progress(name.value) as progress:
             results[name.value] = evaluate(
-                rules, name.value, filter=tracker.value, particles=particles, games=games, rng=seed, progress=progress
+                rules,
+                name.value,
+                filter=tracker.value,
+                particles=particles,
+                games=games,
+                rng=seed,
+                executor=executor,
+                progress=progress,
             )
     (first_name, first), *others = results.items()
     if as_json:

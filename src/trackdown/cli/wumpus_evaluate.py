@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from trackdown.cli.options import AsJson, Policy, PolicyChoice, Seed, Threshold
+from trackdown.cli.cluster import executor_at
+from trackdown.cli.options import AsJson, Policy, PolicyChoice, Scheduler, Seed, Threshold
 
 
 def evaluate(
@@ -18,6 +19,7 @@ def evaluate(
     seed: Seed = 0,
     policy: PolicyChoice = Policy.optimal,
     threshold: Threshold = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure the agent on simulated runs, beside the best that any agent can do."""
@@ -26,11 +28,11 @@ def evaluate(
 
     rows: list[dict[str, Any]] = []
     for chosen in [wumpus.environment(name) for name in environments or wumpus.ENVIRONMENTS]:
-        with terminal.showing_progress(chosen.name) as progress:
+        with executor_at(scheduler) as executor, terminal.showing_progress(chosen.name) as progress:
             rival = None
             if policy is not Policy.optimal or threshold is not None:
                 rival = wumpus.policy_for(chosen.cave, policy.value, threshold=threshold)
-            result = wumpus.evaluate(chosen.cave, rival, runs=runs, rng=seed, progress=progress)
+            result = wumpus.evaluate(chosen.cave, rival, runs=runs, rng=seed, executor=executor, progress=progress)
         rows.append(
             {
                 "environment": chosen.name,

@@ -1,6 +1,9 @@
 """Random experiments whose result does not depend on how many threads run them."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from functools import partial
+from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
@@ -10,6 +13,8 @@ from trackdown.core.errors import InputError
 from trackdown.core.threads import parallel_map, spans
 
 _Result = TypeVar("_Result")
+# An experiment may hold a large policy, so each trip to an executor carries many batches.
+_PARCEL = 64
 
 
 def generator(rng: Seed) -> np.random.Generator:
@@ -21,12 +26,23 @@ def generator(rng: Seed) -> np.random.Generator:
 
 
 def in_batches(
-    experiment: Callable[[int, np.random.Generator], _Result], total: int, size: int, rng: Seed
+    experiment: Callable[[int, np.random.Generator], _Result],
+    total: int,
+    size: int,
+    rng: Seed,
+    executor: Executor | None = None,
 ) -> Iterator[_Result]:
     """Call ``experiment(count, generator)`` for `total` trials in all, each batch with its own stream."""
-    root = int(generator(rng).integers(2**63))
+    run, batches = partial(_run, experiment, int(generator(rng).integers(2**63))), spans(total, size)
+    if executor is None:
+        return parallel_map(run, batches)
+    parcels = iter(lambda: list(islice(batches, _PARCEL)), [])
+    return chain.from_iterable(parallel_map(partial(_run_all, run), parcels, executor))
 
-    def run(batch: slice) -> _Result:
-        return experiment(batch.stop - batch.start, np.random.default_rng([root, batch.start]))
 
-    return parallel_map(run, spans(total, size))
+def _run(experiment: Callable[[int, np.random.Generator], _Result], root: int, batch: slice) -> _Result:
+    return experiment(batch.stop - batch.start, np.random.default_rng([root, batch.start]))
+
+
+def _run_all(run: Callable[[slice], _Result], batches: list[slice]) -> list[_Result]:
+    return [run(batch) for batch in batches]

@@ -1,7 +1,9 @@
 """Play whole games, and measure hunters."""
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -10,10 +12,14 @@ from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.estimates import Estimate
 from trackdown.core.progress import Progress, silent
 from trackdown.core.seeding import generator
+from trackdown.core.threads import parallel_map, spans
 from trackdown.ghosts.game import Game
 from trackdown.ghosts.hunters import Hunter, HunterName, hunter_for
 from trackdown.ghosts.rules import Rules
 from trackdown.ghosts.trackers import FilterName, Tracker, tracker_for
+
+_GAMES_A_TASK = 25
+_Outcome = tuple[int, int, bool, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,16 +62,35 @@ def evaluate(
     particles: int | None = None,
     games: int = 100,
     rng: Seed = None,
+    executor: Executor | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Play `games` games. One seed gives every hunter and filter the same luck."""
-    player = hunter_for(rules, hunter) if isinstance(hunter, str) else hunter
-    root, results = int(generator(rng).integers(2**63)), []
-    for number in range(checks.whole_number(games, "games")):
-        game, tracker = new_game(rules, filter, particles=particles, rng=np.random.default_rng([root, number]))
-        for _ in hunt(game, player, tracker):
-            pass
-        results.append((game.score, game.rounds, not game.won, tracker.recoveries))
+    """Play `games` games. One seed gives every hunter and filter the same luck, on any `executor`."""
+    play = partial(_play, rules, filter, particles, int(generator(rng).integers(2**63)))
+    checks.whole_number(games, "games")
+    if executor is None:
+        parts: Iterator[list[_Outcome]] = map(partial(play, _hunter(rules, hunter)), spans(games, 1))
+    else:
+        parts = parallel_map(partial(play, hunter), spans(games, _GAMES_A_TASK), executor)
+    results: list[_Outcome] = []
+    for part in parts:
+        results += part
         progress("Hunting", len(results), games)
     scores, rounds, capped, recoveries = np.array(results).T
     return Evaluation(Estimate.of(scores), Estimate.of(rounds), int(capped.sum()), int(recoveries.sum()), rounds)
+
+
+def _hunter(rules: Rules, hunter: HunterName | Hunter) -> Hunter:
+    return hunter_for(rules, hunter) if isinstance(hunter, str) else hunter
+
+
+def _play(
+    rules: Rules, filter: FilterName, particles: int | None, root: int, hunter: HunterName | Hunter, numbers: slice
+) -> list[_Outcome]:
+    player, outcomes = _hunter(rules, hunter), []
+    for number in range(numbers.start, numbers.stop):
+        game, tracker = new_game(rules, filter, particles=particles, rng=np.random.default_rng([root, number]))
+        for _ in hunt(game, player, tracker):
+            pass
+        outcomes.append((game.score, game.rounds, not game.won, tracker.recoveries))
+    return outcomes

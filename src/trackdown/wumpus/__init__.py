@@ -6,6 +6,7 @@ from trackdown.wumpus.environments import ENVIRONMENTS, Environment, environment
 from trackdown.wumpus.evaluation import Evaluation, evaluate
 from trackdown.wumpus.model import square_beliefs, stopping_problem
 from trackdown.wumpus.percepts import Percept, action_text, read_action
+from trackdown.wumpus.placement import Design, design
 from trackdown.wumpus.policies import PolicyName, policy_for, solve
 from trackdown.wumpus.simulator import Runs, simulate
 
@@ -14,6 +15,7 @@ __all__ = [
     "Agent",
     "Cave",
     "Decision",
+    "Design",
     "Environment",
     "Evaluation",
     "Motion",
@@ -22,6 +24,7 @@ __all__ = [
     "Runs",
     "act",
     "action_text",
+    "design",
     "environment",
     "evaluate",
     "policy_for",

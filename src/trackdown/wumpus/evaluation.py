@@ -1,5 +1,6 @@
 """Measure a policy on simulated runs."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 
@@ -42,17 +43,19 @@ def evaluate(
     *,
     runs: int = 100_000,
     rng: Seed = None,
+    executor: Executor | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
     """Play `runs` runs with `policy`, by default the best one.
 
-    Memory does not grow with `runs`. One seed gives the same runs to every policy, at any thread count.
+    Memory does not grow with `runs`. One seed gives the same runs to every policy, at any thread count
+    and on any `executor`.
     """
     checks.whole_number(runs, "runs")
     solution = solve(cave, progress=progress)
     play = partial(_play, cave, policy or solution.policy)
     captures = chances = Estimate()
-    for caught, expected in in_batches(play, runs, stopping_problem(cave).batch_size, rng):
+    for caught, expected in in_batches(play, runs, stopping_problem(cave).batch_size, rng, executor):
         captures, chances = captures + caught, chances + expected
         progress("Playing", captures.count, runs)
     return Evaluation(captures, chances, solution.bound)

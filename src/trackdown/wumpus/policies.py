@@ -10,6 +10,7 @@ from platformdirs import user_cache_path
 
 from trackdown.core.errors import InputError
 from trackdown.core.progress import Progress, silent
+from trackdown.core.threads import spans
 from trackdown.pomdp import StoppingPolicy, StoppingSolution, ThresholdPolicy, solve_stopping
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.model import stopping_problem
@@ -54,21 +55,22 @@ def policy_for(
         case "optimal":
             return solve(cave, progress=progress).policy
         case "threshold":
-            return ThresholdPolicy(stopping_problem(cave), _best_threshold(cave) if threshold is None else threshold)
+            return ThresholdPolicy(stopping_problem(cave), best_threshold(cave)[0] if threshold is None else threshold)
         case "at-once":
             return ThresholdPolicy(stopping_problem(cave))
     raise InputError(f"unknown policy {name!r}; choose optimal, threshold or at-once")
 
 
-def _best_threshold(cave: Cave) -> float:
-    """The best of a hundred thresholds, on runs of their own."""
-    problem, rng = stopping_problem(cave), np.random.default_rng(0)
+def best_threshold(cave: Cave, runs: int = 20_000, seed: int = 0) -> tuple[float, float]:
+    """The best of a hundred thresholds on runs of their own, and its expected capture rate on those."""
+    problem, rng = stopping_problem(cave), np.random.default_rng(seed)
     thresholds = np.linspace(0.005, 0.995, 100)
     totals = np.zeros(len(thresholds))
-    for _ in range(20):
-        *earlier, last = (problem.best_stops(b)[1][:, None] for b in problem.sample_beliefs(problem.batch_size, rng))
+    for batch in spans(runs, problem.batch_size):
+        beliefs = problem.sample_beliefs(batch.stop - batch.start, rng)
+        *earlier, last = (problem.best_stops(b)[1][:, None] for b in beliefs)
         earned = last
         for now in reversed(earlier):
             earned = np.where(now >= thresholds, now, earned)
         totals += earned.sum(axis=0)
-    return float(thresholds[totals.argmax()])
+    return float(thresholds[totals.argmax()]), float(totals.max() / runs)

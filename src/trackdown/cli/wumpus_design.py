@@ -1,0 +1,41 @@
+"""``trackdown wumpus design``."""
+
+from typing import Annotated
+
+import typer
+
+from trackdown.cli.cluster import executor_at
+from trackdown.cli.options import AsJson, Scheduler, Seed
+
+
+def design(
+    environment: Annotated[str, typer.Argument(metavar="[ENV]", help="An environment or a cave file.")] = "ss26-2.2.4",
+    runs: Annotated[int, typer.Option(min=1, help="Fresh runs that confirm the winner.")] = 200_000,
+    seed: Seed = 0,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Search for the microphones' best squares."""
+    from trackdown import wumpus
+    from trackdown.cli import terminal
+
+    cave = wumpus.environment(environment).cave
+    with executor_at(scheduler) as executor, terminal.showing_progress() as progress:
+        found = wumpus.design(cave, runs=runs, rng=seed, executor=executor, progress=progress)
+    layouts = {
+        "before": (cave.microphones, found.before.expected_rate),
+        "after": (found.cave.microphones, found.after.expected_rate),
+    }
+    if as_json:
+        terminal.print_json(
+            {
+                name: {"microphones": squares, "expected_rate": rate.mean, "expected_interval": rate.interval}
+                for name, (squares, rate) in layouts.items()
+            }
+        )
+        return
+    rows = [
+        [name, str([list(square) for square in squares]), f"{rate.mean:.4f} ±{rate.interval[1] - rate.mean:.4f}"]
+        for name, (squares, rate) in layouts.items()
+    ]
+    terminal.print_table(["Layout", "Microphones, as in a cave file", "Expected (95%)"], rows)
