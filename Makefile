@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint docs
 
 run: .venv/.runtime
 	$(BIN)/trackdown wumpus evaluate
@@ -14,6 +14,9 @@ lint: .venv/.development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.development
+	$(BIN)/python docs/build_api.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
