@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from trackdown import POMDP, InputError, pomdp, wumpus
+from trackdown import POMDP, InputError, pomdp, solve, wumpus
 from trackdown.gym import POMDPEnv
 
 TIGER = Path(__file__).parents[2] / "examples/tiger.pomdp"
@@ -97,6 +97,13 @@ def test_ctrl_c_returns_the_best_so_far():
     assert (solution.stopped_by, solution.converged) == ("interrupt", False)
     assert solution.lower < 19.371 < solution.upper
     assert solution.policy([0.5, 0.5]) == "listen"
+
+
+def test_each_solver_sends_the_other_kind_on():
+    with pytest.raises(InputError, match=r"trackdown\.pomdp\.solve"):
+        solve(pomdp.read(TIGER))
+    with pytest.raises(InputError, match=r"trackdown\.solve"):
+        pomdp.solve(pomdp.read(TIGER).mdp)
 
 
 def test_the_memory_limit_stops_the_search():

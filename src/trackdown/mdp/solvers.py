@@ -10,7 +10,7 @@ import numpy as np
 
 from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints
-from trackdown.core.errors import ConvergenceWarning
+from trackdown.core.errors import ConvergenceWarning, InputError
 from trackdown.mdp import discounted, operators, total
 from trackdown.mdp.discounted import Answer
 from trackdown.mdp.model import MDP
@@ -79,6 +79,8 @@ def solve(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10_000) ->
     ConvergenceWarning
         If `max_iterations` or the precision of floats keeps the bound above `tolerance`.
     """
+    if not isinstance(mdp, MDP):
+        raise InputError(f"solve takes an MDP, not a {type(mdp).__name__}; a POMDP goes to trackdown.pomdp.solve")
     _check(tolerance, max_iterations)
     return _solution(mdp, _automatic(mdp, mdp.pairs, tolerance, max_iterations), tolerance, max_iterations)
 

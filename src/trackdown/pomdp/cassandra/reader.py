@@ -82,7 +82,7 @@ class _Reader:
                 self._declare(keyword, tokens.until_keyword(), place)
             else:
                 starts.append((keyword, tokens.at, tokens.until_keyword()))
-        for kind in {"states", "actions"} - self.sizes.keys():
+        for kind in sorted({"states", "actions"} - self.sizes.keys()):
             tokens.fail(f"expected '{kind}:' before {tokens.describe()}")
         if self.sizes["states"] * self.sizes["actions"] > _MAX_PAIRS:
             tokens.fail(f"states times actions can be at most {_MAX_PAIRS:,}", 0)

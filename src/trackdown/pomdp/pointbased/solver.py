@@ -61,6 +61,8 @@ def solve(
     watch : (seconds, lower, upper) -> stop?
         Called every few milliseconds.
     """
+    if not isinstance(model, POMDP):
+        raise InputError(f"pomdp.solve takes a POMDP, not a {type(model).__name__}; an MDP goes to trackdown.solve")
     mdp, gap = model.mdp, 0.0 if gap == 0 else checks.positive(gap, "gap")
     seconds, megabytes = checks.positive(min(seconds, 1e12), "seconds"), checks.positive(megabytes, "megabytes")
     if horizon is None and mdp.discount == 1:
