@@ -63,6 +63,13 @@ def test_the_policy_earns_its_lower_bound(seed, gap):
     assert solution.lower - 1e-9 <= exact_earnings(tables, solution.policy, 0.8) <= solution.upper + 1e-9
 
 
+def test_a_belief_that_spreads_down_a_long_corridor():
+    moves = 0.5 * np.eye(300) + 0.5 * np.roll(np.eye(300), 1, axis=1)
+    rewards = np.arange(300.0)[:, None]
+    solution = pomdp.solve(POMDP([moves], [np.ones((300, 1))], rewards, 0.99, start=0), gap=1e-4)
+    assert solution.lower == pytest.approx(np.linalg.solve(np.eye(300) - 0.99 * moves, rewards)[0, 0], abs=1e-4)
+
+
 def test_bounds_overlap_those_of_sarsop(shared_data):
     sources = shared_data("pomdp/SOURCES.tsv")
     solved = [row for row in csv.DictReader(sources.read_text().splitlines(), delimiter="\t") if row["sarsop_lower"]]

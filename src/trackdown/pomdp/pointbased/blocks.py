@@ -5,7 +5,7 @@ Vectors that are kept for just those are hundreds of times shorter. Nobody has t
 found by following the start's states through every action and observation.
 """
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.pomdp.model import POMDP
 
 _SMALL = 64
+_MOST_VISITS = 40
 
 
 class Blocks(NamedTuple):
@@ -54,11 +55,12 @@ class _Finder:
             missing, _, block = min(options, default=(len(wanted), 0, 0))
             if 2 * missing > len(wanted):
                 block = len(self.sets) if self.room > 0 else 0
-            self._grow(block, wanted)
+            self.grow(block, wanted)
             self.known[key] = block
         return self.known[key]
 
-    def _grow(self, block: int, wanted: set[int]) -> None:
+    def grow(self, block: int, wanted: set[int]) -> None:
+        """Add states to a block, or start the next one."""
         self.sets += [set()] * (block == len(self.sets))
         if new := wanted - self.sets[block]:
             self.sets[block] = self.sets[block] | new
@@ -95,8 +97,12 @@ def find_blocks(model: POMDP) -> Blocks:
     """The blocks that the start can lead to."""
     finder, found, n, width = _Finder(model), {}, model.mdp.n_states, model.mdp.n_actions
     finder.home(np.flatnonzero(model.mdp.start))
+    visits = Counter[int]()
     while finder.waiting:
-        block = finder.waiting.popleft()
+        visits[block := finder.waiting.popleft()] += 1
+        # A block that creeps along a corridor, a few states a visit, would take quadratic time.
+        if visits[block] == _MOST_VISITS:
+            finder.grow(block, set(range(n)))
         found[block] = finder.edges(block)
     parts = [found[block] for block in range(len(found))]
     actions, observations, targets, sizes, states, chances = map(np.concatenate, zip(*parts, strict=True))
