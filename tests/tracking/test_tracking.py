@@ -222,3 +222,8 @@ def test_standard_input_is_answered_as_it_arrives(site, tmp_path):
         assert process.stdout.readline().startswith("time,x,y,radius")
         assert process.stdout.readline().startswith("10.5,")
         assert process.communicate()[0].startswith("11.0,")
+
+
+def test_a_row_of_totals_is_not_taken_for_a_sensor():
+    with pytest.raises(InputError, match=r"Total.*summary"):
+        tracking.fit(PLAN, pd.concat([SENSORS, SENSORS[:1].assign(sensor="Total")]), SURVEY)

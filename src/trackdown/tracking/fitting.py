@@ -83,11 +83,10 @@ def _read_sensors(data: Any, usual_kind: str, height: float | None) -> list[Sens
     table = Table.of(data, _COLUMNS, ["sensor", "x", "y"], text=["sensor", "kind"])
     with logs.naming(data):
         codes, names = table.names("sensor")
-        table.refuse(
-            table.frame["sensor"].astype(str).str.strip().str.casefold().duplicated().to_numpy(),
-            "sensor",
-            "is listed twice",
-        )
+        plain = table.frame["sensor"].astype(str).str.strip(" :").str.casefold()
+        table.refuse(plain.duplicated().to_numpy(), "sensor", "is listed twice")
+        summaries = plain.isin(["total", "totals", "grand total", "subtotal", "sum", "average", "mean"]).to_numpy()
+        table.refuse(summaries, "sensor", "looks like a spreadsheet's summary; delete the row, or rename the sensor")
         kinds: Any = np.full(len(table), usual_kind, object)
         if "kind" in table:
             which, words = table.names("kind", gaps=True)
