@@ -18,7 +18,7 @@ from trackdown.pomdp.pointbased.blocks import Blocks
 PAGE = 32
 MAX_DEPTH = 1000
 # A trial goes on while a belief's gap, discounted, is above this share of the start's.
-_FOCUS = 0.7
+_FOCUS = 0.5
 # How much of each pool is in use; then other counters.
 NODES, ENTRIES, LINKS, VECTORS, VALUES, SUCCESSORS, PAGES, CELLS, POINTS = range(9)
 POOLS = 9
