@@ -32,6 +32,7 @@ def solve(
     from trackdown import pomdp
     from trackdown.cli import terminal
     from trackdown.core.files import blaming, check_apart, replacing
+    from trackdown.pomdp.policy import EXPORTED_KINDS
 
     check_apart([output], [model])
     loaded = pomdp.read(model, discount=discount)
@@ -59,9 +60,7 @@ def solve(
         with replacing(output) as file:
             file.write(solution.policy.to_dot().encode())
     elif output:
-        (solution.policy.export if output.suffix.lower() in (".alpha", ".xml", ".policy") else solution.policy.save)(
-            output
-        )
+        (solution.policy.export if output.suffix.lower()[1:] in EXPORTED_KINDS else solution.policy.save)(output)
 
 
 def _solve_mdp(model: "MDP", gap: float, horizon: int | None, as_json: bool) -> None:

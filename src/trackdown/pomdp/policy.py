@@ -16,6 +16,7 @@ from trackdown.pomdp.model import POMDP
 
 _FORMAT = "POMDP policy", 1
 _MOST_DRAWN = 300
+EXPORTED_KINDS = "alpha", "xml", "policy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ class Policy:
     def export(self, path: PathLike) -> None:
         """Write pomdp-solve's ``.alpha`` or SARSOP's XML (``.xml``, ``.policy``); with a horizon, the first step's."""
         kind, plans = str(path).lower().rpartition(".")[2], np.flatnonzero(self.steps == 0)
-        if kind not in ("alpha", "xml", "policy"):
+        if kind not in EXPORTED_KINDS:
             raise InputError(f"{path}: the name must end in .alpha, .xml or .policy")
         head, line, tail = "", "{}\n{}\n\n", ""
         if kind != "alpha":

@@ -41,7 +41,8 @@ def simulate(policy: Policy, runs: int = 10_000, *, by_belief: bool = False, rng
                 return Estimate.of(mdp.sign * totals)
             seen = emitters.draw(actions * n + states, rng)
             for action in np.unique(actions) if likelihoods is not None else ():
-                own, emitted = actions == action, likelihoods[seen[actions == action]][:, action * n : (action + 1) * n]  # type: ignore[index]
+                own = actions == action
+                emitted = likelihoods[seen[own]][:, action * n : (action + 1) * n]  # type: ignore[index]
                 beliefs[own] = normalised(beliefs[own] @ transitions[action] * emitted.toarray())
             if policy.successors is not None and not by_belief:
                 plans = policy.successors[plans, seen] - 1
