@@ -23,7 +23,7 @@ def run(options):
             results.append(evaluate(rules, hunter, games=games, rng=2))
             seconds.append((time.perf_counter() - began) / games)
         (greedy, planner), saved = results, results[1].rounds_saved(results[0])
-        share = f"{saved.mean / greedy.rounds.mean:.0%} ± {1.96 * saved.standard_error / greedy.rounds.mean:.0%}"
+        share = f"{saved.mean / greedy.rounds.mean:.0%} ± {saved.margin / greedy.rounds.mean:.0%}"
         rounds = (f"{each.rounds.mean:.1f}" + (f" ({each.capped} capped)" if each.capped else "") for each in results)
         row(maze, kind, *rounds, share, f"{1 / seconds[0]:.0f}", duration(seconds[1] / planner.rounds.mean))
     _, seconds, peak = command("ghosts", "evaluate", "random:100x100", "--games", 3)

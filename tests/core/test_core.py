@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from oracles.paths import random_rows
@@ -14,6 +16,9 @@ def test_pooled_estimates_match_scipy():
     samples = np.random.default_rng(0).normal(1e6, 1, 500)
     pooled = sum(map(Estimate.of, np.split(samples, [0, 1, 90])), Estimate())
     assert (pooled.mean, pooled.standard_error) == pytest.approx((samples.mean(), stats.sem(samples)))
+    assert Estimate.of(samples[:3]).interval == pytest.approx(
+        stats.ttest_1samp(samples[:3], 0).confidence_interval(), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("wins", [0, 3, 20])
@@ -49,3 +54,15 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     with pytest.raises(TypeError), replacing(path) as file:
         file.writelines([b"new", None])
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_writing_keeps_links_permissions_and_pipes(tmp_path):
+    (private := tmp_path / "private").touch(mode=0o600)
+    (link := tmp_path / "link").symlink_to(private)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    for path in link, pipe:
+        with replacing(path) as file:
+            file.write(b"new")
+    assert (private.read_bytes(), private.stat().st_mode & 0o777, os.read(reader, 9)) == (b"new", 0o600, b"new")
+    os.close(reader)

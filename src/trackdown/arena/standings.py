@@ -44,9 +44,7 @@ class Standing:
         )
         margin = None
         if mean is not None and count > 1:
-            margin = (
-                Estimate(count, mean, max(row["squared_chances"] - count * mean**2, 0), binary=False).interval[1] - mean
-            )
+            margin = Estimate(count, mean, max(row["squared_chances"] - count * mean**2, 0), binary=False).margin
         current = recent.count(1) / len(recent) if recent else None
         names = row["id"], row["environment"], row["name"], bool(row["blocked"])
         return cls(*names, row["finished"], row["rating"], current, count, mean, margin, square_loss, moment_loss)

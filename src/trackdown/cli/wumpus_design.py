@@ -35,7 +35,7 @@ def design(
         )
         return
     rows = [
-        [name, str([list(square) for square in squares]), f"{rate.mean:.4f} ±{rate.interval[1] - rate.mean:.4f}"]
+        [name, str([list(square) for square in squares]), terminal.plus_minus(rate, 4)]
         for name, (squares, rate) in layouts.items()
     ]
     terminal.print_table(["Layout", "Microphones, as in a cave file", "Expected (95%)"], rows)

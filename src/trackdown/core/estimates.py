@@ -14,7 +14,7 @@ class Estimate:
     """The mean of `count` samples. Adding two pools them, so long experiments need no lists.
 
     >>> Estimate.of([1, 2]) + Estimate.of([3, 6])
-    3 ± 2.1 (95%, n=4)
+    3 ± 3.4 (95%, n=4)
     """
 
     count: int = 0
@@ -50,14 +50,22 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """A 95% confidence interval for the true mean."""
+        """A 95% confidence interval for the true mean: Wilson's for trials, and else Student's."""
         if self.binary and self.count:
             pull = _Z95**2 / self.count
             centre = (self.mean + pull / 2) / (1 + pull)
             half = sqrt(pull * max(self.mean * (1 - self.mean), 0) + pull**2 / 4) / (1 + pull)
             return max(centre - half, 0.0), min(centre + half, 1.0)
-        return self.mean - _Z95 * self.standard_error, self.mean + _Z95 * self.standard_error
+        from scipy.special import stdtrit
+
+        half = float(stdtrit(max(self.count - 1, 1), 0.975)) * self.standard_error
+        return self.mean - half, self.mean + half
+
+    @property
+    def margin(self) -> float:
+        """Half the width of `interval`."""
+        low, high = self.interval
+        return (high - low) / 2
 
     def __repr__(self) -> str:
-        low, high = self.interval
-        return f"{self.mean:.6g} ± {(high - low) / 2:.2g} (95%, n={self.count})"
+        return f"{self.mean:.6g} ± {self.margin:.2g} (95%, n={self.count})"

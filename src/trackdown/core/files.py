@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -49,18 +50,28 @@ def read_text(path: PathLike, *, megabytes: int = 1, errors: str = "strict") -> 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once it is complete."""
-    target = Path(path)
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    """Open a file that takes the place of `path` only once it is complete.
+
+    A link is followed, and an older file's permissions stay. A device or a pipe is simply written to.
+    """
     try:
-        with draft.open("xb") as file:
-            yield file
-        draft.replace(target)
+        if Path(path).exists() and not Path(path).is_file():
+            with Path(path).open("wb") as file:
+                yield file
+            return
+        target = Path(path).resolve()
+        draft = target.with_name(f".trackdown-{secrets.token_hex(4)}.part")
+        file = draft.open("xb")
+        try:
+            with file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield file
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror})") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def as_cell(value: object) -> object:
@@ -69,7 +80,7 @@ def as_cell(value: object) -> object:
 
 
 def check_apart(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
-    """Refuse to write over an input, or to write two results to one file."""
+    """Before a long job: refuse to write over an input, or to write two results to one file."""
     taken = {Path(path).resolve() for path in inputs if path}
     for path in filter(None, outputs):
         if Path(path).resolve() in taken:
