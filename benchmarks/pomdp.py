@@ -35,7 +35,7 @@ def race(name, path, binary, folder):
     theirs, lower, upper, loading = sarsop(binary, path, folder)
     began, model = time.perf_counter(), pomdp.read(path)
     loaded, closed = time.perf_counter(), upper - lower < 1.01e-3
-    ours = pomdp.solve(model, seconds=20, watch=lambda _, low, high: not closed and low >= lower and high <= upper)
+    ours = pomdp.solve(model, seconds=20, stop_when=lambda low, high: not closed and low >= lower and high <= upper)
     seconds = time.perf_counter() - loaded
     if name == "RockSample":
         theirs, seconds = theirs + loading, seconds + loaded - began

@@ -15,7 +15,7 @@ from trackdown.core.errors import (
 )
 
 if TYPE_CHECKING:
-    from trackdown import aisysproj, ghosts, gym, hmm, mdp, particles, plot, pomdp, search, tracking, wumpus
+    from trackdown import aisysproj, ghosts, grid, gym, hmm, mdp, particles, plot, pomdp, search, tracking, wumpus
     from trackdown.grid import Grid
     from trackdown.hmm import HMM
     from trackdown.mdp import MDP, solve
@@ -33,6 +33,7 @@ __all__ = [
     "UnboundedError",
     "aisysproj",
     "ghosts",
+    "grid",
     "gym",
     "hmm",
     "mdp",

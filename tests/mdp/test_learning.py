@@ -33,9 +33,7 @@ def test_standard_errors_are_honest(first_visit, by_action):
     truth = m.evaluate(WORLD, "uniform")
     scores = []
     for seed in range(40):
-        found = m.monte_carlo(
-            m.simulate(WORLD, "uniform", 500, rng=seed), discount=0.9, first_visit=first_visit, by_action=by_action
-        )
+        found = m.monte_carlo(m.simulate(WORLD, "uniform", 500, rng=seed), first_visit=first_visit, by_action=by_action)
         scores.append(
             (found.values - (truth.q if by_action else truth.values))[~WORLD.terminal]
             / found.standard_errors[~WORLD.terminal]
@@ -49,13 +47,13 @@ def test_cut_episodes_do_not_bias_the_estimate():
     episodes = m.simulate(forever, "uniform", 3, max_steps=40)
     assert m.monte_carlo(episodes, discount=0.5, first_visit=False).value("s") == pytest.approx(2, abs=1e-5)
     with pytest.raises(InputError, match="cut short"):
-        m.monte_carlo(episodes)
+        m.monte_carlo(episodes, discount=1)
 
 
 def test_temporal_differences_reach_the_exact_values():
     episodes = m.simulate(WORLD, "uniform", 60_000, rng=0)
-    np.testing.assert_allclose(m.td_zero(episodes, discount=0.9).values, m.evaluate(WORLD, "uniform").values, atol=0.03)
-    np.testing.assert_allclose(m.q_learning(episodes, discount=0.9).values, solve(WORLD).q, atol=0.04)
+    np.testing.assert_allclose(m.td_zero(episodes).values, m.evaluate(WORLD, "uniform").values, atol=0.03)
+    np.testing.assert_allclose(m.q_learning(episodes).values, solve(WORLD).q, atol=0.04)
     np.testing.assert_allclose(m.q_learning(WORLD, 100_000, epsilon=0.6, rng=0).values, solve(WORLD).q, atol=0.05)
 
 

@@ -100,7 +100,7 @@ def test_ctrl_c_returns_the_best_so_far():
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    solution = pomdp.solve(pomdp.read(TIGER), watch=interrupt)
+    solution = pomdp.solve(pomdp.read(TIGER), stop_when=interrupt)
     assert (solution.stopped_by, solution.converged) == ("interrupt", False)
     assert solution.lower < 19.371 < solution.upper
     assert solution.policy([0.5, 0.5]) == "listen"
@@ -133,8 +133,12 @@ def test_a_policy_is_saved_and_exported(tmp_path):
     policy = (solution := pomdp.solve(model)).policy
     policy.save(tmp_path / "tiger.npz")
     assert pomdp.Policy.load(tmp_path / "tiger.npz", model).to_dot() == policy.to_dot()
-    with pytest.raises(InputError, match="another size"):
-        pomdp.Policy.load(tmp_path / "tiger.npz", POMDP(*random_tables(0)[:3]))
+    with pytest.raises(InputError, match="another model"):
+        pomdp.Policy.load(tmp_path / "tiger.npz", POMDP(*random_tables(0, n=2, observations=2)[:3]))
+    model.save(tmp_path / "model")
+    pomdp.write(model, tmp_path / "model.pomdp")
+    for again in POMDP.load(tmp_path / "model"), pomdp.read(tmp_path / "model.pomdp"):
+        assert pomdp.Policy.load(tmp_path / "tiger.npz", again).to_dot() == policy.to_dot()
     policy.export(tmp_path / "tiger.xml")
     policy.export(tmp_path / "tiger.alpha")
     vectors = np.loadtxt([each.text for each in ElementTree.parse(tmp_path / "tiger.xml").iter("Vector")])
@@ -154,6 +158,20 @@ def test_rocksample_from_rules(example):
     # Check the rock; sample it if it is good; then go east twice.
     exact = 0.5 * (10 * 0.95 + 10 * 0.95**3) + 0.5 * 10 * 0.95**2
     assert pomdp.solve(model, gap=1e-7).lower == pytest.approx(exact)
+
+
+def test_rules_can_end():
+    """A coin lies under one of two cups. Looking costs 1, and a guess ends the game."""
+    model = POMDP.from_rules(
+        {"left": 0.5, "right": 0.5},
+        ["look", "left", "right"],
+        lambda state, action: [(state, -1, 1)] if action == "look" else {"won" if action == state else "end": 1},
+        lambda action, state: {state: 1},
+        terminal=lambda state: state in ("won", "end"),
+        state_reward=lambda state: 10 * (state == "won"),
+        discount=0.9,
+    )
+    assert pomdp.solve(model, gap=1e-7).lower == pytest.approx(-1 + 0.9**2 * 10)
 
 
 def test_the_command_solves_both_kinds(cli, tmp_path):

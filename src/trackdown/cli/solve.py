@@ -35,26 +35,26 @@ def solve(
     from trackdown.pomdp.policy import EXPORTED_KINDS
 
     check_apart([output], [model])
-    loaded = pomdp.read(model, discount=discount)
+    with blaming(model), terminal.showing_progress() as progress:
+        progress("Reading", 0, 1)
+        loaded = pomdp.read(model, discount=discount)
+        if isinstance(loaded, pomdp.POMDP):
+            solution = pomdp.solve(
+                loaded, gap=gap, seconds=seconds, megabytes=megabytes, horizon=horizon, progress=progress
+            )
+            earned = pomdp.simulate(solution.policy, simulate, rng=0, progress=progress) if simulate else None
     if not isinstance(loaded, pomdp.POMDP):
         if output or simulate:
             raise InputError(f"{model}: is an MDP, whose policy is printed; --output and --simulate are for POMDPs")
         with blaming(model):
             _solve_mdp(loaded, gap, horizon, as_json)
         return
-    with blaming(model), terminal.showing_progress() as progress:
-
-        def watch(elapsed: float, lower: float, upper: float) -> None:
-            progress(f"Searching: {lower:.6g} to {upper:.6g}", int(1000 * min(elapsed / seconds, 1)), 1000)
-
-        solution = pomdp.solve(loaded, gap=gap, seconds=seconds, megabytes=megabytes, horizon=horizon, watch=watch)
     fields: dict[str, Any] = {
         name: getattr(solution, name) for name in ("lower", "upper", "converged", "stopped_by", "seconds")
     }
     fields["values"] = "cost" if loaded.mdp.costs else "reward"
-    if simulate:
-        earned = pomdp.simulate(solution.policy, simulate, rng=0)
-        fields |= {"simulated": earned.mean, "simulated_margin": earned.interval[1] - earned.mean}
+    if earned:
+        fields |= {"simulated": earned.mean, "simulated_margin": earned.margin}
     (terminal.print_json if as_json else terminal.print_fields)(fields)
     if output and output.suffix.lower() == ".dot":
         with replacing(output) as file:

@@ -1,5 +1,6 @@
 """The one way to save a model: a NumPy ``.npz`` with a versioned JSON header, and no pickle."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
+from trackdown.core.arrays import Matrix, kernel_rows
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, blaming, replacing
 
@@ -61,6 +63,15 @@ def load(path: PathLike, kind: str, version: int, build: Callable[..., _Loaded])
             raise InputError(f"cannot be read ({error.strerror})") from None
         except Exception as error:  # Damage surfaces as almost any error of zipfile, NumPy or json.
             raise InputError(f"is damaged, or is not a trackdown {kind} file") from error
+
+
+def fingerprint(heading: str, *tables: Matrix) -> str:
+    """A hash by which a saved policy knows its model. The last digits of the tables play no part."""
+    digest = hashlib.sha256(heading.encode())
+    for table in tables:
+        for part in kernel_rows(table):
+            digest.update(part.astype(np.float32).tobytes())
+    return digest.hexdigest()[:32]
 
 
 def _decode(value: Any, arrays: Any) -> Any:

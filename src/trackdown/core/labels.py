@@ -44,6 +44,17 @@ class Labels:
         except (KeyError, ValueError, TypeError):
             raise InputError(f"unknown {self.kind} {name!r}; the {self.kind}s are {self}") from None
 
+    def given(self) -> list[Any] | None:
+        """The `names` that build these labels again."""
+        return list(self._names) if self.named else None
+
+    def and_one_more(self, name: str) -> "Labels":
+        """With a last item. Its name gains underscores for as long as it is taken."""
+        taken = set(self._names) if self.named else set()
+        while name in taken:
+            name += "_"
+        return Labels(self.kind, len(self) + 1, [*self._names, name] if self.named else None)
+
     def describe(self, index: int) -> str:
         """An item as messages call it, such as ``state 'rain'``."""
         return f"{self.kind} {self._names[index]!r}"

@@ -1,6 +1,7 @@
-"""Draw from the rows of a stochastic matrix in constant time, by Walker's alias method."""
+"""Draw from the rows of a stochastic matrix: in constant time by Walker's alias method, or once by a scan."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from trackdown.core.arrays import Array, Floats, Ints, Matrix, kernel_array, kernel_rows
 from trackdown.core.jit import inlined, kernel, lean
@@ -21,6 +22,10 @@ class RowSampler:
         _draw_each(*self.tables, kernel_array(rows, np.intp).reshape(-1), _key(rng), drawn.reshape(-1))
         return drawn
 
+    def draw_one(self, row: int, rng: np.random.Generator) -> int:
+        """One column of one row."""
+        return pick(*self.tables, int(row), rng.random())
+
     def walk(self, firsts: Ints, bounds: Ints, rng: np.random.Generator, *, stride: int = 0) -> Ints:
         """Follow a chain from each of `firsts`; walk k fills ``bounds[k]:bounds[k + 1]`` of the result.
 
@@ -29,6 +34,13 @@ class RowSampler:
         path = np.empty(bounds[-1], dtype=np.intp)
         _walk(*self.tables, firsts, bounds, stride, _key(rng), path)
         return path
+
+
+def over_entries(chances: Floats, starts: Ints) -> RowSampler:
+    """A sampler whose row k is ``chances[starts[k]:starts[k + 1]]``, and that draws places in `chances`."""
+    rows = csr_array((chances, np.arange(len(chances)), starts), (len(starts) - 1, len(chances)), copy=True)
+    rows.eliminate_zeros()
+    return RowSampler(rows)
 
 
 def _key(rng: np.random.Generator) -> np.uint64:
@@ -78,6 +90,16 @@ def pick(starts: Array, chances: Floats, outcomes: Array, row: int, uniform: flo
     whole = np.int64(point)
     slot = first + np.uint64(whole)
     return int(outcomes[np.uint64(2) * slot + np.uint64(point - whole >= chances[slot])])
+
+
+@inlined
+def scan(chances: Floats, uniform: float) -> int:
+    """For other kernels: the entry that a uniform number picks, where a row is used too seldom to repay tables."""
+    chosen = 0
+    for entry in range(len(chances)):
+        chosen = max(chosen, entry * ((uniform >= 0) & (chances[entry] > 0)))
+        uniform -= chances[entry]
+    return chosen
 
 
 @lean

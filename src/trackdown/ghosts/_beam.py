@@ -7,7 +7,8 @@ shifted products, which vectorise. `shifts` are the moves as offsets in it.
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.jit import inlined, kernel, lean
+from trackdown.core.jit import kernel, lean
+from trackdown.core.loops import dot, first_largest
 
 _index = np.uint64
 
@@ -22,14 +23,6 @@ def _spread(cloud: Array, law: Array, width: int, moved: Array) -> None:
             cloud[at + stride] * north[at + stride] + cloud[at - one] * east[at - one]
             + cloud[at - stride] * south[at - stride] + cloud[at + one] * west[at + one] + cloud[at] * stay[at]
         )  # fmt: skip
-
-
-@inlined
-def _dot(left: Array, right: Array) -> float:
-    total = np.float32(0)
-    for k in range(len(left)):
-        total += left[k] * right[k]
-    return float(total)
 
 
 @kernel
@@ -64,14 +57,12 @@ def best_first_move(
                     inflow = here[to - shifts[way]] * laws[slot % len(laws), way, to - shifts[way]]
                     caught, taken = caught + inflow, taken + inflow * pulls[slot, to - shifts[way]]
                 gain = gains[node] + worth * caught
-                score = gain + worth * (_dot(here, pulls[slot]) - taken + outside[slot])
+                score = gain + worth * (dot(here, pulls[slot]) - taken + outside[slot])
                 if score > scores[slot]:
                     scores[slot], earned[slot], parents[slot], moves[slot] = score, gain, node, move
         old_places, old_firsts, alive = places.copy(), firsts.copy(), 0
         while alive < breadth:
-            slot = 0
-            for other in range(len(scores)):
-                slot = other if scores[other] > scores[slot] else slot
+            slot = first_largest(scores, len(scores))
             if scores[slot] == -np.inf:
                 break
             node, scores[slot] = parents[slot], -np.inf

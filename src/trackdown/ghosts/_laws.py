@@ -4,6 +4,7 @@ import numpy as np
 
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.jit import inlined, lean
+from trackdown.core.sampling import scan
 
 RANDOM, STATIONARY, DIRECTIONAL, FLEEING, DISPERSING = range(5)
 
@@ -37,9 +38,8 @@ def _law(
         favoured += chances[move] <= least + 1e-13
     even = (1.0, 0.0, 0.2, 0.2, 0.5)[kind]
     for move in range(5):
-        chances[move] = (chances[move] < np.inf) * even / legal + (chances[move] <= least + 1e-13) * (
-            1 - even
-        ) / favoured
+        cost = chances[move]
+        chances[move] = (cost < np.inf) * even / legal + (cost <= least + 1e-13) * (1 - even) / favoured
 
 
 @lean
@@ -60,9 +60,5 @@ def move_all(
             if ghosts[me] == len(points):
                 continue
             _law(kind, targets, points, ghosts[me], hunter, ghosts, me, chances)
-            left, move = uniforms[world, me] - chances[0], 0
-            while move < 4 and left >= 0:
-                move += 1
-                left -= chances[move]
-            to = targets[ghosts[me], move]
+            to = targets[ghosts[me], scan(chances, uniforms[world, me])]
             ghosts[me] = len(points) if to == hunter else to

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from trackdown.core.sampling import RowSampler
 from trackdown.gym.base import Env, Info
 from trackdown.mdp import MDP
 
@@ -21,10 +22,11 @@ class MDPEnv(Env):
         super().__init__(render_mode)
         self.mdp, self.max_steps = mdp, max_steps
         self.observation_space, self.action_space = spaces.Discrete(mdp.n_states), spaces.Discrete(mdp.n_actions)
+        self._starts = RowSampler(mdp.start[None])
         self._state = self._steps = 0
 
     def _begin(self) -> tuple[Any, Info]:
-        self._state, self._steps = int(self.np_random.choice(self.mdp.n_states, p=self.mdp.start)), 0
+        self._state, self._steps = self._starts.draw_one(0, self.np_random), 0
         return self._state, self._info()
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
@@ -33,8 +35,7 @@ class MDPEnv(Env):
             return self._state, mdp.pairs.rewards[firsts[self._state]], True, False, self._info()
         matches = mdp.pair_actions[firsts[self._state] : firsts[self._state + 1]] == action
         pair = firsts[self._state] + matches.argmax()
-        first, end = outcomes.starts[pair : pair + 2]
-        outcome = first + self.np_random.choice(end - first, p=outcomes.chances[first:end])
+        outcome = outcomes.sampler.draw_one(pair, self.np_random)
         self._state, self._steps = int(outcomes.successors[outcome]), self._steps + 1
         arrived = mdp.terminal[self._state]
         reward = mdp.sign * outcomes.rewards[outcome] + arrived * mdp.discount * mdp.pairs.rewards[firsts[self._state]]

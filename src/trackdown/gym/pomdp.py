@@ -22,6 +22,4 @@ class POMDPEnv(MDPEnv):
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
         state, reward, ended, cut, _ = super()._advance(action)
-        table, row = self.model.emissions, action * self.mdp.n_states + state
-        own = slice(table.indptr[row], table.indptr[row + 1])
-        return int(self.np_random.choice(table.indices[own], p=table.data[own])), reward, ended, cut, {}
+        return self.model.emitter.draw_one(action * self.mdp.n_states + state, self.np_random), reward, ended, cut, {}

@@ -6,13 +6,10 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import inlined, lean
+from trackdown.core.loops import first_largest, larger
+from trackdown.core.sampling import scan
 
 _index = np.uint64
-
-
-@inlined
-def _larger(a: float, b: float) -> float:
-    return a if a > b else b
 
 
 @lean
@@ -30,10 +27,10 @@ def _dense_step(weights: Floats, matrix: int, before: Floats, after: Floats) -> 
         for j in range(n):
             at = _index(j)
             one, other = (
-                _larger(a + weights[p + at], b + weights[q + at]),
-                _larger(c + weights[r + at], d + weights[s + at]),
+                larger(a + weights[p + at], b + weights[q + at]),
+                larger(c + weights[r + at], d + weights[s + at]),
             )
-            after[at] = _larger(after[at], _larger(one, other))
+            after[at] = larger(after[at], larger(one, other))
 
 
 @inlined
@@ -51,15 +48,6 @@ def _arrivals(
     for k in range(count):
         scores[k] = before[sources[_index(first + k)]] + weights[_index(first + k)]
     return count, first
-
-
-@inlined
-def _first_largest(scores: Floats, count: int) -> int:
-    best, peak = 0, scores[0]
-    for k in range(1, count):
-        best = k if scores[k] > peak else best
-        peak = _larger(scores[k], peak)
-    return best
 
 
 @lean
@@ -98,28 +86,28 @@ def viterbi(
         for t in range(1, length):
             before, after = best[_index((t - 1) & wrap)], best[_index(t & wrap)]
             seen, matrix = table[_index(rows[_index(first + t)])], 0 if position < 0 else position + t - 1
-            if before[0] == -inf and before[_first_largest(before, n)] == -inf:
+            if before[0] == -inf and before[first_largest(before, n)] == -inf:
                 return int(first + t - 1)
             if len(unrolled):
                 for j in range(n):
                     peak, choice = before[0] + weights[_index(matrix * n * n + j)], 0
                     for i in range(1, n):
                         score = before[i] + weights[_index((matrix * n + i) * n + j)]
-                        choice, peak = max(choice, i * (score > peak)), _larger(score, peak)
+                        choice, peak = max(choice, i * (score > peak)), larger(score, peak)
                     after[j], choices[_index(t), j] = peak + seen[j], choice
             elif len(starts):
                 entry = starts[matrix * n]
                 for j in range(n):
                     peak, end = -inf, starts[_index(matrix * n + j + 1)]
                     while entry < end:
-                        peak = _larger(before[sources[entry]] + weights[entry], peak)
+                        peak = larger(before[sources[entry]] + weights[entry], peak)
                         entry += _index(1)
                     after[j] = peak + seen[j]
             else:
                 _dense_step(weights, matrix, before, after)
                 for j in range(n):
                     after[j] += seen[j]
-        state = _first_largest(best[(length - 1) & wrap], n) if finish < 0 else finish
+        state = first_largest(best[(length - 1) & wrap], n) if finish < 0 else finish
         log_probabilities[k] = best[(length - 1) & wrap, state]
         if log_probabilities[k] == -inf:
             return int(first + length - 1)
@@ -130,7 +118,7 @@ def viterbi(
             else:
                 matrix = 0 if position < 0 else position + t - 1
                 count, listed = _arrivals(weights, starts, sources, matrix, best[t - 1], state, scratch)
-                state = _first_largest(scratch, count)
+                state = first_largest(scratch, count)
                 state = state if listed < 0 else int(sources[listed + state])
         path[first] = state
     return -1
@@ -138,14 +126,11 @@ def viterbi(
 
 @inlined
 def _draw(scores: Floats, count: int, uniform: float) -> int:
-    peak, total = scores[_first_largest(scores, count)], 0.0
+    peak, total = scores[first_largest(scores, count)], 0.0
     for k in range(count):
-        total += exp(scores[k] - peak)
-        scores[k] = total
-    choice = 0
-    while choice < count - 1 and scores[choice] <= uniform * scores[count - 1]:
-        choice += 1
-    return choice
+        scores[k] = exp(scores[k] - peak)
+        total += scores[k]
+    return scan(scores[:count], uniform * total)
 
 
 @lean

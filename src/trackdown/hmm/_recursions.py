@@ -19,6 +19,7 @@ from numba.extending import intrinsic
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import inlined, lean
+from trackdown.core.loops import smaller
 
 FAINT = 1e-150  # The product of two numbers above this cannot underflow.
 LOG_FAINT = log(FAINT)
@@ -33,11 +34,6 @@ _index = np.uint64
 @inlined
 def _plain(packed: float) -> float:
     return packed if packed > 0 else 0.0
-
-
-@inlined
-def _smaller(a: float, b: float) -> float:
-    return a if a < b else b
 
 
 @inlined
@@ -232,7 +228,7 @@ def weigh(
         a, b = left[j], right[j]
         product[j] = a * b
         total += a * b
-        least = _smaller(least, _smaller(a, a * b))
+        least = smaller(least, smaller(a, a * b))
     # The short test above clears most steps of a small model. This one tells zeros from underflow.
     if least < FAINT or not len(unrolled):
         total = 0.0

@@ -10,6 +10,7 @@ from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Ints, Matrix, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
+from trackdown.core.sampling import scan
 from trackdown.hmm._recursions import FAINT
 from trackdown.hmm.chain import Chain, Layout
 
@@ -67,15 +68,9 @@ class _Weighted(Chain):
         return Layout(weights, self._moves.starts, self._moves.sources, _any_faint(weights))
 
     def draw(self, states: Array, step: int, rng: np.random.Generator) -> Ints:
-        drawn = np.empty(states.shape, np.intp)
-        _scan(
-            self._moves.successors,
-            self._chances,
-            kernel_array(states, np.intp).ravel(),
-            rng.random(states.size),
-            drawn.ravel(),
-        )
-        return drawn
+        flat, drawn = kernel_array(states, np.intp).ravel(), np.empty(states.size, np.intp)
+        _draw_each(self._moves.successors, self._chances, flat, rng.random(states.size), drawn)
+        return drawn.reshape(states.shape)
 
 
 @lean
@@ -99,11 +94,6 @@ def _any_faint(weights: Floats) -> bool:
 
 
 @lean
-def _scan(successors: Ints, chances: Floats, states: Ints, uniforms: Floats, drawn: Ints) -> None:
-    """Alias tables would cost more to build than one step's draws save."""
+def _draw_each(successors: Ints, chances: Floats, states: Ints, uniforms: Floats, drawn: Ints) -> None:
     for k in range(len(states)):
-        left, chosen = uniforms[k], 0
-        for move in range(chances.shape[1]):
-            chosen = max(chosen, move * ((left >= 0) & (chances[states[k], move] > 0)))
-            left -= chances[states[k], move]
-        drawn[k] = successors[states[k], chosen]
+        drawn[k] = successors[states[k], scan(chances[states[k]], uniforms[k])]

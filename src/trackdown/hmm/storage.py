@@ -32,7 +32,7 @@ def describe(start: Floats, chain: Chain, emission: Emission, states: Labels) ->
         "start": start,
         "transition": [chain.matrix(step) for step in range(chain.n_matrices)] if chain.varying else chain.matrix(),
         "emission": _describe(emission),
-        "states": list(states) if states.named else None,
+        "states": states.given(),
     }
 
 

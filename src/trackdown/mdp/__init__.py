@@ -1,7 +1,7 @@
 """Markov decision processes and games: exact when small, fast when large, always with a bound."""
 
 from trackdown.mdp.average import AverageSolution, solve_average
-from trackdown.mdp.builders import from_grid, from_gymnasium, from_outcomes, from_rules
+from trackdown.mdp.builders import from_grid, from_gymnasium, from_outcomes, from_rules, never_ending
 from trackdown.mdp.episodes import Episodes, simulate
 from trackdown.mdp.exact import ExactSolution, solve_exact, symbolic_values
 from trackdown.mdp.finite import FiniteSolution, solve_finite
@@ -11,7 +11,6 @@ from trackdown.mdp.model import MDP
 from trackdown.mdp.operators import action_values, bellman, bellman_q, epsilon_greedy, greedy, state_values, sweeps
 from trackdown.mdp.sensitivity import Regime, discount_regimes, regimes
 from trackdown.mdp.solvers import Solution, evaluate, policy_iteration, solve, value_iteration
-from trackdown.mdp.structure import distances, end_components
 
 __all__ = [
     "MDP",
@@ -29,8 +28,6 @@ __all__ = [
     "bellman",
     "bellman_q",
     "discount_regimes",
-    "distances",
-    "end_components",
     "epsilon_greedy",
     "evaluate",
     "from_grid",
@@ -40,6 +37,7 @@ __all__ = [
     "greedy",
     "monte_carlo",
     "monte_carlo_control",
+    "never_ending",
     "policy_iteration",
     "q_learning",
     "regimes",

@@ -6,6 +6,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.jit import inlined, kernel
+from trackdown.core.loops import first_largest
 from trackdown.core.sampling import pick
 
 Tables = tuple[Array, Floats, Array]
@@ -31,10 +32,7 @@ def _rate(count: float, step_size: float) -> float:
 
 @inlined
 def _best(q: Floats, first: int, end: int) -> int:
-    best = first
-    for pair in range(first + 1, end):
-        best = pair if q[pair] > q[best] else best
-    return best
+    return first + first_largest(q[first:end], end - first)
 
 
 @kernel

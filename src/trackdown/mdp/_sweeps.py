@@ -11,6 +11,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import inlined, inlined_in_order, kernel, lean
+from trackdown.core.loops import dot, larger, smaller
 
 # firsts, rewards, starts, columns, chances, dense
 Rows: TypeAlias = tuple[Ints, Floats, Array, Array, Floats, bool]
@@ -58,9 +59,9 @@ def backup(rows: Rows, discount: float, values: Floats, new: Floats, choice: Int
         best, chosen = -np.inf, 0
         for pair in range(firsts[state], firsts[state + 1]):
             value = rewards[_index(pair)] + discount * _expect(rows, pair, values)
-            chosen, best = max(chosen, pair * (value > best)), value if value > best else best
+            chosen, best = max(chosen, pair * (value > best)), larger(value, best)
         change = best - values[state]
-        low, high = change if change < low else low, change if change > high else high
+        low, high = smaller(change, low), larger(change, high)
         new[state], choice[state] = best, chosen
     return low, high
 
@@ -103,7 +104,7 @@ def _lazy_backup(
         best, chosen = -np.inf, 0
         for k in range(begin, ends[state]):
             value = due[listed[_index(k)]]
-            chosen, best = max(chosen, listed[_index(k)] * (value > best)), value if value > best else best
+            chosen, best = max(chosen, listed[_index(k)] * (value > best)), larger(value, best)
         for k in range(begin, ends[state]):
             due[listed[_index(k)]] = clock + (best - due[listed[_index(k)]])
         changed += chosen != choice[state]
@@ -152,7 +153,7 @@ def _change(new: Floats, old: Floats, leaky: bool) -> tuple[float, float]:
     low = high = 0.0 if leaky else new[0] - old[0]
     for state in range(len(new)):
         change = new[state] - old[state]
-        low, high = change if change < low else low, change if change > high else high
+        low, high = smaller(change, low), larger(change, high)
     return low, high
 
 
@@ -285,14 +286,6 @@ def _apply(policy: Rows, vector: Floats, swept: Floats, image: Floats) -> None:
 
 
 @lean
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for k in range(len(left)):
-        total += left[k] * right[k]
-    return total
-
-
-@lean
 def _pass(policy: Rows, values: Floats) -> float:
     """One Gauss-Seidel sweep of a policy. Returns the total change."""
     change = 0.0
@@ -306,28 +299,21 @@ def _pass(policy: Rows, values: Floats) -> float:
 @lean
 def _krylov(policy: Rows, values: Floats, iterations: int, gain: float, work: Floats) -> None:
     """Move `values` towards the policy's own by BiCGSTAB, until the residual has shrunk by `gain`."""
-    residual, shadow, direction, image, second, swept, guess = (
-        work[0],
-        work[1],
-        work[2],
-        work[3],
-        work[4],
-        work[5],
-        work[6],
-    )
+    residual, shadow, direction, image = work[0], work[1], work[2], work[3]
+    second, swept, guess = work[4], work[5], work[6]
     _copy(values, swept)
     _pass(policy, swept)
     for k in range(len(values)):
         residual[k] = shadow[k] = direction[k] = swept[k] - values[k]
         guess[k] = values[k]
-    rho = first = size = _dot(residual, residual)
+    rho = first = size = dot(residual, residual)
     for _ in range(iterations if first > 0 else 0):
         _apply(policy, direction, swept, image)
-        alpha = rho / _dot(shadow, image)
+        alpha = rho / dot(shadow, image)
         for k in range(len(values)):
             residual[k] -= alpha * image[k]
         _apply(policy, residual, swept, second)
-        omega, size, next_rho = _dot(second, residual) / (_dot(second, second) + 1e-300), 0.0, 0.0
+        omega, size, next_rho = dot(second, residual) / (dot(second, second) + 1e-300), 0.0, 0.0
         for k in range(len(values)):
             guess[k] += alpha * direction[k] + omega * residual[k]
             residual[k] -= omega * second[k]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from trackdown.core import checks
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, Sparse, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
+from trackdown.core.sampling import RowSampler, over_entries
 from trackdown.core.threads import parallel_map, spans
 from trackdown.mdp.pairs import Pairs
 
@@ -29,6 +31,11 @@ class Outcomes:
     successors: Ints
     rewards: Floats
     ends: Bools
+
+    @cached_property
+    def sampler(self) -> RowSampler:
+        """Draws an outcome for each pair."""
+        return over_entries(self.chances, self.starts)
 
 
 def as_stack(given: Any, name: str) -> Floats | list[Sparse]:

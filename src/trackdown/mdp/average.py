@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from trackdown.core import checks, linear
 from trackdown.core.arrays import Floats, Ints
@@ -42,7 +41,7 @@ def solve_average(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10
     """Maximise the long-run mean reward. The model's discount plays no part, and an ended process earns 0."""
     checks.positive(tolerance, "tolerance")
     checks.whole_number(max_iterations, "max_iterations")
-    pairs, n = _never_ending(mdp.pairs), mdp.n_states
+    pairs, n = mdp.pairs.never_ending(), mdp.n_states
     choice = pairs.best(pairs.rewards)
     for done in range(1, max_iterations + 1):
         gain, bias, classes = _evaluate(pairs, choice)
@@ -65,15 +64,6 @@ def _scores(pairs: Pairs, gain: Floats, bias: Floats) -> Floats:
     ahead = pairs.expect(gain)
     keeps_gain = ahead >= ahead[pairs.best(ahead)][pairs.owners] - _TIE * np.abs(gain).max()
     return np.where(keeps_gain, pairs.rewards + pairs.expect(bias), -np.inf)
-
-
-def _never_ending(pairs: Pairs) -> Pairs:
-    """The end becomes one more state, which pays nothing for ever."""
-    if not pairs.leaky:
-        return pairs
-    blocks = [[pairs.matrix, sparse.csr_array(pairs.leaks[:, None])], [None, sparse.csr_array([[1.0]])]]
-    firsts = np.append(pairs.firsts, pairs.firsts[-1] + 1)
-    return Pairs.of(firsts, np.append(pairs.rewards, 0.0), sparse.block_array(blocks, format="csr"), leaky=False)
 
 
 def _evaluate(pairs: Pairs, choice: Ints) -> tuple[Floats, Floats, Ints]:

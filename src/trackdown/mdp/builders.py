@@ -196,3 +196,26 @@ def from_gymnasium(env: Any, *, discount: float = 0.99) -> MDP:
         costs=False,
         start=getattr(inner, "initial_state_distrib", None),
     )
+
+
+def never_ending(mdp: MDP) -> MDP:
+    """A model with the same values and no terminal states, for tools that know none.
+
+    If `mdp` can end, it gains a last state, "end", that pays nothing for ever. In a terminal state every action
+    pays that state's value, and leads there.
+    """
+    if not mdp.pairs.leaky:
+        return mdp
+    pairs, last = mdp.pairs.never_ending(), len(mdp.pair_actions)
+    rows = np.vstack([mdp.by_action(np.arange(last), -1), np.full(mdp.n_actions, last)])
+    rows[:-1][mdp.terminal] = mdp.pairs.firsts[:-1][mdp.terminal, None]
+    return MDP(
+        [pairs.matrix[own] for own in rows.T],
+        mdp.sign * pairs.rewards[rows],
+        mdp.discount,
+        available=rows >= 0,
+        costs=mdp.costs,
+        start=np.append(mdp.start, 0),
+        states=mdp.states.and_one_more("end"),
+        actions=mdp.actions,
+    )

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from trackdown.core import checks
 from trackdown.core.arrays import Bools, Floats, Ints, Seed
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, blaming
 from trackdown.core.labels import Labels
-from trackdown.core.sampling import RowSampler
+from trackdown.core.sampling import over_entries
 from trackdown.core.seeding import generator
 from trackdown.mdp import _experience
 from trackdown.mdp.model import MDP
@@ -38,6 +37,8 @@ class Episodes:
         Indices into `states` and `actions`.
     last_states, final_values, cut : (episodes,)
         Where each episode stopped (-1 if unknown), what that was worth, and whether it was cut short.
+    discount
+        What the learners use unless they are told otherwise: the model's after `simulate`, and else 1.
     """
 
     states: Labels
@@ -50,6 +51,7 @@ class Episodes:
     final_values: Floats
     cut: Bools
     costs: bool = False
+    discount: float = 1.0
 
     @classmethod
     def from_lists(cls, episodes: Iterable[Sequence[Any]]) -> "Episodes":
@@ -141,20 +143,10 @@ class Episodes:
 def world_of(mdp: MDP) -> _experience.World:
     """A model laid out for simulation."""
     outcomes, pairs = mdp.outcomes, mdp.pairs
-    choices = sparse.csr_array(
-        (outcomes.chances, np.arange(len(outcomes.chances)), outcomes.starts),
-        (len(pairs.rewards), len(outcomes.chances)),
-    )
     finals = np.where(mdp.terminal, pairs.rewards[pairs.firsts[:-1]], 0.0)
     rewards = mdp.sign * outcomes.rewards
     return _experience.World(
-        pairs.firsts,
-        RowSampler(choices).tables,
-        outcomes.successors,
-        rewards,
-        outcomes.ends,
-        mdp.terminal.copy(),
-        finals,
+        pairs.firsts, outcomes.sampler.tables, outcomes.successors, rewards, outcomes.ends, mdp.terminal.copy(), finals
     )
 
 
@@ -168,16 +160,15 @@ def simulate(
     mdp: MDP, policy: Any, episodes: int = 1, *, max_steps: int = 10_000, start: Any = None, rng: Seed = None
 ) -> Episodes:
     """Play episodes with a policy in any form that `evaluate` takes. One that reaches `max_steps` is cut short."""
-    rng, world, weights = generator(rng), world_of(mdp), pair_weights(mdp, policy)
-    chooser = sparse.csr_array((weights, np.arange(len(weights)), mdp.pairs.firsts), copy=True)
-    chooser.eliminate_zeros()
+    rng, world = generator(rng), world_of(mdp)
+    chooser = over_entries(pair_weights(mdp, policy), mdp.pairs.firsts)
     lasts = first_states(mdp, episodes, start, rng)
     pairs, outcomes, bounds, cut = _experience.play(
-        world, RowSampler(chooser).tables, lasts, checks.whole_number(max_steps, "max_steps"), rng
+        world, chooser.tables, lasts, checks.whole_number(max_steps, "max_steps"), rng
     )
     moved = np.diff(bounds) > 0
     lasts[moved] = world.successors[outcomes[bounds[1:][moved] - 1]]
     return Episodes(
         mdp.states, mdp.actions, mdp.pairs.owners[pairs], mdp.pair_actions[pairs], mdp.outcomes.rewards[outcomes],
-        bounds, lasts, mdp.sign * world.finals[lasts], cut, mdp.costs,
+        bounds, lasts, mdp.sign * world.finals[lasts], cut, mdp.costs, mdp.discount,
     )  # fmt: skip

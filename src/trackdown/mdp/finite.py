@@ -38,6 +38,10 @@ class FiniteSolution:
         action = self.policy[step, self.mdp.states.index(state)]
         return None if action < 0 else self.mdp.actions[action]
 
+    def value(self, state: Hashable, step: int = 0) -> float:
+        """The value of a state, by name."""
+        return float(self.step_values[step, self.mdp.states.index(state)])
+
     def __repr__(self) -> str:
         return f"FiniteSolution({self.mdp.n_states} states, horizon={len(self.policy)})"
 

@@ -53,18 +53,17 @@ class Learned(Estimates):
 
 
 def monte_carlo(
-    episodes: Episodes, *, discount: float = 1.0, first_visit: bool = True, by_action: bool = False
+    episodes: Episodes, *, discount: float | None = None, first_visit: bool = True, by_action: bool = False
 ) -> Estimates:
     """The mean return after each state, or with `by_action` after each state and action.
 
     Standard errors treat each episode as one sample, since its visits are not independent. If episodes were
     cut short, only visits early enough for the cut not to matter (by a factor of 1e-6) are used.
     """
+    discount = _discount(episodes, discount)
     lengths = np.diff(episodes.bounds)
     owner = np.repeat(np.arange(len(episodes)), lengths)
-    sums = _experience.returns(
-        episodes.rewards, episodes.bounds, episodes.final_values, checks.fraction(discount, "discount")
-    )
+    sums = _experience.returns(episodes.rewards, episodes.bounds, episodes.final_values, discount)
     slots, shape = _slots(episodes, by_action)
     if episodes.cut.any():
         needed = np.inf if discount == 1 else log(1e-6) / log(max(discount, 1e-300))
@@ -88,7 +87,7 @@ def monte_carlo(
     return _estimates(episodes, means.reshape(shape), count.reshape(shape), errors.reshape(shape))
 
 
-def td_zero(episodes: Episodes, *, discount: float = 1.0, step_size: float | None = None) -> Estimates:
+def td_zero(episodes: Episodes, *, discount: float | None = None, step_size: float | None = None) -> Estimates:
     """TD(0), in one pass over the steps, from values of 0. The default step size is ``visits ** -0.7``."""
     values, counts = _replay(episodes, discount, step_size, by_action=False)
     return _estimates(episodes, values, counts, np.full(values.shape, np.nan))
@@ -107,10 +106,10 @@ def q_learning(
 ) -> Learned:
     """Q-learning: by acting epsilon-greedily in a model, or in one pass over recorded `Episodes`.
 
-    `discount` defaults to the model's, or to 1. The default step size is ``visits ** -0.7``.
+    `discount` defaults to the source's. The default step size is ``visits ** -0.7``.
     """
     if isinstance(source, Episodes):
-        return _learned(source, *_replay(source, 1.0 if discount is None else discount, step_size, by_action=True))
+        return _learned(source, *_replay(source, discount, step_size, by_action=True))
     model = source if discount is None else source.with_discount(discount)
     return _control(model, episodes, epsilon, step_size, max_steps, start, rng, whole_returns=False)
 
@@ -169,16 +168,21 @@ def _slots(episodes: Episodes, by_action: bool) -> tuple[Ints, tuple[int, ...]]:
     return episodes.visited, (len(episodes.states),)
 
 
-def _replay(episodes: Episodes, discount: float, step_size: float | None, *, by_action: bool) -> tuple[Floats, Floats]:
+def _discount(episodes: Episodes, given: float | None) -> float:
+    return episodes.discount if given is None else checks.fraction(given, "discount")
+
+
+def _replay(
+    episodes: Episodes, discount: float | None, step_size: float | None, *, by_action: bool
+) -> tuple[Floats, Floats]:
     slots, shape = _slots(episodes, by_action)
+    discount = _discount(episodes, discount)
     moved, sign = np.diff(episodes.bounds) > 0, -1.0 if episodes.costs else 1.0
     lasts, nexts, rewards = episodes.bounds[1:][moved] - 1, np.roll(episodes.visited, -1), episodes.rewards.copy()
     nexts[lasts] = np.where(episodes.cut, episodes.last_states, -1)[moved]
-    rewards[lasts] += checks.fraction(discount, "discount") * episodes.final_values[moved]
+    rewards[lasts] += discount * episodes.final_values[moved]
     q, counts = np.zeros((2, int(np.prod(shape))))
-    _experience.replay(
-        slots, sign * rewards, nexts, len(q) // shape[0], float(discount), _step_size(step_size), q, counts
-    )
+    _experience.replay(slots, sign * rewards, nexts, len(q) // shape[0], discount, _step_size(step_size), q, counts)
     return np.where(counts > 0, sign * q, np.nan).reshape(shape), counts.reshape(shape)
 
 

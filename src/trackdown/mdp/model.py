@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
+from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
@@ -9,13 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core import checks
+from trackdown.core import archive, checks
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Sparse, frozen
 from trackdown.core.errors import InputError
+from trackdown.core.files import PathLike
 from trackdown.core.labels import Labels
 from trackdown.mdp import arrays
 from trackdown.mdp.arrays import Outcomes
 from trackdown.mdp.pairs import Pairs
+
+_FORMAT = "MDP", 1
 
 
 class MDP:
@@ -125,13 +129,8 @@ class MDP:
         self._discount = checks.fraction(discount, "discount")
 
     def _mask(self, terminal: Iterable[Any]) -> Bools:
-        listed: Any = (
-            terminal
-            if isinstance(terminal, np.ndarray)
-            else [terminal]
-            if isinstance(terminal, str)
-            else list(terminal)
-        )
+        terminal = [terminal] if isinstance(terminal, str) or not isinstance(terminal, Iterable) else terminal
+        listed: Any = terminal if isinstance(terminal, np.ndarray) else list(terminal)
         if len(listed) == self.n_states and isinstance(listed[0], bool | np.bool_):
             return np.array(listed, dtype=np.bool_)
         mask = np.zeros(self.n_states, np.bool_)
@@ -230,6 +229,36 @@ class MDP:
         other = copy(self)
         other._discount = checks.fraction(discount, "discount")
         return other
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to one versioned file, atomically and without pickle."""
+        archive.save(path, *_FORMAT, self.contents())
+
+    @classmethod
+    def load(cls, path: PathLike) -> "MDP":
+        """Read what `save` wrote."""
+        return archive.load(path, *_FORMAT, cls.from_contents)
+
+    def contents(self) -> dict[str, Any]:
+        """The model as plain data."""
+        return {
+            "states": self._states.given(),
+            "actions": self._actions.given(),
+            "n_actions": self.n_actions,
+            "firsts": self.pairs.firsts,
+            "chosen": self.pair_actions,
+            "outcomes": {part.name: getattr(self.outcomes, part.name) for part in fields(Outcomes)},
+            "terminal_values": self.sign * self.pairs.rewards[self.pairs.firsts[:-1]],
+            "discount": self._discount,
+            "costs": self._costs,
+            "start": self.start,
+        }
+
+    @classmethod
+    def from_contents(cls, states: Any, actions: Any, n_actions: int, outcomes: Any, **rest: Any) -> "MDP":
+        """The model whose `contents` are given as keywords."""
+        labels = Labels("state", len(rest["start"]), states), Labels("action", n_actions, actions)
+        return cls.assemble(*labels, outcomes=Outcomes(**outcomes), **rest)
 
     def by_action(self, values: Array, fill: Any) -> Array:
         """Lay one value a pair out as (states, actions), with `fill` for actions that are not available."""

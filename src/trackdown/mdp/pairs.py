@@ -85,6 +85,14 @@ class Pairs:
         """The same process with other rewards."""
         return Pairs((self.firsts, kernel_array(rewards), *self.rows[2:]), self.leaky)
 
+    def never_ending(self) -> "Pairs":
+        """The same process, in which the end is one more state that pays nothing for ever."""
+        if not self.leaky:
+            return self
+        blocks = [[self.matrix, sparse.csr_array(self.leaks[:, None])], [None, sparse.csr_array([[1.0]])]]
+        firsts = np.append(self.firsts, self.firsts[-1] + 1)
+        return Pairs.of(firsts, np.append(self.rewards, 0.0), sparse.block_array(blocks, format="csr"), leaky=False)
+
     def expect(self, values: Floats) -> Floats:
         """The mean of `values` after each pair."""
         means = np.empty(len(self.rewards))

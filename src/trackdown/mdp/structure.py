@@ -21,6 +21,14 @@ def distances(pairs: Pairs, usable: Bools, goals: Bools) -> Ints:
     return np.where(steps < np.inf, steps, -1).astype(np.intp)
 
 
+def can_be_paid_for_ever(pairs: Pairs) -> bool:
+    """Whether some policy can circle without end among states from which a reward is still within reach."""
+    everything = np.ones(len(pairs.rewards), np.bool_)
+    circling = pairs.owners[end_components(pairs, everything)[1]]
+    paying = np.bincount(pairs.owners, pairs.rewards != 0) > 0
+    return bool((distances(pairs, everything, paying)[circling] >= 0).any())
+
+
 def homing(pairs: Pairs, usable: Bools, steps: Ints) -> Ints:
     """For each state that is some `steps` away, the usable pair that is likeliest to come closer."""
     edges = pairs.matrix.tocoo()

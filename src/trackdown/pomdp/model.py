@@ -8,12 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core import checks
+from trackdown.core import archive, checks
 from trackdown.core.arrays import Floats, Sparse, frozen
 from trackdown.core.errors import InputError
+from trackdown.core.files import PathLike
 from trackdown.core.labels import Labels
+from trackdown.core.sampling import RowSampler
 from trackdown.hmm import HMM, Categorical
-from trackdown.mdp import MDP, from_rules
+from trackdown.mdp import MDP, from_rules, never_ending
+
+_FORMAT = "POMDP", 1
 
 
 class POMDP:
@@ -24,13 +28,16 @@ class POMDP:
     transitions, rewards, discount
         As for `MDP`. Every action is available in every state.
     emissions : one (states, observations) matrix an action, dense or sparse
+        Or all of them in one, as the attribute has them.
     start : (states,)
         The belief before the first action; uniform by default.
 
     Attributes
     ----------
     mdp
-        The process itself, with its discount, start and names.
+        The process itself. One that can end gains a last state, "end", with an observation of its own.
+    states, actions, observations
+        The names.
     emissions : (actions * states, observations), sparse
     """
 
@@ -69,36 +76,70 @@ class POMDP:
         **options: Any,
     ) -> "POMDP":
         """As `trackdown.mdp.from_rules`, with ``observe(action, next state) -> {observation: chance}``."""
-        mdp, numbers = from_rules(start, actions, step, discount=discount, **options), dict[Hashable, int]()
+        mdp = from_rules(start, actions, step, discount=discount, **options)
         laws = [observe(action, state) for action in mdp.actions for state in mdp.states]
+        numbers: dict[Hashable, int] = {}
         columns = [numbers.setdefault(name, len(numbers)) for law in laws for name in law]
         entries = checks.numbers([chance for law in laws for chance in law.values()], "observations' chances")
         table = sparse.csr_array((entries, columns, np.cumsum([0, *map(len, laws)])), (len(laws), len(numbers)))
-        return cls.from_mdp(
-            mdp,
-            [table[first : first + mdp.n_states] for first in range(0, len(laws), mdp.n_states)],
-            observations=numbers,
-        )
+        return cls.from_mdp(mdp, table, observations=numbers)
 
     def _observe(self, mdp: MDP, emissions: Any, names: Iterable[Hashable] | None) -> None:
-        if mdp.pairs.leaky or len(mdp.pair_actions) != mdp.n_states * mdp.n_actions:
-            raise InputError("in a POMDP every state has every action; let a final state lead to itself, for no reward")
-        tables = (
-            [] if sparse.issparse(emissions) else [checks.matrix(each, "each action's emissions") for each in emissions]
-        )
-        if len(tables) != mdp.n_actions or {each.shape for each in tables} != {(mdp.n_states, tables[0].shape[1])}:
-            raise InputError(f"emissions must be {mdp.n_actions} matrices, one an action, of {mdp.n_states} rows each")
-        self.mdp, self.emissions = (
-            mdp,
-            sparse.csr_array(sparse.vstack([sparse.csr_array(each) for each in tables], format="csr")),
-        )
-        checks.normalise_rows(
-            self.emissions,
-            lambda row: f"the observations' row of {mdp.describe(row % mdp.n_states, row // mdp.n_states)}",
-        )
-        self.observations = Labels("observation", frozen(self.emissions).shape[1], names)
+        if not mdp.available[~mdp.terminal].all():
+            raise InputError("in a POMDP every state has every action, since the agent cannot tell which it is in")
+        n, table = mdp.n_states, _stacked(emissions, mdp)
+        checks.normalise_rows(table, lambda row: f"the observations' row of {mdp.describe(row % n, row // n)}")
+        self.observations = Labels("observation", table.shape[1], names)
+        if mdp.pairs.leaky:
+            parts = (table[first : first + n] for first in range(0, table.shape[0], n))
+            table = sparse.vstack([sparse.block_array([[part, None], [None, [[1.0]]]]) for part in parts], format="csr")
+            self.observations = self.observations.and_one_more("end")
+        self.mdp, self.emissions = never_ending(mdp), frozen(table)
+        self.states, self.actions = self.mdp.states, mdp.actions
 
-    def _hmm(self, action: int) -> HMM:
+    @property
+    def n_states(self) -> int:
+        """How many states there are."""
+        return self.mdp.n_states
+
+    @property
+    def n_actions(self) -> int:
+        """How many actions there are."""
+        return self.mdp.n_actions
+
+    @property
+    def discount(self) -> float:
+        """What a reward one step later is worth."""
+        return self.mdp.discount
+
+    @property
+    def start(self) -> Floats:
+        """The belief before the first action."""
+        return self.mdp.start
+
+    @cached_property
+    def emitter(self) -> RowSampler:
+        """Draws observations from the rows of `emissions`."""
+        return RowSampler(self.emissions)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the tables, the start and the discount."""
+        tables = self.moves.sorted_indices(), self.emissions, self.mdp.pairs.rewards[None], self.start[None]
+        return archive.fingerprint(f"{self.discount:.9g}", *tables)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to one versioned file, atomically and without pickle."""
+        parts = {"mdp": self.mdp.contents(), "emissions": self.emissions, "observations": self.observations.given()}
+        archive.save(path, *_FORMAT, parts)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "POMDP":
+        """Read what `save` wrote."""
+        return archive.load(path, *_FORMAT, lambda mdp, **rest: cls.from_mdp(MDP.from_contents(**mdp), **rest))
+
+    def hmm(self, action: int) -> HMM:
+        """The hidden chain of always taking one action, given by its index."""
         if action not in self._hmms:
             n = self.mdp.n_states
             emission = Categorical(self.emissions[action * n : (action + 1) * n])
@@ -116,10 +157,22 @@ class POMDP:
 
     def update(self, belief: ArrayLike, action: Hashable, observation: Hashable) -> Floats:
         """The belief after an action and its observation, both by name. An impossible one is an error."""
-        follower = self._hmm(self.mdp.actions.index(action)).online(belief)
+        follower = self.hmm(self.mdp.actions.index(action)).online(belief)
         follower.predict()
         return follower.update(self.observations.index(observation))
 
     def __repr__(self) -> str:
-        sizes = f"{self.mdp.n_states} states, {self.mdp.n_actions} actions, {len(self.observations)} observations"
-        return f"POMDP({sizes}, discount={self.mdp.discount:g})"
+        sizes = f"{self.n_states} states, {self.n_actions} actions, {len(self.observations)} observations"
+        return f"POMDP({sizes}, discount={self.discount:g})"
+
+
+def _stacked(emissions: Any, mdp: MDP) -> Sparse:
+    """A copy of the actions' emissions, one above the other."""
+    n, width = mdp.n_states, mdp.n_actions
+    if sparse.issparse(emissions) or getattr(emissions, "ndim", 0) == 2:
+        tables, rows = [checks.matrix(emissions, "emissions")], n * width
+    else:
+        tables, rows = [checks.matrix(each, "each action's emissions") for each in emissions], n
+    if len(tables) * rows != n * width or {each.shape for each in tables} != {(rows, tables[0].shape[1])}:
+        raise InputError(f"emissions must be {width} matrices, one an action, of {n} rows each")
+    return sparse.csr_array(sparse.vstack([sparse.csr_array(each) for each in tables], format="csr"))

@@ -44,8 +44,8 @@ class Policy:
     horizon: int | None = None
 
     def __call__(self, belief: ArrayLike, step: int = 0) -> Any:
-        chances = checks.distribution(belief, "belief", size=self.model.mdp.n_states)
-        return self.model.mdp.actions[self.actions[self.best_plans(chances[None], step)[0]]]
+        chances = checks.distribution(belief, "belief", size=self.model.n_states)
+        return self.model.actions[self.actions[self.best_plans(chances[None], step)[0]]]
 
     def best_plans(self, beliefs: Any, step: int = 0) -> Ints:
         """For each of (n, states) beliefs. `step` matters only with a horizon."""
@@ -60,16 +60,19 @@ class Policy:
 
     def save(self, path: PathLike) -> None:
         """Write one versioned file, without pickle."""
-        archive.save(path, *_FORMAT, {name: value for name, value in vars(self).items() if name != "model"})
+        content = {name: value for name, value in vars(self).items() if name != "model"}
+        archive.save(path, *_FORMAT, content | {"fingerprint": self.model.fingerprint})
 
     @classmethod
     def load(cls, path: PathLike, model: POMDP) -> "Policy":
-        """Read what `save` wrote for `model`."""
-        policy = archive.load(path, *_FORMAT, lambda **content: cls(model, **content))
-        fits = policy.successors is None or policy.successors.shape[1] == len(model.observations)
-        if not fits or len(policy.floor) != model.mdp.n_states or policy.actions.max() >= model.mdp.n_actions:
-            raise InputError(f"{path}: is the policy of a model of another size")
-        return policy
+        """Read what `save` wrote for this same `model`."""
+
+        def build(fingerprint: str, **content: Any) -> "Policy":
+            if fingerprint != model.fingerprint:
+                raise InputError("holds the policy of another model")
+            return cls(model, **content)
+
+        return archive.load(path, *_FORMAT, build)
 
     def export(self, path: PathLike) -> None:
         """Write pomdp-solve's ``.alpha`` or SARSOP's XML (``.xml``, ``.policy``); with a horizon, the first step's."""
@@ -97,11 +100,12 @@ class Policy:
         for plan in order:
             row = self.successors[[plan]]
             for observation, to in zip(row.indices.tolist(), (row.data - 1).tolist(), strict=True):
-                order += [to] * (to not in order)
+                if to not in order:
+                    order.append(to)
                 arrows.setdefault((plan, to), []).append(str(self.model.observations[observation]))
             if len(order) > _MOST_DRAWN:
                 raise InputError(f"the policy has over {_MOST_DRAWN} nodes, too many to draw; solve to a wider gap")
-        nodes = [(plan, self.model.mdp.actions[self.actions[plan]], plan == 0) for plan in order]
+        nodes = [(plan, self.model.actions[self.actions[plan]], plan == 0) for plan in order]
         return digraph(nodes, [(*ends, ", ".join(names)) for ends, names in arrows.items()])
 
     def __repr__(self) -> str:
@@ -112,14 +116,14 @@ class Controller:
     """Holds the next `action`. It follows the plans' own links, in constant time; QMDP's keeps a belief."""
 
     def __init__(self, policy: Policy) -> None:
-        self._policy, self._belief, self.step = policy, policy.model.mdp.start, 0
+        self._policy, self._belief, self.step = policy, policy.model.start, 0
         self._plan = 0 if policy.successors is not None else int(policy.best_plans(self._belief[None])[0])
 
     @property
     def action(self) -> Any:
         """By name; None once the horizon is reached."""
         over = self.step == self._policy.horizon
-        return None if over else self._policy.model.mdp.actions[self._policy.actions[self._plan]]
+        return None if over else self._policy.model.actions[self._policy.actions[self._plan]]
 
     def observe(self, observation: Hashable) -> Any:
         """Take what followed `action`, and return the next one."""

@@ -1,9 +1,16 @@
-"""Find the rows of a sparse table that are multiples of each other."""
+"""The rows of sparse tables: their entries, and which are multiples of each other."""
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Floats, Ints, Matrix, Sparse
+from trackdown.core.arrays import Array, Floats, Ints, Matrix, Sparse
+
+
+def row_entries(starts: Array, rows: Array) -> tuple[Array, Array]:
+    """For some rows of a CSR matrix: each entry's place in `rows`, and in the matrix."""
+    sizes = starts[rows + 1] - starts[rows]
+    owners = np.repeat(np.arange(len(rows)), sizes)
+    return owners, np.arange(len(owners)) + (starts[rows] - np.cumsum(sizes) + sizes)[owners]
 
 
 def fingerprints(rows: Matrix) -> Floats:

@@ -103,7 +103,7 @@ class Categorical(Family):
         return np.asarray(beliefs @ self.probabilities)
 
     def arguments(self) -> dict[str, Any]:
-        return {"probabilities": self.probabilities, "symbols": list(self.symbols) if self.symbols.named else None}
+        return {"probabilities": self.probabilities, "symbols": self.symbols.given()}
 
     def free_parameters(self) -> dict[str, int]:
         return {"probabilities": free_entries(self.probabilities)}

@@ -13,9 +13,10 @@ from trackdown.mdp import MDP
 from trackdown.pomdp.cassandra.tables import ALL, MAX_ENTRIES, Assignments
 from trackdown.pomdp.cassandra.tokens import Tokens
 from trackdown.pomdp.model import POMDP
-from trackdown.pomdp.pointbased.blocks import row_entries
+from trackdown.pomdp.rows import row_entries
 
 _LIMITS = {"states": 1_000_000, "actions": 10_000, "observations": 100_000}
+_PREAMBLE = "discount", "values", *_LIMITS, "start", "start include", "start exclude"
 _MAX_PAIRS = 5_000_000
 _AXES = {
     "t": ("actions", "states", "states"),
@@ -38,7 +39,8 @@ def parse(text: str, *, discount: float | None = None) -> POMDP | MDP:
 
 class _Reader:
     def __init__(self, tokens: Tokens) -> None:
-        self.tokens, self.discount, self.costs = tokens, None, False
+        self.tokens, self.costs = tokens, False
+        self.discount: float | None = None
         self.sizes: dict[str, int] = {}
         self.names: dict[str, dict[str, int]] = {}
         self.start: Floats | None = None
@@ -55,27 +57,18 @@ class _Reader:
 
     def _preamble(self) -> None:
         tokens, starts, seen = self.tokens, [], set()
-        while (keyword := tokens.keyword()) in (
-            "discount",
-            "values",
-            *_LIMITS,
-            "start",
-            "start include",
-            "start exclude",
-        ):
+        while (keyword := tokens.keyword() or "") in _PREAMBLE:
             place, tokens.at = tokens.at, tokens.at + 2 + (" " in keyword)
             if keyword.split()[0] in seen:
                 tokens.fail(f"{keyword} is given twice", place)
             seen.add(keyword.split()[0])
             if keyword == "discount":
-                self.discount = tokens.number()  # type: ignore[assignment]
-                if not 0 <= (self.discount or 0) <= 1:
+                self.discount = tokens.number()
+                if not 0 <= self.discount <= 1:
                     tokens.fail("the discount must be from 0 to 1", place)
             elif keyword == "values":
-                if (words := [word.lower().rstrip("s") for word in tokens.until_keyword()]) not in (
-                    ["reward"],
-                    ["cost"],
-                ):
+                words = [word.lower().rstrip("s") for word in tokens.until_keyword()]
+                if words not in (["reward"], ["cost"]):
                     tokens.fail("values must be 'reward' or 'cost'", place)
                 self.costs = words == ["cost"]
             elif keyword in _LIMITS:
@@ -209,14 +202,10 @@ class _Reader:
         if (discount := self.discount if discount is None else discount) is None:
             self.tokens.fail("the file has no 'discount:'; give one with --discount", 0)
 
-        def by_action(matrix: Sparse) -> list[Sparse]:
-            return [matrix[first : first + n] for first in range(0, matrix.shape[0], n)]
-
+        by_action = [moves[first : first + n] for first in range(0, moves.shape[0], n)]
         names = {kind: list(self.names.get(kind, ())) or None for kind in _LIMITS}
         mdp = MDP(
-            by_action(moves), self._rewards(moves, emissions), discount,
+            by_action, self._rewards(moves, emissions), discount,
             costs=self.costs, start=self.start, states=names["states"], actions=names["actions"],
         )  # fmt: skip
-        return (
-            mdp if emissions is None else POMDP.from_mdp(mdp, by_action(emissions), observations=names["observations"])
-        )
+        return mdp if emissions is None else POMDP.from_mdp(mdp, emissions, observations=names["observations"])

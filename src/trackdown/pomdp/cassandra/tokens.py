@@ -1,6 +1,7 @@
 """A file as a stream of tokens, in which line breaks mean nothing."""
 
 import re
+from contextlib import suppress
 from math import isfinite
 from typing import NoReturn
 
@@ -58,4 +59,9 @@ class Tokens:
 
     def numbers(self, count: int) -> Floats:
         """Take so many. The file is at fault before a table is made that it could not fill."""
-        return np.array([self.number() for _ in range(count)])
+        with suppress(ValueError):
+            values = np.array(self.words[self.at : self.at + count], dtype=np.float64)
+            if len(values) == count and np.isfinite(values).all():
+                self.at += count
+                return values
+        return np.array([self.number() for _ in range(count)])  # Finds the token at fault.

@@ -8,19 +8,20 @@ import numpy as np
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, replacing
 from trackdown.core.labels import Labels
-from trackdown.mdp import MDP
+from trackdown.mdp import MDP, never_ending
 from trackdown.pomdp.model import POMDP
 
 _RESERVED = "discount values states actions observations T O R uniform identity reward cost start include exclude reset"
 
 
 def write(model: POMDP | MDP, path: PathLike) -> None:
-    """Write a .pomdp or .mdp file, with expected rewards. Names that the format cannot hold become numbers."""
-    mdp = model.mdp if isinstance(model, POMDP) else model
-    if mdp.pairs.leaky or not mdp.available.all():
-        raise InputError(
-            "this format has every action in every state, and no terminal states; let those lead to themselves"
-        )
+    """Write a .pomdp or .mdp file, with expected rewards. Names that the format cannot hold become numbers.
+
+    The format has no terminal states, so a model that can end is written as `never_ending` makes it.
+    """
+    mdp = model.mdp if isinstance(model, POMDP) else never_ending(model)
+    if not mdp.available.all():
+        raise InputError("this format has every action in every state; `save` can write any model")
     with replacing(path) as file:
         file.writelines(f"{line}\n".encode() for line in _lines(model, mdp))
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints, Rows
 from trackdown.core.jit import inlined, lean
+from trackdown.core.loops import first_largest
 from trackdown.pomdp._vectors import add_plan
 from trackdown.pomdp.pointbased.blocks import Blocks
 
@@ -395,9 +396,7 @@ def back_up(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, no
     own, q, revised = store.nodes[node], store.q[node, 1], -1
     # Old bounds are still bounds, so only an action that comes out on top needs revising.
     while True:
-        favourite = 0
-        for action in range(len(q)):
-            favourite = action if q[action] > q[favourite] else favourite
+        favourite = first_largest(q, len(q))
         if favourite == revised:
             break
         q[favourite], revised = (

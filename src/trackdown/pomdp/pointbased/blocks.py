@@ -13,6 +13,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.pomdp.model import POMDP
+from trackdown.pomdp.rows import row_entries
 
 _SMALL = 64
 _MOST_VISITS = 40
@@ -84,13 +85,6 @@ class _Finder:
         )
         targets = np.array([self.home(states[first:end]) for first, end in pairwise([*firsts.tolist(), len(states)])])
         return *np.divmod(keys, len(model.observations)), targets, sizes, states, model.emissions.data[entries][order]
-
-
-def row_entries(starts: Array, rows: Array) -> tuple[Array, Array]:
-    """For some rows of a CSR matrix: each entry's place in `rows`, and in the matrix."""
-    sizes = starts[rows + 1] - starts[rows]
-    owners = np.repeat(np.arange(len(rows)), sizes)
-    return owners, np.arange(len(owners)) + (starts[rows] - np.cumsum(sizes) + sizes)[owners]
 
 
 def find_blocks(model: POMDP) -> Blocks:

@@ -8,25 +8,12 @@ from scipy import sparse
 
 from trackdown import mdp as mdps
 from trackdown.core.arrays import Floats, Rows, kernel_rows
-from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.policy import Policy
 
 _INFORMING_WORK = 3e8
 _LOOSE = 1e300
-
-
-def check_ending(model: POMDP) -> None:
-    """With discount 1 and no horizon, every policy must come to states where nothing is paid any more."""
-    pairs = model.mdp.pairs
-    circling = np.zeros(pairs.n_states, np.bool_)
-    circling[pairs.owners[mdps.end_components(pairs, np.ones(len(pairs.rewards), np.bool_))[1]]] = True
-    can_be_paid = np.bincount(pairs.owners, pairs.rewards != 0) > 0
-    if (circling & (mdps.distances(pairs, np.ones(len(pairs.rewards), np.bool_), can_be_paid) >= 0)).any():
-        raise InputError(
-            "with discount 1 this model need not end, so it takes a horizon (--horizon) or a lower discount"
-        )
 
 
 def _tolerance(mdp: mdps.MDP) -> float:

@@ -8,8 +8,9 @@ from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.pointbased import _search as kernels
 from trackdown.pomdp.pointbased import initial
 from trackdown.pomdp.pointbased._search import PAGE, Problem, Scratch, Store
-from trackdown.pomdp.pointbased.blocks import find_blocks, row_entries
+from trackdown.pomdp.pointbased.blocks import find_blocks
 from trackdown.pomdp.policy import Policy
+from trackdown.pomdp.rows import row_entries
 
 # The arrays of each pool, in the order of the kernels' counters.
 _POOLS = (

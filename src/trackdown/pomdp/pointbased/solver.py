@@ -8,8 +8,9 @@ from typing import Literal
 
 from trackdown.core import checks
 from trackdown.core.errors import InputError
+from trackdown.core.progress import Progress, silent
+from trackdown.mdp.structure import can_be_paid_for_ever
 from trackdown.pomdp.model import POMDP
-from trackdown.pomdp.pointbased import initial
 from trackdown.pomdp.pointbased.search import Search
 from trackdown.pomdp.policy import Policy
 
@@ -48,7 +49,8 @@ def solve(
     seconds: float = 60.0,
     megabytes: float = 2000.0,
     horizon: int | None = None,
-    watch: Callable[[float, float, float], bool | None] | None = None,
+    stop_when: Callable[[float, float], bool] | None = None,
+    progress: Progress = silent,
 ) -> Solution:
     """Search until the bounds are within `gap`, or a limit is reached. Ctrl-C returns the best so far.
 
@@ -58,47 +60,53 @@ def solve(
         Limits on the search. The first bounds are worked out before its clock starts.
     horizon
         The number of actions. A discount of 1 needs one, unless every policy ends by itself.
-    watch : (seconds, lower, upper) -> stop?
-        Called every few milliseconds.
+    stop_when : (lower, upper) -> bool
+        A limit of your own, which is asked every few milliseconds.
     """
-    if not isinstance(model, POMDP):
-        raise InputError(f"pomdp.solve takes a POMDP, not a {type(model).__name__}; an MDP goes to trackdown.solve")
-    mdp, gap = model.mdp, 0.0 if gap == 0 else checks.positive(gap, "gap")
-    seconds, megabytes = checks.positive(min(seconds, 1e12), "seconds"), checks.positive(megabytes, "megabytes")
-    if horizon is None and mdp.discount == 1:
-        initial.check_ending(model)
-    if (
-        horizon is not None
-        and checks.whole_number(horizon, "horizon") * mdp.n_states * (mdp.n_actions + 32) > _MOST_LAYERED_VALUES
-    ):
-        raise InputError(f"a horizon of {horizon:,} is too long for this model; leave it out, and use a discount")
+    _check(model, horizon)
+    gap = 0.0 if gap == 0 else checks.positive(gap, "gap")
+    seconds = checks.positive(min(seconds, 1e12), "seconds")
+    checks.positive(megabytes, "megabytes")
+    progress("Finding the first bounds", 0, 1)
     search = Search(model, horizon)
     search.advance(gap, 0)
-    began, work, reason = time.perf_counter(), 50_000, None
+    began = time.perf_counter()
 
     def bounds() -> tuple[float, float]:
         low, high = search.bounds
-        return (-high, -low) if mdp.costs else (low, high)
+        return (-high, -low) if model.mdp.costs else (low, high)
 
     def why_stop(improving: bool) -> Reason | None:
-        (low, high), elapsed = bounds(), time.perf_counter() - began
-        asked = watch is not None and watch(elapsed, low, high)
+        low, high = bounds()
+        elapsed = time.perf_counter() - began
+        progress(f"Searching: {low:.6g} to {high:.6g}", int(1000 * min(elapsed / seconds, 1)), 1000)
         checked: list[tuple[Reason, object]] = [
             ("gap", high - low <= gap),
-            ("request", asked),
+            ("request", stop_when is not None and stop_when(low, high)),
             ("time", elapsed >= seconds),
             ("memory", search.megabytes >= megabytes),
             ("precision", not improving),
         ]
         return next((name for name, holds in checked if holds), None)
 
+    work, improving = 50_000, True
     try:
-        reason = why_stop(True)
-        while reason is None:
-            reason, work = (
-                why_stop(search.advance(max(gap - 2.01 * search.rounding, 0.0), work)),
-                min(work * 5 // 4, 20_000_000),
-            )
+        while (reason := why_stop(improving)) is None:
+            improving = search.advance(max(gap - 2.01 * search.rounding, 0.0), work)
+            work = min(work * 5 // 4, 20_000_000)
     except KeyboardInterrupt:
         reason = "interrupt"
     return Solution(*bounds(), reason == "gap", reason, time.perf_counter() - began, search)
+
+
+def _check(model: POMDP, horizon: int | None) -> None:
+    if not isinstance(model, POMDP):
+        raise InputError(f"pomdp.solve takes a POMDP, not a {type(model).__name__}; an MDP goes to trackdown.solve")
+    if horizon is None:
+        if model.discount == 1 and can_be_paid_for_ever(model.mdp.pairs):
+            remedy = "a horizon (--horizon) or a lower discount"
+            raise InputError(f"with discount 1 this model need not end, so it takes {remedy}")
+        return
+    longest = _MOST_LAYERED_VALUES // (model.n_states * (model.n_actions + 32))
+    if checks.whole_number(horizon, "horizon") > longest:
+        raise InputError(f"this model's horizon can be at most {longest:,}; leave it out, and use a discount")

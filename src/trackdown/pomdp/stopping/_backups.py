@@ -11,6 +11,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints, Rows
 from trackdown.core.jit import inlined, kernel, lean
+from trackdown.core.loops import first_largest
 from trackdown.pomdp._vectors import add_plan
 
 # States this much less likely than the likeliest play no part in choosing a plan, only in valuing it.
@@ -63,15 +64,6 @@ def _add_row(rows: Rows, row: int, weight: float, sums: Floats) -> None:
         entry += _index(1)
 
 
-@inlined
-def _first_largest(values: Floats) -> int:
-    best, peak = 0, values[0]
-    for i in range(1, len(values)):
-        if values[i] > peak:
-            best, peak = i, values[i]
-    return best
-
-
 @kernel
 def best_stops(beliefs: Floats, rewards: Rows, n_actions: int, actions: Ints, values: Floats) -> None:
     """The best action of each belief, and its value."""
@@ -81,7 +73,7 @@ def best_stops(beliefs: Floats, rewards: Rows, n_actions: int, actions: Ints, va
         for state in range(beliefs.shape[1]):
             if beliefs[b, state] > 0:
                 _add_row(rewards, state, beliefs[b, state], payoffs)
-        actions[b] = _first_largest(payoffs)
+        actions[b] = first_largest(payoffs, len(payoffs))
         values[b] = payoffs[actions[b]]
 
 
@@ -172,7 +164,7 @@ def _best_plan(
         payoffs[action] = 0.0
     for k in range(heavy):
         _add_row(rewards, scratch.heavy_states[k], scratch.heavy_weights[k], payoffs)
-    action = _first_largest(payoffs)
+    action = first_largest(payoffs, len(payoffs))
     plan, value = ~action, _value(states, weights, stops[action])
     work = 200 + 10 * (len(states) + heavy) + len(payoffs)
     if may_wait:

@@ -1,13 +1,12 @@
 """When to stop watching a hidden Markov model, and what to do then."""
 
-import hashlib
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import checks
+from trackdown.core import archive, checks
 from trackdown.core.arrays import Array, Floats, Ints, MatrixLike, Rows, frozen, kernel_array, kernel_rows
 from trackdown.core.errors import InputError
 from trackdown.hmm import HMM
@@ -61,13 +60,10 @@ class StoppingProblem:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the model. The emission enters by its likelihoods of a fixed sample of observations."""
-        hmm, digest = self.hmm, hashlib.sha256(f"{self.readings} {self.chances}".encode())
-        rng = np.random.default_rng(0)
+        hmm, rng = self.hmm, np.random.default_rng(0)
         probes = hmm.emission.prepare(hmm.emission.sample(rng.integers(hmm.n_states, size=64), rng))
-        for table in (hmm.start[None], hmm.chain.matrix(), self.rewards, hmm.emission.evidence(probes).relative()):
-            for part in kernel_rows(table):
-                digest.update(part.astype(np.float32).tobytes())
-        return digest.hexdigest()[:32]
+        tables = hmm.start[None], hmm.chain.matrix(), self.rewards, hmm.emission.evidence(probes).relative()
+        return archive.fingerprint(f"{self.readings} {self.chances}", *tables)
 
     def best_stops(self, beliefs: Floats) -> tuple[Ints, Floats]:
         """The best action in each of (n, states) beliefs, and its expected reward."""
