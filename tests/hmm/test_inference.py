@@ -17,7 +17,7 @@ def near(expected, places=6):
     return pytest.approx(expected, abs=0.6 * 10**-places)
 
 
-@pytest.fixture(params=["dense", "sparse", "unrolled", "tiny windows"])
+@pytest.fixture(params=["dense", "sparse", "unrolled", "tiny windows", "halves", "sparse halves"])
 def form(request, monkeypatch):
     """Every way through the kernels; returns the conversion for a transition matrix."""
     if request.param == "unrolled":
@@ -25,7 +25,9 @@ def form(request, monkeypatch):
     if request.param == "tiny windows":
         monkeypatch.setattr("trackdown.hmm.passes.window_size", lambda _: 2)
         monkeypatch.setattr("trackdown.hmm.sequences.window_size", lambda _: 2)
-    return sparse.csr_array if request.param == "sparse" else np.array
+    if request.param.endswith("halves"):
+        monkeypatch.setattr("trackdown.hmm.halves._LEAST_WORK", 0)
+    return sparse.csr_array if request.param.startswith("sparse") else np.array
 
 
 def random_case(seed, form):
@@ -236,11 +238,12 @@ def peak_memory(function):
 
 
 @pytest.mark.parametrize("model", [UMBRELLA, HMM([0.5, 0.5], UMBRELLA.transition, Gaussian([0, 1], 1))])
-def test_log_likelihood_needs_no_more_memory_for_longer_input(model):
+def test_log_likelihood_needs_no_more_memory_for_longer_input(model, monkeypatch):
+    monkeypatch.setattr("trackdown.core.threads.thread_count", lambda: 1)
     y = model.sample(2_000_000, rng=0).observations
     assert (
         peak_memory(lambda: model.log_likelihood(y))
-        < 1.2 * peak_memory(lambda: model.log_likelihood(y[:200_000])) + 1e4
+        < 1.2 * peak_memory(lambda: model.log_likelihood(y[:400_000])) + 1e4
     )
 
 

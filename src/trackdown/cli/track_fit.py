@@ -45,8 +45,10 @@ def fit(
     form = log_format(columns, time_unit, day_first, skip_unknown)
     plan = tracking.Plan.load(floor, cell, origin=point(origin, "--origin", float), pixel=pixel)
     timeless = replace(form, columns={role: name for role, name in form.columns.items() if role != "time" or not log})
-    site = tracking.fit(plan, sensors, survey, height=height, form=timeless).moving(speed=speed, heading=heading)
-    site = (tracking.fit_motion(site, log, form=form) if log else site).moving(step=step)
+    with terminal.showing_progress() as progress:
+        progress("Fitting", 0, 1)
+        site = tracking.fit(plan, sensors, survey, height=height, form=timeless).moving(speed=speed, heading=heading)
+        site = (tracking.fit_motion(site, log, form=form, progress=progress) if log else site).moving(step=step)
     site.save(output)
     motion = {"speed": site.motion.speed, "step": site.motion.timing(plan)[0]}
     if as_json:

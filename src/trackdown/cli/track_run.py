@@ -54,7 +54,7 @@ def run(
         return
     if several and output:
         output.mkdir(parents=True, exist_ok=True)
-    summaries = []
+    summaries: list[dict[str, Any]] = []
     with executor_at(scheduler) as executor, terminal.showing_progress() as progress:
         options |= {} if several or executor else {"progress": progress}
         tracks = tracking.track_many(
@@ -62,6 +62,8 @@ def run(
         )
         for log, target, track in zip(logs, outputs, tracks, strict=True):
             _write([track], target)
+            if several:
+                progress("Tracking", len(summaries) + 1, len(logs))
             score = track.attrs["score"]
             summaries.append({"log": str(log), "rows": len(track)} | (score.figures() if score else {}))
     if draw:

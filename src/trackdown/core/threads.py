@@ -42,7 +42,7 @@ def parallel_map(
     """
     items = iter(items)
     first = list(islice(items, 2))
-    if not executor and (len(first) < 2 or threading.current_thread().name.startswith(_WORKER) or thread_count() == 1):
+    if not executor and (len(first) < 2 or _stays_on_this_thread()):
         yield from map(function, chain(first, items))
         return
     pool, ahead = (executor, _REMOTE_TASKS) if executor else (_pool(thread_count(), os.getpid()), 2 * thread_count())
@@ -56,6 +56,21 @@ def parallel_map(
             yield pending.popleft().result()
     finally:
         wait([future for future in pending if not future.cancel()])
+
+
+def side_by_side(job: Callable[[int], _Result]) -> list[_Result]:
+    """``[job(0), job(1)]``, at the same time. This thread does the first, which saves waking a second one."""
+    if _stays_on_this_thread():
+        return [job(0), job(1)]
+    second = _pool(thread_count(), os.getpid()).submit(job, 1)
+    try:
+        return [job(0), second.result()]
+    finally:
+        wait([second])
+
+
+def _stays_on_this_thread() -> bool:
+    return threading.current_thread().name.startswith(_WORKER) or thread_count() == 1
 
 
 def spans(total: int, size: int) -> Iterator[slice]:

@@ -1,6 +1,7 @@
 """A Markov chain: checked transition matrices, laid out for the kernels."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -107,6 +108,19 @@ class Chain:
         """`onward` with the logarithms of its weights."""
         weights, starts, sources, _ = self.onward
         return _aligned(unpacked_logs(weights)), starts, sources
+
+    def transposed(self) -> "Chain":
+        """For the recursions only: the chain whose `onward` is our `back`, and the other way round."""
+        other = copy(self)
+        other.onward, other.back = self.back, self.onward
+        return other
+
+    def onward_to_back(self, values: Floats) -> Floats:
+        """A value for each weight of `onward`, in the order of `back`."""
+        _, starts, sources, _ = self.onward
+        return (
+            values[np.argsort(sources, kind="stable")] if len(starts) else values.reshape(self.n_states, -1).T.ravel()
+        )
 
     def from_back(self, values: Floats) -> Matrix:
         """The matrix, dense or sparse as ours is, whose entries are `values` in the order of `back`."""

@@ -15,7 +15,8 @@ from trackdown.core.errors import ConvergenceWarning, InputError
 from trackdown.core.progress import Progress, silent
 from trackdown.core.seeding import generator
 from trackdown.core.threads import parallel_map
-from trackdown.hmm import passes
+from trackdown.hmm import halves
+from trackdown.hmm.chain import Chain
 from trackdown.hmm.emissions.base import Emission, Family, bundle
 from trackdown.hmm.emissions.sensors import Sensors
 from trackdown.hmm.model import HMM
@@ -142,11 +143,9 @@ def learn(
         progress("Trying starts", len(trials), len(models))
 
     def finish(trial: Fit) -> Fit:
-        return (
-            trial
-            if trial.converged
-            else trainer.run(trial.model, trial.history[:-1], tolerance, max_iterations, progress)
-        )
+        if trial.converged:
+            return trial
+        return trainer.run(trial.model, trial.history[:-1], tolerance, max_iterations, progress)
 
     finalists = sorted(trials, key=lambda trial: -trial.log_likelihood)[:_FINALISTS]
     return _warned(max(each(finish, finalists), key=lambda done: done.log_likelihood))
@@ -154,9 +153,8 @@ def learn(
 
 def _guess(family: Any, observations: Any, n_states: int, rng: np.random.Generator) -> Emission:
     if isinstance(family, Mapping):
-        if absent := [
-            name for name in family if name not in getattr(getattr(observations, "dtype", None), "fields", observations)
-        ]:
+        columns = getattr(getattr(observations, "dtype", None), "fields", observations)
+        if absent := [name for name in family if columns is None or name not in columns]:
             raise InputError(f"the observations have no column {absent[0]!r}")
         return Sensors(**{name: _guess(part, observations[name], n_states, rng) for name, part in family.items()})
     if not hasattr(family, "guess"):
@@ -215,22 +213,22 @@ class _Trainer:
 
         def expect(batch: Batch) -> Array:
             observations = self.prepared[batch.steps]
-            beliefs = np.empty((len(observations), model.n_states))
-            evidence, totals = passes.filter_packed(model.packed_start, chain, emission, observations, batch, beliefs)
-            moves = passes.backward(chain, evidence, batch.bounds, beliefs, count="transition" not in self.frozen)
-            emitted = family.statistics(observations, beliefs) if family else np.zeros(0)
+            beliefs = np.empty((len(observations) + 1, model.n_states))
+            counts = "transition" not in self.frozen
+            totals, moves = halves.smooth(
+                model.packed_start, chain, emission, observations, batch, beliefs, count=counts
+            )
+            emitted = family.statistics(observations, beliefs[:-1]) if family else np.zeros(0)
             return bundle([totals.sum(), beliefs[batch.bounds[:-1]].sum(axis=0), moves, emitted])
 
         parts = parallel_map(expect, batches(self.bounds, model.n_states))
         log_likelihood, firsts, moves, emitted = sum(parts, next(parts))
-        better = HMM(
-            model.start
-            if "start" in self.frozen
-            else reestimated(model.start[None], firsts[None], self.pseudocount)[0],
-            chain
-            if "transition" in self.frozen
-            else reestimated(chain.matrix(), chain.from_back(moves), self.pseudocount),
-            family.updated(emitted, self.frozen, self.pseudocount) if family else emission,
-            states=model.states,
-        )
+        start, transition = model.start, chain
+        if "start" not in self.frozen:
+            start = reestimated(start[None], firsts[None], self.pseudocount)[0]
+        if "transition" not in self.frozen:
+            transition = Chain(reestimated(chain.matrix(), chain.from_back(moves), self.pseudocount))
+        if family:
+            emission = family.updated(emitted, self.frozen, self.pseudocount)
+        better = HMM(start, transition, emission, states=model.states)
         return better, float(log_likelihood)

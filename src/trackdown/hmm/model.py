@@ -14,7 +14,7 @@ from trackdown.core.files import PathLike
 from trackdown.core.labels import Labels
 from trackdown.core.seeding import generator
 from trackdown.core.threads import parallel_map
-from trackdown.hmm import passes, storage
+from trackdown.hmm import halves, passes, storage
 from trackdown.hmm.chain import Chain
 from trackdown.hmm.emissions.base import Emission
 from trackdown.hmm.emissions.categorical import Categorical
@@ -130,18 +130,17 @@ class HMM:
         prepared, bounds = self.split(observations, lengths)
         if lag is not None and checks.whole_number(lag, "lag", least=0) >= np.diff(bounds).max() - 1:
             lag = None
-        beliefs = np.empty((len(prepared), self.n_states))
+        beliefs = np.empty((len(prepared) + 1, self.n_states))
 
         def run(batch: Batch) -> Floats:
-            own = beliefs[batch.steps]
-            evidence, totals = passes.filter_packed(*self._parts, prepared[batch.steps], batch, own)
+            seen = prepared[batch.steps]
             if lag is None:
-                passes.backward(self._chain, evidence, batch.bounds, own)
-            else:
-                passes.backward_lagged(self._chain, evidence, batch.bounds, own, lag)
+                return halves.smooth(*self._parts, seen, batch, beliefs[batch.steps.start :], count=False)[0]
+            evidence, totals = passes.filter_packed(*self._parts, seen, batch, beliefs[batch.steps])
+            passes.backward_lagged(self._chain, evidence, batch.bounds, beliefs[batch.steps], lag)
             return totals
 
-        return Posterior(beliefs, self._each_batch(run, bounds), self._states)
+        return Posterior(beliefs[:-1], self._each_batch(run, bounds), self._states)
 
     def viterbi(self, observations: Any, lengths: ArrayLike | None = None) -> Decoding:
         """The likeliest path, and its joint log-probability with the observations. Ties go to lower indices."""
@@ -229,6 +228,8 @@ class HMM:
 
     def _forward(self, prepared: Array, bounds: Ints, beliefs: Floats) -> Floats:
         def run(batch: Batch) -> Floats:
+            if not len(beliefs) and halves.pays(self._chain, batch):
+                return np.array([halves.log_likelihood(*self._parts, prepared)])
             return passes.forward(*self._parts, prepared[batch.steps], batch, beliefs[batch.steps])
 
         return self._each_batch(run, bounds)

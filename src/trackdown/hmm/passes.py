@@ -28,13 +28,20 @@ def predict(chain: Chain, step: int, packed: Floats) -> Floats:
 
 
 def forward(
-    prior: Floats, chain: Chain, emission: Emission, observations: Array, batch: Batch, beliefs: Floats
+    prior: Floats,
+    chain: Chain,
+    emission: Emission,
+    observations: Array,
+    batch: Batch,
+    beliefs: Floats,
+    scratch: Floats | None = None,
 ) -> Floats:
     """Fill the batch's `beliefs`, unless they are empty, and return the log-likelihood of each sequence.
 
-    A long sequence passes through in windows, so that only `beliefs` grows with it.
+    A long sequence passes through in windows, so that only `beliefs` grows with it. The first of the two rows
+    of `scratch` is left with the last packed belief.
     """
-    scratch = np.empty((2, chain.n_states))
+    scratch = np.empty((2, chain.n_states)) if scratch is None else scratch
     totals = np.zeros(len(batch.bounds) - 1)
     for window in spans(len(observations), window_size(chain.n_states)):
         if window.start:
@@ -68,11 +75,17 @@ def _sweep(
 
 
 def filter_packed(
-    prior: Floats, chain: Chain, emission: Emission, observations: Array, batch: Batch, beliefs: Floats
+    prior: Floats,
+    chain: Chain,
+    emission: Emission,
+    observations: Array,
+    batch: Batch,
+    beliefs: Floats,
+    scratch: Floats | None = None,
 ) -> tuple[Evidence, Floats]:
     """Fill `beliefs` with packed filtered ones. Returns the evidence, for the way back, and the log-likelihoods."""
     evidence = emission.evidence(observations)
-    scratch = np.empty((2, chain.n_states))
+    scratch = np.empty((2, chain.n_states)) if scratch is None else scratch
     return evidence, _sweep(prior, chain, evidence, batch, slice(0, len(observations)), beliefs, scratch, packed=True)
 
 
@@ -110,6 +123,14 @@ def backward(
         np.ones(n) if final is None else final, beliefs, scratch, block, moves,
     )  # fmt: skip
     return np.asarray(moves[0] * layout.weights + moves[1]) if count else scratch[0].copy()
+
+
+def smooth(
+    prior: Floats, chain: Chain, emission: Emission, observations: Array, batch: Batch, beliefs: Floats, *, count: bool
+) -> tuple[Floats, Floats]:
+    """Fill `beliefs` with smoothed ones. Returns the log-likelihoods, and what `backward` does."""
+    evidence, totals = filter_packed(prior, chain, emission, observations, batch, beliefs)
+    return totals, backward(chain, evidence, batch.bounds, beliefs, count=count)
 
 
 def backward_lagged(chain: Chain, evidence: Evidence, bounds: Ints, beliefs: Floats, lag: int) -> None:

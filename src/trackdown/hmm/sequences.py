@@ -18,6 +18,11 @@ class Batch(NamedTuple):
     bounds: Ints
     alone: bool
 
+    @classmethod
+    def whole(cls, steps: int) -> "Batch":
+        """One sequence, which is all there is."""
+        return cls(slice(0, steps), slice(0, 1), np.array([0, steps]), True)
+
     def impossible(self, step: int) -> ImpossibleEvidenceError:
         """The error for a step of this batch."""
         k = int(np.searchsorted(self.bounds, step, "right")) - 1

@@ -12,6 +12,7 @@ from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
 from trackdown.core.tables import Table
 
+MAX_TICKS = 5_000_000
 UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "min": 6e7, "h": 3.6e9, "days": 8.64e10}
 _DAY_FIRST_OR_NOT = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{4}|\d{2})\b"
 _TIME_OF_DAY = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
@@ -32,6 +33,16 @@ class Clock:
         if self.unit == "time of day":
             return stamps.strftime("%H:%M:%S.%f").str[:-3]
         return stamps if self.zone is None else stamps.tz_convert(self.zone)
+
+
+def tick_count(microseconds: float, tick: float) -> int:
+    """How many ticks cover a stretch of time; an error if that is absurd."""
+    if microseconds / tick > MAX_TICKS:
+        raise InputError(
+            f"the times span {microseconds / 3.6e9:,.1f} hours, which is more than {MAX_TICKS:,} steps; "
+            "look for a wrong time, give --time-unit, or split the log"
+        )
+    return int(np.ceil(microseconds / tick - 1e-9))
 
 
 def read_times(table: Table, unit: str | None, day_first: bool | None) -> tuple[Array, Clock]:

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
+from trackdown.core.progress import Progress, silent
 from trackdown.core.tables import Table
 from trackdown.hmm import HMM
 from trackdown.tracking import logs
@@ -107,7 +108,9 @@ def _read_sensors(data: Any, usual_kind: str, height: float | None) -> list[Sens
 
 
 def _from_survey(plan: Plan, stated: Sequence[Sensor], readings: Readings, motion: Motion) -> Site:
-    own = {sensor.name: readings[readings.sensors == number] for number, sensor in enumerate(stated)}
+    own = {
+        sensor.name: part for sensor, part in zip(stated, readings.split(readings.sensors, len(stated)), strict=True)
+    }
     points = {name: len(np.unique(gather(each.truth, plan.cell / 2))) for name, each in own.items()}
     enough = [sensor for sensor in stated if points[sensor.name] >= _LEAST_POINTS]
     surveys = [Surveyed.of(sensor, own[sensor.name], plan.cell) for sensor in enough if sensor.kind == "signal"]
@@ -183,7 +186,7 @@ def _fit_proximity(sensor: Sensor, readings: Readings) -> tuple[Sensor, Floats, 
 _FITTERS = {"range": _fit_range, "fix": _fit_fix, "proximity": _fit_proximity}
 
 
-def fit_motion(site: Site, log: Any, *, form: LogFormat | None = None) -> Site:
+def fit_motion(site: Site, log: Any, *, form: LogFormat | None = None, progress: Progress = silent) -> Site:
     """The site with the speed under which a log's readings are likeliest, and a step that suits their rate.
 
     It tries a quarter to four times the present speed, on the first 2,000 steps of each target. True positions
@@ -194,6 +197,7 @@ def fit_motion(site: Site, log: Any, *, form: LogFormat | None = None) -> Site:
     span, tick = 2000e6 * site.motion.timing(site.plan)[0], site.plan.cell / speeds[-1]
 
     def likelihood(speed: float) -> float:
+        progress("Trying speeds", int(np.searchsorted(speeds, speed)), len(speeds))
         # One tick for all, since likelihoods of differently pooled readings cannot be compared.
         trial = site.moving(speed=speed, step=tick)
         return sum(

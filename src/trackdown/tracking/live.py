@@ -6,27 +6,17 @@ from copy import copy
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats
-from trackdown.core.errors import InputError
+from trackdown.core.progress import Progress, silent
 from trackdown.core.threads import spans
 from trackdown.grid import steps_from
 from trackdown.hmm import HMM, LogLikelihoods
+from trackdown.tracking.clock import tick_count
 from trackdown.tracking.likelihoods import Laws
 from trackdown.tracking.logs import Readings
 from trackdown.tracking.site import Site
 from trackdown.tracking.summary import by_cell, summarise
 
-MAX_TICKS = 5_000_000
 _log = logging.getLogger(__name__)
-
-
-def tick_count(microseconds: float, tick: float) -> int:
-    """How many ticks cover a stretch of time; an error if that is absurd."""
-    if microseconds / tick > MAX_TICKS:
-        raise InputError(
-            f"the times span {microseconds / 3.6e9:,.1f} hours, which is more than {MAX_TICKS:,} steps; "
-            "look for a wrong time, give --time-unit, or split the log"
-        )
-    return int(np.ceil(microseconds / tick - 1e-9))
 
 
 class Follower:
@@ -46,7 +36,7 @@ class Follower:
         self._origin: int | None = None
         self._closed, self._walker = 0, -1
 
-    def feed(self, readings: Readings) -> tuple[Array, Floats]:
+    def feed(self, readings: Readings, progress: Progress = silent) -> tuple[Array, Floats]:
         """The rows that these readings show to be complete: their times, and x, y, radius, path and forecast."""
         self._origin = int(readings.times[0]) if self._origin is None else self._origin
         tick_count(readings.times[-1] - self._origin - self._closed * self._tick, self._tick)
@@ -57,9 +47,9 @@ class Follower:
         bounds, weights = np.searchsorted(ticks, np.arange(ticks[-1] + 2)), self._laws.weights(readings, self._heard)
         rows = []
         for span in spans(len(bounds) - 1, max(1, 2**20 // self._laws.n_cells)):
-            for tick, logs in enumerate(
-                self._laws.logs(readings, weights, bounds[span.start : span.stop + 1]), span.start
-            ):
+            progress("Following", span.start, len(bounds) - 1)
+            by_tick = self._laws.logs(readings, weights, bounds[span.start : span.stop + 1])
+            for tick, logs in enumerate(by_tick, span.start):
                 self._gathered += logs
                 rows += self._close() if tick < ticks[-1] else []
         return self._table(rows)

@@ -107,6 +107,11 @@ class Readings:
     def __len__(self) -> int:
         return len(self.times)
 
+    def split(self, groups: Ints, count: int) -> list["Readings"]:
+        """The readings of each of `count` groups, given each reading's group."""
+        order = np.argsort(groups, kind="stable")
+        return [self[rows] for rows in np.split(order, np.searchsorted(groups[order], np.arange(1, count)))]
+
 
 @dataclass(frozen=True, eq=False)
 class Log:
@@ -116,11 +121,12 @@ class Log:
     clock: Clock
     target_names: list[str] | None
 
-    def by_target(self) -> Iterator[tuple[str | None, Readings]]:
+    def by_target(self) -> list[tuple[str | None, Readings]]:
         """Each target's readings, in order of name."""
-        names = self.target_names
-        for index in sorted(np.unique(self.readings.targets).tolist(), key=names.__getitem__ if names else None):
-            yield (names[index], self.readings[self.readings.targets == index]) if names else (None, self.readings)
+        if not (names := self.target_names):
+            return [(None, self.readings)]
+        parts = dict(zip(names, self.readings.split(self.readings.targets, len(names)), strict=True))
+        return [(name, parts[name]) for name in sorted(names) if len(parts[name])]
 
 
 def open_table(data: Any, form: LogFormat, required: Sequence[str]) -> Table:

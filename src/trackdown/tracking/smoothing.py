@@ -4,10 +4,10 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.progress import Progress
-from trackdown.core.threads import parallel_map
+from trackdown.core.threads import side_by_side
 from trackdown.hmm import HMM, smooth_in_pieces, viterbi_in_pieces
+from trackdown.tracking.clock import tick_count
 from trackdown.tracking.likelihoods import Laws, Ticks
-from trackdown.tracking.live import tick_count
 from trackdown.tracking.logs import Readings
 from trackdown.tracking.site import Site
 from trackdown.tracking.summary import by_cell, summarise
@@ -45,6 +45,11 @@ def smooth(site: Site, laws: Laws, readings: Readings, forecast: float, progress
         states = viterbi_in_pieces(*tick_model(site, laws, readings, forecast, leaps=False), megabytes=56)
         rows[:, 3:] = site.plan.centres[states % laws.n_cells]
 
-    list((parallel_map if model.n_states <= _SIDE_BY_SIDE_STATES else map)(lambda job: job(), [positions, path]))
+    if model.n_states <= _SIDE_BY_SIDE_STATES:
+        side_by_side(lambda k: (positions, path)[k]())
+    else:
+        positions()
+        progress("Finding the path", 0, 1)
+        path()
     kept = rows[::ticks_a_row]
     return readings.times[0] + np.rint(np.arange(len(kept)) * step * 1e6).astype(np.int64), kept

@@ -55,7 +55,9 @@ def track(
         with naming(log):
             if live:
                 follower = Follower(site, laws, forecast)
-                times, rows = map(np.concatenate, zip(follower.feed(readings), follower.finish(), strict=True))
+                times, rows = map(
+                    np.concatenate, zip(follower.feed(readings, progress), follower.finish(), strict=True)
+                )
             else:
                 times, rows = smooth(site, laws, readings, forecast, progress)
         frames.append(_frame(read.clock, name, times, rows))

@@ -1,0 +1,120 @@
+"""One long sequence on two cores: each starts at an end, they swap messages in the middle, and go back.
+
+The backward recursion is the forward one, on the transposed chain and with time reversed. So both halves use the
+same kernels. They share the middle step, which leaves no transition between them.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from trackdown.core.arrays import Array, Floats
+from trackdown.core.errors import ImpossibleEvidenceError
+from trackdown.core.jit import lean
+from trackdown.core.threads import side_by_side
+from trackdown.hmm import passes
+from trackdown.hmm.chain import Chain
+from trackdown.hmm.emissions.base import Emission
+from trackdown.hmm.evidence import Evidence, unpacked_logs
+from trackdown.hmm.sequences import Batch
+
+# In products with a dense weight, of which a sparse one costs about eight. Less would not repay waking a thread.
+_LEAST_WORK = 6_000_000
+_WORK_OF_A_STEP = 200
+
+
+class _Half(NamedTuple):
+    prior: Floats
+    chain: Chain
+    emission: Emission
+    observations: Array
+    batch: Batch
+
+
+class _Backwards(Emission):
+    """Takes reversed observations, and still shows them to the real emission in their own order."""
+
+    def __init__(self, emission: Emission) -> None:
+        self.n_states, self._emission = emission.n_states, emission
+
+    def evidence(self, observations: Array) -> Evidence:
+        table, rows, log_scales = self._emission.evidence(observations[::-1])
+        return Evidence(table, rows[::-1].copy(), None if log_scales is None else log_scales[::-1])
+
+    def log_likelihoods(self, observations: Array) -> Floats:
+        return self.evidence(observations).logs()
+
+
+def pays(chain: Chain, batch: Batch) -> bool:
+    """Whether to halve a batch. The thread count plays no part, so it cannot change a result's last digits."""
+    steps, layout = batch.steps.stop, chain.onward
+    work = steps * (len(layout.weights) * (8 if len(layout.starts) else 1) + _WORK_OF_A_STEP)
+    if work < _LEAST_WORK or not batch.alone or chain.varying or steps < 3:
+        return False
+    return passes.unrolling(layout, chain.n_states, steps) == passes.unrolling(layout, chain.n_states, steps // 2)
+
+
+def log_likelihood(start: Floats, chain: Chain, emission: Emission, observations: Array) -> float:
+    """Of one sequence."""
+    halves, ends = _halves(start, chain, emission, observations), np.empty((2, 2, chain.n_states))
+    totals = side_by_side(lambda k: passes.forward(*halves[k], passes.NO_BELIEFS, ends[k]))
+    return _joined(totals, ends, halves[0])
+
+
+def smooth(
+    start: Floats, chain: Chain, emission: Emission, observations: Array, batch: Batch, beliefs: Floats, *, count: bool
+) -> tuple[Floats, Floats]:
+    """`passes.smooth`, in halves where that `pays`. A batch that is alone needs one spare row of `beliefs`."""
+    if pays(chain, batch):
+        # Only a pass from the first step on can say at which one the evidence becomes impossible.
+        with suppress(ImpossibleEvidenceError):
+            return _smooth(_halves(start, chain, emission, observations), beliefs, count)
+    return passes.smooth(start, chain, emission, observations, batch, beliefs[: len(observations)], count=count)
+
+
+def _smooth(halves: list[_Half], beliefs: Floats, count: bool) -> tuple[Floats, Floats]:
+    chain, seam = halves[0].chain, len(halves[0].observations)
+    parts, ends = (beliefs[:seam], beliefs[seam:]), np.empty((2, 2, chain.n_states))
+    evidence, totals = zip(*side_by_side(lambda k: passes.filter_packed(*halves[k], parts[k], ends[k])), strict=True)
+    if (total := _joined(list(totals), ends, halves[0])) == -np.inf:
+        raise ImpossibleEvidenceError(seam)
+    messages = [passes.predict(half.chain, 0, part[-2]) for half, part in zip(halves, parts, strict=True)]
+
+    def go_back(k: int) -> Floats:
+        half = halves[k]
+        moves = passes.backward(
+            half.chain, evidence[k], half.batch.bounds, parts[k], final=messages[1 - k], count=count
+        )
+        if k:
+            _reverse_rows(parts[k][:-1])
+        return moves
+
+    early, late = side_by_side(go_back)
+    return np.array([total]), early + chain.onward_to_back(late) if count else early
+
+
+def _halves(start: Floats, chain: Chain, emission: Emission, observations: Array) -> list[_Half]:
+    middle = len(observations) // 2
+    early, late = observations[: middle + 1], observations[middle:][::-1]
+    return [
+        _Half(start, chain, emission, early, Batch.whole(len(early))),
+        _Half(np.ones(chain.n_states), chain.transposed(), _Backwards(emission), late, Batch.whole(len(late))),
+    ]
+
+
+def _joined(totals: list[Floats], ends: Floats, early: _Half) -> float:
+    """Both halves have weighed the middle step's evidence, so it is taken out once."""
+    if (total := float(totals[0][0] + totals[1][0])) == -np.inf:
+        return total
+    shared = early.emission.evidence(early.observations[-1:]).logs()[0]
+    joint = unpacked_logs(ends[:, 0]).sum(axis=0) - np.where(shared > -np.inf, shared, 0)
+    return total + float(np.logaddexp.reduce(joint))
+
+
+@lean
+def _reverse_rows(rows: Floats) -> None:
+    for k in range(len(rows) // 2):
+        one, other = rows[k], rows[len(rows) - 1 - k]
+        for j in range(len(one)):
+            one[j], other[j] = other[j], one[j]
