@@ -5,7 +5,7 @@ A cached kernel keeps stale copies of callees from other files, so kernels that 
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
@@ -35,6 +35,22 @@ lean = _compiler(_nrt=False)
 inlined = _compiler(_nrt=False, forceinline=True)
 # Adds in the order written. A sparse row is too short to repay vectorising, which would halve its speed.
 inlined_in_order = _compiler(_nrt=False, forceinline=True, fastmath={"contract"})
+
+
+def fixed_types(compiled: _Function) -> _Function:
+    """For Python to call a kernel whose arguments always have the same types.
+
+    Numba looks at every array's type in each call, which for a few dozen takes longer than a short search.
+    """
+    dispatcher: Any = compiled
+    entry = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal entry
+        entry = entry or dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return entry(*arguments)
+
+    return cast("_Function", call)
 
 
 class _Announcer(event.Listener):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.jit import inlined, lean
+from trackdown.core.jit import fixed_types, inlined, lean
 
 ZERO, MANHATTAN, EUCLIDEAN, OCTILE, TABLE = range(5)
 # The slots of `Memory.counts`.
@@ -106,13 +106,19 @@ def _row(edges: Edges, task: Task, memory: Memory, node: int, way: int) -> tuple
     return edges.starts[row], edges.starts[row + _index(1)]
 
 
-@lean
-def forget(memory: Memory) -> None:
-    """Make used memory fresh, in time that follows what was touched."""
+@inlined
+def _forget(memory: Memory) -> None:
     for k in range(memory.counts[TOUCHED]):
         memory.h[memory.touched[k]], memory.known[memory.touched[k]] = -1.0, False
     for slot in range(COUNTS):
         memory.counts[slot] *= slot == STAMP
+
+
+@fixed_types
+@lean
+def forget(memory: Memory) -> None:
+    """Make used memory fresh, in time that follows what was touched."""
+    _forget(memory)
 
 
 @lean
@@ -216,6 +222,25 @@ def _move(memory: Memory, to: int, cost: float, expansions: int, work: int) -> N
     memory.cost[0] += cost
 
 
+@fixed_types
+@lean
+def best_path(edges: Edges, task: Task, memory: Memory, start: int) -> tuple[float, int, int]:
+    """A whole trip of A*, from fresh memory that it leaves fresh: the cost, the moves and the expansions.
+
+    The path is left in `plan`, from the goal back to the start.
+    """
+    _open_search(memory, start)
+    expansions = _expand(edges, task, memory, 1 << 62, True)
+    _plan_to(memory, task.goal)
+    moves, cost = memory.counts[PLANNED], 0.0
+    memory.plan[moves] = start
+    for k in range(moves, 0, -1):
+        cost += _edge_cost(edges, memory.plan[k], memory.plan[k - 1])
+    _forget(memory)
+    return cost, moves, expansions
+
+
+@fixed_types
 @lean
 def astar_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     """Like each of the kernels below: move until `path` is full or the goal is reached, and return the moves."""
@@ -234,6 +259,7 @@ def astar_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     return len(path)
 
 
+@fixed_types
 @lean
 def lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     """Learn the best neighbour's cost plus heuristic, and go there. The first of tied edges wins."""
@@ -310,6 +336,7 @@ def _least_raised(edges: Edges, task: Task, memory: Memory) -> int:
     return int(memory.heap[best])
 
 
+@fixed_types
 @lean
 def lss_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     """Search, learn, and walk to the frontier; search again there, or where a wall turns up."""
@@ -352,6 +379,7 @@ def _trace(memory: Memory, steps: int) -> None:
         counts[TRACED], counts[TRACING] = counts[TRACED] + 1, node
 
 
+@fixed_types
 @lean
 def tba_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     """One A* from the start, a slice at each move. The agent follows the best path so far, or backs up to it."""

@@ -49,11 +49,8 @@ class Trip:
         return self._space.names(self._nodes)
 
     def __repr__(self) -> str:
-        return (
-            f"Trip(cost={self.cost:.6g}, moves={self.moves}, expansions={self.expansions})"
-            if self.found
-            else "Trip(no path)"
-        )
+        figures = f"cost={self.cost:.6g}, moves={self.moves}, expansions={self.expansions}"
+        return f"Trip({figures if self.found else 'no path'})"
 
 
 class Agent:
@@ -71,22 +68,13 @@ class Agent:
     """
 
     _moves: ClassVar[Callable[[Edges, Task, Memory, Array], int]] = engine.astar_moves
-    _PRUNES: ClassVar[bool] = True
 
     def __init__(
         self, space: Space, start: Any, goal: Any, *, heuristic: Heuristic = None, ties: Ties = "lowest"
     ) -> None:
-        self.space, self._start, target = space, space.node(start, "the start"), space.node(goal, "the goal")
-        self.reachable = bool(space.regions[self._start] == space.regions[target])
-        code, table = space.heuristic(heuristic, target)
-        # Leaving out symmetric steps is proven only where the search is optimal.
-        prunes = (
-            self._PRUNES
-            and isinstance(space, Map)
-            and space.neighbours == 8
-            and code not in (engine.MANHATTAN, engine.TABLE)
-        )
-        self._edges, self._task = space.ordered(ties), Task(target, code, table, 1, 1.0, 0, False, prunes)
+        self.space, self._start = space, space.node(start, "the start")
+        self._edges, self._task = space.ordered(ties), space.task(goal, heuristic)
+        self.reachable = space.connects(self._start, self._task.goal)
         self._memory = space.borrow()
         self.restart()
 
@@ -127,19 +115,22 @@ class Agent:
         """Make one move, or several, and return the new position. None means that the agent was `done`."""
         if self.done:
             return None
+        self._walk(moves)
+        return self.position
+
+    def _walk(self, moves: int) -> None:
         while moves > 0 and not self.done:
             nodes = np.empty(min(moves, _LONGEST_CALL), np.int32)
             made = type(self)._moves(self._edges, self._task, self._memory, nodes)
             moves -= made
             if self._walked is not None:
                 self._walked.append(nodes if made == len(nodes) else nodes[:made].copy())
-        return self.position
 
     def run(self, *, keep_path: bool = True) -> Trip:
         """Go the rest of the way."""
         self._walked, moves = self._walked if keep_path else None, 1024
         while not self.done:
-            self.step(moves)
+            self._walk(moves)
             moves *= 4
         nodes = None if self._walked is None else np.concatenate(self._walked)[: None if self.reachable else 0]
         moves, expansions, most, work, busiest, learned = self._memory.counts[engine.MOVES : engine.STAMP].tolist()
@@ -175,7 +166,14 @@ def astar(space: Space, start: Any, goal: Any, *, heuristic: Heuristic = None) -
     >>> astar(Map(".@/.."), (0, 0), (1, 1)).path
     [(0, 0), (0, 1), (1, 1)]
     """
-    return Agent(space, start, goal, heuristic=heuristic).run()
+    origin, task = space.node(start, "the start"), space.task(goal, heuristic)
+    if not space.connects(origin, task.goal):
+        return Trip(False, np.inf, 0, 0, 0, 0, 0, 0, space, np.empty(0, np.int32))
+    memory = space.borrow()
+    cost, moves, expansions = engine.best_path(space.edges, task, memory, origin)
+    nodes = memory.plan[moves::-1].copy()
+    space.spare.append(memory)
+    return Trip(True, cost, moves, expansions, expansions, expansions, 0, 0, space, nodes)
 
 
 class LRTA(Agent):
@@ -215,7 +213,6 @@ class LSS(Agent):
     """
 
     _moves = engine.lss_moves
-    _PRUNES = False
 
     def __init__(
         self,
@@ -238,6 +235,7 @@ class LSS(Agent):
             weight=_weight(weight),
             sight=0 if sight is None else min(checks.whole_number(sight, "sight"), 2**20),
             avoids=bool(avoid_depressions),
+            prunes=False,
         )
 
 

@@ -46,7 +46,8 @@ class Map(Space):
         terrain = self.grid.is_open * (np.uint8(1) if water is None else 1 + np.asarray(water, np.bool_).view(np.uint8))
         kinds, blank = self._kinds(terrain), self._kinds(np.ones_like(terrain))
         starts, offsets, costs, ways = _rows(self._shift, tuple(range(8)))
-        super().__init__(Edges(kinds, blank, starts, offsets, costs, ways, _TURNS, self._shift))
+        edges = Edges(kinds, blank, starts, offsets, costs, ways, _TURNS, self._shift)
+        super().__init__(edges, symmetric_steps=neighbours == 8)
 
     @classmethod
     def load(cls, path: PathLike, *, neighbours: int = 8) -> "Map":
@@ -76,7 +77,8 @@ class Map(Space):
         return x + (y << self._shift)
 
     def names(self, nodes: Array) -> list[Any]:
-        return [(node & ((1 << self._shift) - 1), node >> self._shift) for node in nodes.tolist()]
+        shift, mask = self._shift, (1 << self._shift) - 1
+        return [(node & mask, node >> shift) for node in nodes.tolist()]
 
     def ordered(self, ties: Ties) -> Edges:
         if ties == "lowest":

@@ -12,7 +12,7 @@ from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.search import _engine
-from trackdown.search._engine import Edges, Memory
+from trackdown.search._engine import Edges, Memory, Task
 
 # A name; a function of a node and the goal; a mapping from nodes; or a value for each node.
 Heuristic: TypeAlias = str | Callable[[Any, Any], float] | Mapping[Any, float] | ArrayLike | None
@@ -33,10 +33,10 @@ class Space(ABC):
     Building labels the connected regions. That is how every agent says "no path" before its first move.
     """
 
-    def __init__(self, edges: Edges) -> None:
-        self.edges = edges
+    def __init__(self, edges: Edges, *, symmetric_steps: bool = False) -> None:
+        self.edges, self._symmetric_steps = edges, symmetric_steps
         self.regions: Array = _regions(edges)
-        self._spare: list[Memory] = []
+        self.spare: list[Memory] = []
 
     @property
     @abstractmethod
@@ -58,7 +58,20 @@ class Space(ABC):
     @abstractmethod
     def _named_heuristic(self, name: str | None, goal: int) -> tuple[int, Floats]: ...
 
-    def heuristic(self, given: Heuristic, goal: int) -> tuple[int, Floats]:
+    def connects(self, one: int, other: int) -> bool:
+        """Whether there is a path between two of the engine's nodes."""
+        connected: bool = self.regions.item(one) == self.regions.item(other)
+        return connected
+
+    def task(self, goal: Any, heuristic: Heuristic) -> Task:
+        """What A* is asked; the other agents add their own settings."""
+        target = self.node(goal, "the goal")
+        code, table = self._heuristic(heuristic, target)
+        # Leaving out symmetric steps is proven only where the search is optimal.
+        prunes = self._symmetric_steps and code not in (_engine.MANHATTAN, _engine.TABLE)
+        return Task(target, code, table, 1, 1.0, 0, False, prunes)
+
+    def _heuristic(self, given: Heuristic, goal: int) -> tuple[int, Floats]:
         """The engine's code for a heuristic, with a table of it where the engine cannot work it out."""
         if given is None or isinstance(given, str):
             if given is not None and given.lower() not in HEURISTICS:
@@ -66,9 +79,8 @@ class Space(ABC):
             return self._named_heuristic(given and given.lower(), goal)
         table, values = np.zeros(len(self.edges.kinds)), given
         if isinstance(given, Mapping):
-            table[[self.node(name, "the heuristic's node") for name in given]] = checks.numbers(
-                list(given.values()), "heuristic"
-            )
+            nodes = [self.node(name, "the heuristic's node") for name in given]
+            table[nodes] = checks.numbers(list(given.values()), "heuristic")
         else:
             if callable(given):
                 target = self.names(np.array([goal]))[0]
@@ -84,7 +96,7 @@ class Space(ABC):
     def borrow(self) -> Memory:
         """Fresh working memory. After the first time this costs nothing in proportion to the space."""
         try:
-            return self._spare.pop()
+            return self.spare.pop()
         except IndexError:
             n = len(self.edges.kinds) + 1
         touched, parents, depths, places, heap, closed, plan, trail = np.empty((8, n), np.int32)
@@ -97,7 +109,7 @@ class Space(ABC):
     def give_back(self, memory: Memory) -> None:
         """Return what `borrow` lent."""
         _engine.forget(memory)
-        self._spare.append(memory)
+        self.spare.append(memory)
 
 
 @kernel
