@@ -148,6 +148,13 @@ FORMS = {
     "shuffled": csv(SHORT.sample(frac=1, random_state=0)),
     "epoch milliseconds": csv(SHORT.assign(time=np.rint(SHORT.time * 1000).astype(int))),
     "named milliseconds": csv(SHORT.assign(time=np.rint(SHORT.time % 100 * 1000)).rename(columns={"time": "time_ms"})),
+    "minutes": csv(SHORT.assign(time=SHORT.time % 100 / 60).rename(columns={"time": "Time (minutes)"})),
+    "microseconds": csv(SHORT.assign(time=np.rint(SHORT.time % 100 * 1e6)).rename(columns={"time": "t [µs]"})),
+    "a title with a date, and spare commas": "Date,2024-03-04\n" + csv().replace("\n", ",,\n").replace(",,", "", 1),
+    "minutes and seconds": dated("%M:%S.%f"),
+    "a weekday": dated("%a %d/%m/%Y %H:%M:%S.%f"),
+    "javascript": dated("%a %b %d %Y %H:%M:%S.%f GMT+0100 (CET)"),
+    "one tag in two cases": csv(SHORT.assign(tag=np.resize(["Zoë", "ZOE\u0308"], len(SHORT)))),
     "iso": dated("%Y-%m-%dT%H:%M:%S.%f+01:00"),
     "german": dated("%d.%m.%Y %H:%M:%S,%f"),
     "american": dated("%m/%d/%Y %I:%M:%S.%f %p"),
@@ -177,6 +184,13 @@ def test_logs_as_people_save_them(site, tmp_path, name):
         ("2024-02-03 10:00Z,rx1,-60\n2024-02-03 10:01,rx1,-60", "line 3, time: .* time zone"),
         ("23:59:59,rx1,-60\n00:00:01,rx1,-60", "line 3, time: .* next day"),
         ("0,rx1,-60\n1700000000,rx1,-60", "the times span"),
+        ("05:01,rx1,-60", "a time such as '05:01' could end in seconds or in minutes"),
+        ("Mon 04/03/2024 14:05:01,rx1,-60", "line 2, time: .* day or month first"),
+        ("24-03-04 23:59:58,rx1,-60\n24-03-05 00:00:05,rx1,-60", "line 2, time: .* could begin with the year"),
+        ("2024-10-27 02:59:59,rx1,-60\n2024-10-27 02:00:00,rx1,-60", "line 3, time: .* clocks went back"),
+        ("1.70956E+12,rx1,-60\n" * 12, "one sensor has 12 readings at only 1 different times"),
+        ("".join(f"{0.5 + k / 86_400},rx1,-60\n" for k in range(12)), "one sensor has 12 readings within"),
+        ('0,rx1,-60\n1,"rx1,-60', "line 3: opens a quote"),
         ("", "holds no readings"),
     ],
 )
@@ -184,6 +198,49 @@ def test_a_bad_log_names_the_line(site, tmp_path, rows, message):
     (tmp_path / "log.csv").write_text(f"time,sensor,rssi\n{rows}\n")
     with pytest.raises(InputError, match=f"log.csv: {message}"):
         track(site, tmp_path / "log.csv")
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("20240304140501", "2024-03-04 14:05:01"),
+        ("2024-03-04 14:05:01 UTC+1", "2024-03-04 14:05:01+01:00"),
+        ("13/03/99 14:05:01", "1999-03-13 14:05:01"),
+        ("4 Mar 2024 14:05:01", "2024-03-04 14:05:01"),
+    ],
+)
+def test_dates_keep_their_meaning(site, written, meant):
+    assert track(site, {"time": [written], "sensor": ["rx1"], "rssi": [-60]}).time[0] == pd.Timestamp(meant)
+
+
+def test_names_that_look_like_numbers_stay_as_written(site, tmp_path):
+    (tmp_path / "log.csv").write_text("time,sensor,rssi,tag\n0,rx1,-60,007\n0,rx1,-60,7\n0,rx1,-60,7.10")
+    assert list(track(site, tmp_path / "log.csv").target) == ["007", "7", "7.10"]
+
+
+def test_lengths_are_in_their_headers_units():
+    sensors = SENSORS.assign(kind="range")
+    log = readings_of("range", SHORT, np.random.default_rng(0))
+    small = sensors.assign(x=sensors.x * 100, y=sensors.y / 0.3048).rename(columns={"x": "x (cm)", "y": "Y [in feet]"})
+    in_mm = log.assign(value=log.value * 1000).rename(columns={"value": "range_mm"})
+    expected = track(tracking.fit(PLAN, sensors), log)[PLACES]
+    np.testing.assert_allclose(track(tracking.fit(PLAN, small), in_mm)[PLACES], expected, atol=1e-4)
+    with pytest.raises(InputError, match="must be a length"):
+        tracking.fit(PLAN, sensors.rename(columns={"x": "x (px)"}))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda row: " ".join(row),
+        lambda row: ";".join(row).replace("#", "1").replace(".", "0"),
+        lambda row: f"    {row}  ",
+        lambda row: row.replace(".", " "),
+    ],
+)
+def test_plans_as_people_type_them(tmp_path, change):
+    (tmp_path / "floor.txt").write_text("\n".join(map(change, demo.FLOOR.splitlines())))
+    np.testing.assert_array_equal(Plan.load(tmp_path / "floor.txt", 0.5).grid.is_open, PLAN.grid.is_open)
 
 
 def test_options_name_what_cannot_be_recognised(site, caplog):

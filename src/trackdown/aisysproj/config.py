@@ -28,7 +28,7 @@ class _File(BaseModel):
     env: str = Field(validation_alias=AliasChoices("env", "tournament"), min_length=1)
     agent: str = Field(validation_alias=AliasChoices("agent", "name"), min_length=1)
     pwd: SecretStr = Field(min_length=1)
-    protocol_version: Literal[0, 1] = 1
+    protocol_version: Literal[0, 1] = Field(1, validation_alias=AliasChoices("protocol_version", "protocol-version"))
     single_request: bool = Field(default=False, validation_alias=AliasChoices("single-request", "single_request"))
 
 

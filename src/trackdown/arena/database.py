@@ -65,6 +65,8 @@ def connect(path: PathLike, *, create: bool = False) -> sqlite3.Connection:
         db = sqlite3.connect(path, timeout=20, isolation_level=None, check_same_thread=False)
         db.row_factory = sqlite3.Row
         if _is_empty(db):
+            if not create:
+                raise InputError(f"{path}: is empty; `arena add-agent` and `arena serve` make an arena")
             _set_up(db)
         owner, version = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
         if version > SCHEMA_VERSION or owner != _APPLICATION_ID:

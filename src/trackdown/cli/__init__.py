@@ -91,7 +91,10 @@ def main(arguments: list[str] | None = None) -> None:
     except Exception as error:
         if "--debug" in arguments:
             raise
-        known = isinstance(error, TrackdownError)
-        message = str(error) if known else f"unexpected {type(error).__name__}: {error} (--debug shows where)"
+        message = str(error)
+        if isinstance(error, MemoryError):
+            message = f"this machine has too little memory for the job. {error}"
+        elif not isinstance(error, TrackdownError):
+            message = f"unexpected {type(error).__name__}: {error} (--debug shows where)"
         print("Error:", "".join(c if c.isprintable() else " " for c in message), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -45,6 +45,7 @@ def evaluate(
     rules, results = rules_for(maze, kind, ghosts, max_rounds, seed), {}
     for name in dict.fromkeys(hunter or Hunter):
         with executor_at(scheduler) as executor, terminal.showing_progress(name.value) as progress:
+            progress("Hunting", 0, games)
             results[name.value] = evaluate(
                 rules,
                 name.value,

@@ -34,7 +34,7 @@ MazeName = Annotated[
 KindChoice = Annotated[Kind, typer.Option(help="How the ghosts move.")]
 FilterChoice = Annotated[Filter, typer.Option("--filter", help="How the hunter tracks them.")]
 Ghosts = Annotated[int | None, typer.Option(min=1, help="Scatter this many ghosts.", show_default="the maze's own")]
-Particles = Annotated[int | None, typer.Option(min=1, max=10**6, show_default="300 a ghost, or 600 joint")]
+Particles = Annotated[int | None, typer.Option(min=1, show_default="300 a ghost, or 600 joint")]
 MaxRounds = Annotated[
     int | None, typer.Option(min=1, help="The cap on a game.", show_default="1,000, or cells times ghosts")
 ]

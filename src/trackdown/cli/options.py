@@ -24,7 +24,7 @@ class Protocol(StrEnum):
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 FreshSeed = Annotated[int | None, typer.Option(min=0, help="Repeat an earlier game.", show_default="a new one")]
-Delay = Annotated[float, typer.Option(min=0, help="Seconds between steps, in a terminal.")]
+Delay = Annotated[float, typer.Option(min=0, max=60, help="Seconds between steps, in a terminal.")]
 PolicyChoice = Annotated[Policy, typer.Option(help="When to open the portal.")]
 Threshold = Annotated[
     float | None,

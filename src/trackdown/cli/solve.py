@@ -23,7 +23,11 @@ def solve(
     discount: Annotated[float | None, typer.Option(min=0, max=1, help="In place of the file's.")] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="Write a POMDP's policy: .alpha, .xml, .dot, or else our own format."),
+        typer.Option(
+            "--output",
+            "-o",
+            help="Write a POMDP's policy: .alpha, SARSOP's .xml or .policy, .dot, or else our own format.",
+        ),
     ] = None,
     simulate: Annotated[int | None, typer.Option(min=1, metavar="RUNS", help="Measure a POMDP's policy.")] = None,
     as_json: AsJson = False,

@@ -21,11 +21,11 @@ def decide(
     from trackdown.cli import terminal
     from trackdown.cli.heatmap import heat_map
     from trackdown.core.documents import parse_json
-    from trackdown.core.files import blaming, read_text
+    from trackdown.core.files import blaming, read_text, whole_text
 
     rules = wumpus.Cave.load(cave) if cave else None
     with blaming(percept):
-        text = sys.stdin.read(1_000_000) if str(percept) == "-" else read_text(percept)
+        text = whole_text(sys.stdin) if str(percept) == "-" else read_text(percept)
         seen = wumpus.Percept.from_json(parse_json(text), rules)
     with terminal.showing_progress() as progress:
         decision = wumpus.Agent(progress=progress).decide(seen)

@@ -49,6 +49,9 @@ def load(path: PathLike, kind: str, version: int, build: Callable[..., _Loaded])
     with blaming(path):
         try:
             with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+                # We never compress, so what is larger than the file is not ours, and might not fit in memory.
+                if sum(part.file_size for part in arrays.zip.infolist()) > Path(path).stat().st_size:
+                    raise InputError(f"is compressed, and so is not a trackdown {kind} file as it was saved")
                 header = json.loads(arrays["header"].tobytes())
                 if header["format"] != f"trackdown {kind}":
                     raise InputError(f"holds a {header['format']}, not a trackdown {kind}")

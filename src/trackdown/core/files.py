@@ -11,6 +11,7 @@ from typing import BinaryIO, TextIO, TypeAlias
 from trackdown.core.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+_NOT_UTF8 = "is not UTF-8 text; save it as UTF-8"
 
 
 @contextmanager
@@ -34,17 +35,24 @@ def reading(path: PathLike, errors: str = "strict") -> Iterator[TextIO]:
         except OSError as error:
             raise InputError(f"cannot be read ({error.strerror})") from None
         except UnicodeDecodeError:
-            raise InputError("is not UTF-8 text; save it as UTF-8") from None
+            raise InputError(_NOT_UTF8) from None
 
 
 def read_text(path: PathLike, *, megabytes: int = 1, errors: str = "strict") -> str:
     """The text of a UTF-8 file of at most `megabytes` million characters."""
     with reading(path, errors) as file:
-        text = file.read(megabytes * 1_000_000 + 1)
-        if not text or text.isspace():
-            raise InputError("is empty")
-        if len(text) > megabytes * 1_000_000:
-            raise InputError(f"is larger than the limit of {megabytes} MB")
+        return whole_text(file, megabytes)
+
+
+def whole_text(file: TextIO, megabytes: int = 1) -> str:
+    """`read_text`, from a stream."""
+    text = file.read(megabytes * 1_000_000 + 1).removeprefix("\ufeff")
+    if len(text) > megabytes * 1_000_000:
+        raise InputError(f"is larger than the limit of {megabytes} MB")
+    if not text or text.isspace():
+        raise InputError("is empty")
+    if "\0" in text[:1000]:
+        raise InputError(_NOT_UTF8)
     return text
 
 

@@ -57,7 +57,7 @@ class Maze:
     @classmethod
     def load(cls, name: PathLike) -> "Maze":
         """A .lay file, one of `BUNDLED`, or ``random:WIDTHxHEIGHT:SEED``."""
-        if match := re.fullmatch(r"random:(\d{1,6})x(\d{1,6})(?::(\d{1,18}))?", str(name).lower()):
+        if match := re.fullmatch(r"random:(\d{1,18})x(\d{1,18})(?::(\d{1,18}))?", str(name).lower()):
             return cls.generate(int(match[1]), int(match[2]), rng=int(match[3] or 0))
         path, stem = Path(name), str(name).lower().removesuffix(".lay")
         if not path.is_file() and stem in BUNDLED:
@@ -118,8 +118,9 @@ class Maze:
 
     def scattered(self, ghosts: int, *, rng: Seed = None) -> "Maze":
         """The same maze with this many ghosts, on cells drawn at random."""
-        count = min(checks.whole_number(ghosts, "ghosts"), MAX_GHOSTS + 1)
-        cells = generator(rng).choice(np.delete(np.arange(self.grid.n_cells), self.hunter), count)
+        if checks.whole_number(ghosts, "ghosts") > MAX_GHOSTS:
+            raise InputError(f"a maze can have at most {MAX_GHOSTS} ghosts, not {ghosts:,}")
+        cells = generator(rng).choice(np.delete(np.arange(self.grid.n_cells), self.hunter), ghosts)
         return Maze(self.grid, self.grid.point(self.hunter), [self.grid.point(cell) for cell in cells])
 
     def __repr__(self) -> str:

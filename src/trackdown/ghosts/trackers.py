@@ -4,6 +4,7 @@ from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
+from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.errors import InputError
 from trackdown.core.seeding import generator
@@ -14,6 +15,7 @@ from trackdown.particles import JointFilter, ParticleFilter
 
 FilterName: TypeAlias = Literal["exact", "particles", "joint"]
 
+MAX_PARTICLES = 10_000_000
 # A capture is news about ghosts that react to the caught one. But if fewer particles than this saw it
 # coming, keeping only those would lose far more than the news is worth.
 _ENOUGH_WITNESSES = 10
@@ -33,6 +35,8 @@ class Tracker(Protocol):
 def tracker_for(rules: Rules, name: FilterName = "exact", *, particles: int | None = None, rng: Seed = None) -> Tracker:
     """A tracker by name. There are 300 `particles` for each ghost by default, or 600 joint ones."""
     rng = generator(rng)
+    if particles is not None and checks.whole_number(particles, "particles") * rules.n_ghosts > MAX_PARTICLES:
+        raise InputError(f"particles times ghosts can be at most {MAX_PARTICLES:,}")
     match name:
         case "exact":
             return _Separate(rules, [rules.model.online() for _ in range(rules.n_ghosts)])

@@ -121,9 +121,9 @@ class _Points(Sequence[Point]):
 
 def characters(rows: Sequence[str], *, first_line: int = 1) -> Array:
     """Rows of text as a (height, width) array. A row of another length is refused by its line and column."""
-    if not rows or not rows[0]:
+    if not any(rows):
         raise InputError("the map has no rows")
-    width = Counter(map(len, rows)).most_common(1)[0][0]
+    width = Counter(len(row) for row in rows if row).most_common(1)[0][0]
     for line, row in enumerate(rows, first_line):
         if len(row) != width:
             place = f"line {line}, column {min(len(row), width) + 1}"

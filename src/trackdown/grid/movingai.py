@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from textwrap import dedent
 
 import numpy as np
 
@@ -10,7 +11,10 @@ from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, blaming, read_text
 from trackdown.grid.grid import Grid, Point, characters
 
-MAX_SIDE = 8192
+MAX_SIDE = 4096
+_OPEN, _BLOCKED, _WATER = 1, 2, 3
+_KINDS = np.zeros(128, np.uint8)
+_KINDS[list(b".GSgs _0")], _KINDS[list(b"@OTot#%1")], _KINDS[list(b"Ww")] = _OPEN, _BLOCKED, _WATER
 _HEADER = re.compile(r"\s*(?:(?:type\s+\S+|(height|width)\s+(\d{1,9}))\s*)?", re.IGNORECASE)
 
 
@@ -27,7 +31,7 @@ class Scenario:
 def read_map(path: PathLike) -> tuple[Grid, Bools]:
     """A Moving AI map, or bare rows of text in which ``#``, ``@`` and ``%`` block. Also returns where water is."""
     with blaming(path):
-        lines = read_text(path, megabytes=70).splitlines()
+        lines = read_text(path, megabytes=40).splitlines()
         first = next(number for number, line in enumerate(lines) if line.strip())
         declared: dict[str, int] = {}
         if lines[first].split()[0].lower() in ("type", "height", "width"):
@@ -37,21 +41,31 @@ def read_map(path: PathLike) -> tuple[Grid, Bools]:
             if len(declared) < 2 or [line.strip().lower() for line in lines[first : first + 1]] != ["map"]:
                 raise InputError(f"line {first + 1}: expected the lines 'height H', 'width W' and 'map'")
             first += 1
-        rows = [line.rstrip() if declared else re.sub(r"(?<=[#@%])\s+$", "", line) for line in lines[first:]]
-        while rows and not rows[-1].strip():
-            rows.pop()
+        while lines and not lines[-1].strip():
+            lines.pop()
+        rows = [line.rstrip() for line in lines[first:]] if declared else _tidy(lines[first:])
         if max(len(rows), *map(len, rows), 0) > MAX_SIDE:
             raise InputError(f"a map can be at most {MAX_SIDE} cells wide and high")
         cells = characters(rows, first_line=first + 1)
         if declared and cells.shape != (declared["height"], declared["width"]):
             found = f"{cells.shape[1]} x {cells.shape[0]}"
             raise InputError(f"the header says {declared['width']} x {declared['height']}, but the map is {found}")
-        is_open, blocked = np.isin(cells, list(".GSWgsw _0")), np.isin(cells, list("@OTot#%1"))
-        for y, x in np.argwhere(~is_open & ~blocked)[:1]:
-            raise InputError(
-                f"line {first + y + 1}, column {x + 1}: {rows[y][x]!r} is neither open (.) nor blocked (@ or #)"
-            )
-        return Grid(is_open), np.isin(cells, list("Ww"))
+        kinds = _KINDS[np.minimum(cells.view(np.uint32), len(_KINDS) - 1)]
+        if not kinds.all():
+            y, x = divmod(int(kinds.argmin()), kinds.shape[1])
+            place = f"line {first + y + 1}, column {x + 1}"
+            raise InputError(f"{place}: {rows[y][x]!r} is neither open (.) nor blocked (@ or #)")
+        return Grid(kinds != _BLOCKED), kinds == _WATER
+
+
+def _tidy(rows: list[str]) -> list[str]:
+    """Bare rows without what an editor or a spreadsheet added. Spaces are floor only where nothing else is."""
+    if any(re.search(r"[,;\t.0]", row) for row in rows):
+        rows = [row.rstrip() for row in rows] if len({len(row.rstrip()) for row in rows}) == 1 else rows
+        rows = dedent("\n".join(rows)).splitlines()
+        if all(row[1::2].strip(" ,;\t") == "" for row in rows):
+            return [row[::2] for row in rows]
+    return [row.rstrip() if row.rstrip().endswith(tuple("#@%")) else row for row in rows]
 
 
 def read_scenarios(path: PathLike, grid: Grid) -> list[Scenario]:

@@ -66,6 +66,19 @@ def backup(rows: Rows, discount: float, values: Floats, new: Floats, choice: Int
     return low, high
 
 
+@kernel
+def induct(rows: Rows, discount: float, actions: Array, values: Floats, policy: Array, sizes: Floats) -> None:
+    """Backward induction from the last row of `values`. `sizes` gets the largest value that each step read."""
+    choice = np.empty(values.shape[1], np.intp)
+    for step in range(len(policy) - 1, -1, -1):
+        backup(rows, discount, values[step + 1], values[step], choice)
+        size = 0.0
+        for state in range(len(choice)):
+            policy[step, state] = actions[_index(choice[state])]
+            size = larger(abs(values[step + 1, state]), size)
+        sizes[step] = size
+
+
 @lean
 def _lazy_backup(
     rows: Rows,

@@ -98,10 +98,13 @@ class Episodes:
             if "next state" in table:
                 codes, listed = table.names("next state", gaps=True)
                 numbers = {name: index for index, name in enumerate(dict.fromkeys([*states, *listed]))}
-                states, ending = (
-                    list(numbers),
-                    np.where(action < 0, state, np.array([*map(numbers.get, listed), -1])[codes]),
+                states, following = list(numbers), np.array([*map(numbers.get, listed), -1])[codes]
+                actual = np.empty_like(state)
+                actual[order] = np.roll(state[order], -1)
+                table.refuse(
+                    ~last & (following >= 0) & (following != actual), "next state", "is not the next row's state"
                 )
+                ending = np.where(action < 0, state, following)
             steps = order[action[order] >= 0]
             bounds = np.searchsorted(episode[steps], np.arange(last.sum() + 1))
             return cls._ended(

@@ -8,8 +8,13 @@ import numpy as np
 
 from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats
+from trackdown.core.errors import InputError
+from trackdown.mdp import _sweeps
 from trackdown.mdp.model import MDP
 from trackdown.mdp.policies import value_array
+
+MAX_HORIZON = 10_000_000
+MAX_VALUES = 2_000_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +56,15 @@ def solve_finite(mdp: MDP, horizon: int, *, final_values: Any = 0.0) -> FiniteSo
 
     A terminal state is worth its own value whenever it is reached.
     """
-    pairs = mdp.pairs
-    values = np.empty((checks.whole_number(horizon, "horizon", least=0) + 1, mdp.n_states))
+    pairs, longest = mdp.pairs, min(MAX_HORIZON, MAX_VALUES // mdp.n_states)
+    if checks.whole_number(horizon, "horizon", least=0) > longest:
+        raise InputError(f"this model's horizon can be at most {longest:,}; leave it out, and use a discount")
+    values = np.empty((horizon + 1, mdp.n_states))
     values[-1] = np.where(mdp.terminal, pairs.rewards[pairs.firsts[:-1]], mdp.sign * value_array(mdp, final_values))
-    policy, bound = np.empty((horizon, mdp.n_states), dtype=np.int32), 0.0
-    for step in reversed(range(horizon)):
-        values[step], choice, _, _ = pairs.backup(mdp.discount, values[step + 1])
-        policy[step] = mdp.pair_actions[choice]
-        bound = mdp.discount * bound + pairs.rounding(np.abs(values[step + 1]).max())
-    values *= mdp.sign
-    return FiniteSolution(mdp, values, policy, float(bound))
+    policy = np.empty((horizon, mdp.n_states), np.int16 if mdp.n_actions < 2**15 else np.int32)
+    sizes = np.empty(horizon)
+    _sweeps.induct(pairs.rows, mdp.discount, mdp.pair_actions.astype(policy.dtype), values, policy, sizes)
+    bound = float(pairs.rounding(sizes) @ mdp.discount ** np.arange(horizon))
+    if mdp.costs:
+        np.negative(values, out=values)
+    return FiniteSolution(mdp, values, policy, bound)

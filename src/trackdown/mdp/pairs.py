@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,7 @@ from trackdown.core.arrays import Floats, Ints, Sparse, kernel_array
 from trackdown.mdp import _sweeps
 
 EPSILON = float(np.finfo(np.float64).eps)
+_Size = TypeVar("_Size", float, Floats)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,7 @@ class Pairs:
         longest = self.n_states if self.rows[5] else int(np.diff(self.rows[2]).max())
         return longest, float(max(self.rewards.max(), -self.rewards.min()))
 
-    def rounding(self, size: float) -> float:
+    def rounding(self, size: _Size) -> _Size:
         """The most that rounding can change one backup of values up to `size`."""
         longest, reward = self._scale
         return EPSILON * ((longest + 2) * size + reward)

@@ -15,21 +15,23 @@ from trackdown.core.progress import Progress, silent
 from trackdown.core.tables import Table
 from trackdown.hmm import HMM
 from trackdown.tracking import logs
+from trackdown.tracking.clock import tick_count
 from trackdown.tracking.likelihoods import Laws
 from trackdown.tracking.logs import LogFormat, Readings
-from trackdown.tracking.motion import Motion
+from trackdown.tracking.motion import MAX_STEP, Motion
 from trackdown.tracking.plan import Plan
 from trackdown.tracking.signal_maps import Surveyed, fit_signals, gather
-from trackdown.tracking.site import Sensor, Site
+from trackdown.tracking.site import MAX_SENSORS, Sensor, Site
 from trackdown.tracking.smoothing import tick_model
+from trackdown.tracking.units import metres
 
 _log = logging.getLogger(__name__)
 _LAWS = "power", "exponent", "bias", "reach", "noise"
 _COLUMNS = {
     "sensor": [*logs.SENSOR_NAMES, "name", "id"],
     "kind": ["kind", "type"],
-    **{axis: [axis, f"{axis} m"] for axis in "xyz"},
-    **{name: [name] for name in _LAWS},
+    **{name: [name, f"{name} m", f"{name} db", f"{name} dbm"] for name in ("x", "y", *_LAWS)},
+    "z": ["z", "z m", "height"],
 }
 _KINDS = {"rssi": "signal", "distance": "range", "position": "fix", "gps": "fix", "detection": "proximity"}
 _LEAST_POINTS = 3
@@ -63,6 +65,7 @@ def fit(
     table = None if survey is None else logs.open_table(survey, form, ["x", "y"])
     usual = "range" if table and "range" in table and "signal" not in table else "signal"
     stated = list(sensors) if isinstance(sensors, list | tuple) else _read_sensors(sensors, usual, height)
+    _check_places(plan, stated)
     if table is None:
         return Site(plan, tuple(stated), motion or Motion())
     with logs.naming(survey):
@@ -80,9 +83,21 @@ def fit(
     return _from_survey(plan, stated, readings, motion or Motion())
 
 
+def _check_places(plan: Plan, sensors: Sequence[Sensor]) -> None:
+    left, right, top, bottom = plan.extent
+    reach = 2 * max(right - left, bottom - top)
+    for each in sensors:
+        if each.kind != "fix" and max(left - each.x, each.x - right, top - each.y, each.y - bottom) > reach:
+            _log.warning("Sensor %r lies far outside the plan; check its unit, the cell size and the origin", each.name)
+
+
 def _read_sensors(data: Any, usual_kind: str, height: float | None) -> list[Sensor]:
     table = Table.of(data, _COLUMNS, ["sensor", "x", "y"], text=["sensor", "kind"])
     with logs.naming(data):
+        if len(table) > MAX_SENSORS:
+            raise InputError(f"lists {len(table):,} sensors, and the limit is {MAX_SENSORS:,}")
+        if ignored := [name for name in table.frame if name not in _COLUMNS and table.frame[name].notna().any()]:
+            _log.warning("The sensors' columns %s are not used; a law's are %s", ", ".join(ignored), ", ".join(_LAWS))
         codes, names = table.names("sensor")
         plain = table.frame["sensor"].astype(str).str.strip(" :").str.casefold()
         table.refuse(plain.duplicated().to_numpy(), "sensor", "is listed twice")
@@ -93,11 +108,11 @@ def _read_sensors(data: Any, usual_kind: str, height: float | None) -> list[Sens
             which, words = table.names("kind", gaps=True)
             kinds = np.array([*(_KINDS.get(word.lower(), word.lower()) for word in words), usual_kind])[which]
             table.refuse(~np.isin(kinds, list(_KINDS.values())), "kind", "is not signal, range, fix or proximity")
-        columns = {name: table.numbers(name, gaps=True) for name in ("x", "y", *_LAWS) if name in table}
+        columns = {name: metres(table, name) for name in ("x", "y", *_LAWS) if name in table}
         for axis in "xy":
             table.refuse(np.isnan(columns[axis]) & (kinds != "fix"), axis, "is not a number")
         if height is not None and "z" in table:
-            columns["above"] = table.numbers("z", gaps=True) - height
+            columns["above"] = metres(table, "z") - height
         given: list[Any] = [
             {name: float(cells[row]) for name, cells in columns.items() if cells[row] == cells[row]}
             for row in range(len(table))
@@ -115,6 +130,11 @@ def _from_survey(plan: Plan, stated: Sequence[Sensor], readings: Readings, motio
     enough = [sensor for sensor in stated if points[sensor.name] >= _LEAST_POINTS]
     surveys = [Surveyed.of(sensor, own[sensor.name], plan.cell) for sensor in enough if sensor.kind == "signal"]
     results = fit_signals(plan, surveys) if surveys else []
+    if not enough and any(sensor.kind == "signal" and sensor.power is None for sensor in stated):
+        raise InputError(
+            f"the survey must have {_LEAST_POINTS} points for a sensor that lie half a cell of {plan.cell:g} m apart; "
+            "check the cell size, or survey more"
+        )
     signals = [sensor for sensor, _, _ in results]
     results += [_FITTERS[sensor.kind](sensor, own[sensor.name]) for sensor in enough if sensor.kind != "signal"]
     fitted = {result[0].name: result for result in results}
@@ -193,6 +213,8 @@ def fit_motion(site: Site, log: Any, *, form: LogFormat | None = None, progress:
     play no part.
     """
     targets = [readings for _, readings in logs.read_log(log, site.sensors, form or LogFormat()).by_target()]
+    for each in targets:
+        tick_count(each.times[-1] - each.times[0], site.motion.timing(site.plan)[0] * 1e6)
     speeds, laws = site.motion.speed * 2 ** np.arange(-2, 2.1, 0.5), Laws(site)
     span, tick = 2000e6 * site.motion.timing(site.plan)[0], site.plan.cell / speeds[-1]
 
@@ -208,4 +230,4 @@ def fit_motion(site: Site, log: Any, *, form: LogFormat | None = None, progress:
     crossing = Motion(speed).timing(site.plan)[0]
     gaps = np.concatenate([np.diff(np.unique(each.times)) for each in targets]) / 1e6
     step = round(crossing * max(1, round(float(np.median(gaps)) / crossing) if len(gaps) else 1), 6)
-    return site.moving(speed=speed, step=step)
+    return site.moving(speed=speed, step=min(step, MAX_STEP))

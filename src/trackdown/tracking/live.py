@@ -6,6 +6,7 @@ from copy import copy
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats
+from trackdown.core.errors import InputError
 from trackdown.core.progress import Progress, silent
 from trackdown.core.threads import spans
 from trackdown.grid import steps_from
@@ -16,6 +17,7 @@ from trackdown.tracking.logs import Readings
 from trackdown.tracking.site import Site
 from trackdown.tracking.summary import by_cell, summarise
 
+MAX_LIVE_FORECAST = 2000  # Ticks, each of which costs as much as one of the log, in every row.
 _log = logging.getLogger(__name__)
 
 
@@ -28,10 +30,12 @@ class Follower:
     def __init__(self, site: Site, laws: Laws, forecast: float) -> None:
         (start, chain), (step, self._ticks_a_row) = site.chain, site.motion.timing(site.plan)
         self._site, self._laws, self._tick = site, laws, step * 1e6 / self._ticks_a_row
-        self._filter, self._ahead = (
-            HMM(start, chain, LogLikelihoods(len(start))).online(),
-            tick_count(forecast * 1e6, self._tick),
-        )
+        self._filter = HMM(start, chain, LogLikelihoods(len(start))).online()
+        if forecast * 1e6 > MAX_LIVE_FORECAST * self._tick:
+            raise InputError(
+                f"live, this site's forecast can be at most {MAX_LIVE_FORECAST * self._tick / 1e6:g} seconds"
+            )
+        self._ahead = tick_count(forecast * 1e6, self._tick)
         self._heard, self._gathered = np.zeros((2, len(site.sensors))), np.zeros(laws.n_cells)
         self._origin: int | None = None
         self._closed, self._walker = 0, -1
@@ -46,7 +50,7 @@ class Follower:
         ticks = np.maximum(ticks - self._closed, 0)
         bounds, weights = np.searchsorted(ticks, np.arange(ticks[-1] + 2)), self._laws.weights(readings, self._heard)
         rows = []
-        for span in spans(len(bounds) - 1, max(1, 2**20 // self._laws.n_cells)):
+        for span in spans(len(bounds) - 1, max(1, 2**20 // (self._laws.n_cells * (1 + self._ahead)))):
             progress("Following", span.start, len(bounds) - 1)
             by_tick = self._laws.logs(readings, weights, bounds[span.start : span.stop + 1])
             for tick, logs in enumerate(by_tick, span.start):

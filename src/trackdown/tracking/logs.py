@@ -13,33 +13,22 @@ import numpy as np
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.files import blaming
-from trackdown.core.tables import Aliases, Header, Table
-from trackdown.tracking.clock import Clock, read_times
+from trackdown.core.tables import MAX_LINE, Aliases, Header, Table
+from trackdown.tracking.clock import Clock, check_pace, read_times
 from trackdown.tracking.site import Sensor
+from trackdown.tracking.units import metres, time_unit
 
 _log = logging.getLogger(__name__)
 
 SENSOR_NAMES = ["sensor", "sensor id", "sensor name", "receiver", "anchor", "gateway", "station", "reader"]
+_TIMES_WITH_UNITS = [f"{name} {unit}" for name in ("time", "timestamp") for unit in ("s", "ms", "us", "ns")]
 _COLUMNS: Aliases = {
-    "time": [
-        "time",
-        "timestamp",
-        "datetime",
-        "t",
-        "seconds",
-        "epoch",
-        "time s",
-        "time ms",
-        "timestamp ms",
-        "time us",
-        "time ns",
-        "date",
-    ],
+    "time": ["time", "timestamp", "datetime", "t", "seconds", "epoch", *_TIMES_WITH_UNITS, "date"],
     "date": ["date", "day"],
     "sensor": SENSOR_NAMES,
     "target": ["target", "tag", "tag id", "target id", "beacon", "device", "animal", "robot"],
     "signal": ["rssi", "rssi dbm", "rss", "signal", "signal strength", "dbm"],
-    "range": ["range", "range m", "distance", "distance m"],
+    "range": ["range", "distance", *(f"{name} {unit}" for name in ("range", "distance") for unit in ("m", "cm", "mm"))],
     "proximity": ["detected", "detection"],
     "value": ["value", "reading"],
     "fix_x": ["fix x", "gps x"],
@@ -77,9 +66,8 @@ class LogFormat:
         """The names to look for; the user's come first, so that they win."""
         if unknown := self.columns.keys() - _COLUMNS.keys():
             raise InputError(f"unknown column role {unknown.pop()!r}; choose from {', '.join(_COLUMNS)}")
-        return {role: [name] for role, name in self.columns.items()} | {
-            r: n for r, n in _COLUMNS.items() if r not in self.columns
-        }
+        usual = {role: names for role, names in _COLUMNS.items() if role not in self.columns}
+        return {role: [name] for role, name in self.columns.items()} | usual
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +133,11 @@ def read_log(data: Any, sensors: Sequence[Sensor], form: LogFormat) -> Log:
     with naming(data):
         if not len(table) or not len((log := from_table(table, sensors, form)).readings):
             raise InputError("holds no readings")
+        if form.time_unit is None:
+            sources = log.readings.targets * len(sensors) + log.readings.sensors
+            kinds, counts = np.unique(sources, return_counts=True)
+            unit_known = log.clock.unit != "s" or time_unit(table) is not None
+            check_pace(log.readings.times[sources == kinds[counts.argmax()]], unit_known=unit_known)
     return log
 
 
@@ -152,11 +145,11 @@ def stream_log(stream: io.BufferedIOBase, sensors: Sequence[Sensor], form: LogFo
     """Whatever whole lines have arrived on a stream, as soon as they have."""
     with blaming("standard input"):
         try:
-            lines = (line.decode("utf-8-sig") for line in iter(lambda: stream.readline(100_000), b""))
+            lines = (line.decode("utf-8-sig") for line in iter(lambda: stream.readline(MAX_LINE), b""))
             header = Header.find(lines, form.aliases(), list(dict.fromkeys(["time", *form.columns])))
             line = header.line + 1
             while chunk := stream.read1(2**16):
-                chunk += b"" if chunk.endswith(b"\n") else stream.readline(100_000)
+                chunk += b"" if chunk.endswith(b"\n") else stream.readline(MAX_LINE)
                 if chunk.strip() and len(
                     table := Table.parse(io.StringIO(chunk.decode()), header, first_line=line, text=_TEXT)
                 ):
@@ -174,10 +167,10 @@ def from_table(table: Table, sensors: Sequence[Sensor], form: LogFormat) -> Log:
         else (np.zeros(len(table), np.int64), Clock("s"))
     )
     rows, which, values, seconds = (_long if "sensor" in table else _wide)(table, sensors, form)
-    targets, names = table.names("target") if "target" in table else (np.zeros(len(table), np.intp), None)
-    truth = np.column_stack(
-        [table.numbers(axis, gaps=True) if axis in table else np.full(len(table), np.nan) for axis in "xy"]
+    targets, names = (
+        table.names("target", any_case=True) if "target" in table else (np.zeros(len(table), np.intp), None)
     )
+    truth = np.column_stack([metres(table, axis) if axis in table else np.full(len(table), np.nan) for axis in "xy"])
     # Sorted by content too, so that the order of the rows cannot change a track.
     order = np.lexsort((seconds, values, which, times[rows]))
     rows = rows[order]
@@ -199,11 +192,7 @@ def _long(table: Table, sensors: Sequence[Sensor], form: LogFormat) -> tuple[Int
             continue
         part = table if own.all() else replace(table, frame=table.frame[own])
         choices = ["fix_x"] if kind == "fix" else [kind, "value"]
-        column = (
-            "value"
-            if "value" in form.columns and kind != "fix"
-            else next((name for name in choices if name in table), None)
-        )
+        column = next((name for name in (choices[::-1] if "value" in form.columns else choices) if name in table), None)
         if kind == "proximity":
             # A row is a detection unless it says otherwise.
             values[own] = np.nan_to_num(_detections(part, column), nan=1.0) if column else 1.0
@@ -213,7 +202,7 @@ def _long(table: Table, sensors: Sequence[Sensor], form: LogFormat) -> tuple[Int
         elif kind == "fix":
             values[own], seconds[own] = _fixes(part, "fix_x", "fix_y")
         else:
-            values[own] = part.numbers(column, gaps=True)
+            values[own] = metres(part, column) if kind == "range" else part.numbers(column, gaps=True)
     _warn(table, which < 0, "have a sensor that the site does not")
     _warn(table, (which >= 0) & np.isnan(values), "have no reading")
     rows = np.flatnonzero(~np.isnan(values))
@@ -257,7 +246,7 @@ def _wide(table: Table, sensors: Sequence[Sensor], form: LogFormat) -> tuple[Int
 
 
 def _fixes(table: Table, *columns: Any) -> tuple[Floats, Floats]:
-    x, y = (table.numbers(column, gaps=True) for column in columns)
+    x, y = (metres(table, column) for column in columns)
     table.refuse(np.isnan(x) != np.isnan(y), columns[0], "is half a position")
     return x, np.nan_to_num(y)
 

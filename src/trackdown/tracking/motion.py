@@ -11,6 +11,7 @@ from trackdown.core.arrays import Array, Floats, Sparse
 from trackdown.core.errors import InputError
 from trackdown.tracking.plan import HEADINGS, Plan
 
+MAX_STEP = 86_400
 # How often each happens, for each metre that the target could have gone at its full speed.
 _TURNS, _STOPS, _STARTS, _PACE_CHANGES = 0.16, 0.02, 0.5, 0.05
 _SLOW = 0.4
@@ -38,12 +39,16 @@ class Motion:
 
     def __post_init__(self) -> None:
         checks.positive(self.speed, "speed")
-        if self.step is not None and checks.positive(self.step, "step") < 1e-3:
-            raise InputError("the step must be at least 0.001 seconds")
+        if self.step is not None and not 1e-3 <= checks.positive(self.step, "step") <= MAX_STEP:
+            raise InputError(f"the step must be from 0.001 to {MAX_STEP:,} seconds, not {self.step:g}")
 
     def timing(self, plan: Plan) -> tuple[float, int]:
         """The step, and how many ticks it has. In a tick the target crosses at most one cell."""
         crossing = plan.cell / self.speed
+        if not 1e-4 <= crossing <= MAX_STEP:
+            raise InputError(
+                f"check the speed and the cell: {plan.cell:g} m at {self.speed:g} m/s take {crossing:.2g} s"
+            )
         unit = 10.0 ** (floor(log10(crossing)) - 1)
         step = self.step or round(max(floor(crossing / unit + 1e-9) * unit, 1e-3), 6)
         return step, ceil(step / crossing - 1e-9)

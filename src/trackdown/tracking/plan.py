@@ -1,5 +1,6 @@
 """A floor plan: a grid with a place and a size in the world."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -82,12 +83,14 @@ def _read_picture(path: PathLike) -> np.ndarray:
     with needs_extra("track"):
         from PIL import Image, ImageOps
     try:
-        with Image.open(path) as picture:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as picture:
             if picture.width * picture.height > _MAX_PIXELS:
-                raise InputError(f"has more than {_MAX_PIXELS:,} pixels")
+                raise Image.DecompressionBombError
             if picture.mode.startswith("I"):
                 return np.asarray(np.asarray(picture) >= np.asarray(picture).max() / 2)
             grey, alpha = np.moveaxis(np.asarray(ImageOps.exif_transpose(picture).convert("RGBA").convert("LA")), -1, 0)
             return np.asarray((grey >= 128) | (alpha < 128))
-    except (OSError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:
+        raise InputError(f"has more than {_MAX_PIXELS:,} pixels") from None
+    except (OSError, ValueError) as error:
         raise InputError(f"cannot be read as a picture ({error})") from None

@@ -1,5 +1,6 @@
 """A site: all that is known before a log is read."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from math import hypot
@@ -109,16 +110,14 @@ class Site:
     report: tuple[dict[str, Any], ...] = ()
 
     def __post_init__(self) -> None:
-        names = [sensor.name.casefold() for sensor in self.sensors]
-        if not 0 < len(names) <= MAX_SENSORS:
+        names = Counter(sensor.name.casefold() for sensor in self.sensors)
+        if not 0 < len(self.sensors) <= MAX_SENSORS:
             raise InputError(f"a site needs from 1 to {MAX_SENSORS} sensors")
         for sensor in self.sensors:
-            if names.count(sensor.name.casefold()) > 1:
+            if names[sensor.name.casefold()] > 1:
                 raise InputError(f"two sensors are called {sensor.name!r}")
-            if needed := {
-                "signal": sensor.power is None and "power",
-                "proximity": sensor.reach is None and "reach",
-            }.get(sensor.kind):
+            needed = {"signal": "power", "proximity": "reach"}.get(sensor.kind)
+            if needed and getattr(sensor, needed) is None:
                 raise InputError(
                     f"sensor {sensor.name!r} has no law: survey it, or give its {needed} in the table of sensors"
                 )

@@ -12,6 +12,7 @@ import pandas as pd
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
 from trackdown.core.progress import Progress, silent
+from trackdown.core.tables import folded
 from trackdown.core.threads import parallel_map
 from trackdown.tracking.clock import Clock
 from trackdown.tracking.likelihoods import Laws
@@ -79,10 +80,13 @@ def follow(
 ) -> Iterator[Any]:
     """Live rows for a CSV log that is still being written. A row comes when a later reading of its target does."""
     _check_forecast(forecast)
-    laws, followers, clock = Laws(site), dict[str | None, Follower](), Clock("s")
+    laws, clock = Laws(site), Clock("s")
+    followers: dict[str | None, Follower] = {}
+    spellings: dict[str, str] = {}
     for arrived in stream_log(stream, site.sensors, form or LogFormat()):
         clock = arrived.clock
         for name, readings in arrived.by_target():
+            name = name and spellings.setdefault(folded(name), name)
             follower = followers[name] = followers.get(name) or Follower(site, laws, forecast)
             yield _frame(clock, name, *follower.feed(readings))
     if not followers:

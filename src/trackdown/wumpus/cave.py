@@ -99,6 +99,8 @@ class Cave(BaseModel):
         if not isinstance(given, dict):
             return given
         fields = lower_keys(given)
+        if switches := [name for name, value in fields.items() if isinstance(value, bool)]:
+            raise InputError(f"{switches[0]}: cannot be true or false")
         return _EDITIONS[2022 if fields.get("edition") == 2022 else 2026] | fields
 
     @field_validator("sensors", mode="before")

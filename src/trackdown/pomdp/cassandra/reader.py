@@ -1,5 +1,6 @@
 """Read a model."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from trackdown.pomdp.cassandra.tokens import Tokens
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.rows import row_entries
 
+_log = logging.getLogger(__name__)
 _LIMITS = {"states": 1_000_000, "actions": 10_000, "observations": 100_000}
 _PREAMBLE = "discount", "values", *_LIMITS, "start", "start include", "start exclude"
 _MAX_PAIRS = 5_000_000
@@ -76,7 +78,9 @@ class _Reader:
             else:
                 starts.append((keyword, tokens.at, tokens.until_keyword()))
         for kind in sorted({"states", "actions"} - self.sizes.keys()):
-            tokens.fail(f"expected '{kind}:' before {tokens.describe()}")
+            if keyword in _AXES or tokens.at >= tokens.count:
+                tokens.fail(f"expected '{kind}:' before {tokens.describe()}")
+            tokens.fail(f"{tokens.describe()} is not one of {', '.join(_PREAMBLE[:6])}; a comment begins with #")
         if self.sizes["states"] * self.sizes["actions"] > _MAX_PAIRS:
             tokens.fail(f"states times actions can be at most {_MAX_PAIRS:,}", 0)
         for start in starts:
@@ -202,6 +206,8 @@ class _Reader:
         if (discount := self.discount if discount is None else discount) is None:
             self.tokens.fail("the file has no 'discount:'; give one with --discount", 0)
 
+        if not self.tables["r"].singles:
+            _log.warning("The file has no 'R:' line, so nothing is ever paid; is it complete?")
         by_action = [moves[first : first + n] for first in range(0, moves.shape[0], n)]
         names = {kind: list(self.names.get(kind, ())) or None for kind in _LIMITS}
         mdp = MDP(

@@ -19,7 +19,7 @@ _LOOSE = 1e300
 def _tolerance(mdp: mdps.MDP) -> float:
     """As tight as floats are sure to allow. With discount 1 the solver is exact, and takes no notice of it."""
     patience = 1 / (1 - mdp.discount) if mdp.discount < 1 else _LOOSE**0.25
-    return 1e-300 + 100 * mdp.pairs.rounding(np.abs(mdp.pairs.rewards).max() * patience) * patience
+    return 1e-300 + 100 * mdp.pairs.rounding(float(np.abs(mdp.pairs.rewards).max()) * patience) * patience
 
 
 def fully_observed(model: POMDP) -> Floats:
@@ -40,14 +40,18 @@ def upper_vectors(model: POMDP, horizon: int | None) -> Floats:
     """Hauskrecht's fast informed bound: as if each state were revealed one step late."""
     mdp, moves, emissions = model.mdp, kernel_rows(model.moves), kernel_rows(model.emissions)
     rewards, size = mdp.pairs.rewards.reshape(mdp.n_states, -1), len(model.observations)
+    affordable = int(_INFORMING_WORK / (model.moves.nnz * model.emissions.nnz / len(rewards)))
     if horizon is not None:
         layers = np.zeros((horizon + 1, *rewards.shape))
         for step in reversed(range(horizon)):
-            _inform(moves, emissions, size, rewards, mdp.discount, layers[step + 1], layers[step])
+            if affordable:
+                _inform(moves, emissions, size, rewards, mdp.discount, layers[step + 1], layers[step])
+            else:
+                layers[step] = mdp.sign * mdps.action_values(mdp, mdp.sign * layers[step + 1].max(axis=1))
         return layers
     # Coming from above, every sweep leaves a true bound, so any number of them will do.
-    vectors, work = fully_observed(model), model.moves.nnz * model.emissions.nnz / len(rewards)
-    for _ in range(int(np.clip(_INFORMING_WORK / work, 1, 2000))):
+    vectors = fully_observed(model)
+    for _ in range(min(affordable, 2000)):
         if _inform(moves, emissions, size, rewards, mdp.discount, vectors, vectors) < 1e-7 * (np.ptp(vectors) + 1e-9):
             break
     return vectors[None]
