@@ -37,4 +37,6 @@ def rocksample(size=7, rocks=ROCKS, start=(0, 3)):
 
 
 if __name__ == "__main__":
-    print(pomdp.solve(rocksample(), seconds=10))
+    print(model := rocksample(), "is too large to finish, so the search gets ten seconds:", flush=True)
+    solution = pomdp.solve(model, seconds=10)
+    print(f"The policy earns at least {solution.lower:.2f}, and none earns more than {solution.upper:.2f}.")

@@ -42,6 +42,15 @@ def answer(reply, action):
     return [{"run": each["run"], "act_no": each["act_no"], "action": action} for each in reply["action_requests"]]
 
 
+def test_the_config_tells_our_client_a_hosted_caves_rules(arena, cli, tmp_path):
+    (cave := tmp_path / "nook.toml").write_text("width = 2\nheight = 1\nsensors = ['tracker']\nmotion.stay = 1")
+    (config := tmp_path / "me.json").write_text(
+        cli("arena", "add-agent", cave, "me", "--db", arena.path, "--url", arena.base_url).out
+    )
+    summary = cli("wumpus", "play", config, "--runs", 10, "--json").json
+    assert (summary["expected_rate"], summary["capture_rate"]) == (1, 1)
+
+
 @pytest.mark.parametrize(("dialect", "place"), [("1", "debug"), ("0", "ss22-light"), ("2022", "ss22-light")])
 def test_our_client_plays_in_every_dialect(arena, cli, tmp_path, dialect, place):
     made = cli("arena", "add-agent", place, dialect, "--db", arena.path, "--url", arena.base_url, "--protocol", dialect)

@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from oracles.paths import log, marginals, path_logs, random_rows
 from scipy import sparse
@@ -217,6 +218,14 @@ def test_bad_models_are_refused_by_name(change, message):
 def test_bad_observations_are_refused_by_name(y, lengths, message):
     with pytest.raises(InputError, match=message):
         UMBRELLA.log_likelihood(y, lengths)
+
+
+def test_pandas_tables_are_read_by_their_labels():
+    transition = pd.DataFrame([[0.1, 0.9], [0.6, 0.4]], index=["rain", "sun"], columns=["sun", "rain"])
+    emission = pd.DataFrame([[0.8, 0.2], [0, 1]], index=["sun", "rain"], columns=["dry", "wet"])
+    model = HMM(pd.Series({"sun": 0, "rain": 1}), transition, emission, symbols=["wet", "dry"])
+    assert model.filter(pd.Series(["wet", None], dtype="string"))["rain"] == near([1, 0.9])
+    assert model.log_likelihood(["wet", "dry"]) == near(np.log(0.1 * 0.8))
 
 
 def test_a_model_does_not_change():

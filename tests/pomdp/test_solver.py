@@ -63,6 +63,15 @@ def test_the_policy_earns_its_lower_bound(seed, gap):
     assert solution.lower - 1e-9 <= exact_earnings(tables, solution.policy, 0.8) <= solution.upper + 1e-9
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_policy_is_sure_of_its_value_at_any_belief(seed):
+    tables, belief = random_tables(seed), np.random.default_rng(seed).dirichlet(np.ones(4))
+    policy = (solution := pomdp.solve(POMDP(*tables[:3], 0.9, start=tables[3]), horizon=4, gap=1e-8)).policy
+    assert policy.value(tables[3]) == pytest.approx(solution.lower)
+    assert policy.value(belief) <= expectimax(tables, belief, 4, 0.9) + 1e-9
+    assert policy(belief, 3) == (belief @ tables[2]).argmax()
+
+
 def test_a_belief_that_spreads_down_a_long_corridor():
     moves = 0.5 * np.eye(300) + 0.5 * np.roll(np.eye(300), 1, axis=1)
     rewards = np.arange(300.0)[:, None]

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from oracles.expectimax import stopping_value
 from oracles.paths import random_rows
+from scipy import stats
 
 from trackdown import HMM, InputError
-from trackdown.hmm import Categorical
+from trackdown.hmm import Categorical, Gaussian
 from trackdown.pomdp import (
     StoppingPolicy,
     StoppingProblem,
@@ -62,6 +63,39 @@ def test_works_without_listing_observations(seed):
     assert not solution.policy.channel.exact
     assert stopping_value(*tables, solution.policy) == pytest.approx(optimum, abs=2e-3)
     assert solution.bound.mean == pytest.approx(optimum, abs=4 * solution.bound.standard_error + 0.01)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_belief_that_no_run_leads_to_gets_its_exact_value(seed):
+    problem, (_, transition, emission, rewards, _, chances) = small(seed)
+    belief = np.random.default_rng(seed).dirichlet(np.ones(len(transition)))
+    waiting = (
+        stopping_value(belief @ transition, transition, emission, rewards, 1, chances - 1) if chances > 1 else -np.inf
+    )
+    assert solve_stopping(problem, effort=0.01).policy.decide(belief[None], chances).waiting[0] == pytest.approx(
+        waiting
+    )
+
+
+@pytest.mark.parametrize("loss", [20, 2000])
+def test_two_states_with_a_continuous_sensor_match_quadrature(loss):
+    transition, payoffs = np.array([[0.999, 0.001], [0.02, 0.98]]), np.array([[10, -2], [-loss, 4]])
+    model = HMM([0.5, 0.5], transition, Gaussian([0, 2], 1))
+    solution = solve_stopping(StoppingProblem(model, payoffs, chances=4), effort=0.2)
+    worn, readings = 1 / (1 + np.exp(-np.linspace(-16, 16, 2001))), np.linspace(-7, 9, 801)
+    beliefs, densities = np.column_stack([1 - worn, worn]), stats.norm.pdf(readings[:, None], [0, 2]) * 0.02
+
+    def mean_after(priors, values):
+        joint = priors[:, None] * densities
+        return (joint.sum(axis=2) * np.interp(joint[..., 1] / joint.sum(axis=2), worn, values)).sum(axis=1)
+
+    now = values = (beliefs @ payoffs).max(axis=1)
+    for _ in range(3):
+        values = np.maximum(now, mean_after(beliefs @ transition, values))
+    optimum = mean_after(model.start[None], values)[0]
+    earned = solution.policy.run(solution.policy.problem.sample_beliefs(40_000, np.random.default_rng(0)))[2]
+    assert earned.mean() == pytest.approx(optimum, abs=0.06)
+    assert optimum - 0.02 < solution.bound.value < optimum + 0.3
 
 
 class Erratic(StoppingPolicy):

@@ -130,6 +130,8 @@ def test_corner_cases(name):
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
+        (lambda: Map(".?."), "line 1, column 2: '.' is neither open"),
+        (lambda: Graph({"a": [("b", 5)]}), "give the costs from 'a' as"),
         (lambda: astar(Map(".@."), (1, 0), (0, 0)), r"the start \(1, 0\) is on a wall"),
         (lambda: astar(Map(".@."), (-1, 0), (0, 0)), r"the start \(-1, 0\) is off"),
         (lambda: astar(Map(".@."), (0, 0), (0, 2)), r"the goal \(0, 2\) is off"),
@@ -154,6 +156,11 @@ def test_astar_matches_the_published_lengths(shared_data, name):
     scenarios = read_scenarios(next(shared_data("movingai").glob(f"{name}*.scen")), space.grid)
     report = run_scenarios(space, scenarios, limit=300)
     assert (report.solved, report.suboptimality.mean, report.worst_suboptimality) == (report.problems, 1, 1)
+
+
+@pytest.mark.parametrize("edges", [{("a", "b"): 5, ("b", "c"): 7}, {"a": {"b": 5}, "b": {"a": 5, "c": 7}}])
+def test_a_mapping_of_edges_keeps_its_costs(edges):
+    assert astar(Graph(edges), "a", "c").cost == 12
 
 
 def test_the_command(cli, tmp_path):

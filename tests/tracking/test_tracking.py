@@ -191,6 +191,7 @@ def test_logs_as_people_save_them(site, tmp_path, name):
         ("1.70956E+12,rx1,-60\n" * 12, "one sensor has 12 readings at only 1 different times"),
         ("".join(f"{0.5 + k / 86_400},rx1,-60\n" for k in range(12)), "one sensor has 12 readings within"),
         ('0,rx1,-60\n1,"rx1,-60', "line 3: opens a quote"),
+        ("".join(f"{k},rx1,60\n" for k in range(12)), "12 signal readings, such as 60, fit no place"),
         ("", "holds no readings"),
     ],
 )

@@ -30,11 +30,15 @@ class _File(BaseModel):
     pwd: SecretStr = Field(min_length=1)
     protocol_version: Literal[0, 1] = Field(1, validation_alias=AliasChoices("protocol_version", "protocol-version"))
     single_request: bool = Field(default=False, validation_alias=AliasChoices("single-request", "single_request"))
+    cave: Any = None
 
 
 @dataclass(frozen=True)
 class Config:
-    """Where to play, as whom, and in which dialect. The password is masked wherever it is printed."""
+    """Where to play, as whom, and in which dialect. The password is masked wherever it is printed.
+
+    `cave` is the arena's addition to the file: the rules of an environment that is not the course's.
+    """
 
     url: str
     environment: str
@@ -42,6 +46,7 @@ class Config:
     password: SecretStr
     dialect: Dialect = Dialect.V1
     single_request: bool = False
+    cave: Any = None
 
     @classmethod
     def load(cls, path: PathLike, *, dialect: Dialect | None = None) -> "Config":
@@ -53,7 +58,8 @@ class Config:
         """The content of a config file, which holds the password in the clear."""
         place, name = ("tournament", "name") if self.dialect is Dialect.Y2022 else ("env", "agent")
         fields = {"url": self.url, place: self.environment, name: self.agent, "pwd": self.password.get_secret_value()}
-        return fields | ({} if self.dialect is Dialect.Y2022 else {"protocol_version": int(self.dialect)})
+        version = {} if self.dialect is Dialect.Y2022 else {"protocol_version": int(self.dialect)}
+        return fields | version | ({"cave": self.cave} if self.cave else {})
 
     @classmethod
     def from_json(cls, document: Any, *, dialect: Dialect | None = None) -> "Config":
@@ -61,4 +67,6 @@ class Config:
         fields = lower_keys(document)
         file = validate(_File, fields)
         implied = Dialect.Y2022 if "tournament" in fields else Dialect(str(file.protocol_version))
-        return cls(file.url, file.env, file.agent, file.pwd, Dialect(dialect or implied), file.single_request)
+        return cls(
+            file.url, file.env, file.agent, file.pwd, Dialect(dialect or implied), file.single_request, file.cave
+        )

@@ -46,7 +46,8 @@ def _print_config(path: Path, place: str, name: str, url: str, protocol: Protoco
         place = accounts.host_cave(db, place) if place.lower().endswith(".toml") else place
         password = (accounts.add_agent if new_agent else accounts.new_password)(db, place, name)
         fields = {"url": url, "env": place, "agent": name, "pwd": password}
-        terminal.print_json(Config.from_json(fields, dialect=Dialect(protocol.value)).to_json())
+        rules = {} if place in accounts.BUILT_IN else {"cave": accounts.environment(db, place).model_dump()}
+        terminal.print_json(Config.from_json(fields | rules, dialect=Dialect(protocol.value)).to_json())
 
 
 def agents(db: ArenaFile = DEFAULT_ARENA) -> None:

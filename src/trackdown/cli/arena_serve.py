@@ -35,7 +35,7 @@ def serve(
 
 
 def demo(
-    place: Annotated[str, typer.Argument(metavar="[ENV]", help="The environment to fill.")] = "ss26-2.2.5",
+    place: Annotated[str, typer.Argument(metavar="ENV", help="The environment to fill.")] = "ss26-2.2.5",
     port: Port = 8000,
 ) -> None:
     """Serve a temporary arena in which our three policies have played."""

@@ -77,7 +77,7 @@ def evaluate(
         for name, each in others
     ]
     setting = f"{rules.n_ghosts} {kind.value} ghosts, {tracker.value} filter, capped at {rules.max_rounds:,} rounds"
-    lines.append(f"{games:,} games, {setting}.")
+    lines.append(f"{games:,} game{'s' * (games != 1)}, {setting}.")
     terminal.out.print("\n" + "\n".join(lines), soft_wrap=True)
 
 

@@ -29,7 +29,7 @@ class Hunter(StrEnum):
 
 
 MazeName = Annotated[
-    str, typer.Argument(metavar="[MAZE]", help="A .lay file; cellar, hall or manor; or random:30x15:SEED.")
+    str, typer.Argument(metavar="MAZE", help="A .lay file; cellar, hall or manor; or random:30x15:SEED.")
 ]
 KindChoice = Annotated[Kind, typer.Option(help="How the ghosts move.")]
 FilterChoice = Annotated[Filter, typer.Option("--filter", help="How the hunter tracks them.")]

@@ -2,7 +2,7 @@
 
 import secrets
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -47,5 +47,11 @@ def watch(
         return
     from trackdown.plot import hunt_frame, save_gif
 
-    save_gif((hunt_frame(game, beliefs) for beliefs in rounds), gif, seconds=delay)
+    with terminal.showing_progress() as progress:
+
+        def draw(beliefs: Any) -> Any:
+            progress(f"Drawing: round {game.rounds}", game.caught, rules.n_ghosts)
+            return hunt_frame(game, beliefs)
+
+        save_gif(map(draw, rounds), gif, seconds=delay)
     terminal.out.print(f"Saved {game.rounds} rounds of seed {seed} to {gif}", soft_wrap=True)

@@ -30,7 +30,7 @@ class Heuristic(StrEnum):
 
 def search(
     map_file: Annotated[Path, typer.Argument(metavar="MAP", help="A Moving AI map, or rows of . and #.")],
-    scenarios: Annotated[Path | None, typer.Argument(metavar="[SCEN]", help="A scenario file.")] = None,
+    scenarios: Annotated[Path | None, typer.Argument(metavar="SCEN", help="A scenario file.")] = None,
     start: Annotated[str | None, typer.Option(metavar="X,Y", help="For one query, in place of SCEN.")] = None,
     goal: Annotated[str | None, typer.Option(metavar="X,Y")] = None,
     agent: Annotated[Kind, typer.Option(help="A*, LRTA*, LSS-LRTA* or time-bounded A*.")] = Kind.astar,
@@ -49,13 +49,13 @@ def search(
 ) -> None:
     """Find paths in real time: one query, or a scenario file."""
     from trackdown.cli import terminal
-    from trackdown.core.files import check_apart
+    from trackdown.core.files import check_outputs
     from trackdown.grid import read_scenarios
     from trackdown.search import Map, agent_for, run_scenarios
 
     if (start or goal or draw or trials) if scenarios else not (start and goal):
         raise InputError("give either a scenario file, or --start and --goal; only the latter can be drawn")
-    check_apart([draw, trials], [map_file])
+    check_outputs([draw, trials], [map_file])
     space = Map.load(map_file, neighbours=neighbours)
     build = agent_for(
         agent.value, budget=budget, weight=weight, avoid_depressions=avoid_depressions, sight=sight, heuristic=heuristic
@@ -95,6 +95,7 @@ def _one_query(
     *,
     with_path: bool,
 ) -> dict[str, Any]:
+    from trackdown.cli import terminal
     from trackdown.search import astar
     from trackdown.search.scenarios import time_move
 
@@ -111,7 +112,11 @@ def _one_query(
     if trials and trip.found:
         from trackdown import plot
 
-        costs = [each.cost for each in build(space, start, goal).trials()]
+        costs: list[float] = []
+        with terminal.showing_progress() as progress:
+            for each in build(space, start, goal).trials():
+                costs.append(each.cost)
+                progress(f"Learning: trial {len(costs):,}", int(1000 * best.cost / (each.cost or 1)), 1000)
         fields |= {"trials": len(costs), "last_cost": costs[-1]}
         plot.save(plot.trial_costs(costs, optimal=best.cost), trials)
     return fields | ({"path": trip.path} if with_path else {})

@@ -24,9 +24,7 @@ def solve(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output",
-            "-o",
-            help="Write a POMDP's policy: .alpha, SARSOP's .xml or .policy, .dot, or else our own format.",
+            "--output", "-o", help="Write a POMDP's policy: our .npz, .alpha, SARSOP's .xml or .policy, or .dot."
         ),
     ] = None,
     simulate: Annotated[int | None, typer.Option(min=1, metavar="RUNS", help="Measure a POMDP's policy.")] = None,
@@ -35,10 +33,12 @@ def solve(
     """Solve a POMDP or an MDP, with true bounds. Ctrl-C keeps the best so far."""
     from trackdown import pomdp
     from trackdown.cli import terminal
-    from trackdown.core.files import blaming, check_apart, replacing
+    from trackdown.core.files import blaming, check_outputs
     from trackdown.pomdp.policy import EXPORTED_KINDS
 
-    check_apart([output], [model])
+    check_outputs([output], [model])
+    if output and output.suffix.lower()[1:] not in (*EXPORTED_KINDS, "npz"):
+        raise InputError(f"{output}: the name must end in .npz, .{', .'.join(EXPORTED_KINDS)}")
     with blaming(model), terminal.showing_progress() as progress:
         progress("Reading", 0, 1)
         loaded = pomdp.read(model, discount=discount)
@@ -60,11 +60,8 @@ def solve(
     if earned:
         fields |= {"simulated": earned.mean, "simulated_margin": earned.margin}
     (terminal.print_json if as_json else terminal.print_fields)(fields)
-    if output and output.suffix.lower() == ".dot":
-        with replacing(output) as file:
-            file.write(solution.policy.to_dot().encode())
-    elif output:
-        (solution.policy.export if output.suffix.lower()[1:] in EXPORTED_KINDS else solution.policy.save)(output)
+    if output:
+        (solution.policy.save if output.suffix.lower() == ".npz" else solution.policy.export)(output)
 
 
 def _solve_mdp(model: "MDP", gap: float, horizon: int | None, as_json: bool) -> None:
@@ -86,4 +83,6 @@ def _solve_mdp(model: "MDP", gap: float, horizon: int | None, as_json: bool) -> 
     terminal.out.print(
         f"... and {model.n_states - _SHOWN:,} more; --json prints all\n" if model.n_states > _SHOWN else ""
     )
-    terminal.print_fields(fields)
+    terminal.print_fields(
+        {f"{name} at the start": fields[name] for name in ("lower", "upper")} | {"converged": fields["converged"]}
+    )

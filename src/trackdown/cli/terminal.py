@@ -68,7 +68,7 @@ def print_fields(fields: dict[str, Any]) -> None:
 
 def plus_minus(estimate: "Estimate", digits: int = 1) -> str:
     """A mean with half its 95% interval."""
-    return f"{estimate.mean:.{digits}f} ±{estimate.margin:.{digits}f}"
+    return f"{estimate.mean:.{digits}f}" + (f" ±{estimate.margin:.{digits}f}" if estimate.count > 1 else "")
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -39,9 +39,9 @@ def fit(
 
     from trackdown import tracking
     from trackdown.cli import terminal
-    from trackdown.core.files import check_apart
+    from trackdown.core.files import check_outputs
 
-    check_apart([output], [floor, sensors, survey, log])
+    check_outputs([output], [floor, sensors, survey, log])
     form = log_format(columns, time_unit, day_first, skip_unknown)
     plan = tracking.Plan.load(floor, cell, origin=point(origin, "--origin", float), pixel=pixel)
     timeless = replace(form, columns={role: name for role, name in form.columns.items() if role != "time" or not log})

@@ -15,7 +15,7 @@ from trackdown.core.errors import InputError
 
 def run(
     site_file: Annotated[Path, typer.Argument(metavar="SITE", help="From `track fit`.")],
-    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="CSV logs; with --live, - is standard input.")],
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG", help="CSV logs; with --live, - is standard input.")],
     output: Annotated[
         Path | None,
         typer.Option(
@@ -38,7 +38,7 @@ def run(
     from trackdown import tracking
     from trackdown.cli import terminal
     from trackdown.cli.cluster import executor_at
-    from trackdown.core.files import check_apart
+    from trackdown.core.files import check_outputs
 
     several, streaming = len(logs) > 1, Path("-") in logs
     if streaming and (several or draw or not live):
@@ -46,14 +46,15 @@ def run(
     if (several or as_json) and (output is None or (several and draw)):
         raise InputError("--json and several logs need -o; only a single log can be drawn")
     outputs = [output / f"{log.stem}.track.csv" if several and output else output for log in logs]
-    check_apart([*outputs, draw], [site_file, *logs])
+    if several and output and not output.exists():
+        check_outputs([output], [])
+        output.mkdir()
+    check_outputs([*outputs, draw], [site_file, *logs])
     site = tracking.Site.load(site_file).moving(speed=speed, step=step)
     options: dict[str, Any] = {"forecast": forecast, "form": log_format(columns, time_unit, day_first, skip_unknown)}
     if streaming:
         _write(tracking.follow(site, sys.stdin.buffer, **options), output)  # type: ignore[arg-type]
         return
-    if several and output:
-        output.mkdir(parents=True, exist_ok=True)
     summaries: list[dict[str, Any]] = []
     with executor_at(scheduler) as executor, terminal.showing_progress() as progress:
         options |= {} if several or executor else {"progress": progress}
@@ -61,16 +62,20 @@ def run(
             site, [log.absolute() if executor else log for log in logs], executor=executor, live=live, **options
         )
         for log, target, track in zip(logs, outputs, tracks, strict=True):
-            _write([track], target)
+            if target:
+                _write([track], target)
             if several:
                 progress("Tracking", len(summaries) + 1, len(logs))
             score = track.attrs["score"]
             summaries.append({"log": str(log), "rows": len(track)} | (score.figures() if score else {}))
+    if output is None:
+        _write([track], None)
     if draw:
         from trackdown import plot
 
         if draw.suffix.lower() == ".gif":
-            plot.save_gif(plot.track_frames(site, track), draw, seconds=0.1)
+            with terminal.showing_progress() as progress:
+                plot.save_gif(plot.track_frames(site, track, progress=progress), draw, seconds=0.1)
         else:
             plot.save(plot.track_on_plan(site, track), draw)
     if as_json:

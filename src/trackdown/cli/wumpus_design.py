@@ -9,7 +9,7 @@ from trackdown.cli.options import AsJson, Scheduler, Seed
 
 
 def design(
-    environment: Annotated[str, typer.Argument(metavar="[ENV]", help="An environment or a cave file.")] = "ss26-2.2.4",
+    environment: Annotated[str, typer.Argument(metavar="ENV", help="An environment or a cave file.")] = "ss26-2.2.4",
     runs: Annotated[int, typer.Option(min=1, help="Fresh runs that confirm the winner.")] = 200_000,
     seed: Seed = 0,
     scheduler: Scheduler = None,

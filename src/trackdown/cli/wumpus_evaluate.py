@@ -11,9 +11,7 @@ from trackdown.cli.options import AsJson, Policy, PolicyChoice, Scheduler, Seed,
 def evaluate(
     environments: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[ENV]...", help="Environments such as ss26-2.2.4, or cave files.", show_default="all seven"
-        ),
+        typer.Argument(metavar="ENV", help="Environments such as ss26-2.2.4, or cave files.", show_default="all seven"),
     ] = None,
     runs: Annotated[int, typer.Option(min=1, help="Runs in each environment.")] = 200_000,
     seed: Seed = 0,

@@ -28,11 +28,13 @@ def play(
     """Play on an AISysProj server. Ctrl-C stops with a summary, and loses no run."""
     from trackdown import aisysproj, wumpus
     from trackdown.cli import terminal
+    from trackdown.core.documents import validate
     from trackdown.core.files import blaming
 
     settings = aisysproj.Config.load(config, dialect=aisysproj.Dialect(protocol.value) if protocol else None)
     rules = wumpus.Cave.load(cave) if cave else None
     with blaming(config):
+        rules = rules or (validate(wumpus.Cave, settings.cave) if settings.cave else None)
         connection = aisysproj.Connection(settings, allow_http=allow_http)
     score = aisysproj.Scorecard()
     try:

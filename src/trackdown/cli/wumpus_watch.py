@@ -9,7 +9,7 @@ from trackdown.cli.options import Delay, FreshSeed, Policy, PolicyChoice, Thresh
 
 
 def watch(
-    environment: Annotated[str, typer.Argument(metavar="[ENV]", help="An environment, or a cave file.")] = "ss26-2.2.5",
+    environment: Annotated[str, typer.Argument(metavar="ENV", help="An environment, or a cave file.")] = "ss26-2.2.5",
     seed: FreshSeed = None,
     delay: Delay = 0.8,
     policy: PolicyChoice = Policy.optimal,

@@ -46,11 +46,17 @@ def validate(model: type[_Model], document: Any) -> _Model:
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        faults = error.errors(include_input=False)
+        problems = faults_in(error)
+    raise InputError(problems)
+
+
+def faults_in(error: ValidationError) -> str:
+    """The first few faults, in plain words."""
+    faults = error.errors(include_input=False)
     wording = {"missing": "is missing", "extra_forbidden": "is not a known field", "model_type": "must be an object"}
     problems = []
     for fault in faults[:3]:
         field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
         reason = wording.get(fault["type"], fault["msg"].removeprefix("Value error, "))
         problems.append(f"{field.lstrip('.')}: {reason}" if field else reason)
-    raise InputError("; ".join(problems))
+    return "; ".join(problems)

@@ -87,10 +87,12 @@ def as_cell(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else value
 
 
-def check_apart(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
-    """Before a long job: refuse to write over an input, or to write two results to one file."""
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
+    """Before a long job: refuse to write over an input, two results to one file, or into no folder."""
     taken = {Path(path).resolve() for path in inputs if path}
     for path in filter(None, outputs):
         if Path(path).resolve() in taken:
             raise InputError(f"{path}: would be written over, and is needed; choose another name")
+        if not Path(path).parent.is_dir():
+            raise InputError(f"{path}: cannot be written, because there is no folder {Path(path).parent}")
         taken.add(Path(path).resolve())

@@ -4,6 +4,7 @@ A cached kernel keeps stale copies of callees from other files, so kernels that 
 """
 
 import logging
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -54,14 +55,20 @@ def fixed_types(compiled: _Function) -> _Function:
 
 
 class _Announcer(event.Listener):
-    """Says once that a pause is compilation, which Numba would do in silence."""
+    """Says that a pause is compilation, which Numba would do in silence."""
 
-    announced = False
+    announced: float | None = None
 
     def on_start(self, happening: Any) -> None:
-        if not self.announced and happening.data["dispatcher"].py_func.__module__.startswith("trackdown."):
-            self.announced = True
+        if not happening.data["dispatcher"].py_func.__module__.startswith("trackdown."):
+            return
+        if self.announced is None:
             logging.getLogger(__name__).info("Compiling for this machine, on first use only")
+        elif time.monotonic() - self.announced > 3:
+            logging.getLogger(__name__).info(f"Still compiling ({happening.data['dispatcher'].__name__.strip('_')})")
+        else:
+            return
+        self.announced = time.monotonic()
 
     def on_end(self, happening: Any) -> None:
         pass

@@ -6,10 +6,12 @@ import numpy as np
 
 from trackdown.core.arrays import Seed
 from trackdown.core.errors import InputError
+from trackdown.core.labels import Labels
 from trackdown.core.seeding import generator
 from trackdown.ghosts.maze import MOVES
 from trackdown.ghosts.rules import CAPTURE_POINTS, ERROR_CHANCES, ERRORS, Rules
 
+_MOVE_NAMES = Labels("move", len(MOVES), MOVES)
 _ERROR_EDGES = np.cumsum(ERROR_CHANCES)[:-1]
 
 
@@ -58,8 +60,9 @@ class Game:
         """200 a capture, less 1 a round."""
         return CAPTURE_POINTS * self.caught - self.rounds
 
-    def play(self, move: int) -> View:
-        """Play one round with an index into `MOVES`. A move into a wall stays put."""
+    def play(self, move: int | str) -> View:
+        """Play one round with one of `MOVES`, or its index. A move into a wall stays put."""
+        move = _MOVE_NAMES.index(move) if isinstance(move, str) else move
         if self.over or move not in range(len(MOVES)):
             raise InputError("the game is over" if self.over else f"a move must be from 0 to 4, not {move!r}")
         target = int(self.rules.maze.targets[self.view.hunter, move])

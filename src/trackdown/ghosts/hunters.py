@@ -10,7 +10,7 @@ from trackdown.ghosts.maze import MOVES
 from trackdown.ghosts.planner import Planner
 from trackdown.ghosts.rules import Rules
 
-Hunter: TypeAlias = Callable[[int, Floats], int]
+Hunter: TypeAlias = Callable[[int, Floats], int | str]
 HunterName: TypeAlias = Literal["planner", "greedy"]
 
 _TIE_ORDER = [MOVES.index(name) for name in ("east", "west", "north", "south", "stay")]

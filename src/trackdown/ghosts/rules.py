@@ -9,6 +9,7 @@ from scipy import sparse
 from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
+from trackdown.core.files import PathLike
 from trackdown.ghosts import _laws
 from trackdown.ghosts.maze import Maze
 from trackdown.hmm import HMM, Chain, LogLikelihoods, Moves
@@ -27,7 +28,8 @@ class Rules:
     A game that reaches `max_rounds` stops. The default is 1,000, or one round for each cell and ghost.
     """
 
-    def __init__(self, maze: Maze, kind: Kind = "random", *, max_rounds: int | None = None) -> None:
+    def __init__(self, maze: Maze | PathLike, kind: Kind = "random", *, max_rounds: int | None = None) -> None:
+        maze = maze if isinstance(maze, Maze) else Maze.load(maze)
         if kind not in get_args(Kind):
             raise InputError(f"unknown kind of ghost {kind!r}; choose from {', '.join(get_args(Kind))}")
         self.maze, self.kind, self.jail, self.n_ghosts = maze, kind, maze.grid.n_cells, len(maze.ghosts)

@@ -39,6 +39,8 @@ def tracker_for(rules: Rules, name: FilterName = "exact", *, particles: int | No
         raise InputError(f"particles times ghosts can be at most {MAX_PARTICLES:,}")
     match name:
         case "exact":
+            if particles is not None:
+                raise InputError("the exact filter has no particles; choose the filter 'particles' or 'joint'")
             return _Separate(rules, [rules.model.online() for _ in range(rules.n_ghosts)])
         case "particles":
             count = 300 if particles is None else particles

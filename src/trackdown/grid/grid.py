@@ -1,7 +1,6 @@
 """The one grid type that every engine and game shares."""
 
 import operator
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from textwrap import dedent
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike
 from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
+from trackdown.grid.text import BLOCKED, characters, terrain, tidy
 
 Point: TypeAlias = tuple[int, int]
 
@@ -41,10 +41,21 @@ class Grid:
         self.n_cells = int(np.count_nonzero(self.is_open))
 
     @classmethod
-    def from_text(cls, text: str, *, walls: str = "#@%TO") -> "Grid":
-        """Rows of characters, parted by line breaks or ``/``. Any character that is not a wall is open."""
+    def from_text(cls, text: str, *, walls: str | None = None) -> "Grid":
+        """Rows of characters, parted by line breaks or ``/``, as in a map file: ``.`` is open and ``#`` blocked.
+
+        With `walls`, those characters are blocked and all others open.
+        """
         rows = dedent(text).strip("\r\n").replace("/", "\n").splitlines()
-        return cls(~np.isin(characters(rows), list(walls)))
+        return cls(terrain(tidy(rows)) != BLOCKED if walls is None else ~np.isin(characters(rows), list(walls)))
+
+    @classmethod
+    def of(cls, given: Any) -> "Grid":
+        """A grid, its text, a list of its rows, its booleans, or anything that has a `grid`."""
+        given = getattr(given, "grid", given)
+        if isinstance(given, list | tuple) and all(isinstance(row, str) for row in given):
+            given = "\n".join(given)
+        return given if isinstance(given, Grid) else cls.from_text(given) if isinstance(given, str) else cls(given)
 
     @cached_property
     def labels(self) -> Labels:
@@ -117,15 +128,3 @@ class _Points(Sequence[Point]):
 
     def index(self, value: Any, start: int = 0, stop: int = -1) -> int:
         return self._grid.cell(value)
-
-
-def characters(rows: Sequence[str], *, first_line: int = 1) -> Array:
-    """Rows of text as a (height, width) array. A row of another length is refused by its line and column."""
-    if not any(rows):
-        raise InputError("the map has no rows")
-    width = Counter(len(row) for row in rows if row).most_common(1)[0][0]
-    for line, row in enumerate(rows, first_line):
-        if len(row) != width:
-            place = f"line {line}, column {min(len(row), width) + 1}"
-            raise InputError(f"{place}: this row has {len(row)} characters, and the others have {width}")
-    return np.array(rows).view("U1").reshape(len(rows), width)

@@ -2,19 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from textwrap import dedent
 
 import numpy as np
 
 from trackdown.core.arrays import Bools
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, blaming, read_text
-from trackdown.grid.grid import Grid, Point, characters
+from trackdown.grid.grid import Grid, Point
+from trackdown.grid.text import BLOCKED, WATER, terrain, tidy
 
 MAX_SIDE = 4096
-_OPEN, _BLOCKED, _WATER = 1, 2, 3
-_KINDS = np.zeros(128, np.uint8)
-_KINDS[list(b".GSgs _0")], _KINDS[list(b"@OTot#%1")], _KINDS[list(b"Ww")] = _OPEN, _BLOCKED, _WATER
 _HEADER = re.compile(r"\s*(?:(?:type\s+\S+|(height|width)\s+(\d{1,9}))\s*)?", re.IGNORECASE)
 
 
@@ -43,29 +40,14 @@ def read_map(path: PathLike) -> tuple[Grid, Bools]:
             first += 1
         while lines and not lines[-1].strip():
             lines.pop()
-        rows = [line.rstrip() for line in lines[first:]] if declared else _tidy(lines[first:])
+        rows = [line.rstrip() for line in lines[first:]] if declared else tidy(lines[first:])
         if max(len(rows), *map(len, rows), 0) > MAX_SIDE:
             raise InputError(f"a map can be at most {MAX_SIDE} cells wide and high")
-        cells = characters(rows, first_line=first + 1)
+        cells = terrain(rows, first_line=first + 1)
         if declared and cells.shape != (declared["height"], declared["width"]):
             found = f"{cells.shape[1]} x {cells.shape[0]}"
             raise InputError(f"the header says {declared['width']} x {declared['height']}, but the map is {found}")
-        kinds = _KINDS[np.minimum(cells.view(np.uint32), len(_KINDS) - 1)]
-        if not kinds.all():
-            y, x = divmod(int(kinds.argmin()), kinds.shape[1])
-            place = f"line {first + y + 1}, column {x + 1}"
-            raise InputError(f"{place}: {rows[y][x]!r} is neither open (.) nor blocked (@ or #)")
-        return Grid(kinds != _BLOCKED), kinds == _WATER
-
-
-def _tidy(rows: list[str]) -> list[str]:
-    """Bare rows without what an editor or a spreadsheet added. Spaces are floor only where nothing else is."""
-    if any(re.search(r"[,;\t.0]", row) for row in rows):
-        rows = [row.rstrip() for row in rows] if len({len(row.rstrip()) for row in rows}) == 1 else rows
-        rows = dedent("\n".join(rows)).splitlines()
-        if all(row[1::2].strip(" ,;\t") == "" for row in rows):
-            return [row[::2] for row in rows]
-    return [row.rstrip() if row.rstrip().endswith(tuple("#@%")) else row for row in rows]
+        return Grid(cells != BLOCKED), cells == WATER
 
 
 def read_scenarios(path: PathLike, grid: Grid) -> list[Scenario]:

@@ -11,6 +11,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.palette import heat
 from trackdown.grid import Grid, Point
 from trackdown.gym.base import Env, Info
+from trackdown.wumpus.environments import cave_of
 
 Observation: TypeAlias = Literal["readings", "belief"]
 
@@ -40,7 +41,7 @@ class GhostsEnv(_GameEnv):
         render_mode: str | None = None,
     ) -> None:
         super().__init__(observation, render_mode)
-        self.rules = ghosts.Rules(ghosts.Maze.load(rules)) if isinstance(rules, str) else rules
+        self.rules = ghosts.Rules(rules) if isinstance(rules, str) else rules
         grid, count = self.rules.maze.grid, self.rules.n_ghosts
         raw = spaces.Box(-1, grid.width + grid.height + 7, (count,), np.int64)
         seen = raw if self._raw else spaces.Box(0, 1, (count, grid.height, grid.width), np.float32)
@@ -93,7 +94,7 @@ class WumpusEnv(_GameEnv):
         render_mode: str | None = None,
     ) -> None:
         super().__init__(observation, render_mode)
-        self.cave = cave = wumpus.environment(cave).cave if isinstance(cave, str) else cave
+        self.cave = cave = cave_of(cave)
         self._problem = wumpus.stopping_problem(cave)
         self._columns = ~np.isnan(wumpus.simulate(cave, rng=0).readings[0, 0])
         raw = spaces.Box(-2, max(cave.width, cave.height, 10), (cave.steps, int(self._columns.sum())), np.float32)

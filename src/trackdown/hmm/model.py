@@ -11,7 +11,7 @@ from trackdown.core import archive, checks, linear
 from trackdown.core.arrays import Array, Floats, Ints, Matrix, MatrixLike, Seed, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike
-from trackdown.core.labels import Labels
+from trackdown.core.labels import Labels, in_order, names_or_index
 from trackdown.core.seeding import generator
 from trackdown.core.threads import parallel_map
 from trackdown.hmm import halves, passes, storage
@@ -39,6 +39,7 @@ class HMM:
         Indexed [from, to]. For a time-varying chain, a list or array of one matrix a step.
     emission : (states, symbols), or an `Emission`
     states, symbols : optional names
+        Pandas tables are read by these labels. The states' default is the index of `transition`.
 
     Examples
     --------
@@ -57,7 +58,9 @@ class HMM:
         states: Iterable[Hashable] | None = None,
         symbols: Iterable[Hashable] | None = None,
     ) -> None:
-        self._start = frozen(checks.distribution(start, "start"))
+        states, symbols = names_or_index(states, transition), names_or_index(symbols)
+        transition, emission = in_order(transition, states, states), in_order(emission, states, symbols)
+        self._start = frozen(checks.distribution(in_order(start, states), "start"))
         self._states = Labels("state", len(self._start), states)
         self._chain = transition if isinstance(transition, Chain) else Chain(transition, states=self._states)
         if isinstance(emission, Emission) and symbols is not None:

@@ -26,7 +26,7 @@ def from_rules(
     discount: float = 0.99,
     reward: Callable[[Any, Any], float] | None = None,
     state_reward: Callable[[Any], float] | None = None,
-    terminal: Callable[[Any], bool] | None = None,
+    terminal: Callable[[Any], bool] | Iterable[Hashable] | None = None,
     states: Iterable[Hashable] = (),
     costs: bool = False,
     max_states: int = 2_000_000,
@@ -41,6 +41,8 @@ def from_rules(
         The same for all states, or a function of the state.
     step : (state, action) -> {next state: chance}, or a list of (next state, reward, chance)
     reward : (state, action) -> float
+    terminal
+        The states where the process ends, or a function that tells them.
     states
         States to include, in this order, even if `start` does not lead to them.
 
@@ -49,6 +51,11 @@ def from_rules(
     >>> from_rules(0, ["roll"], lambda n, _: [(n + 1, 1, 0.5), (n, 0, 0.5)], terminal=lambda n: n == 3)
     MDP(4 states, 1 actions, discount=0.99)
     """
+    is_terminal = (
+        terminal
+        if callable(terminal)
+        else {*([terminal] if isinstance(terminal, str) else terminal or ())}.__contains__
+    )
     fixed = None if callable(actions) else _distinct(actions, "the list of actions")
     found = list(dict.fromkeys([*states, *(start if isinstance(start, Mapping) else [start])]))
     numbers = {state: number for number, state in enumerate(found)}
@@ -57,9 +64,7 @@ def from_rules(
     listed: list[tuple[Any, int, Any]] = []
     for state in found:
         own_rewards.append(state_reward(state) if state_reward else 0.0)
-        options = (
-            [] if terminal and terminal(state) else _distinct(actions(state), state) if callable(actions) else fixed
-        )
+        options = [] if is_terminal(state) else _distinct(actions(state), state) if callable(actions) else fixed
         for action in sorted(options or (), key=lambda each: action_numbers.setdefault(each, len(action_numbers))):
             paid = own_rewards[-1] + (reward(state, action) if reward else 0.0)
             for successor, bonus, chance in _triples(step(state, action), state, action):
@@ -99,9 +104,10 @@ def _distinct(actions: Iterable[Hashable], owner: Any) -> list[Hashable]:
 def _triples(law: Law, state: Any, action: Any) -> list[Sequence[Any]]:
     try:
         rows = [tuple(row) for row in (law.items() if isinstance(law, Mapping) else law)]
-        if all(len(row) in (2, 3) and isinstance(row[0], Hashable) for row in rows):
-            return [row if len(row) == 3 else (row[0], 0, row[1]) for row in rows]
-    except TypeError:
+        triples = [row if len(row) != 2 else (row[0], 0, row[1]) for row in rows]
+        hash(tuple(row[0] for row in rows))
+        return [(successor, float(bonus), float(chance)) for successor, bonus, chance in triples]
+    except (TypeError, ValueError, IndexError):
         pass
     raise InputError(
         f"state {state!r}, action {action!r}: give {{next state: chance}} or a list of "
@@ -159,7 +165,9 @@ def from_grid(
     slip
         The chance of going sideways instead, half to each side.
     """
-    grid, slip = Grid.from_text(grid) if isinstance(grid, str) else grid, checks.fraction(slip, "slip")
+    grid, slip = Grid.of(grid), checks.fraction(slip, "slip")
+    if not isinstance(terminal, Mapping | None):
+        raise InputError("terminal must give each point its value, as in {(3, 0): 1}")
     n, given = grid.n_cells, checks.numbers(reward, "reward")
     if given.shape not in ((), grid.is_open.shape):
         raise InputError(f"reward must be one number or have shape {grid.is_open.shape}, not {given.shape}")

@@ -94,6 +94,8 @@ class MarkovGame:
         """The MDP of playing the uniform opponent, or one with a fixed policy."""
         if opponent == "uniform":
             return self.uniform
+        if not callable(opponent) and opponent not in ("minimiser", "inverse"):
+            raise InputError(f"unknown opponent {opponent!r}; give 'uniform', 'minimiser', 'inverse' or a function")
         if not callable(opponent):
             raise InputError(f"only 'uniform' or a fixed policy makes the game an MDP, and {opponent!r} is neither")
 

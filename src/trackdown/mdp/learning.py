@@ -69,9 +69,8 @@ def monte_carlo(
         needed = np.inf if discount == 1 else log(1e-6) / log(max(discount, 1e-300))
         early = np.arange(len(slots)) - episodes.bounds[owner] + needed <= lengths[episodes.cut].min()
         if not early.any():
-            raise InputError(
-                f"{episodes.cut.sum()} episodes were cut short, so their returns are unknown; raise max_steps"
-            )
+            remedy = "raise max_steps, or use a discount" if discount == 1 else f"set max_steps above {int(needed)}"
+            raise InputError(f"{episodes.cut.sum()} episodes were cut short, so their returns are unknown; {remedy}")
         slots, owner, sums = slots[early], owner[early], sums[early]
     size = int(np.prod(shape))
     visits, first, group = np.unique(owner * size + slots, return_index=True, return_inverse=True)
@@ -110,6 +109,8 @@ def q_learning(
     """
     if isinstance(source, Episodes):
         return _learned(source, *_replay(source, discount, step_size, by_action=True))
+    if not isinstance(source, MDP):
+        raise InputError("q_learning takes an MDP or Episodes; from_gymnasium makes an MDP of a toy-text environment")
     model = source if discount is None else source.with_discount(discount)
     return _control(model, episodes, epsilon, step_size, max_steps, start, rng, whole_returns=False)
 

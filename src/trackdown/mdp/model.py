@@ -14,7 +14,7 @@ from trackdown.core import archive, checks
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike
-from trackdown.core.labels import Labels
+from trackdown.core.labels import Labels, in_order, names_or_index
 from trackdown.mdp import arrays
 from trackdown.mdp.arrays import Outcomes
 from trackdown.mdp.pairs import Pairs
@@ -43,6 +43,7 @@ class MDP:
     start
         For simulation: a state, or a distribution as an array or a mapping. By default any state that acts.
     states, actions : optional names
+        Pandas tables are read by these labels. The states' default is the index of the first transition.
 
     Examples
     --------
@@ -65,7 +66,9 @@ class MDP:
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
     ) -> None:
-        stack = arrays.as_stack(transitions, "transitions")
+        states, actions = names_or_index(states, transitions), names_or_index(actions)
+        rewards = in_order(rewards, states, states if isinstance(rewards, list | tuple) else actions)
+        stack = arrays.as_stack(in_order(transitions, states, states), "transitions")
         n, width = stack[0].shape[0], len(stack)
         self._name(Labels("state", n, states), Labels("action", width, actions), discount, costs)
         by_move = isinstance(rewards, list | tuple) and any(map(sparse.issparse, rewards))
@@ -268,8 +271,8 @@ class MDP:
 
     def distribution(self, start: Any) -> Floats:
         """A distribution over states, from an array, a mapping or one state."""
-        if isinstance(start, np.ndarray | list):
-            return checks.distribution(start, "start", size=self.n_states)
+        if isinstance(start, np.ndarray | list) or hasattr(start, "reindex"):
+            return checks.distribution(in_order(start, self._states), "start", size=self.n_states)
         chances = np.zeros(self.n_states)
         for state, chance in start.items() if isinstance(start, Mapping) else [(start, 1)]:
             chances[self._states.index(state)] = chance

@@ -14,13 +14,15 @@ from trackdown.mdp.model import MDP
 def pair_weights(mdp: MDP, policy: Any) -> Floats:
     """The chance that a policy takes each pair.
 
-    A policy is "uniform"; a solution; an action index for each state; a (states, actions) array of chances;
+    A policy is "uniform"; a solution; an action for each state, by index or name; a (states, actions) array of chances;
     or a mapping or function from a state to an action or to a mapping of actions to chances.
     """
     pairs, acting = mdp.pairs, mdp.pair_actions >= 0
     policy = getattr(policy, "policy", policy)
     if isinstance(policy, str) and policy == "uniform":
         return np.asarray(1 / np.diff(pairs.firsts)[pairs.owners])
+    if isinstance(policy, list | tuple) and len(policy) == mdp.n_states and any(isinstance(a, str) for a in policy):
+        policy = dict(zip(mdp.states, policy, strict=True))
     if isinstance(policy, Mapping) or callable(policy):
         table = _table_by_name(mdp, policy)
     elif np.shape(policy) == (mdp.n_states,) and np.asarray(policy).dtype.kind in "iu":

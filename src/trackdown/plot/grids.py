@@ -7,18 +7,20 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from trackdown.core import checks
 from trackdown.core.errors import InputError
 from trackdown.grid import DIRECTIONS, Grid
-from trackdown.mdp import Solution
+from trackdown.mdp import FiniteSolution, Learned, Solution
 from trackdown.plot.style import RAMP, WALL, canvas
 
 _MOST_NUMBERS = 12
 _MOST_ARROWS = 40
 
 
-def grid_values(grid: Grid, values: ArrayLike, *, label: str = "Value", ax: Axes | None = None) -> Axes:
+def grid_values(grid: Grid, values: ArrayLike | Solution, *, label: str = "Value", ax: Axes | None = None) -> Axes:
     """One number for each open cell, as colours. A small grid shows the numbers too."""
-    ax, numbers = grid_canvas(grid, ax), np.asarray(values, dtype=np.float64)
+    grid, numbers = Grid.of(grid), checks.numbers(getattr(values, "values", values), "values")
+    ax = grid_canvas(grid, ax)
     image = paint(grid, numbers, label, ax)
     if max(grid.width, grid.height) <= _MOST_NUMBERS:
         for (x, y), number in zip(grid.points, numbers, strict=True):
@@ -26,16 +28,21 @@ def grid_values(grid: Grid, values: ArrayLike, *, label: str = "Value", ax: Axes
     return ax
 
 
-def grid_policy(grid: Grid, solution: Solution, *, ax: Axes | None = None) -> Axes:
+def grid_policy(grid: Grid, solution: Solution | FiniteSolution | Learned, *, ax: Axes | None = None) -> Axes:
     """An arrow for each cell's action, over its value. A terminal cell shows its value; a large grid, some arrows."""
-    if list(solution.mdp.actions) != list(DIRECTIONS):
+    if not isinstance(solution, Solution | FiniteSolution | Learned):
+        raise InputError("arrows need a solver's or a learner's whole result; `evaluate` makes one of any policy")
+    names = solution if isinstance(solution, Learned) else solution.mdp
+    if list(names.actions) != list(DIRECTIONS):
         raise InputError(f"arrows need the actions {', '.join(DIRECTIONS)}, as `from_grid` makes them")
+    grid, policy, values = Grid.of(grid), np.atleast_2d(solution.policy)[0], solution.values
+    values = values[np.arange(len(policy)), policy] if values.ndim == 2 else values
     ax = grid_canvas(grid, ax)
-    image = paint(grid, solution.values, "Cost" if solution.mdp.costs else "Value", ax)
+    image = paint(grid, values, "Cost" if getattr(names, "costs", False) else "Value", ax)
     stride = -(-max(grid.width, grid.height) // _MOST_ARROWS)
-    shown = (solution.policy >= 0) & (grid.points % stride == stride // 2).all(axis=1)
-    steps = 0.55 * stride * np.array(list(DIRECTIONS.values()))[solution.policy[shown]]
-    inks = [_ink(image, value) for value in solution.values[shown]]
+    shown = (policy >= 0) & (grid.points % stride == stride // 2).all(axis=1)
+    steps = 0.55 * stride * np.array(list(DIRECTIONS.values()))[policy[shown]]
+    inks = [_ink(image, value) for value in values[shown]]
     ax.quiver(
         *grid.points[shown].T,
         *steps.T,
@@ -46,8 +53,8 @@ def grid_policy(grid: Grid, solution: Solution, *, ax: Axes | None = None) -> Ax
         scale=1,
         width=0.06 * stride,
     )
-    for cell in np.flatnonzero(solution.policy < 0)[:200]:
-        value = solution.values[cell]
+    for cell in np.flatnonzero((policy < 0) & np.isfinite(values))[:200]:
+        value = values[cell]
         ax.text(*grid.point(cell), f"{value:+.3g}", ha="center", va="center", weight="bold", color=_ink(image, value))
     return ax
 

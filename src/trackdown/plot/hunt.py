@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from trackdown.core.arrays import Array, Floats
+from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, replacing
 from trackdown.ghosts import Game
 from trackdown.ghosts.colours import belief_colours, ghost_colour
@@ -35,6 +36,8 @@ def hunt_frame(game: Game, beliefs: Floats) -> Array:
 
 def save_gif(frames: Iterable[Array], path: PathLike, *, seconds: float = 0.2) -> None:
     """Write (height, width, 3) frames as an animation that loops, with `seconds` for each."""
+    if not str(path).lower().endswith(".gif"):
+        raise InputError(f"{path}: the name of an animation must end in .gif")
     pictures = (Image.fromarray(frame) for frame in frames)
     with replacing(path) as file:
         next(pictures).save(file, "GIF", save_all=True, append_images=pictures, duration=1000 * seconds, loop=0)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from trackdown.core.palette import DISTINCT
@@ -15,6 +16,7 @@ from trackdown.plot.style import WALL, canvas
 
 def grid_path(grid: Grid, path: Sequence[Point], *, learned: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
     """A path, over how much the heuristic of each open cell was raised."""
+    grid = Grid.of(grid)
     ax = grid_canvas(grid, ax)
     if learned is not None and np.any(learned):
         paint(grid, np.where(np.isfinite(learned), learned, np.nan), "Heuristic raised by", ax, ramp="Blues")
@@ -44,6 +46,9 @@ def trial_costs(costs: Sequence[float], *, optimal: float | None = None, ax: Axe
     )
     if optimal:
         ax.axhline(optimal, color=DISTINCT[5], linestyle="--", label="Optimal")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="Trial", ylabel="Cost", yscale="log" if min(costs) > 0 else "linear")
+    ax.yaxis.set_major_formatter("{x:,g}")
+    ax.yaxis.set_minor_formatter("{x:,g}" if max(costs) < 10 * min(costs) else "")
     ax.legend(frameon=False)
     return ax

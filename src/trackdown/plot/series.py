@@ -36,6 +36,8 @@ def decoded(
 ) -> Axes:
     """The observations, on a ground that is coloured by the decoded state."""
     ax, values, path = canvas(ax), np.asarray(observations), decoding.path
+    if values.dtype.names or values.ndim == 0:
+        raise InputError("give the observations of one sensor, such as observations['heat']")
     if len(values) != len(path):
         raise InputError(f"there are {len(values)} observations, but the path has {len(path)} steps")
     x, visited = _times(times, len(path)), np.unique(path)

@@ -27,7 +27,7 @@ def canvas(ax: Axes | None, width: float = 8, height: float = 3) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
+        _, ax = pyplot.subplots(figsize=(width, height), layout="compressed")
     return ax
 
 
@@ -52,6 +52,6 @@ def save(ax: Axes, path: PathLike) -> None:
         if kind not in figure.canvas.get_supported_filetypes():
             raise InputError(f"{path}: the name must end in a picture format, such as .png, .svg or .pdf")
         with replacing(path) as file:
-            figure.savefig(file, format=kind, dpi=130)
+            figure.savefig(file, format=kind, dpi=130, bbox_inches="tight")
     finally:
         pyplot.close(figure)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from trackdown.core.arrays import Array
+from trackdown.core.progress import Progress, silent
 from trackdown.plot.style import WALL, canvas, colours, literal, side_legend
 
 if TYPE_CHECKING:
@@ -21,35 +22,54 @@ _MOST_FRAMES = 150
 
 def track_on_plan(site: "Site", track: Any, *, ax: Axes | None = None) -> Axes:
     """Each target's positions with some of their 90% circles, and the true ones if the log had them."""
-    ax = _plan(site, canvas(ax, *_size(site)))
-    for index, truth in enumerate(getattr(track.attrs.get("score"), "true_paths", ())):
-        ax.plot(*truth.T, "--", color="black", linewidth=1, label=None if index else "Truth")
+    ax = _plan(site, track, canvas(ax, *_size(site)))
     for name, rows, colour in _targets(track):
+        explains = "target" not in track
         for index, row in enumerate(rows.iloc[:: 1 + len(rows) // 25].itertuples()):
-            label = None if index or "target" in track else "90% radius"
+            label = "90% radius" if explains and not index else None
             ax.add_patch(Circle((row.x, row.y), row.radius, color=colour, alpha=0.13, linewidth=0, label=label))
-        ax.plot(rows["x"], rows["y"], color=colour, marker="o", markevery=[0], label=name)
+        known = len(rows) - int(rows["forecast"].sum() if "forecast" in rows else 0)
+        ax.plot(rows["x"].iloc[:known], rows["y"].iloc[:known], color=colour, label=name)
+        ax.plot(rows["x"].iloc[0], rows["y"].iloc[0], "o", color=colour, label="Start" if explains else None)
+        if known < len(rows):
+            ahead = rows.iloc[known - 1 :]
+            ax.plot(ahead["x"], ahead["y"], ":", color=colour, label="Forecast" if explains else None)
     side_legend(ax)
     return ax
 
 
-def track_frames(site: "Site", track: Any) -> Iterator[Array]:
+def track_frames(site: "Site", track: Any, *, progress: Progress = silent) -> Iterator[Array]:
     """Up to 150 pictures of the track as it unfolds, for `save_gif`."""
-    figure = Figure(_size(site), dpi=80, layout="constrained")
-    surface, ax, drawn = FigureCanvasAgg(figure), _plan(site, figure.subplots()), []
+    figure = Figure(_size(site), dpi=80, layout="compressed")
+    surface, ax, drawn = FigureCanvasAgg(figure), _plan(site, track, figure.subplots()), []
     for name, rows, colour in _targets(track):
-        drawn.append((rows, ax.plot([], [], color=colour, label=name)[0], Circle((0, 0), 0, color=colour, alpha=0.35)))
-        ax.add_patch(drawn[-1][2])
+        hidden = "_" * ("target" in track)
+        circles = {"": Circle((0, 0), 0, color=colour, alpha=0.35, label=f"{hidden}90% radius")}
+        if "forecast_x" in track:
+            circles["forecast_"] = Circle((0, 0), 0, color=colour, fill=False, linestyle=":", label=f"{hidden}Forecast")
+        drawn.append((rows, ax.plot([], [], color=colour, label=name)[0], circles))
+        for circle in circles.values():
+            ax.add_patch(circle)
     side_legend(ax)
     times = track["time"].drop_duplicates().sort_values()
-    for time in times.iloc[np.unique(np.linspace(0, len(times) - 1, _MOST_FRAMES).astype(int))]:
-        for rows, line, circle in drawn:
+    times = times.iloc[np.unique(np.linspace(0, len(times) - 1, _MOST_FRAMES).astype(int))]
+    title = ax.set_title(" ", loc="left")
+    moving = [title, *(artist for _, line, circles in drawn for artist in (*circles.values(), line))]
+    surface.draw()
+    # Only what moves is drawn again, which takes a tenth of the time.
+    ground = surface.copy_from_bbox(figure.bbox)
+    for number, time in enumerate(times):
+        progress("Drawing", number, len(times))
+        for rows, line, circles in drawn:
             if len(past := rows[rows["time"] <= time]):
                 line.set_data(past["x"], past["y"])
-                circle.set(center=tuple(past[["x", "y"]].iloc[-1]), radius=past["radius"].iloc[-1])
-        ax.set_title(f"Time {time}", loc="left")
-        surface.draw()
-        figure.set_layout_engine("none")
+                for kind, circle in circles.items():
+                    x, y, radius = (past[kind + column].iloc[-1] for column in ("x", "y", "radius"))
+                    circle.set(center=(x, y), radius=radius)
+        title.set_text(f"Time {round(time, 3) if isinstance(time, float) else time}")
+        surface.restore_region(ground)
+        for artist in moving:
+            ax.draw_artist(artist)
         yield np.array(surface.buffer_rgba())[..., :3]
 
 
@@ -57,13 +77,15 @@ def _size(site: "Site") -> tuple[float, float]:
     return 8, float(np.clip(6 * site.plan.grid.height / site.plan.grid.width + 0.9, 2.5, 8))
 
 
-def _plan(site: "Site", ax: Axes) -> Axes:
+def _plan(site: "Site", track: Any, ax: Axes) -> Axes:
     left, right, top, bottom = site.plan.extent
     ax.imshow(
         site.plan.grid.is_open, cmap=ListedColormap([WALL, "white"]), vmin=0, vmax=1, extent=(left, right, bottom, top)
     )
     placed = np.reshape([(sensor.x, sensor.y) for sensor in site.sensors if sensor.kind != "fix"], (-1, 2))
     ax.plot(*placed.T, "^", color="#444444", label="Sensor" if len(placed) else None)
+    for index, truth in enumerate(getattr(track.attrs.get("score"), "true_paths", ())):
+        ax.plot(*truth.T, "--", color="black", linewidth=1, label=None if index else "Truth")
     ax.set(xlim=(left, right), ylim=(bottom, top), xlabel="x (m)", ylabel="y (m)")
     return ax
 

@@ -12,7 +12,7 @@ from trackdown.core import archive, checks
 from trackdown.core.arrays import Floats, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike
-from trackdown.core.labels import Labels
+from trackdown.core.labels import Labels, in_order, names_or_index
 from trackdown.core.sampling import RowSampler
 from trackdown.hmm import HMM, Categorical
 from trackdown.mdp import MDP, from_rules, never_ending
@@ -87,7 +87,8 @@ class POMDP:
     def _observe(self, mdp: MDP, emissions: Any, names: Iterable[Hashable] | None) -> None:
         if not mdp.available[~mdp.terminal].all():
             raise InputError("in a POMDP every state has every action, since the agent cannot tell which it is in")
-        n, table = mdp.n_states, _stacked(emissions, mdp)
+        names = names_or_index(names)
+        n, table = mdp.n_states, _stacked(in_order(emissions, mdp.states, names), mdp)
         checks.normalise_rows(table, lambda row: f"the observations' row of {mdp.describe(row % n, row // n)}")
         self.observations = Labels("observation", table.shape[1], names)
         if mdp.pairs.leaky:

@@ -1,11 +1,13 @@
 """A POMDP policy: plans, each with its first action, what it earns, and the plan for after each observation."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from trackdown.core import archive, checks
 from trackdown.core.arrays import Floats, Ints, Sparse
@@ -13,17 +15,20 @@ from trackdown.core.dot import digraph
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
 from trackdown.core.files import PathLike, replacing
 from trackdown.pomdp.model import POMDP
+from trackdown.pomdp.rows import row_entries
 
 _FORMAT = "POMDP policy", 1
 _MOST_DRAWN = 300
-EXPORTED_KINDS = "alpha", "xml", "policy"
+EXPORTED_KINDS = "alpha", "xml", "policy", "dot"
 
 
 @dataclass(frozen=True, eq=False)
 class Policy:
     """Call it with a belief for an action's name, or let a `controller` step through the observations.
 
-    Both earn at least the solver's bound from the start. Vectors are rewards, so costs are negated.
+    Both earn at least the solver's bound from the start. The plans were made for the beliefs that the start leads
+    to. A call looks one step ahead from any belief, and `value` says what it is sure of there.
+    Vectors are rewards, so costs are negated.
 
     Attributes
     ----------
@@ -44,13 +49,49 @@ class Policy:
     horizon: int | None = None
 
     def __call__(self, belief: ArrayLike, step: int = 0) -> Any:
-        chances = checks.distribution(belief, "belief", size=self.model.n_states)
-        return self.model.actions[self.actions[self.best_plans(chances[None], step)[0]]]
+        return self.model.actions[self._look_ahead(belief, step).argmax()]
+
+    def value(self, belief: ArrayLike, step: int = 0) -> float:
+        """What the policy earns at least from a belief, or with costs pays at most. QMDP's is only a hope."""
+        return self.model.mdp.sign * float(self._look_ahead(belief, step).max())
+
+    def _look_ahead(self, belief: ArrayLike, step: int) -> Floats:
+        """Each action's reward, plus the best plan's value after each observation."""
+        model, chances = self.model, checks.distribution(belief, "belief", size=self.model.n_states)
+        self._check_step(step)
+        if self.successors is None:
+            return np.asarray(self.excess @ chances + self.floor @ chances)
+        n, width = model.n_states, model.n_actions
+        rewards = chances @ model.mdp.pairs.rewards.reshape(n, width)
+        if step + 1 == self.horizon:
+            return np.asarray(rewards)
+        held = np.flatnonzero(chances)
+        owners, moves = row_entries(model.moves.indptr, (held[:, None] * width + np.arange(width)).ravel())
+        arrivals = owners % width * n + model.moves.indices[moves]
+        predicted = np.bincount(arrivals, chances[held[owners // width]] * model.moves.data[moves], n * width)
+        reached = np.flatnonzero(predicted)
+        owners, emitted = row_entries(model.emissions.indptr, reached)
+        actions, states = np.divmod(reached[owners], n)
+        edges, rows = np.unique(model.emissions.indices[emitted].astype(np.intp) * width + actions, return_inverse=True)
+        weights = predicted[reached[owners]] * model.emissions.data[emitted]
+        scores = sparse.csr_array((weights, (rows, states)), (len(edges), n)) @ self._by_state
+        if self.horizon is not None:
+            scores = scores[:, np.flatnonzero(self.steps == step + 1)]
+        best = scores.max(axis=1).toarray() if scores.shape[1] else np.zeros(len(edges))
+        later = np.bincount(edges % width, best, width) + predicted.reshape(width, n) @ self.floor
+        return np.asarray(rewards + model.discount * later)
+
+    @cached_property
+    def _by_state(self) -> Sparse:
+        return sparse.csr_array(self.excess.T)
+
+    def _check_step(self, step: int) -> None:
+        if self.horizon is not None and not 0 <= step < self.horizon:
+            raise InputError(f"the step must be from 0 to {self.horizon - 1}, not {step}")
 
     def best_plans(self, beliefs: Any, step: int = 0) -> Ints:
         """For each of (n, states) beliefs. `step` matters only with a horizon."""
-        if self.horizon is not None and not 0 <= step < self.horizon:
-            raise InputError(f"the step must be from 0 to {self.horizon - 1}, not {step}")
+        self._check_step(step)
         scores = np.where((self.steps == step * (self.horizon is not None))[:, None], self.excess @ beliefs.T, -np.inf)
         return np.asarray(scores.argmax(axis=0), dtype=np.intp)
 
@@ -60,7 +101,7 @@ class Policy:
 
     def save(self, path: PathLike) -> None:
         """Write one versioned file, without pickle."""
-        content = {name: value for name, value in vars(self).items() if name != "model"}
+        content = {part.name: getattr(self, part.name) for part in fields(self) if part.name != "model"}
         archive.save(path, *_FORMAT, content | {"fingerprint": self.model.fingerprint})
 
     @classmethod
@@ -75,10 +116,17 @@ class Policy:
         return archive.load(path, *_FORMAT, build)
 
     def export(self, path: PathLike) -> None:
-        """Write pomdp-solve's ``.alpha`` or SARSOP's XML (``.xml``, ``.policy``); with a horizon, the first step's."""
+        """Write pomdp-solve's ``.alpha``, SARSOP's XML (``.xml``, ``.policy``) or Graphviz's ``.dot``.
+
+        With a horizon, the vectors are the first step's.
+        """
         kind, plans = str(path).lower().rpartition(".")[2], np.flatnonzero(self.steps == 0)
         if kind not in EXPORTED_KINDS:
-            raise InputError(f"{path}: the name must end in .alpha, .xml or .policy")
+            raise InputError(f"{path}: the name must end in .alpha, .xml, .policy or .dot")
+        if kind == "dot":
+            with replacing(path) as file:
+                file.write(self.to_dot().encode())
+            return
         head, line, tail = "", "{}\n{}\n\n", ""
         if kind != "alpha":
             sizes = f'vectorLength="{len(self.floor)}" numObsValue="1" numVectors="{len(plans)}"'

@@ -12,6 +12,7 @@ from trackdown.core.progress import Progress, silent
 from trackdown.core.sampling import RowSampler
 from trackdown.core.seeding import in_batches
 from trackdown.pomdp.model import POMDP
+from trackdown.pomdp.pointbased.solver import Solution
 from trackdown.pomdp.policy import Policy
 from trackdown.pomdp.rows import normalised
 
@@ -20,13 +21,21 @@ _BATCH = 5000
 
 
 def simulate(
-    policy: Policy, runs: int = 10_000, *, by_belief: bool = False, rng: Seed = None, progress: Progress = silent
+    policy: Policy | Solution,
+    runs: int = 10_000,
+    *,
+    by_belief: bool = False,
+    rng: Seed = None,
+    progress: Progress = silent,
 ) -> Estimate:
     """The discounted return from the start, or the cost, with its interval.
 
     A run ends at the horizon, in a state that nothing leaves or pays in, or when the discount is down to 1e-6.
     It follows the policy's controller; or with `by_belief`, which is much slower, its best vector at each belief.
     """
+    policy = policy.policy if isinstance(policy, Solution) else policy
+    if not isinstance(policy, Policy):
+        raise InputError("simulate takes what pomdp.solve or pomdp.qmdp returns; gym.POMDPEnv runs any other policy")
     model, mdp = policy.model, policy.model.mdp
     n, width, rewards = mdp.n_states, mdp.n_actions, mdp.pairs.rewards
     successors = None if by_belief else policy.successors

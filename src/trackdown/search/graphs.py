@@ -1,6 +1,6 @@
 """Weighted graphs with named nodes."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ class Graph(Space):
     ----------
     edges
         ``(node, node, cost)``, or ``(node, node)`` for cost 1. Of parallel edges the cheapest counts.
+        Or a mapping: ``{(node, node): cost}``, ``{node: {neighbour: cost}}`` or ``{node: [neighbours]}``.
     nodes
         The nodes in order, which is the order for ties. By default they count in order of appearance.
 
@@ -34,12 +35,10 @@ class Graph(Space):
     Graph(3 nodes, 2 edges)
     """
 
-    def __init__(
-        self, edges: Iterable[Sequence[Any]], *, nodes: Iterable[Hashable] = (), positions: Positions = None
-    ) -> None:
+    def __init__(self, edges: Iterable[Any], *, nodes: Iterable[Hashable] = (), positions: Positions = None) -> None:
         numbers = {name: number for number, name in enumerate(dict.fromkeys(nodes))}
         ends, costs = [], []
-        for edge in edges:
+        for edge in _listed(edges) if isinstance(edges, Mapping) else edges:
             if len(edge) not in (2, 3):
                 raise InputError(f"an edge must be (node, node) or (node, node, cost), not {edge!r}")
             ends.append([numbers.setdefault(name, len(numbers)) for name in edge[:2]])
@@ -131,3 +130,18 @@ class Graph(Space):
 
     def __repr__(self) -> str:
         return f"Graph({len(self.labels)} nodes, {len(self.edges.costs) // 2} edges)"
+
+
+def _listed(edges: Mapping[Any, Any]) -> Iterator[Sequence[Any]]:
+    for key, value in edges.items():
+        if isinstance(value, Mapping):
+            yield from ((key, *neighbour) for neighbour in value.items())
+        elif isinstance(value, list | tuple | set):
+            # A pair in such a list could be a node, or a node with its cost.
+            if any(isinstance(each, tuple) and each not in edges for each in value):
+                raise InputError(f"give the costs from {key!r} as {{neighbour: cost}}")
+            yield from ((key, neighbour) for neighbour in value)
+        elif isinstance(key, tuple) and len(key) == 2:
+            yield (*key, value)
+        else:
+            raise InputError(f"{key!r} must be two nodes with a cost, or one node with its neighbours")

@@ -39,7 +39,7 @@ class Map(Space):
     def __init__(self, grid: Grid | str | ArrayLike, *, neighbours: int = 8, water: ArrayLike | None = None) -> None:
         if neighbours not in (4, 8):
             raise InputError(f"neighbours must be 4 or 8, not {neighbours!r}")
-        self.grid = grid if isinstance(grid, Grid) else Grid.from_text(grid) if isinstance(grid, str) else Grid(grid)
+        self.grid = Grid.of(grid)
         self.neighbours, self._shift = neighbours, max(2, (self.grid.width - 1).bit_length())
         if water is not None and np.shape(water) != self.grid.is_open.shape:
             raise InputError(f"water must have the grid's shape {self.grid.is_open.shape}")

@@ -1,5 +1,6 @@
 """A log's times as whole microseconds, and back in the log's own form."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from trackdown.core.tables import Table
 from trackdown.tracking import dates
 from trackdown.tracking.units import MICROSECONDS, time_unit
 
+_log = logging.getLogger(__name__)
 MAX_TICKS = 5_000_000
 _TIME_OF_DAY = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
 _TWO_FIELDS = r"\d{1,2}:\d\d(\.\d+)?"
@@ -61,6 +63,14 @@ def check_pace(times: Array, *, unit_known: bool) -> None:
             f"one sensor has {len(times):,} readings within {span:.3g} seconds; give the times' unit with "
             "--time-unit, which for a spreadsheet's numbers is days"
         )
+
+
+def doubt_seconds(times: Array) -> None:
+    """Warn where bare numbers, which count as seconds, look like a stopwatch's milliseconds."""
+    gaps = np.diff(np.unique(times))
+    if len(gaps) >= 100 and times[-1] < 1e15 and gaps.mean() >= 10e6 and not (times % 10**6).any():
+        hours = (times[-1] - times[0]) / 3.6e9
+        _log.warning("As seconds, the times span %.1f hours; if they are milliseconds, give --time-unit ms", hours)
 
 
 def read_times(table: Table, unit: str | None, day_first: bool | None) -> tuple[Array, Clock]:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
 from trackdown.core.threads import spans
 from trackdown.hmm import Emission, Evidence
@@ -44,6 +45,24 @@ class Laws:
         recent = np.empty(len(readings))
         _count_recent(readings.times.astype(np.float64), readings.sensors, self._memory, heard, recent)
         return np.asarray(1 / (1 + 2 * self._lasting[readings.sensors] * recent))
+
+    def check(self, readings: Readings) -> None:
+        """Refuse a log in which most readings are absurd for every cell: its track would be a guess."""
+        kinds, which = self._kinds[readings.sensors], readings.sensors
+        tolerances = np.sqrt(self._caps[:, 0])
+        highest = self._expected.max(axis=1) + tolerances / self._over[:, 0]
+        lowest = self._expected.min(axis=1) - tolerances / self._under[:, 0]
+        absurd = ((readings.values > highest[which]) | (readings.values < lowest[which])) & (kinds != "proximity")
+        if (fixes := kinds == "fix").any():
+            x, y = readings.values[fixes] - self._origin[0], readings.second_values[fixes] - self._origin[1]
+            outside = np.hypot(x - x.clip(self._x.min(), self._x.max()), y - y.clip(self._y.min(), self._y.max()))
+            absurd[fixes] = outside > (tolerances / self._over[:, 0])[which[fixes]]
+        for kind in np.unique(kinds[absurd]):
+            if (count := np.count_nonzero(absurd & (kinds == kind))) >= max(10, 0.75 * np.count_nonzero(kinds == kind)):
+                example = readings.values[absurd & (kinds == kind)][0]
+                raise InputError(
+                    f"{count:,} {kind} readings, such as {example:g}, fit no place; check their unit and sign"
+                )
 
     def logs(self, readings: Readings, weights: Floats, bounds: Ints) -> Array:
         """The log-likelihood of each cell for each tick ``bounds[k]:bounds[k + 1]`` of the readings; the best is 0."""

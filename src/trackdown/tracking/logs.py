@@ -14,7 +14,7 @@ from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.files import blaming
 from trackdown.core.tables import MAX_LINE, Aliases, Header, Table
-from trackdown.tracking.clock import Clock, check_pace, read_times
+from trackdown.tracking.clock import Clock, check_pace, doubt_seconds, read_times
 from trackdown.tracking.site import Sensor
 from trackdown.tracking.units import metres, time_unit
 
@@ -138,6 +138,8 @@ def read_log(data: Any, sensors: Sequence[Sensor], form: LogFormat) -> Log:
             kinds, counts = np.unique(sources, return_counts=True)
             unit_known = log.clock.unit != "s" or time_unit(table) is not None
             check_pace(log.readings.times[sources == kinds[counts.argmax()]], unit_known=unit_known)
+            if not unit_known:
+                doubt_seconds(log.readings.times)
     return log
 
 

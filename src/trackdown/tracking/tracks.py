@@ -52,6 +52,8 @@ def track(
     """
     read, laws, frames, compared = read_log(log, site.sensors, form or LogFormat()), Laws(site), [], []
     _check_forecast(forecast)
+    with naming(log):
+        laws.check(read.readings)
     for name, readings in read.by_target():
         with naming(log):
             if live:
@@ -85,6 +87,8 @@ def follow(
     spellings: dict[str, str] = {}
     for arrived in stream_log(stream, site.sensors, form or LogFormat()):
         clock = arrived.clock
+        if not followers:  # Later on, a target may have left the plan for a while.
+            laws.check(arrived.readings)
         for name, readings in arrived.by_target():
             name = name and spellings.setdefault(folded(name), name)
             follower = followers[name] = followers.get(name) or Follower(site, laws, forecast)

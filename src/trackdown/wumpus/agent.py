@@ -13,6 +13,7 @@ from trackdown.core.errors import ImpossibleEvidenceError
 from trackdown.core.progress import Progress, silent
 from trackdown.grid import Point
 from trackdown.hmm import HMM
+from trackdown.pomdp import ThresholdPolicy
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.model import stopping_problem
 from trackdown.wumpus.percepts import Percept, action_text
@@ -84,8 +85,14 @@ class Agent:
         problem = stopping_problem(cave)
         belief, ignored = believe(problem.hmm, percept.readings)
         if ignored:
-            _log.warning("The rules call these readings impossible; ignoring steps %s", ", ".join(map(str, ignored)))
-        decisions = self._policy(cave).decide(belief[None], percept.chances_left)
+            _log.warning(
+                "In a cave of %d x %d the rules call these readings impossible; ignoring steps %s",
+                cave.width,
+                cave.height,
+                ", ".join(map(str, ignored)),
+            )
+        policy = self._policy(cave) if percept.chances_left > 1 else ThresholdPolicy(problem)
+        decisions = policy.decide(belief[None], percept.chances_left)
         square, opens = cave.grid.point(decisions.actions[0]), bool(decisions.stops[0])
         return Decision(
             action=action_text(cave.wording, square if opens else None),

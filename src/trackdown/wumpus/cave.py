@@ -1,12 +1,12 @@
 """The rules of one game: the cave, how the Wumpus moves, and which sensors watch it."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from trackdown.core.documents import lower_keys, parse_toml, validate
+from trackdown.core.documents import faults_in, lower_keys, parse_toml, validate
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, blaming, read_text
 from trackdown.grid import Grid, Point
@@ -82,6 +82,14 @@ class Cave(BaseModel):
     readings: Annotated[int, Field(ge=1, le=200)] = 10
     chances: Annotated[int, Field(ge=1, le=MAX_CHANCES)] = 5
 
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **fields):
+            try:
+                super().__init__(**fields)
+            except ValidationError as error:
+                raise InputError(faults_in(error)) from None
+
     @classmethod
     def load(cls, path: PathLike) -> "Cave":
         """Read a TOML cave file, whose keys are this class's fields."""
@@ -129,9 +137,12 @@ class Cave(BaseModel):
         for name, squares in ("walls", self.walls), ("microphones", self.microphones):
             for x, y in squares:
                 if not (0 <= x < self.width and 0 <= y < self.height):
-                    raise InputError(
-                        f"{name}: ({x}, {y}) is outside the cave, which is {self.width} wide and {self.height} high"
+                    usual = sorted(_EDITIONS[self.edition]["microphones"]) == list(squares)
+                    size = (
+                        f"{self.width} wide and {self.height} high"
+                        + "; list your own, in place of the course's" * usual
                     )
+                    raise InputError(f"{name}: ({x}, {y}) is outside the cave, which is {size}")
         if len(self.walls) == self.width * self.height:
             raise InputError("walls: they leave no square for the Wumpus")
         return self

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from trackdown.core.errors import InputError
 from trackdown.wumpus.cave import Cave
@@ -15,6 +16,8 @@ class Environment:
     cave: Cave
     top_grade: float | None = None
 
+
+CaveLike: TypeAlias = Cave | Environment | str
 
 ENVIRONMENTS = {
     each.name: each
@@ -37,3 +40,8 @@ def environment(name: str) -> Environment:
     if name.lower().endswith(".toml") or Path(name).is_file():
         return Environment(name, Cave.load(name))
     raise InputError(f"unknown environment {name!r}; give a cave file (.toml) or one of {', '.join(ENVIRONMENTS)}")
+
+
+def cave_of(given: CaveLike) -> Cave:
+    """The cave of an environment, or of its name."""
+    return given if isinstance(given, Cave) else (environment(given) if isinstance(given, str) else given).cave

@@ -13,6 +13,7 @@ from trackdown.core.progress import Progress, silent
 from trackdown.core.seeding import in_batches
 from trackdown.pomdp import Bound, StoppingPolicy
 from trackdown.wumpus.cave import Cave
+from trackdown.wumpus.environments import CaveLike, cave_of
 from trackdown.wumpus.model import stopping_problem
 from trackdown.wumpus.policies import solve
 from trackdown.wumpus.simulator import simulate
@@ -38,7 +39,7 @@ class Evaluation:
 
 
 def evaluate(
-    cave: Cave,
+    cave: CaveLike,
     policy: StoppingPolicy | None = None,
     *,
     runs: int = 100_000,
@@ -52,6 +53,7 @@ def evaluate(
     and on any `executor`.
     """
     checks.whole_number(runs, "runs")
+    cave = cave_of(cave)
     solution = solve(cave, progress=progress)
     play = partial(_play, cave, policy or solution.policy)
     captures = chances = Estimate()

@@ -15,6 +15,7 @@ from trackdown.core.seeding import generator
 from trackdown.core.threads import parallel_map
 from trackdown.grid import Point
 from trackdown.wumpus.cave import Cave
+from trackdown.wumpus.environments import CaveLike, cave_of
 from trackdown.wumpus.evaluation import Evaluation, evaluate
 from trackdown.wumpus.policies import best_threshold
 
@@ -32,9 +33,15 @@ class Design:
 
 
 def design(
-    cave: Cave, *, runs: int = 100_000, rng: Seed = None, executor: Executor | None = None, progress: Progress = silent
+    cave: CaveLike,
+    *,
+    runs: int = 100_000,
+    rng: Seed = None,
+    executor: Executor | None = None,
+    progress: Progress = silent,
 ) -> Design:
     """Move one microphone at a time until no move helps, and then measure both layouts on `runs` fresh runs."""
+    cave = cave_of(cave)
     if not cave.microphones or "tracker" in cave.sensors:
         raise InputError("microphones can only be placed in a cave that has some, and no tracker")
     checks.whole_number(runs, "runs")

@@ -13,20 +13,22 @@ from trackdown.core.progress import Progress, silent
 from trackdown.core.threads import spans
 from trackdown.pomdp import StoppingPolicy, StoppingSolution, ThresholdPolicy, solve_stopping
 from trackdown.wumpus.cave import Cave
+from trackdown.wumpus.environments import CaveLike, cave_of
 from trackdown.wumpus.model import stopping_problem
 
 PolicyName: TypeAlias = Literal["optimal", "threshold", "at-once"]
 
 _log = logging.getLogger(__name__)
 # Raise this when the solver improves, so that users' caches are rebuilt.
-_SOLVER_REVISION = 1
+_SOLVER_REVISION = 2
 
 
-def solve(cave: Cave, *, progress: Progress = silent) -> StoppingSolution:
+def solve(cave: CaveLike, *, progress: Progress = silent) -> StoppingSolution:
     """The best policy for a cave, with its bound: from the cache, or computed and then cached.
 
     The cache is the folder ``TRACKDOWN_CACHE``, or else the user's cache folder.
     """
+    cave = cave_of(cave)
     # Beside the exact square, no other sensor says anything about where the Wumpus goes next.
     problem = stopping_problem(cave.but(sensors=["tracker"]) if "tracker" in cave.sensors else cave)
     folder = Path(os.environ.get("TRACKDOWN_CACHE") or user_cache_path("trackdown", appauthor=False))
@@ -36,6 +38,7 @@ def solve(cave: Cave, *, progress: Progress = silent) -> StoppingSolution:
             return StoppingSolution.load(path, problem)
     except (InputError, OSError) as error:
         _log.warning("Computing the policy again, because of its cache: %s", error)
+    _log.info("Computing the policy for this cave, on first use only")
     solution = solve_stopping(problem, progress=progress)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -46,11 +49,12 @@ def solve(cave: Cave, *, progress: Progress = silent) -> StoppingSolution:
 
 
 def policy_for(
-    cave: Cave, name: PolicyName = "optimal", *, threshold: float | None = None, progress: Progress = silent
+    cave: CaveLike, name: PolicyName = "optimal", *, threshold: float | None = None, progress: Progress = silent
 ) -> StoppingPolicy:
     """A policy by name. Without a `threshold`, the threshold policy takes the best one for the cave."""
     if threshold is not None and (name != "threshold" or not 0 <= threshold <= 1):
         raise InputError("a threshold must be from 0 to 1, and goes only with the policy 'threshold'")
+    cave = cave_of(cave)
     match name:
         case "optimal":
             return solve(cave, progress=progress).policy

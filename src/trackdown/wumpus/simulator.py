@@ -8,6 +8,7 @@ from trackdown.core.arrays import Bools, Floats, Ints, Seed
 from trackdown.core.seeding import generator
 from trackdown.wumpus import readings
 from trackdown.wumpus.cave import LOUDNESS_LEVELS, NOISE_AFTER_MOVE, NOISE_AFTER_STAY, REPORT_CHANCES, Cave
+from trackdown.wumpus.environments import CaveLike, cave_of
 
 _AT_REST = -1
 
@@ -27,9 +28,9 @@ class Runs:
     readings: Floats
 
 
-def simulate(cave: Cave, runs: int = 1, *, rng: Seed = None) -> Runs:
+def simulate(cave: CaveLike, runs: int = 1, *, rng: Seed = None) -> Runs:
     """Draw runs. The Wumpus starts at rest on any square, and acts once before the first reading."""
-    rng = generator(rng)
+    cave, rng = cave_of(cave), generator(rng)
     cell = rng.integers(cave.grid.n_cells, size=runs)
     heading = np.full(runs, _AT_REST)
     cells = np.empty((runs, cave.steps + 1), dtype=np.intp)

@@ -60,7 +60,10 @@ class Categorical(Family):
         try:
             return self.symbols.index(symbol)
         except InputError as error:
-            raise InputError(f"step {step}: {error} (None or NaN marks a missing one)") from None
+            hint = (
+                "join sequences, and pass `lengths`" if isinstance(symbol, list) else "None or NaN marks a missing one"
+            )
+            raise InputError(f"step {step}: {error} ({hint})") from None
 
     @cached_property
     def _by_symbol(self) -> Matrix:
@@ -145,7 +148,9 @@ class Categorical(Family):
 
 
 def _is_missing(symbol: Any) -> bool:
-    return symbol is None or (isinstance(symbol, float | np.floating) and bool(np.isnan(symbol)))
+    if isinstance(symbol, float | np.floating):
+        return bool(np.isnan(symbol))
+    return symbol is None or type(symbol).__name__ == "NAType"  # pandas's, which need not be installed.
 
 
 @lean

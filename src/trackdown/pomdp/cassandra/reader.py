@@ -1,6 +1,7 @@
 """Read a model."""
 
 import logging
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -158,8 +159,18 @@ class _Reader:
             tokens.at += 1
             values = np.full(open_sizes[0], 1 / open_sizes[0]) if self.start is None else self.start
         else:
-            values = tokens.numbers(int(np.prod(open_sizes, dtype=object))).reshape(open_sizes)
+            values = self._table(place, open_sizes)
         table.add_many([*given, *np.nonzero(values)], values[values != 0], place + 0.5)
+
+    def _table(self, place: int, sizes: tuple[int, ...]) -> Floats:
+        tokens, first = self.tokens, self.tokens.at
+        try:
+            return tokens.numbers(prod(sizes)).reshape(sizes)
+        except InputError:
+            if tokens.keyword() is None and tokens.at < tokens.count:
+                raise
+            shape = " x ".join(map(str, sizes))
+            tokens.fail(f"with so few ':', this entry needs {shape} numbers, and it has {tokens.at - first}", place)
 
     def _rows(self, keyword: str) -> Sparse:
         """A table of chances, with the row ``action * states + state``."""

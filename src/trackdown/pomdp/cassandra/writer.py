@@ -11,13 +11,15 @@ from trackdown.core.labels import Labels
 from trackdown.mdp import MDP, never_ending
 from trackdown.pomdp.model import POMDP
 
-_RESERVED = "discount values states actions observations T O R uniform identity reward cost start include exclude reset"
+_RESERVED = {"discount", "values", "states", "actions", "observations", "start", "include", "exclude", "T", "O", "R"}
+_RESERVED |= {"uniform", "identity", "reset", "reward", "cost"}
 
 
 def write(model: POMDP | MDP, path: PathLike) -> None:
-    """Write a .pomdp or .mdp file, with expected rewards. Names that the format cannot hold become numbers.
+    """Write a .pomdp or .mdp file, with expected rewards. Names are cut down to letters, digits, - and _.
 
-    The format has no terminal states, so a model that can end is written as `never_ending` makes it.
+    If that makes two alike, all become numbers. The format has no terminal states, so a model that can end is
+    written as `never_ending` makes it.
     """
     mdp = model.mdp if isinstance(model, POMDP) else never_ending(model)
     if not mdp.available.all():
@@ -49,8 +51,6 @@ def _lines(model: POMDP | MDP, mdp: MDP) -> Iterator[str]:
 
 
 def _declared(labels: Labels) -> str:
-    fits = all(
-        isinstance(name, str) and re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", name) and name not in _RESERVED.split()
-        for name in labels
-    )
-    return " ".join(labels) if fits else str(len(labels))
+    words = [re.sub(r"[^A-Za-z0-9_-]+", "_", str(name)).strip("_") for name in labels] if labels.named else []
+    words = [word if word[:1].isalpha() and word not in _RESERVED else f"{labels.kind[0]}_{word}" for word in words]
+    return " ".join(words) if len(set(words)) == len(labels) else str(len(labels))

@@ -4,7 +4,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
 
 from trackdown.core import checks
 from trackdown.core.errors import InputError
@@ -22,7 +24,7 @@ Reason = Literal["gap", "time", "memory", "precision", "interrupt", "request"]
 class Solution:
     """The start's optimal value, or cost, lies from `lower` to `upper`. `stopped_by` says what ended the search.
 
-    `policy` earns at least `lower`, or with costs pays at most `upper`.
+    `policy` earns at least `lower`, or with costs pays at most `upper`. Calling the solution calls it.
     """
 
     lower: float
@@ -36,6 +38,9 @@ class Solution:
     def policy(self) -> Policy:
         """Put together on first use."""
         return self._search.policy()
+
+    def __call__(self, belief: ArrayLike, step: int = 0) -> Any:
+        return self.policy(belief, step)
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else f"NOT converged: {self.stopped_by}"

@@ -17,6 +17,8 @@ from trackdown.pomdp._vectors import add_plan
 # States this much less likely than the likeliest play no part in choosing a plan, only in valuing it.
 # No round number, so that beliefs of simple fractions do not sit on it.
 _NEGLIGIBLE = 0.0101321
+# A small problem gains no time by that, and its rare states are often the costly ones.
+FEW_STATES, _NEGLIGIBLE_AMONG_FEW = 64, 1.01321e-9
 _index = np.uint64
 
 
@@ -85,10 +87,11 @@ def _focus(states: Array, weights: Floats, shelves: Shelves, scratch: Scratch) -
     for k in range(len(bits)):
         peak_bits = max(peak_bits, bits[k])
     heavy, scale = _index(0), 1 / max(np.int64(peak_bits).view(np.float64), 1e-300)
+    negligible = _NEGLIGIBLE if len(shelves.homes) > FEW_STATES else _NEGLIGIBLE_AMONG_FEW
     heavy_states, heavy_weights = scratch.heavy_states, scratch.heavy_weights
     for k in range(len(weights)):
         heavy_states[heavy], heavy_weights[heavy] = states[k], weights[k] * scale
-        heavy += _index(weights[k] * scale > _NEGLIGIBLE)
+        heavy += _index(weights[k] * scale > negligible)
     for k in range(3):
         heavy_weights[heavy + _index(k)] = 0
     # Near-ties count as ties, so that rounding cannot send one belief to two shelves.
@@ -211,15 +214,15 @@ def look_ahead(
 ) -> int:
     """For each distribution of the next state: the best plan after every observation, and their value.
 
-    States of chance `rare` or less are ignored, and so are observations a hundred times rarer. Each row of
-    `plans`, if there are any, comes with a plan for every observation, which those keep.
+    States of chance `rare` or less are ignored, and so are observations a hundred times rarer, as long as all those
+    together are rare. Each row of `plans`, if there are any, comes with a plan for every observation, which those keep.
     Returns the work done, in rough machine cycles.
     """
     state_starts, symbols, chances = by_state
     # Each symbol collects its posterior in its own stretch of these two arrays.
     states, weights = np.empty(len(chances), np.uint32), np.empty(len(chances))
     ends, masses = symbol_starts[:-1].copy(), np.zeros(len(symbol_starts) - 1)
-    work = 0
+    work, least_mass = 0, min(rare / 100, 0.03 / len(masses))
     for b in range(len(predicted)):
         for state in range(predicted.shape[1]):
             prior = predicted[b, state]
@@ -233,7 +236,7 @@ def look_ahead(
         for symbol in range(len(masses)):
             first, end, mass = symbol_starts[symbol], ends[symbol], masses[symbol]
             ends[symbol], masses[symbol] = first, 0.0
-            if mass > rare / 100:
+            if mass > least_mass:
                 plan, value, cost = _best_plan(
                     states[first:end], weights[first:end], mass, rewards, stops, shelves, may_wait, scratch
                 )

@@ -16,13 +16,26 @@ def solve_exactly(problem: StoppingProblem, channel: Channel) -> tuple[float, li
 
     Returns the optimum, and for each chance from the last but one backwards a table for `look_up`.
     """
+    found = _induct(problem, channel, problem.hmm.start[None], problem.steps, problem.readings)
+    return found and (float(found[0][0]), found[1])
+
+
+def exact_waiting(problem: StoppingProblem, channel: Channel, beliefs: Floats, chances_left: int) -> Floats | None:
+    """The value of waiting in any beliefs; None if too many can follow them."""
+    found = _induct(problem, channel, beliefs @ problem.hmm.chain.matrix(), chances_left - 1, 1)
+    return None if found is None else found[0]
+
+
+def _induct(
+    problem: StoppingProblem, channel: Channel, priors: Floats, steps: int, first_chance: int
+) -> tuple[Floats, list[Floats]] | None:
     if not channel.exact:
         return None
     by_state = sparse.csr_array(channel.table.T)
     transition = sparse.csr_array(problem.hmm.chain.matrix())
-    predicted = sparse.csr_array(problem.hmm.start[None])
+    predicted = sparse.csr_array(priors)
     layers: list[tuple[Sparse, Sparse]] = []
-    for _ in range(problem.steps):
+    for _ in range(steps):
         if np.diff(by_state.indptr)[predicted.indices].sum() > _MAX_ENTRIES:
             return None
         parents, children = _branch(predicted, by_state)
@@ -34,13 +47,13 @@ def solve_exactly(problem: StoppingProblem, channel: Channel) -> tuple[float, li
     values = np.array(-np.inf)
     tables = []
     for step, (links, beliefs) in reversed(list(enumerate(layers, 1))):
-        if problem.readings <= step < problem.steps:
+        if first_chance <= step < steps:
             table = np.column_stack([fingerprints(beliefs), values])
             tables.append(table[np.argsort(table[:, 0])])
-        if step >= problem.readings:
+        if step >= first_chance:
             values = np.maximum(values, (beliefs @ problem.rewards).max(axis=1).toarray())
         values = links @ values
-    return float(values[0]), tables
+    return values, tables
 
 
 def look_up(table: Floats, beliefs: Floats) -> Floats:

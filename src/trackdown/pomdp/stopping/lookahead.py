@@ -30,7 +30,7 @@ class Lookahead:
 
     def _run(self, predicted: Floats, plans: Array, *, rough: bool) -> tuple[Floats, int]:
         values = np.empty(len(predicted))
-        rare = 1 / (_RARITY * predicted.shape[1]) if rough else 0.0
+        rare = 1 / (_RARITY * predicted.shape[1]) if rough and predicted.shape[1] > _backups.FEW_STATES else 0.0
         work = _backups.look_ahead(
             np.ascontiguousarray(predicted), self._channel.by_state, self._channel.by_symbol[0],
             *self._plans, rare, self._scratch(), plans, values,

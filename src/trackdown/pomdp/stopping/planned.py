@@ -9,7 +9,7 @@ from trackdown.core.arrays import Array, Floats, Sparse
 from trackdown.pomdp.stopping import _backups
 from trackdown.pomdp.stopping._backups import Shelves
 from trackdown.pomdp.stopping.channel import Channel
-from trackdown.pomdp.stopping.exact import look_up
+from trackdown.pomdp.stopping.exact import exact_waiting, look_up
 from trackdown.pomdp.stopping.lookahead import Lookahead
 from trackdown.pomdp.stopping.policy import StoppingPolicy
 from trackdown.pomdp.stopping.problem import StoppingProblem
@@ -22,7 +22,7 @@ class Stage:
 
     Vectors fall short at beliefs other than their own. `offset` is the mean shortfall, measured at fresh
     beliefs, and `margin` is half its spread: a decision closer than that looks ahead. Where all beliefs
-    could be listed, `listed` has their exact values, and the vectors serve only beliefs from elsewhere.
+    could be listed, `listed` has their exact values, and those of any other belief are worked out when asked for.
     """
 
     vectors: Array
@@ -65,6 +65,9 @@ class PlannedPolicy(StoppingPolicy):
         close = np.abs(now - waiting) < stage.margin
         if stage.listed is not None:
             exact = look_up(stage.listed, beliefs)
+            if (unlisted := np.isnan(exact)).any():
+                fresh = exact_waiting(self.problem, self.channel, beliefs[unlisted], chances_left)
+                exact[unlisted] = np.nan if fresh is None else fresh
             waiting, close = np.where(np.isnan(exact), waiting, exact), close & np.isnan(exact)
         if close.any():
             waiting[close] = self.lookahead(chances_left).waiting(beliefs[close], rough=True)[0]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,11 +46,11 @@ class StoppingPolicy(ABC):
     def waiting(self, beliefs: Floats, chances_left: int) -> Floats:
         """An estimate of what waiting is worth in each of (n, states) beliefs, with 2 or more chances left."""
 
-    def __call__(self, belief: ArrayLike, chances_left: int) -> int | None:
-        """The action to stop with, or None to wait."""
+    def __call__(self, belief: ArrayLike, chances_left: int) -> Any:
+        """The action to stop with, by name, or None to wait."""
         beliefs = checks.distribution(belief, "belief", size=self.problem.hmm.n_states)[None]
         decisions = self.decide(beliefs, chances_left)
-        return int(decisions.actions[0]) if decisions.stops[0] else None
+        return self.problem.actions[decisions.actions[0]] if decisions.stops[0] else None
 
     def decide(self, beliefs: Floats, chances_left: int) -> Decisions:
         """Weigh stopping against waiting in each of (n, states) beliefs."""

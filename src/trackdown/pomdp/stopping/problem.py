@@ -1,5 +1,6 @@
 """When to stop watching a hidden Markov model, and what to do then."""
 
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +10,7 @@ from scipy import sparse
 from trackdown.core import archive, checks
 from trackdown.core.arrays import Array, Floats, Ints, MatrixLike, Rows, frozen, kernel_array, kernel_rows
 from trackdown.core.errors import InputError
+from trackdown.core.labels import Labels
 from trackdown.hmm import HMM
 from trackdown.pomdp.stopping import _backups
 
@@ -23,9 +25,18 @@ class StoppingProblem:
     ----------
     rewards : (states, actions), dense or sparse
         What each action pays in the state of the latest observation.
+    actions : optional names
     """
 
-    def __init__(self, hmm: HMM, rewards: MatrixLike, *, readings: int = 1, chances: int) -> None:
+    def __init__(
+        self,
+        hmm: HMM,
+        rewards: MatrixLike,
+        *,
+        readings: int = 1,
+        chances: int,
+        actions: Iterable[Hashable] | None = None,
+    ) -> None:
         if hmm.chain.varying:
             raise InputError("optimal stopping needs one transition matrix for all steps")
         self.hmm = hmm
@@ -34,6 +45,7 @@ class StoppingProblem:
             raise InputError(f"rewards has {self.rewards.shape[0]} rows, but the model has {hmm.n_states} states")
         if not np.isfinite(self.rewards.data).all():
             raise InputError("rewards must be finite")
+        self.actions = Labels("action", self.rewards.shape[1], actions)
         self.readings = checks.whole_number(readings, "readings")
         self.chances = checks.whole_number(chances, "chances")
 

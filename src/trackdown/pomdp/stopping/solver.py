@@ -14,6 +14,7 @@ from trackdown.core.progress import Progress, silent
 from trackdown.core.seeding import generator, in_batches
 from trackdown.core.threads import parallel_map, spans
 from trackdown.pomdp.rows import proportional_groups
+from trackdown.pomdp.stopping._backups import FEW_STATES
 from trackdown.pomdp.stopping.bound import Bound, upper_bound
 from trackdown.pomdp.stopping.channel import Channel
 from trackdown.pomdp.stopping.exact import solve_exactly
@@ -26,6 +27,7 @@ _FORMAT = "stopping policy", 1
 
 # Budgets at effort 1. Work is counted, not timed, so that every machine builds the same policy.
 _POINTS = 16_000
+_POINTS_A_STATE = 250
 _ENTRIES = 20_000_000
 _PLANNING_WORK = 1.8e10
 _BOUNDING_WORK = 0.8e10
@@ -84,7 +86,9 @@ def solve_stopping(
     waits, states = max(problem.chances - 1, 1), problem.hmm.n_states
     pilot = problem.sample_beliefs(16, rng, chances=1)[0]
     work = waits * policy.lookahead(2).waiting(pilot)[1] / len(pilot)
-    points = max(64, int(effort * min(_POINTS, _ENTRIES / (waits * states), _PLANNING_WORK / work)))
+    points = max(
+        64, int(effort * min(_POINTS, _POINTS_A_STATE * states, _ENTRIES / (waits * states), _PLANNING_WORK / work))
+    )
     for chances_left in range(2, problem.chances + 1):
         progress("Planning", chances_left - 1, problem.chances)
         policy.stages.append(_plan_stage(policy, chances_left, points, work / waits, rng))
@@ -108,6 +112,9 @@ def _plan_stage(policy: PlannedPolicy, chances_left: int, points: int, work: flo
         return np.array(problem.sample_beliefs(count, rng, chances=problem.chances - chances_left + 1)[-1])
 
     beliefs = np.concatenate(list(in_batches(sample, points, problem.batch_size, rng)))
+    if problem.hmm.n_states <= FEW_STATES:
+        # Users ask about beliefs that no run leads to, and in so few dimensions those can be covered too.
+        beliefs = np.vstack([beliefs, rng.dirichlet(np.full(problem.hmm.n_states, 0.5), points // 2)])
     distinct = np.sort(np.unique(proportional_groups(beliefs), return_index=True)[1])
 
     def back_up(span: slice) -> tuple[Array, Sparse]:

@@ -1,0 +1,51 @@
+"""Rows of characters as the cells of a map."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from textwrap import dedent
+
+import numpy as np
+
+from trackdown.core.arrays import Array
+from trackdown.core.errors import InputError
+
+OPEN, BLOCKED, WATER = 1, 2, 3
+_TERRAIN = np.zeros(128, np.uint8)
+_TERRAIN[list(b".GSgs _0")] = OPEN
+_TERRAIN[list(b"@OTot#%1Xx")] = BLOCKED
+_TERRAIN[list(b"Ww")] = WATER
+
+
+def characters(rows: Sequence[str], *, first_line: int = 1) -> Array:
+    """Rows of text as a (height, width) array. A row of another length is refused by its line and column."""
+    if not any(rows):
+        raise InputError("the map has no rows")
+    width = Counter(len(row) for row in rows if row).most_common(1)[0][0]
+    for line, row in enumerate(rows, first_line):
+        if len(row) != width:
+            place = f"line {line}, column {min(len(row), width) + 1}"
+            raise InputError(f"{place}: this row has {len(row)} characters, and the others have {width}")
+    return np.array(rows).view("U1").reshape(len(rows), width)
+
+
+def terrain(rows: Sequence[str], *, first_line: int = 1) -> Array:
+    """`OPEN`, `BLOCKED` or `WATER` for each cell. Any other character is refused."""
+    codes = characters(rows, first_line=first_line).view(np.uint32)
+    kinds: Array = _TERRAIN[np.minimum(codes, len(_TERRAIN) - 1)]
+    if not kinds.all():
+        y, x = divmod(int(kinds.argmin()), kinds.shape[1])
+        place = f"line {first_line + y}, column {x + 1}"
+        raise InputError(f"{place}: {rows[y][x]!r} is neither open (.) nor blocked (@ or #)")
+    return kinds
+
+
+def tidy(rows: list[str]) -> list[str]:
+    """Rows without what an editor or a spreadsheet added. Margins of spaces are floor only where nothing else is."""
+    if any(re.search(r"[,;\t.0]", row) for row in rows):
+        if len({len(row.rstrip()) for row in rows}) == 1:
+            rows = [row.rstrip() for row in rows]
+        rows = dedent("\n".join(rows)).splitlines()
+        if not any(row[1::2].strip(" ,;\t") for row in rows):
+            return [row[::2] for row in rows]
+    return [row.rstrip() if row.rstrip().endswith(tuple("#@%")) else row for row in rows]
