@@ -40,7 +40,8 @@ def host_built_ins(db: Connection) -> None:
 
 def host_cave(db: Connection, path: PathLike) -> str:
     """Add a cave file as an environment, and return its name: the file's, without the ending."""
-    cave, name = Cave.load(path), re.sub(r"[^A-Za-z0-9._-]+", "-", Path(path).stem).strip(".-")[:MAX_NAME] or "cave"
+    cave = Cave.load(path)
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", Path(path).stem).strip(".-")[:MAX_NAME] or "cave"
     db.execute("INSERT OR IGNORE INTO environments (name, cave) VALUES (?, ?)", (name, cave.model_dump_json()))
     if environment(db, name) != cave:
         raise InputError(f"{path}: the arena already has other rules under the name {name}; rename the file")

@@ -35,7 +35,8 @@ class BrowserGames:
 
     def __init__(self, seed: int | None) -> None:
         # A stream apart from the agents', whose runs a finished game must not give away.
-        self._dealer, self._lock = Dealer(seed, 2**62), threading.Lock()
+        self._dealer = Dealer(seed, 2**62)
+        self._lock = threading.Lock()
         self._games: dict[str, _Game] = {}
 
     def start(self, cave: Cave) -> dict[str, Any]:
@@ -59,6 +60,7 @@ class BrowserGames:
             portal = read_action(cave, action_text(cave.wording, wanted))
             if over := portal is not None or game.waits + 1 == cave.chances:
                 del self._games[token]
-            game.waits, game.touched = game.waits + (not over), time.monotonic()
+            game.waits = game.waits + (not over)
+            game.touched = time.monotonic()
             waits = game.waits
         return {"token": token} | scene(game.truth, waits, over=over, portal=portal)

@@ -16,7 +16,8 @@ def fill(
     db: Connection, place: str, *, runs: int = WINDOW, seed: int | None = None, progress: Progress = silent
 ) -> None:
     """Let each policy finish at least `runs` runs in an environment, and analyse them."""
-    cave, referee = accounts.environment(db, place), Referee(db, seed=seed)
+    cave = accounts.environment(db, place)
+    referee = Referee(db, seed=seed)
     solution = wumpus.solve(cave, progress=progress)
     for policy in get_args(wumpus.PolicyName):
         request = Request(agent=policy, pwd=SecretStr(accounts.add_agent(db, place, policy)))

@@ -32,8 +32,10 @@ def scene(truth: Truth, waits: int, *, over: bool, portal: Point | None = None) 
 
 def replay(truth: Truth, run: Row) -> dict[str, Any]:
     """A finished run, with what was done and what was best at each decision. The latter waits for the analyst."""
-    portal, wording = None if run["x"] is None else (run["x"], run["y"]), truth.cave.wording
-    verdicts, decisions = json.loads(run["verdicts"] or "[]"), []
+    portal = None if run["x"] is None else (run["x"], run["y"])
+    wording = truth.cave.wording
+    verdicts = json.loads(run["verdicts"] or "[]")
+    decisions = []
     for chance in range(run["waits"] + 1):
         last = chance == run["waits"]
         gave_up = last and portal is None and chance + 1 < truth.cave.chances
@@ -42,7 +44,8 @@ def replay(truth: Truth, run: Row) -> dict[str, Any]:
         }
         if verdicts:
             x, y, now, waiting = verdicts[chance]
-            value, best = run["chance"] if last else waiting, max(now, waiting)
+            value = run["chance"] if last else waiting
+            best = max(now, waiting)
             # Where the agent's choice ties with the best, it is the best.
             words = decision["did"] if value > best - 1e-6 else action_text(wording, (x, y) if now >= waiting else None)
             decision |= {

@@ -47,7 +47,8 @@ def application(path: PathLike, *, seed: int | None = None) -> Starlette:
     accounts.host_built_ins(db)
     # This connection serves the event loop, which must not hang on another writer; agents retry on 503.
     db.execute("PRAGMA busy_timeout = 2000")
-    referee, games = Referee(db, seed=seed), BrowserGames(seed)
+    referee = Referee(db, seed=seed)
+    games = BrowserGames(seed)
 
     async def act(request: Request) -> Response:
         # An exchange takes a fraction of a millisecond: less than handing it to a thread would.

@@ -42,7 +42,8 @@ def evaluate(
     from trackdown.cli import terminal
     from trackdown.ghosts import evaluate
 
-    rules, results = rules_for(maze, kind, ghosts, max_rounds, seed), {}
+    rules = rules_for(maze, kind, ghosts, max_rounds, seed)
+    results = {}
     for name in dict.fromkeys(hunter or Hunter):
         with executor_at(scheduler) as executor, terminal.showing_progress(name.value) as progress:
             progress("Hunting", 0, games)

@@ -9,9 +9,11 @@ from trackdown.ghosts.colours import belief_colours, ghost_colour
 
 def frame(title: str, game: Game, beliefs: Floats, *, reveal: bool) -> Text:
     """Beliefs are colours, and also marks for a terminal without colours. `reveal` numbers the ghosts' true cells."""
-    grid, text = game.rules.maze.grid, Text(no_wrap=True, overflow="ignore")
+    grid = game.rules.maze.grid
+    text = Text(no_wrap=True, overflow="ignore")
     text.append(f"{title}: round {game.rounds}, score {game.score}\n", "bold")
-    colours, chances = belief_colours(grid, beliefs).tolist(), grid.spread(beliefs[:, :-1].max(axis=0))
+    colours = belief_colours(grid, beliefs).tolist()
+    chances = grid.spread(beliefs[:, :-1].max(axis=0))
     marks = {
         grid.point(cell): str(ghost + 1) for ghost, cell in enumerate(game.ghosts) if reveal and cell != game.rules.jail
     }

@@ -23,7 +23,8 @@ def heat_map(grid: Grid, chances: Floats, marks: Mapping[Point, str], *, columns
             if not grid.is_open[y, x]:
                 text.append("#" * width, "grey50")
                 continue
-            mark, percent = marks.get((x, y), ""), round(100 * chances[y, x])
+            mark = marks.get((x, y), "")
+            percent = round(100 * chances[y, x])
             number = str(percent) if percent else "."
             label = f"{mark + number:>5} " if width > 2 else f"{(mark or number)[:2]:>2}"
             red, green, blue = heat(shade)

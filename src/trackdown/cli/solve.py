@@ -69,7 +69,8 @@ def _solve_mdp(model: "MDP", gap: float, horizon: int | None, as_json: bool) -> 
     from trackdown.cli import terminal
 
     solution = mdp.solve_finite(model, horizon) if horizon else mdp.solve(model, tolerance=min(gap / 2, 1e-6) or 1e-9)
-    value, bound = float(model.start @ solution.values), solution.error_bound
+    value = float(model.start @ solution.values)
+    bound = solution.error_bound
     fields = {"lower": value - bound, "upper": value + bound, "converged": 2 * bound <= gap}
     if as_json:
         policy = [solution(state) for state in model.states]

@@ -98,7 +98,8 @@ def showing_progress(subject: str = "") -> Iterator[Progress]:
         nonlocal last_task, last_time
         # What follows a colon is a running figure, not a new task.
         if task.partition(":")[0] != last_task or time.monotonic() - last_time > 5:
-            last_task, last_time = task.partition(":")[0], time.monotonic()
+            last_task = task.partition(":")[0]
+            last_time = time.monotonic()
             err.print(f"{prefix}{task} ({done / max(total, 1):.0%})", soft_wrap=True)
 
     if not err.is_terminal:

@@ -12,7 +12,9 @@ from trackdown.wumpus import Agent, Cave, Percept, Runs, readings, square_belief
 
 def frames(title: str, cave: Cave, run: Runs, agent: Agent, columns: int) -> Iterator[Text]:
     """A picture for each step of the first of `run`, up to the portal and its result."""
-    grid, rows, cells = cave.grid, run.readings[0], run.cells[0]
+    grid = cave.grid
+    rows = run.readings[0]
+    cells = run.cells[0]
 
     def picture(heading: str, chances: Floats, marks: list[tuple[Point, str]], lines: list[str]) -> Text:
         joined: dict[Point, str] = {}

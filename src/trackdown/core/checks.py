@@ -94,7 +94,8 @@ def normalise_rows(table: Matrix, describe: Callable[[int], str], *, empty: Any 
         if isinstance(table, np.ndarray):
             row, column = divmod(first, table.shape[1])
         else:
-            row, column = int(np.searchsorted(table.indptr, first, "right")) - 1, int(table.indices[first])
+            row = int(np.searchsorted(table.indptr, first, "right")) - 1
+            column = int(table.indices[first])
         raise InputError(f"{describe(row)} has {entries[first]} at index {column}, which is no probability")
     sums = table @ np.ones(table.shape[1]) + empty
     errors = np.abs(sums - 1)
@@ -107,7 +108,8 @@ def normalise_rows(table: Matrix, describe: Callable[[int], str], *, empty: Any 
 
 def likelihoods(values: Any, shape: int | tuple[int, ...], name: str = "likelihoods") -> Floats:
     """An array of finite numbers, none of them negative. It is not copied."""
-    array, shape = numbers(values, name, copy=None), (shape,) if isinstance(shape, int) else shape
+    array = numbers(values, name, copy=None)
+    shape = (shape,) if isinstance(shape, int) else shape
     if array.shape != shape:
         raise InputError(f"{name} must have shape {shape}, not {array.shape}")
     if not (array.min() >= 0 and array.max() < np.inf):

@@ -34,7 +34,8 @@ class Estimate:
     def __add__(self, other: "Estimate") -> "Estimate":
         if not (self.count and other.count):
             return self if self.count else other
-        count, shift = self.count + other.count, other.mean - self.mean
+        count = self.count + other.count
+        shift = other.mean - self.mean
         between = shift**2 * self.count * other.count / count
         return Estimate(
             count,

@@ -1,6 +1,6 @@
 """The one place that says how kernels are compiled.
 
-A cached kernel keeps stale copies of callees from other files, so kernels that call each other share one.
+A cached kernel keeps stale copies of callees from other files, so the Makefile lists the files that have such callees.
 """
 
 import logging

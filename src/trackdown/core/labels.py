@@ -33,7 +33,9 @@ class Labels:
     def lazy(cls, kind: str, names: Sequence[Any]) -> "Labels":
         """Names that are never listed, because the sequence works them out and has a quick `index`."""
         labels = cls(kind, len(names))
-        labels.named, labels._names, labels._find = True, names, names.index
+        labels.named = True
+        labels._names = names
+        labels._find = names.index
         return labels
 
     def index(self, name: Any) -> int:

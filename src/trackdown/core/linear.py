@@ -71,7 +71,8 @@ def long_run(chain: Matrix, start: Floats) -> Floats:
     shares = class_distributions(rows, classes)[0]
     if classes.max() == 0:
         return shares
-    transient, recurrent = np.flatnonzero(classes < 0), classes >= 0
+    transient = np.flatnonzero(classes < 0)
+    recurrent = classes >= 0
     arrivals = start + solve(outflow(rows, transient).T, start[transient]) @ rows[transient]
     shares[recurrent] *= np.bincount(classes[recurrent], arrivals[recurrent])[classes[recurrent]]
     return shares

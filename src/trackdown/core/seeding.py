@@ -33,7 +33,8 @@ def in_batches(
     executor: Executor | None = None,
 ) -> Iterator[_Result]:
     """Call ``experiment(count, generator)`` for `total` trials in all, each batch with its own stream."""
-    run, batches = partial(_run, experiment, int(generator(rng).integers(2**63))), spans(total, size)
+    run = partial(_run, experiment, int(generator(rng).integers(2**63)))
+    batches = spans(total, size)
     if executor is None:
         return parallel_map(run, batches)
     parcels = iter(lambda: list(islice(batches, _PARCEL)), [])

@@ -78,7 +78,8 @@ def _is_title(cells: list[str]) -> bool:
 
 def recognise(cells: Sequence[Any], aliases: Aliases) -> list[str]:
     """Give known columns our name for them. Where two could be it, the earlier alias wins."""
-    names, plain = [str(cell).strip() for cell in cells], [plain_name(cell) for cell in cells]
+    names = [str(cell).strip() for cell in cells]
+    plain = [plain_name(cell) for cell in cells]
     known: dict[int, str] = {}
     for ours, theirs in aliases.items():
         best = next((alias for alias in map(plain_name, theirs) if alias in plain), None)
@@ -196,7 +197,8 @@ class Table:
     def _could_be_thousands(self, words: Any) -> Any:
         """Where "1,234" or "1.234" is not settled by the file's separator, or by the other numbers in its column."""
         grouped = words.str.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-        commas, points = words.str.contains(","), words.str.contains(".", regex=False)
+        commas = words.str.contains(",")
+        points = words.str.contains(".", regex=False)
         if self.separator == ",":
             return grouped & commas & (grouped == commas).all()
         if commas.any() and points.any():

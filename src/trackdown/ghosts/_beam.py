@@ -35,8 +35,11 @@ def best_first_move(
     The hunter can stand where `slots` is not -1. Each slot has its `pulls` on the window's cells, the pull
     of all that is `outside`, and its ghosts' law in `laws`, unless one law serves all.
     """
-    clouds, later = np.zeros((breadth, len(cloud)), np.float32), np.zeros((breadth, len(cloud)), np.float32)
-    places, firsts, gains = np.full(breadth, start), np.full(breadth, -1), np.zeros(breadth)
+    clouds = np.zeros((breadth, len(cloud)), np.float32)
+    later = np.zeros((breadth, len(cloud)), np.float32)
+    places = np.full(breadth, start)
+    firsts = np.full(breadth, -1)
+    gains = np.zeros(breadth)
     scores, earned = np.empty(len(pulls)), np.empty(len(pulls))
     parents, moves = np.empty(len(pulls), np.intp), np.empty(len(pulls), np.intp)
     for k in range(len(cloud)):

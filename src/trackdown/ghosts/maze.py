@@ -59,7 +59,8 @@ class Maze:
         """A .lay file, one of `BUNDLED`, or ``random:WIDTHxHEIGHT:SEED``."""
         if match := re.fullmatch(r"random:(\d{1,18})x(\d{1,18})(?::(\d{1,18}))?", str(name).lower()):
             return cls.generate(int(match[1]), int(match[2]), rng=int(match[3] or 0))
-        path, stem = Path(name), str(name).lower().removesuffix(".lay")
+        path = Path(name)
+        stem = str(name).lower().removesuffix(".lay")
         if not path.is_file() and stem in BUNDLED:
             path = Path(__file__).with_name("mazes") / f"{stem}.lay"
         elif not path.exists():
@@ -100,7 +101,8 @@ class Maze:
     def generate(cls, width: int, height: int, *, ghosts: int = 4, rng: Seed = None) -> "Maze":
         """Rooms and corridors: walls split the floor again and again, and each has a door or more."""
         _check_size(checks.whole_number(width, "width", least=5), checks.whole_number(height, "height", least=5))
-        rng, is_open = generator(rng), np.zeros((height, width), np.bool_)
+        rng = generator(rng)
+        is_open = np.zeros((height, width), np.bool_)
         rooms = [is_open[1:-1, 1:-1]]
         rooms[0][:] = True
         while rooms:

@@ -45,10 +45,12 @@ class Planner:
         self._window = lru_cache(max(8, 150_000 // rules.jail))(self._survey)
 
     def __call__(self, hunter: int, beliefs: Floats) -> int:
-        free, window = beliefs[beliefs[:, -1] < 0.5, :-1], self._window(hunter)
+        free = beliefs[beliefs[:, -1] < 0.5, :-1]
+        window = self._window(hunter)
         density = (self._priorities(hunter, free) @ free).astype(np.float32)
         cloud = np.zeros(len(window.slots), np.float32)
-        cloud[window.places], density[window.cells] = density[window.cells], 0
+        cloud[window.places] = density[window.cells]
+        density[window.cells] = 0
         outside = np.einsum("sc,c->s", window.far_pulls, density)
         return _beam.best_first_move(
             cloud, window.start, window.shifts, window.slots, window.laws, window.pulls, outside, FADE, _DEPTH, _BREADTH
@@ -59,8 +61,10 @@ class Planner:
         cells = np.flatnonzero(np.abs(points - points[hunter]).max(axis=1) <= _REACH)
         x, y = (points[cells] - points[cells].min(axis=0) + 1).T
         width, height = x.max() + 2, y.max() + 2
-        places, near = y * width + x, rules.maze.steps_from(hunter)[cells] <= _DEPTH
-        slots, stands = np.full(width * height, -1), cells[near].tolist()
+        places = y * width + x
+        near = rules.maze.steps_from(hunter)[cells] <= _DEPTH
+        slots = np.full(width * height, -1)
+        stands = cells[near].tolist()
         slots[places[near]] = np.arange(len(stands))
         far_pulls = _BLINDNESS * np.array([self._pulls(stand) for stand in stands])
         near_pulls = np.zeros((len(stands), len(slots)), np.float32)
@@ -68,7 +72,8 @@ class Planner:
         laws = np.zeros((len(stands) if rules.reacts else 1, 5, len(slots)), np.float32)
         for law, stand in zip(laws, stands, strict=False):
             law[:, places] = rules.chances(stand, cells).T
-        start, shifts = int(places[cells == hunter][0]), np.array([-width, 1, width, -1, 0])
+        start = int(places[cells == hunter][0])
+        shifts = np.array([-width, 1, width, -1, 0])
         return _Window(cells, places, start, shifts, slots, laws, near_pulls, far_pulls)
 
     def _priorities(self, hunter: int, free: Floats) -> Floats:

@@ -32,7 +32,10 @@ class Rules:
         maze = maze if isinstance(maze, Maze) else Maze.load(maze)
         if kind not in get_args(Kind):
             raise InputError(f"unknown kind of ghost {kind!r}; choose from {', '.join(get_args(Kind))}")
-        self.maze, self.kind, self.jail, self.n_ghosts = maze, kind, maze.grid.n_cells, len(maze.ghosts)
+        self.maze = maze
+        self.kind = kind
+        self.jail = maze.grid.n_cells
+        self.n_ghosts = len(maze.ghosts)
         usual = max(1000, self.jail * self.n_ghosts)
         self.max_rounds = usual if max_rounds is None else checks.whole_number(max_rounds, "max_rounds")
         self._law = get_args(Kind).index(kind), maze.targets, maze.grid.points.copy()

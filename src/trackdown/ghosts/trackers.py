@@ -61,15 +61,19 @@ def _elsewhere(rules: Rules, hunter: int) -> Floats:
 
 class _Separate:
     def __init__(self, rules: Rules, filters: list[BeliefFilter]) -> None:
-        self._rules, self._filters, self._started = rules, filters, False
+        self._rules = rules
+        self._filters = filters
+        self._started = False
 
     @property
     def recoveries(self) -> int:
         return sum(getattr(each, "recoveries", 0) for each in self._filters)
 
     def update(self, view: View) -> Floats:
-        rules, beliefs = self._rules, np.zeros((len(self._filters), self._rules.jail + 1))
-        chain, elsewhere = rules.chain(view.hunter), _elsewhere(rules, view.hunter)
+        rules = self._rules
+        beliefs = np.zeros((len(self._filters), self._rules.jail + 1))
+        chain = rules.chain(view.hunter)
+        elsewhere = _elsewhere(rules, view.hunter)
         likelihoods = rules.likelihoods(view.hunter, [reading or 0 for reading in view.readings])
         for ghost, each in enumerate(self._filters):
             if view.readings[ghost] is None:
@@ -86,7 +90,9 @@ class _Separate:
 
 class _Joint:
     def __init__(self, rules: Rules, cloud: JointFilter) -> None:
-        self._rules, self._cloud, self._started = rules, cloud, False
+        self._rules = rules
+        self._cloud = cloud
+        self._started = False
 
     @property
     def recoveries(self) -> int:

@@ -15,7 +15,9 @@ def steps_from(grid: Grid, cell: int) -> Array:
 
 @kernel
 def _flood(neighbours: Ints, origin: int) -> Array:
-    steps, queue, tail = np.full(len(neighbours), -1, np.int32), np.empty(len(neighbours), np.intp), 1
+    steps = np.full(len(neighbours), -1, np.int32)
+    queue = np.empty(len(neighbours), np.intp)
+    tail = 1
     steps[origin], queue[0] = 0, origin
     for head in range(len(neighbours)):
         if head == tail:

@@ -51,7 +51,8 @@ class GhostsEnv(_GameEnv):
         self.action_space = spaces.Discrete(len(ghosts.MOVES))
 
     def _begin(self) -> tuple[Any, Info]:
-        self.game, self._tracker = ghosts.Game(self.rules, rng=self.np_random), ghosts.tracker_for(self.rules)
+        self.game = ghosts.Game(self.rules, rng=self.np_random)
+        self._tracker = ghosts.tracker_for(self.rules)
         return self._observe(), {}
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
@@ -103,7 +104,8 @@ class WumpusEnv(_GameEnv):
         self.action_space = spaces.Discrete(cave.width * cave.height + 1)
 
     def _begin(self) -> tuple[Any, Info]:
-        self._run, self._chance = wumpus.simulate(self.cave, rng=self.np_random), 0
+        self._run = wumpus.simulate(self.cave, rng=self.np_random)
+        self._chance = 0
         self._beliefs = self._problem.beliefs(self._run.readings[0])[:, 0]
         return self._observe(self.cave.chances)
 

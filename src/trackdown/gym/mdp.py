@@ -21,22 +21,27 @@ class MDPEnv(Env):
     def __init__(self, mdp: MDP, *, max_steps: int | None = None, render_mode: str | None = None) -> None:
         super().__init__(render_mode)
         self.mdp, self.max_steps = mdp, max_steps
-        self.observation_space, self.action_space = spaces.Discrete(mdp.n_states), spaces.Discrete(mdp.n_actions)
+        self.observation_space = spaces.Discrete(mdp.n_states)
+        self.action_space = spaces.Discrete(mdp.n_actions)
         self._starts = RowSampler(mdp.start[None])
         self._state = self._steps = 0
 
     def _begin(self) -> tuple[Any, Info]:
-        self._state, self._steps = self._starts.draw_one(0, self.np_random), 0
+        self._state = self._starts.draw_one(0, self.np_random)
+        self._steps = 0
         return self._state, self._info()
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
-        mdp, outcomes, firsts = self.mdp, self.mdp.outcomes, self.mdp.pairs.firsts
+        mdp = self.mdp
+        outcomes = self.mdp.outcomes
+        firsts = self.mdp.pairs.firsts
         if mdp.terminal[self._state]:
             return self._state, mdp.pairs.rewards[firsts[self._state]], True, False, self._info()
         matches = mdp.pair_actions[firsts[self._state] : firsts[self._state + 1]] == action
         pair = firsts[self._state] + matches.argmax()
         outcome = outcomes.sampler.draw_one(pair, self.np_random)
-        self._state, self._steps = int(outcomes.successors[outcome]), self._steps + 1
+        self._state = int(outcomes.successors[outcome])
+        self._steps = self._steps + 1
         arrived = mdp.terminal[self._state]
         reward = mdp.sign * outcomes.rewards[outcome] + arrived * mdp.discount * mdp.pairs.rewards[firsts[self._state]]
         ended = arrived or outcomes.ends[outcome]

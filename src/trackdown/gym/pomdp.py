@@ -14,7 +14,8 @@ class POMDPEnv(MDPEnv):
 
     def __init__(self, model: POMDP, *, max_steps: int | None = None, render_mode: str | None = None) -> None:
         super().__init__(model.mdp, max_steps=max_steps, render_mode=render_mode)
-        self.model, self.observation_space = model, spaces.Discrete(len(model.observations) + 1)
+        self.model = model
+        self.observation_space = spaces.Discrete(len(model.observations) + 1)
 
     def _begin(self) -> tuple[Any, Info]:
         super()._begin()

@@ -20,16 +20,17 @@ def _dense_step(weights: Floats, matrix: int, before: Floats, after: Floats) -> 
     final = len(after) - 1
     # Four rows at a time. A maximum does not mind the last row coming more than once.
     for i in range(0, len(after), 4):
-        w, x, y, z = _index(i), _index(min(i + 1, final)), _index(min(i + 2, final)), _index(min(i + 3, final))
+        w = _index(i)
+        x = _index(min(i + 1, final))
+        y = _index(min(i + 2, final))
+        z = _index(min(i + 3, final))
         a, b, c, d = before[w], before[x], before[y], before[z]
         base = _index(matrix) * n
         p, q, r, s = (base + w) * n, (base + x) * n, (base + y) * n, (base + z) * n
         for j in range(n):
             at = _index(j)
-            one, other = (
-                larger(a + weights[p + at], b + weights[q + at]),
-                larger(c + weights[r + at], d + weights[s + at]),
-            )
+            one = larger(a + weights[p + at], b + weights[q + at])
+            other = larger(c + weights[r + at], d + weights[s + at])
             after[at] = larger(after[at], larger(one, other))
 
 
@@ -85,7 +86,8 @@ def viterbi(
             best[0, j] = start[j] + (0.0 if resumes else table[rows[first], j])
         for t in range(1, length):
             before, after = best[_index((t - 1) & wrap)], best[_index(t & wrap)]
-            seen, matrix = table[_index(rows[_index(first + t)])], 0 if position < 0 else position + t - 1
+            seen = table[_index(rows[_index(first + t)])]
+            matrix = 0 if position < 0 else position + t - 1
             if before[0] == -inf and before[first_largest(before, n)] == -inf:
                 return int(first + t - 1)
             if len(unrolled):

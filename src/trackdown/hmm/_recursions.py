@@ -55,11 +55,10 @@ def _typed_row(typing: Any, array: Any, row: Any, length: Any) -> Any:
     vector = array.copy(ndim=1)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        whole, view = (
-            context.make_array(array)(context, builder, arguments[0]),
-            context.make_array(vector)(context, builder),
-        )
-        start, size = builder.gep(whole.data, [builder.mul(*arguments[1:])]), context.get_constant(types.intp, 8)
+        whole = context.make_array(array)(context, builder, arguments[0])
+        view = context.make_array(vector)(context, builder)
+        start = builder.gep(whole.data, [builder.mul(*arguments[1:])])
+        size = context.get_constant(types.intp, 8)
         context.populate_array(view, data=start, shape=[arguments[2]], strides=[size], itemsize=size, meminfo=None)
         return view._getvalue()
 

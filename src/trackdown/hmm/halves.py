@@ -36,7 +36,8 @@ class _Backwards(Emission):
     """Takes reversed observations, and still shows them to the real emission in their own order."""
 
     def __init__(self, emission: Emission) -> None:
-        self.n_states, self._emission = emission.n_states, emission
+        self.n_states = emission.n_states
+        self._emission = emission
 
     def evidence(self, observations: Array) -> Evidence:
         table, rows, log_scales = self._emission.evidence(observations[::-1])
@@ -57,7 +58,8 @@ def pays(chain: Chain, batch: Batch) -> bool:
 
 def log_likelihood(start: Floats, chain: Chain, emission: Emission, observations: Array) -> float:
     """Of one sequence."""
-    halves, ends = _halves(start, chain, emission, observations), np.empty((2, 2, chain.n_states))
+    halves = _halves(start, chain, emission, observations)
+    ends = np.empty((2, 2, chain.n_states))
     totals = side_by_side(lambda k: passes.forward(*halves[k], passes.NO_BELIEFS, ends[k]))
     return _joined(totals, ends, halves[0])
 
@@ -75,7 +77,8 @@ def smooth(
 
 def _smooth(halves: list[_Half], beliefs: Floats, count: bool) -> tuple[Floats, Floats]:
     chain, seam = halves[0].chain, len(halves[0].observations)
-    parts, ends = (beliefs[:seam], beliefs[seam:]), np.empty((2, 2, chain.n_states))
+    parts = beliefs[:seam], beliefs[seam:]
+    ends = np.empty((2, 2, chain.n_states))
     evidence, totals = zip(*side_by_side(lambda k: passes.filter_packed(*halves[k], parts[k], ends[k])), strict=True)
     if (total := _joined(list(totals), ends, halves[0])) == -np.inf:
         raise ImpossibleEvidenceError(seam)
@@ -96,7 +99,8 @@ def _smooth(halves: list[_Half], beliefs: Floats, count: bool) -> tuple[Floats, 
 
 def _halves(start: Floats, chain: Chain, emission: Emission, observations: Array) -> list[_Half]:
     middle = len(observations) // 2
-    early, late = observations[: middle + 1], observations[middle:][::-1]
+    early = observations[: middle + 1]
+    late = observations[middle:][::-1]
     return [
         _Half(start, chain, emission, early, Batch.whole(len(early))),
         _Half(np.ones(chain.n_states), chain.transposed(), _Backwards(emission), late, Batch.whole(len(late))),

@@ -124,7 +124,8 @@ def learn(
     emission
         A family, such as `Gaussian`. For several sensors a mapping to families, with observations in columns.
     """
-    rng, n = generator(rng), checks.whole_number(n_states, "n_states")
+    rng = generator(rng)
+    n = checks.whole_number(n_states, "n_states")
     checks.whole_number(max_iterations, "max_iterations")
 
     def first_model(restart: int) -> HMM:

@@ -26,7 +26,8 @@ def smooth_in_pieces(model: HMM, observations: Any, *, megabytes: float = 64) ->
     prepared, final = model.split(observations, None)[0], None
 
     def forward(prior: Floats, first: int, end: int) -> tuple[Floats, Evidence]:
-        evidence, beliefs = model.emission.evidence(prepared[first:end]), np.empty((end - first, model.n_states))
+        evidence = model.emission.evidence(prepared[first:end])
+        beliefs = np.empty((end - first, model.n_states))
         passes.filter_stretch(prior, model.chain, evidence, first, beliefs)
         return beliefs, evidence
 
@@ -35,7 +36,8 @@ def smooth_in_pieces(model: HMM, observations: Any, *, megabytes: float = 64) ->
 
     for first, last, prior in _backwards(advance, model.packed_start, 0, len(prepared) - 1, _rows(model, megabytes)):
         beliefs, evidence = forward(prior, first, last + 1)
-        bounds, kept = np.array([0, len(beliefs)]), len(beliefs) - (final is not None)
+        bounds = np.array([0, len(beliefs)])
+        kept = len(beliefs) - (final is not None)
         final = passes.backward(model.chain, evidence, bounds, beliefs, offsets=np.array([first]), final=final)
         del evidence
         yield slice(first, first + kept), beliefs[:kept]
@@ -44,11 +46,14 @@ def smooth_in_pieces(model: HMM, observations: Any, *, megabytes: float = 64) ->
 
 def viterbi_in_pieces(model: HMM, observations: Any, *, megabytes: float = 64) -> Ints:
     """The path of `HMM.viterbi`, in the memory of a few pieces of about `megabytes`."""
-    prepared, chain, n = model.split(observations, None)[0], model.chain, model.n_states
+    prepared = model.split(observations, None)[0]
+    chain = model.chain
+    n = model.n_states
     path = np.full(len(prepared), -1)
 
     def decode(scores: Floats, first: int, last: int, end: int = -1) -> Floats:
-        best, steps = np.empty((last + 1 - first, n)), slice(first, last + 1)
+        best = np.empty((last + 1 - first, n))
+        steps = slice(first, last + 1)
         own = path[steps] if end >= 0 or last == len(path) - 1 else path[steps].copy()
         impossible = _paths.viterbi(
             (), *chain.log_onward, first if chain.varying else -1, scores, first > 0, end,
@@ -80,7 +85,8 @@ def _backwards(
     size = rows
     while size * rows < last - first:
         size *= rows
-    edges, carries = [*range(first, last, size), last], [carry]
+    edges = [*range(first, last, size), last]
+    carries = [carry]
     for begin, end in pairwise(edges[:-1]):
         for step in range(begin, end, rows):
             carry = advance(carry, step, step + rows)

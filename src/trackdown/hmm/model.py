@@ -58,7 +58,8 @@ class HMM:
         states: Iterable[Hashable] | None = None,
         symbols: Iterable[Hashable] | None = None,
     ) -> None:
-        states, symbols = names_or_index(states, transition), names_or_index(symbols)
+        states = names_or_index(states, transition)
+        symbols = names_or_index(symbols)
         transition, emission = in_order(transition, states, states), in_order(emission, states, symbols)
         self._start = frozen(checks.distribution(in_order(start, states), "start"))
         self._states = Labels("state", len(self._start), states)

@@ -53,7 +53,9 @@ class _Weighted(Chain):
         if not _is_stochastic(chances):
             checks.normalise_rows(chances, "chances, row {},".format)
         self._moves, self._chances = moves, chances
-        self.n_states, self.n_matrices, self.varying = len(chances), 1, False
+        self.n_states = len(chances)
+        self.n_matrices = 1
+        self.varying = False
 
     @cached_property
     def stacked(self) -> Matrix:
@@ -68,7 +70,8 @@ class _Weighted(Chain):
         return Layout(weights, self._moves.starts, self._moves.sources, _any_faint(weights))
 
     def draw(self, states: Array, step: int, rng: np.random.Generator) -> Ints:
-        flat, drawn = kernel_array(states, np.intp).ravel(), np.empty(states.size, np.intp)
+        flat = kernel_array(states, np.intp).ravel()
+        drawn = np.empty(states.size, np.intp)
         _draw_each(self._moves.successors, self._chances, flat, rng.random(states.size), drawn)
         return drawn.reshape(states.shape)
 

@@ -92,7 +92,9 @@ class Filter:
         if log_likelihood == -inf:
             raise ImpossibleEvidenceError(step)
         self.log_likelihood += log_likelihood + (0 if evidence.log_scales is None else float(evidence.log_scales[0]))
-        self._packed, self.step, self._observed = packed, step, True
+        self._packed = packed
+        self.step = step
+        self._observed = True
 
     def __repr__(self) -> str:
         return f"Filter(step={self.step}, log_likelihood={self.log_likelihood:.6f})"

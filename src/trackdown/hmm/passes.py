@@ -153,10 +153,12 @@ def viterbi(
     log_start: Floats, chain: Chain, emission: Emission, observations: Array, batch: Batch, path: Ints
 ) -> Floats:
     """Fill the batch's `path`, and return the log-probability of each sequence's part."""
-    n, scores = chain.n_states, np.empty(len(batch.bounds) - 1)
+    n = chain.n_states
+    scores = np.empty(len(batch.bounds) - 1)
     longest = len(path) if len(scores) == 1 else np.diff(batch.bounds).max()
     unrolled = unrolling(chain.onward, n, len(path))
-    best, choices = np.empty((2 if unrolled else longest, n)), np.empty((longest if unrolled else 0, n), np.uint8)
+    best = np.empty((2 if unrolled else longest, n))
+    choices = np.empty((longest if unrolled else 0, n), np.uint8)
     impossible = _paths.viterbi(
         unrolled, *chain.log_onward, 0 if chain.varying else -1, log_start, False, -1,
         *emission.log_table(observations), batch.bounds, best, choices, np.empty(n), path, scores,

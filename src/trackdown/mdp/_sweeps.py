@@ -191,7 +191,9 @@ def mix(
     Leaves ``new = T(values)``, and returns the range of their difference and the rounds taken.
     It stops early if that range is within `target`.
     """
-    due, anchor, other = np.zeros(len(rows[1])), np.empty(len(values)), np.empty(len(values))
+    due = np.zeros(len(rows[1]))
+    anchor = np.empty(len(values))
+    other = np.empty(len(values))
     listed, ends = np.empty(len(due) + 1, np.uint32), np.empty(len(values), np.intp)
     clock, low, high = 0.0, 0.0, 0.0
     policy, held = _room_for_policy(rows)
@@ -267,11 +269,14 @@ def outward_order(rows: Rows, hints: Floats) -> Ints:
 def rearranged(rows: Rows, discount: float, order: Ints) -> Rows:
     """The same fixed point with discount 1: states in `order`, and each pair's self-loop solved away."""
     firsts, rewards, starts, columns, chances, _ = rows
-    rank, own_firsts = np.empty(len(order), np.uint32), np.zeros(len(order) + 1, np.intp)
+    rank = np.empty(len(order), np.uint32)
+    own_firsts = np.zeros(len(order) + 1, np.intp)
     for k in range(len(order)):
         rank[order[k]] = k
-    own_rewards, own_starts = np.empty(len(rewards)), np.zeros(len(rewards) + 1, np.uint64)
-    own_columns, own_chances = np.empty(len(columns) + 1, np.uint32), np.empty(len(columns) + 1)
+    own_rewards = np.empty(len(rewards))
+    own_starts = np.zeros(len(rewards) + 1, np.uint64)
+    own_columns = np.empty(len(columns) + 1, np.uint32)
+    own_chances = np.empty(len(columns) + 1)
     count, filled = 0, _index(0)
     for k in range(len(order)):
         state = order[k]
@@ -281,7 +286,8 @@ def rearranged(rows: Rows, discount: float, order: Ints) -> Rows:
                 stay += chances[entry] * (columns[entry] == state)
             factor = 1 / max(1 - discount * stay, 1e-16)
             for entry in range(starts[pair], starts[pair + 1]):
-                own_columns[filled], own_chances[filled] = rank[columns[entry]], discount * factor * chances[entry]
+                own_columns[filled] = rank[columns[entry]]
+                own_chances[filled] = discount * factor * chances[entry]
                 filled += _index(columns[entry] != state)
             own_rewards[count], own_starts[count + 1] = rewards[pair] * factor, filled
             count += 1
@@ -326,7 +332,9 @@ def _krylov(policy: Rows, values: Floats, iterations: int, gain: float, work: Fl
         for k in range(len(values)):
             residual[k] -= alpha * image[k]
         _apply(policy, residual, swept, second)
-        omega, size, next_rho = dot(second, residual) / (dot(second, second) + 1e-300), 0.0, 0.0
+        omega = dot(second, residual) / (dot(second, second) + 1e-300)
+        size = 0.0
+        next_rho = 0.0
         for k in range(len(values)):
             guess[k] += alpha * direction[k] + omega * residual[k]
             residual[k] -= omega * second[k]

@@ -62,7 +62,8 @@ def pair_rows(stack: Floats | list[Sparse], states: Ints, actions: Ints, describ
     if isinstance(stack, np.ndarray):
         source = stack.reshape(-1, n)
         if np.count_nonzero(source[:: max(1, len(source) // 50)]) > _SPARSE_SHARE * n * min(len(source), 50):
-            table, sums = np.empty((len(states), n)), np.empty(len(states))
+            table = np.empty((len(states), n))
+            sums = np.empty(len(states))
             picks = np.where(acting, actions * n + states, -1)
 
             def copy(span: slice) -> None:
@@ -76,7 +77,9 @@ def pair_rows(stack: Floats | list[Sparse], states: Ints, actions: Ints, describ
     lengths = np.stack([*(np.diff(each.indptr) for each in stack), np.zeros(n, np.int32)])[actions, states]
     if (size := int(lengths.sum())) >= 2**31:
         raise InputError("a model can have at most 2**31 transitions")
-    starts, columns, chances = np.zeros(len(states) + 1, np.int32), np.empty(size, np.int32), np.empty(size)
+    starts = np.zeros(len(states) + 1, np.int32)
+    columns = np.empty(size, np.int32)
+    chances = np.empty(size)
     np.cumsum(lengths, out=starts[1:])
 
     def place(action: int) -> bool:
@@ -114,7 +117,9 @@ def outcomes_of(matrix: Sparse, rewards: Floats) -> Outcomes:
 
 def entry_rewards(given: Any, matrix: Sparse, states: Ints, actions: Ints) -> Floats:
     """The reward of each stored transition, from one matrix of rewards an action."""
-    stack, n, entries = as_stack(given, "rewards"), matrix.shape[1], matrix.tocoo()
+    stack = as_stack(given, "rewards")
+    n = matrix.shape[1]
+    entries = matrix.tocoo()
     table: Any = stack.reshape(-1, n) if isinstance(stack, np.ndarray) else sparse.vstack(stack, format="csr")
     return np.asarray(table[(actions * n + states)[entries.row], entries.col], dtype=np.float64)
 
@@ -133,7 +138,9 @@ def _place_rows(
     """Copy one action's rows to their pairs. Returns whether all are in order already, which saves two passes."""
     faults = 0
     for pair in pairs:
-        source, entry, end = np.uint64(old_starts[states[pair]]), np.uint64(starts[pair]), np.uint64(starts[pair + 1])
+        source = np.uint64(old_starts[states[pair]])
+        entry = np.uint64(starts[pair])
+        end = np.uint64(starts[pair + 1])
         total = 0.0
         while entry < end:
             columns[entry], chances[entry] = old_columns[source], old_chances[source]

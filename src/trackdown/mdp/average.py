@@ -46,7 +46,8 @@ def solve_average(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10
     for done in range(1, max_iterations + 1):
         gain, bias, classes = _evaluate(pairs, choice)
         scores = _scores(pairs, gain, bias)
-        best, losing = pairs.best(scores), scores[choice] == -np.inf
+        best = pairs.best(scores)
+        losing = scores[choice] == -np.inf
         # The bias may improve only once the gain cannot, or the method could cycle.
         switch = losing if losing.any() else scores[best] > scores[choice] + _TIE * np.abs(scores[choice]).max()
         if not switch.any() or done == max_iterations:
@@ -70,7 +71,8 @@ def _evaluate(pairs: Pairs, choice: Ints) -> tuple[Floats, Floats, Ints]:
     chain, rewards = pairs.matrix[choice], pairs.rewards[choice]
     classes = linear.recurrent_classes(chain)
     shares, anchors = linear.class_distributions(chain, classes)
-    recurrent, transient = np.flatnonzero(classes >= 0), np.flatnonzero(classes < 0)
+    recurrent = np.flatnonzero(classes >= 0)
+    transient = np.flatnonzero(classes < 0)
 
     def class_means(values: Floats) -> Floats:
         return np.bincount(classes[recurrent], (shares * values)[recurrent])[classes[recurrent]].astype(np.float64)

@@ -171,12 +171,14 @@ def from_grid(
     n, given = grid.n_cells, checks.numbers(reward, "reward")
     if given.shape not in ((), grid.is_open.shape):
         raise InputError(f"reward must be one number or have shape {grid.is_open.shape}, not {given.shape}")
-    rewards, ends = np.broadcast_to(given, grid.is_open.shape)[grid.is_open], np.zeros(n, np.bool_)
+    rewards = np.broadcast_to(given, grid.is_open.shape)[grid.is_open]
+    ends = np.zeros(n, np.bool_)
     for point, value in (terminal or {}).items():
         cell = grid.cell(point, "the terminal point")
         rewards[cell], ends[cell] = value, True
     targets = np.where(grid.neighbours < 0, np.arange(n)[:, None], grid.neighbours).astype(np.int32)
-    chances, starts = np.tile([1 - slip, slip / 2, slip / 2], n), np.arange(0, 3 * n + 1, 3, dtype=np.int32)
+    chances = np.tile([1 - slip, slip / 2, slip / 2], n)
+    starts = np.arange(0, 3 * n + 1, 3, dtype=np.int32)
     transitions = [
         sparse.csr_array((chances, targets[:, [way, way - 1, (way + 1) % 4]].ravel(), starts), (n, n))
         for way in range(4)
@@ -214,7 +216,8 @@ def never_ending(mdp: MDP) -> MDP:
     """
     if not mdp.pairs.leaky:
         return mdp
-    pairs, last = mdp.pairs.never_ending(), len(mdp.pair_actions)
+    pairs = mdp.pairs.never_ending()
+    last = len(mdp.pair_actions)
     rows = np.vstack([mdp.by_action(np.arange(last), -1), np.full(mdp.n_actions, last)])
     rows[:-1][mdp.terminal] = mdp.pairs.firsts[:-1][mdp.terminal, None]
     return MDP(

@@ -35,7 +35,9 @@ def bracket(pairs: Pairs, discount: float, new: Floats, choice: Ints, low: float
 
 def automatic(pairs: Pairs, discount: float, tolerance: float, budget: int) -> Answer:
     """Modified policy iteration with action elimination while the chain mixes quickly, then `sweep_outward`."""
-    values, new, choice = np.zeros(pairs.n_states), np.empty(pairs.n_states), np.full(pairs.n_states, -1)
+    values = np.zeros(pairs.n_states)
+    new = np.empty(pairs.n_states)
+    choice = np.full(pairs.n_states, -1)
     target = 0.9 * tolerance * (1 - discount)
     rounds = min(budget, _MIXING_ROUNDS)
     low, high, done = _sweeps.mix(pairs.rows, discount, pairs.leaky, target, rounds, values, new, choice)
@@ -52,8 +54,12 @@ def sweep_outward(
 ) -> tuple[Floats, int]:
     """Gauss-Seidel sweeps outward from the best states by `hints`, with BiCGSTAB where they are slow."""
     order = _sweeps.outward_order(pairs.sparse_rows, hints)
-    rows, arranged = _sweeps.rearranged(pairs.sparse_rows, discount, order), values[order]
-    choice, done, least, stalls = np.empty(len(order), np.intp), 0, np.inf, 0
+    rows = _sweeps.rearranged(pairs.sparse_rows, discount, order)
+    arranged = values[order]
+    choice = np.empty(len(order), np.intp)
+    done = 0
+    least = np.inf
+    stalls = 0
     while done < budget:
         # Without acceleration the method is slower, and certain to converge.
         change, rounds = _sweeps.settle(rows, target, min(_ROUNDS_A_CALL, budget - done), stalls < 5, arranged, choice)

@@ -58,7 +58,11 @@ class Episodes:
         """Each episode is ``[state, action, reward, state, action, reward, ..., terminal state]``."""
         states: dict[Any, int] = {}
         actions: dict[Any, int] = {}
-        visited, taken, rewards, bounds, lasts = [], [], [], [0], []
+        visited = []
+        taken = []
+        rewards = []
+        bounds = [0]
+        lasts = []
         for number, episode in enumerate(episodes):
             if len(episode) % 3 != 1:
                 raise InputError(
@@ -84,7 +88,8 @@ class Episodes:
         names = "episode", "state", "action", "next state"
         table = Table.read(path, _COLUMNS, ["episode", "state", "action", "reward"], text=names)
         with blaming(path):
-            episode, (state, states) = table.names("episode")[0], table.names("state")
+            episode = table.names("episode")[0]
+            state, states = table.names("state")
             (action, actions), reward = table.names("action", gaps=True), table.numbers("reward", gaps=True)
             step = table.numbers("step") if "step" in table else np.arange(len(table))
             order = np.lexsort((step, episode))
@@ -98,7 +103,8 @@ class Episodes:
             if "next state" in table:
                 codes, listed = table.names("next state", gaps=True)
                 numbers = {name: index for index, name in enumerate(dict.fromkeys([*states, *listed]))}
-                states, following = list(numbers), np.array([*map(numbers.get, listed), -1])[codes]
+                states = list(numbers)
+                following = np.array([*map(numbers.get, listed), -1])[codes]
                 actual = np.empty_like(state)
                 actual[order] = np.roll(state[order], -1)
                 table.refuse(
@@ -135,7 +141,8 @@ class Episodes:
     def __getitem__(self, index: int) -> list[Any]:
         """One episode, as `from_lists` takes it."""
         index = range(len(self))[index]
-        steps, last = range(self.bounds[index], self.bounds[index + 1]), self.last_states[index]
+        steps = range(self.bounds[index], self.bounds[index + 1])
+        last = self.last_states[index]
         triples = ((self.states[self.visited[t]], self.actions[self.taken[t]], float(self.rewards[t])) for t in steps)
         return [*(item for triple in triples for item in triple), self.states[last] if last >= 0 else None]
 

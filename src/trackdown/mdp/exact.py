@@ -38,7 +38,9 @@ class ExactSolution:
 
 def solve_exact(mdp: MDP, policy: Any = None) -> ExactSolution:
     """The optimal values, or those of a policy, with no rounding. Each float is read as its simplest fraction."""
-    rows, discount, firsts = _rows(mdp), rational(mdp.discount), mdp.pairs.firsts.tolist()
+    rows = _rows(mdp)
+    discount = rational(mdp.discount)
+    firsts = mdp.pairs.firsts.tolist()
     # Floats find the policy, or nearly, and refuse what is unbounded. Fractions have the last word.
     rough = policy_iteration(mdp, tolerance=1e300) if policy is None else evaluate(mdp, policy, tolerance=1e300)
     weights = pair_weights(mdp, rough if policy is None else policy)
@@ -70,7 +72,9 @@ def symbolic_values(mdp: MDP, policy: Any = None) -> dict[Hashable, Any]:
     """
     with needs_extra("exact"):
         import sympy
-    gamma, rows, sign = sympy.Symbol("gamma"), _rows(mdp), int(mdp.sign)
+    gamma = sympy.Symbol("gamma")
+    rows = _rows(mdp)
+    sign = int(mdp.sign)
     pieces = (
         [(policy, True)]
         if policy is not None
@@ -105,7 +109,8 @@ def _rows(mdp: MDP) -> list[_Row]:
     outcomes, rows = mdp.outcomes, []
     for pair, (first, end) in enumerate(pairwise(outcomes.starts)):
         chances = [rational(chance) for chance in outcomes.chances[first:end].tolist()]
-        reward, total = Fraction(0) if chances else rational(float(mdp.pairs.rewards[pair])), sum(chances)
+        reward = Fraction(0) if chances else rational(float(mdp.pairs.rewards[pair]))
+        total = sum(chances)
         row: dict[int, Fraction] = {}
         for entry, chance in enumerate(chances, first):
             reward += chance / total * rational(mdp.sign * float(outcomes.rewards[entry]))

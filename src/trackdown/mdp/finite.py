@@ -56,7 +56,8 @@ def solve_finite(mdp: MDP, horizon: int, *, final_values: Any = 0.0) -> FiniteSo
 
     A terminal state is worth its own value whenever it is reached.
     """
-    pairs, longest = mdp.pairs, min(MAX_HORIZON, MAX_VALUES // mdp.n_states)
+    pairs = mdp.pairs
+    longest = min(MAX_HORIZON, MAX_VALUES // mdp.n_states)
     if checks.whole_number(horizon, "horizon", least=0) > longest:
         raise InputError(f"this model's horizon can be at most {longest:,}; leave it out, and use a discount")
     values = np.empty((horizon + 1, mdp.n_states))

@@ -63,7 +63,11 @@ class MarkovGame:
         over: Callable[[Any], bool] = lambda _: False,
         discount: float = 1.0,
     ) -> None:
-        self._start, self._moves, self._replies, self._reward, self._over = start, moves, replies, reward, over
+        self._start = start
+        self._moves = moves
+        self._replies = replies
+        self._reward = reward
+        self._over = over
         self._discount = discount
         self.uniform = self._model(self._evenly, ())
         self.states = self.uniform.states
@@ -118,7 +122,8 @@ class MarkovGame:
     def _scores(self, model: MDP, opponent: Opponent, values: Floats) -> Floats:
         pairs = model.pairs
         if opponent == "minimiser":
-            ahead, acting = np.zeros(len(pairs.rewards)), model.pair_actions >= 0
+            ahead = np.zeros(len(pairs.rewards))
+            acting = model.pair_actions >= 0
             ahead[acting] = np.minimum.reduceat(values[pairs.matrix.indices], pairs.matrix.indptr[:-1][acting])
         elif opponent == "inverse":
             if not (reached := values[pairs.matrix.indices]).min(initial=1) > 0:
@@ -145,14 +150,16 @@ class MarkovGame:
         endless = (
             0.0 if opponent == "minimiser" else own[model.terminal].min(initial=np.inf if model.terminal.any() else 1)
         )
-        values, bound = np.where(model.terminal, own, endless), np.inf
+        values = np.where(model.terminal, own, endless)
+        bound = np.inf
         choice = pairs.firsts[:-1]
         for done in range(1, checks.whole_number(max_iterations, "max_iterations") + 1):
             scores = self._scores(model, opponent, values)
             best = pairs.best(scores)
             # A move is kept until another is strictly better, so a won game is won by the quickest way.
             choice = np.where(scores[best] > scores[choice], best, choice)
-            change, values = np.abs(scores[best] - values).max(), scores[best]
+            change = np.abs(scores[best] - values).max()
+            values = scores[best]
             if (
                 model.discount == 1
                 and opponent == "minimiser"
@@ -175,7 +182,8 @@ class MarkovGame:
 
     def to_dot(self) -> str:
         """The state graph for Graphviz. An arrow is one move with its reply; double outlines end the game."""
-        model, matrix = self.uniform, self.uniform.pairs.matrix.tocoo()
+        model = self.uniform
+        matrix = self.uniform.pairs.matrix.tocoo()
 
         nodes = zip(range(len(self.states)), self.states, model.terminal, strict=True)
         moves = [model.actions[action] for action in model.pair_actions[matrix.row]]

@@ -78,7 +78,8 @@ def monte_carlo(
         (sums[first], np.ones(len(first))) if first_visit else (np.bincount(group, sums), np.bincount(group))
     )
     slots = visits % size
-    count, samples = np.bincount(slots, counts, size), np.bincount(slots, minlength=size)
+    count = np.bincount(slots, counts, size)
+    samples = np.bincount(slots, minlength=size)
     with np.errstate(divide="ignore", invalid="ignore"):
         means = np.bincount(slots, totals, size) / count
         spread = np.bincount(slots, (totals - counts * means[slots]) ** 2, size)
@@ -143,7 +144,8 @@ def _control(
     *,
     whole_returns: bool,
 ) -> Learned:
-    rng, (q, counts) = generator(rng), np.zeros((2, len(mdp.pair_actions)))
+    rng = generator(rng)
+    q, counts = np.zeros((2, len(mdp.pair_actions)))
     _experience.control(
         world_of(mdp),
         first_states(mdp, episodes, start, rng),
@@ -178,8 +180,11 @@ def _replay(
 ) -> tuple[Floats, Floats]:
     slots, shape = _slots(episodes, by_action)
     discount = _discount(episodes, discount)
-    moved, sign = np.diff(episodes.bounds) > 0, -1.0 if episodes.costs else 1.0
-    lasts, nexts, rewards = episodes.bounds[1:][moved] - 1, np.roll(episodes.visited, -1), episodes.rewards.copy()
+    moved = np.diff(episodes.bounds) > 0
+    sign = -1.0 if episodes.costs else 1.0
+    lasts = episodes.bounds[1:][moved] - 1
+    nexts = np.roll(episodes.visited, -1)
+    rewards = episodes.rewards.copy()
     nexts[lasts] = np.where(episodes.cut, episodes.last_states, -1)[moved]
     rewards[lasts] += discount * episodes.final_values[moved]
     q, counts = np.zeros((2, int(np.prod(shape))))
@@ -191,7 +196,8 @@ def _estimates(episodes: Episodes, values: Floats, counts: Array, errors: Floats
     if values.ndim == 1:
         # A state that only ever ends episodes is terminal, and its value is known.
         ends = ~episodes.cut & (episodes.last_states >= 0) & ~np.isin(episodes.last_states, episodes.visited)
-        values[episodes.last_states[ends]], errors[episodes.last_states[ends]] = episodes.final_values[ends], 0.0
+        values[episodes.last_states[ends]] = episodes.final_values[ends]
+        errors[episodes.last_states[ends]] = 0.0
         counts = counts + np.bincount(episodes.last_states[ends], minlength=len(counts))
     return Estimates(episodes.states, episodes.actions, values, counts.astype(np.intp), errors)
 

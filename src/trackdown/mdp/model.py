@@ -66,7 +66,8 @@ class MDP:
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
     ) -> None:
-        states, actions = names_or_index(states, transitions), names_or_index(actions)
+        states = names_or_index(states, transitions)
+        actions = names_or_index(actions)
         rewards = in_order(rewards, states, states if isinstance(rewards, list | tuple) else actions)
         stack = arrays.as_stack(in_order(transitions, states, states), "transitions")
         n, width = stack[0].shape[0], len(stack)
@@ -128,7 +129,9 @@ class MDP:
         return self
 
     def _name(self, states: Labels, actions: Labels, discount: float, costs: bool) -> None:
-        self._states, self._actions, self._costs = states, actions, bool(costs)
+        self._states = states
+        self._actions = actions
+        self._costs = bool(costs)
         self._discount = checks.fraction(discount, "discount")
 
     def _mask(self, terminal: Iterable[Any]) -> Bools:
@@ -155,7 +158,8 @@ class MDP:
         if not np.isfinite(expected).all():
             pair = int(np.argmin(np.isfinite(expected)))
             raise InputError(f"the reward of {self.describe(pairs.owners[pair], chosen[pair])} is {expected[pair]}")
-        self.pairs, self.pair_actions = pairs.paying(self.sign * expected), frozen(chosen)
+        self.pairs = pairs.paying(self.sign * expected)
+        self.pair_actions = frozen(chosen)
         if start is not None:
             self.start = frozen(self.distribution(start))
 
@@ -265,7 +269,8 @@ class MDP:
 
     def by_action(self, values: Array, fill: Any) -> Array:
         """Lay one value a pair out as (states, actions), with `fill` for actions that are not available."""
-        table, acting = np.full((self.n_states, self.n_actions), fill), self.pair_actions >= 0
+        table = np.full((self.n_states, self.n_actions), fill)
+        acting = self.pair_actions >= 0
         table[self.pairs.owners[acting], self.pair_actions[acting]] = values[acting]
         return table
 

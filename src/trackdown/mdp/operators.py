@@ -62,7 +62,8 @@ def epsilon_greedy(mdp: MDP, values: Any, epsilon: float) -> Floats:
 
 def _scores(mdp: MDP, q: Any) -> Floats:
     """Q for each pair, as a reward."""
-    table, pairs = checks.numbers(q, "action values", copy=None), mdp.pairs
+    table = checks.numbers(q, "action values", copy=None)
+    pairs = mdp.pairs
     if table.shape != (mdp.n_states, mdp.n_actions):
         raise InputError(f"action values must have shape {(mdp.n_states, mdp.n_actions)}, not {table.shape}")
     scores = np.where(mdp.pair_actions < 0, pairs.rewards, mdp.sign * table[pairs.owners, mdp.pair_actions])

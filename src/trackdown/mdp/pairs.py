@@ -103,7 +103,8 @@ class Pairs:
 
     def backup(self, discount: float, values: Floats) -> tuple[Floats, Ints, float, float]:
         """One simultaneous sweep: the new values, the pairs chosen, and the least and greatest change."""
-        new, choice = np.empty(self.n_states), np.empty(self.n_states, np.intp)
+        new = np.empty(self.n_states)
+        choice = np.empty(self.n_states, np.intp)
         return new, choice, *_sweeps.backup(self.rows, discount, kernel_array(values), new, choice)
 
     def best(self, scores: Floats) -> Ints:

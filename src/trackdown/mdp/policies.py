@@ -48,7 +48,8 @@ def pair_weights(mdp: MDP, policy: Any) -> Floats:
 
 
 def _table_by_name(mdp: MDP, policy: Any) -> Floats:
-    table, counts = np.zeros((mdp.n_states, mdp.n_actions)), np.diff(mdp.pairs.firsts)
+    table = np.zeros((mdp.n_states, mdp.n_actions))
+    counts = np.diff(mdp.pairs.firsts)
     for state in policy if isinstance(policy, Mapping) else ():
         mdp.states.index(state)
     for index in np.flatnonzero(~mdp.terminal):

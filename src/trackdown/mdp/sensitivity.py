@@ -43,7 +43,8 @@ def regimes(build: Callable[[float], MDP], low: float, high: float, *, samples: 
 def discount_regimes(mdp: MDP, *, samples: int = 200) -> list[Regime]:
     """`regimes` of the discount from 0 to 0.999999. The samples crowd towards 1, as the changes do."""
     checks.whole_number(samples, "samples", least=4)
-    even, crowded = np.linspace(0, 1, samples // 2, endpoint=False), 1 - np.geomspace(1, 1e-6, samples // 2)
+    even = np.linspace(0, 1, samples // 2, endpoint=False)
+    crowded = 1 - np.geomspace(1, 1e-6, samples // 2)
     return _regimes(mdp.with_discount, np.union1d(even, crowded).tolist())
 
 
@@ -54,7 +55,8 @@ def _regimes(build: Callable[[float], MDP], points: list[float]) -> list[Regime]
     def optimal(policy: Ints, point: float) -> bool:
         return _is_optimal(build(point), policy)
 
-    found, resolution = [Regime(points[0], points[0], best_at(points[0]))], 1e-12 * (points[-1] - points[0])
+    found = [Regime(points[0], points[0], best_at(points[0]))]
+    resolution = 1e-12 * (points[-1] - points[0])
     for point in points[1:]:
         while not optimal((last := found[-1]).policy, point):
             inside, outside = last.high, point
@@ -74,7 +76,8 @@ def _regimes(build: Callable[[float], MDP], points: list[float]) -> list[Regime]
 
 
 def _is_optimal(mdp: MDP, policy: Ints) -> bool:
-    pairs, choice = mdp.pairs, np.flatnonzero(pair_weights(mdp, policy))
+    pairs = mdp.pairs
+    choice = np.flatnonzero(pair_weights(mdp, policy))
     try:
         values = (
             follow(pairs, mdp.discount, choice)

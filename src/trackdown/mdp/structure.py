@@ -43,7 +43,8 @@ def end_components(pairs: Pairs, usable: Bools) -> tuple[Ints, Bools]:
     """
     from scipy.sparse import csgraph
 
-    edges, inside = pairs.matrix.tocoo(), usable & (pairs.leaks == 0)
+    edges = pairs.matrix.tocoo()
+    inside = usable & (pairs.leaks == 0)
     rows, targets = edges.row, edges.col
     while True:
         rows, targets = rows[inside[rows]], targets[inside[rows]]

@@ -46,7 +46,8 @@ def solve(pairs: Pairs, budget: int, describe: Callable[[int], str]) -> Answer:
 
 def _merge(pairs: Pairs, groups: Ints, free: Bools) -> tuple[Pairs, Ints]:
     """One state for each group, and the origin of each new pair: an old one, or -1 for stopping."""
-    resting, count = np.unique(groups[pairs.owners[free]]), int(groups.max()) + 1
+    resting = np.unique(groups[pairs.owners[free]])
+    count = int(groups.max()) + 1
     origins = np.concatenate([np.flatnonzero(~free), np.full(len(resting), -1)])
     owners = np.concatenate([groups[pairs.owners[~free]], resting])
     origins = origins[np.argsort(owners, kind="stable")]
@@ -92,7 +93,8 @@ def _iterate(pairs: Pairs, choice: Ints, budget: int) -> tuple[Floats, Ints, flo
             break
         if (endless := _endless(pairs, better)).any():
             raise _EndlessError(int(endless.argmax()))
-        values, choice = discounted.follow(pairs, 1.0, better, values), better
+        values = discounted.follow(pairs, 1.0, better, values)
+        choice = better
     return values, choice, noise, done
 
 

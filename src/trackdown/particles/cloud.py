@@ -37,7 +37,9 @@ class Cloud:
         self.count = checks.whole_number(count, "count")
         self.step = self.recoveries = 0
         self.log_likelihood = 0.0
-        self._resampling, self._threshold, self._rng = check_method(resampling), threshold, generator(rng)
+        self._resampling = check_method(resampling)
+        self._threshold = threshold
+        self._rng = generator(rng)
         self._observed = False
         self._weights, self._spare = np.empty((2, count))
         self._level()
@@ -99,7 +101,9 @@ class Cloud:
 
     def _begin_again(self, particles: Array) -> None:
         _log.debug("All particles lost their weight at step %d; beginning again from the prior", self.step)
-        self.particles, self.log_likelihood, self._observed = particles, -inf, True
+        self.particles = particles
+        self.log_likelihood = -inf
+        self._observed = True
         self.recoveries += 1
         self._level()
 

@@ -43,7 +43,8 @@ class JointFilter(Cloud):
         rng: Seed = None,
     ) -> None:
         super().__init__(count, resampling, threshold, rng)
-        self.model, self.targets = model, checks.whole_number(targets, "targets")
+        self.model = model
+        self.targets = checks.whole_number(targets, "targets")
         self.pinned: dict[int, int] = {}
         self._move = move
         self.particles = self._spread([model.start] * targets)

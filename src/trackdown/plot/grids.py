@@ -19,7 +19,8 @@ _MOST_ARROWS = 40
 
 def grid_values(grid: Grid, values: ArrayLike | Solution, *, label: str = "Value", ax: Axes | None = None) -> Axes:
     """One number for each open cell, as colours. A small grid shows the numbers too."""
-    grid, numbers = Grid.of(grid), checks.numbers(getattr(values, "values", values), "values")
+    grid = Grid.of(grid)
+    numbers = checks.numbers(getattr(values, "values", values), "values")
     ax = grid_canvas(grid, ax)
     image = paint(grid, numbers, label, ax)
     if max(grid.width, grid.height) <= _MOST_NUMBERS:
@@ -35,7 +36,9 @@ def grid_policy(grid: Grid, solution: Solution | FiniteSolution | Learned, *, ax
     names = solution if isinstance(solution, Learned) else solution.mdp
     if list(names.actions) != list(DIRECTIONS):
         raise InputError(f"arrows need the actions {', '.join(DIRECTIONS)}, as `from_grid` makes them")
-    grid, policy, values = Grid.of(grid), np.atleast_2d(solution.policy)[0], solution.values
+    grid = Grid.of(grid)
+    policy = np.atleast_2d(solution.policy)[0]
+    values = solution.values
     values = values[np.arange(len(policy)), policy] if values.ndim == 2 else values
     ax = grid_canvas(grid, ax)
     image = paint(grid, values, "Cost" if getattr(names, "costs", False) else "Value", ax)

@@ -35,7 +35,9 @@ def decoded(
     observations: ArrayLike, decoding: Decoding, *, times: ArrayLike | None = None, ax: Axes | None = None
 ) -> Axes:
     """The observations, on a ground that is coloured by the decoded state."""
-    ax, values, path = canvas(ax), np.asarray(observations), decoding.path
+    ax = canvas(ax)
+    values = np.asarray(observations)
+    path = decoding.path
     if values.dtype.names or values.ndim == 0:
         raise InputError("give the observations of one sensor, such as observations['heat']")
     if len(values) != len(path):

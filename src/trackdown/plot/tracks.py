@@ -41,7 +41,9 @@ def track_on_plan(site: "Site", track: Any, *, ax: Axes | None = None) -> Axes:
 def track_frames(site: "Site", track: Any, *, progress: Progress = silent) -> Iterator[Array]:
     """Up to 150 pictures of the track as it unfolds, for `save_gif`."""
     figure = Figure(_size(site), dpi=80, layout="compressed")
-    surface, ax, drawn = FigureCanvasAgg(figure), _plan(site, track, figure.subplots()), []
+    surface = FigureCanvasAgg(figure)
+    ax = _plan(site, track, figure.subplots())
+    drawn = []
     for name, rows, colour in _targets(track):
         hidden = "_" * ("target" in track)
         circles = {"": Circle((0, 0), 0, color=colour, alpha=0.35, label=f"{hidden}90% radius")}

@@ -1,4 +1,4 @@
-"""The heart of a vector backup, which both solvers share. After changing it, delete the kernels' caches."""
+"""The heart of a vector backup, which both solvers share."""
 
 import numpy as np
 

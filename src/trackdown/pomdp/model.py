@@ -88,7 +88,8 @@ class POMDP:
         if not mdp.available[~mdp.terminal].all():
             raise InputError("in a POMDP every state has every action, since the agent cannot tell which it is in")
         names = names_or_index(names)
-        n, table = mdp.n_states, _stacked(in_order(emissions, mdp.states, names), mdp)
+        n = mdp.n_states
+        table = _stacked(in_order(emissions, mdp.states, names), mdp)
         checks.normalise_rows(table, lambda row: f"the observations' row of {mdp.describe(row % n, row // n)}")
         self.observations = Labels("observation", table.shape[1], names)
         if mdp.pairs.leaky:
@@ -171,9 +172,11 @@ def _stacked(emissions: Any, mdp: MDP) -> Sparse:
     """A copy of the actions' emissions, one above the other."""
     n, width = mdp.n_states, mdp.n_actions
     if sparse.issparse(emissions) or getattr(emissions, "ndim", 0) == 2:
-        tables, rows = [checks.matrix(emissions, "emissions")], n * width
+        tables = [checks.matrix(emissions, "emissions")]
+        rows = n * width
     else:
-        tables, rows = [checks.matrix(each, "each action's emissions") for each in emissions], n
+        tables = [checks.matrix(each, "each action's emissions") for each in emissions]
+        rows = n
     if len(tables) * rows != n * width or {each.shape for each in tables} != {(rows, tables[0].shape[1])}:
         raise InputError(f"emissions must be {width} matrices, one an action, of {n} rows each")
     return sparse.csr_array(sparse.vstack([sparse.csr_array(each) for each in tables], format="csr"))

@@ -57,7 +57,8 @@ class Policy:
 
     def _look_ahead(self, belief: ArrayLike, step: int) -> Floats:
         """Each action's reward, plus the best plan's value after each observation."""
-        model, chances = self.model, checks.distribution(belief, "belief", size=self.model.n_states)
+        model = self.model
+        chances = checks.distribution(belief, "belief", size=self.model.n_states)
         self._check_step(step)
         if self.successors is None:
             return np.asarray(self.excess @ chances + self.floor @ chances)
@@ -120,7 +121,8 @@ class Policy:
 
         With a horizon, the vectors are the first step's.
         """
-        kind, plans = str(path).lower().rpartition(".")[2], np.flatnonzero(self.steps == 0)
+        kind = str(path).lower().rpartition(".")[2]
+        plans = np.flatnonzero(self.steps == 0)
         if kind not in EXPORTED_KINDS:
             raise InputError(f"{path}: the name must end in .alpha, .xml, .policy or .dot")
         if kind == "dot":
@@ -164,7 +166,9 @@ class Controller:
     """Holds the next `action`. It follows the plans' own links, in constant time; QMDP's keeps a belief."""
 
     def __init__(self, policy: Policy) -> None:
-        self._policy, self._belief, self.step = policy, policy.model.start, 0
+        self._policy = policy
+        self._belief = policy.model.start
+        self.step = 0
         self._plan = 0 if policy.successors is not None else int(policy.best_plans(self._belief[None])[0])
 
     @property

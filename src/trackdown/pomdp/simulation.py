@@ -37,7 +37,9 @@ def simulate(
     if not isinstance(policy, Policy):
         raise InputError("simulate takes what pomdp.solve or pomdp.qmdp returns; gym.POMDPEnv runs any other policy")
     model, mdp = policy.model, policy.model.mdp
-    n, width, rewards = mdp.n_states, mdp.n_actions, mdp.pairs.rewards
+    n = mdp.n_states
+    width = mdp.n_actions
+    rewards = mdp.pairs.rewards
     successors = None if by_belief else policy.successors
     last_step = _steps(policy) - 1
     mover = RowSampler(model.moves)

@@ -82,7 +82,8 @@ def _estimate(edges: Edges, task: Task, node: int) -> float:
     if task.heuristic == TABLE:
         return float(task.table[node])
     mask = (1 << edges.shift) - 1
-    dx, dy = abs((node & mask) - (task.goal & mask)), abs((node >> edges.shift) - (task.goal >> edges.shift))
+    dx = abs((node & mask) - (task.goal & mask))
+    dy = abs((node >> edges.shift) - (task.goal >> edges.shift))
     if task.heuristic == OCTILE:
         return max(dx, dy) + (sqrt(2) - 1) * min(dx, dy)
     return sqrt(dx * dx + dy * dy) if task.heuristic == EUCLIDEAN else float((dx + dy) * (task.heuristic == MANHATTAN))
@@ -160,8 +161,14 @@ def _pop(memory: Memory, size: int) -> None:
 def _open_search(memory: Memory, start: int) -> None:
     counts = memory.counts
     counts[STAMP], counts[OPEN], counts[CLOSED] = counts[STAMP] + 1, 1, 0
-    memory.stamps[start], memory.g[start], memory.depths[start], memory.ways[start] = counts[STAMP], 0.0, 0, 0
-    memory.parents[start], memory.heap[0], memory.keys[0], memory.places[start] = -1, start, 0.0, 0
+    memory.stamps[start] = counts[STAMP]
+    memory.g[start] = 0.0
+    memory.depths[start] = 0
+    memory.ways[start] = 0
+    memory.parents[start] = -1
+    memory.heap[0] = start
+    memory.keys[0] = 0.0
+    memory.places[start] = 0
 
 
 @lean
@@ -178,7 +185,8 @@ def _expand(edges: Edges, task: Task, memory: Memory, budget: int, reopens: bool
             memory.counts[CLOSED] += 1
         first, end = _row(edges, task, memory, node, memory.ways[at] * task.prunes)
         for edge in range(first, end):
-            to, g = _index(node + edges.offsets[_index(edge)]), memory.g[at] + edges.costs[_index(edge)]
+            to = _index(node + edges.offsets[_index(edge)])
+            g = memory.g[at] + edges.costs[_index(edge)]
             place = -1
             if memory.stamps[to] == stamp:
                 place = memory.places[to]
@@ -268,7 +276,8 @@ def lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
         row = _index(edges.kinds[_index(node)] * edges.turns)
         best, lesson, chosen = inf, inf, _index(0)
         for edge in range(edges.starts[row], edges.starts[row + _index(1)]):
-            cost, ahead = edges.costs[_index(edge)], _h(edges, task, memory, node + edges.offsets[_index(edge)])
+            cost = edges.costs[_index(edge)]
+            ahead = _h(edges, task, memory, node + edges.offsets[_index(edge)])
             better = (cost + ahead) * (1 + _NOISE) < best
             best, chosen = cost + ahead if better else best, _index(edge) if better else chosen
             lesson = task.weight * cost + ahead if task.weight * cost + ahead < lesson else lesson
@@ -278,7 +287,9 @@ def lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
         path[made], made = node, made + 1
     counts = memory.counts
     counts[AT], counts[MOVES], counts[EXPANSIONS] = node, counts[MOVES] + made, counts[EXPANSIONS] + made
-    counts[LEARNED], counts[MOST_EXPANSIONS], counts[MOST_WORK] = counts[LEARNED] + learned, 1, 1
+    counts[LEARNED] = counts[LEARNED] + learned
+    counts[MOST_EXPANSIONS] = 1
+    counts[MOST_WORK] = 1
     memory.cost[0] += spent
     return made
 

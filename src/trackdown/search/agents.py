@@ -72,8 +72,10 @@ class Agent:
     def __init__(
         self, space: Space, start: Any, goal: Any, *, heuristic: Heuristic = None, ties: Ties = "lowest"
     ) -> None:
-        self.space, self._start = space, space.node(start, "the start")
-        self._edges, self._task = space.ordered(ties), space.task(goal, heuristic)
+        self.space = space
+        self._start = space.node(start, "the start")
+        self._edges = space.ordered(ties)
+        self._task = space.task(goal, heuristic)
         self.reachable = space.connects(self._start, self._task.goal)
         self._memory = space.borrow()
         self.restart()
@@ -128,7 +130,8 @@ class Agent:
 
     def run(self, *, keep_path: bool = True) -> Trip:
         """Go the rest of the way."""
-        self._walked, moves = self._walked if keep_path else None, 1024
+        self._walked = self._walked if keep_path else None
+        moves = 1024
         while not self.done:
             self._walk(moves)
             moves *= 4
@@ -166,7 +169,8 @@ def astar(space: Space, start: Any, goal: Any, *, heuristic: Heuristic = None) -
     >>> astar(Map(".@/.."), (0, 0), (1, 1)).path
     [(0, 0), (0, 1), (1, 1)]
     """
-    origin, task = space.node(start, "the start"), space.task(goal, heuristic)
+    origin = space.node(start, "the start")
+    task = space.task(goal, heuristic)
     if not space.connects(origin, task.goal):
         return Trip(False, np.inf, 0, 0, 0, 0, 0, 0, space, np.empty(0, np.int32))
     memory = space.borrow()

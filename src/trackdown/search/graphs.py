@@ -79,11 +79,14 @@ class Graph(Space):
         self._positions = None if positions is None else checks.finite(positions, "positions")
         if self._positions is not None and (self._positions.ndim != 2 or len(self._positions) != n):
             raise InputError(f"positions must give coordinates for each of the {n} nodes")
-        origins, targets, costs = np.append(one, other), np.append(other, one), np.tile(costs, 2)
+        origins = np.append(one, other)
+        targets = np.append(other, one)
+        costs = np.tile(costs, 2)
         order = np.lexsort((costs, targets, origins))
         order = order[origins[order] != targets[order]]
         order = order[(np.diff(origins[order], prepend=-1) != 0) | (np.diff(targets[order], prepend=-1) != 0)]
-        kinds, starts = np.arange(n, dtype=np.int32), np.searchsorted(origins[order], np.arange(n + 1))
+        kinds = np.arange(n, dtype=np.int32)
+        starts = np.searchsorted(origins[order], np.arange(n + 1))
         offsets = (targets - origins)[order].astype(np.int32)
         super().__init__(
             Edges(kinds, kinds, starts.astype(np.int32), offsets, costs[order], np.zeros(len(order), np.uint8), 1, 0)

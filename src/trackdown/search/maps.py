@@ -40,11 +40,13 @@ class Map(Space):
         if neighbours not in (4, 8):
             raise InputError(f"neighbours must be 4 or 8, not {neighbours!r}")
         self.grid = Grid.of(grid)
-        self.neighbours, self._shift = neighbours, max(2, (self.grid.width - 1).bit_length())
+        self.neighbours = neighbours
+        self._shift = max(2, (self.grid.width - 1).bit_length())
         if water is not None and np.shape(water) != self.grid.is_open.shape:
             raise InputError(f"water must have the grid's shape {self.grid.is_open.shape}")
         terrain = self.grid.is_open * (np.uint8(1) if water is None else 1 + np.asarray(water, np.bool_).view(np.uint8))
-        kinds, blank = self._kinds(terrain), self._kinds(np.ones_like(terrain))
+        kinds = self._kinds(terrain)
+        blank = self._kinds(np.ones_like(terrain))
         starts, offsets, costs, ways = _rows(self._shift, tuple(range(8)))
         edges = Edges(kinds, blank, starts, offsets, costs, ways, _TURNS, self._shift)
         super().__init__(edges, symmetric_steps=neighbours == 8)
@@ -57,7 +59,8 @@ class Map(Space):
 
     def _kinds(self, terrain: Array) -> Array:
         """One bit for each step that can be taken from a cell."""
-        (height, width), padded = terrain.shape, np.pad(terrain, 1)
+        height, width = terrain.shape
+        padded = np.pad(terrain, 1)
         same = {(dx, dy): (padded[1 + dy :, 1 + dx :][:height, :width] == terrain) & (terrain > 0) for dx, dy in _STEPS}
         bits = np.zeros(terrain.shape, np.uint8)
         for bit, (dx, dy) in enumerate(_STEPS):

@@ -114,7 +114,8 @@ class Space(ABC):
 
 @kernel
 def _regions(edges: Edges) -> Array:
-    labels, stack = np.full(len(edges.kinds), -1, np.int32), np.empty(len(edges.kinds), np.int32)
+    labels = np.full(len(edges.kinds), -1, np.int32)
+    stack = np.empty(len(edges.kinds), np.int32)
     for seed in range(len(labels)):
         stack[0], size = seed, int(labels[seed] < 0)
         labels[seed] = seed if size else labels[seed]

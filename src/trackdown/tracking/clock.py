@@ -115,7 +115,8 @@ def _from_numbers(table: Table, values: Floats, unit: str | None) -> tuple[Array
 
 
 def _guess_unit(values: Floats) -> str:
-    middle, gaps = float(np.median(values)), np.diff(np.unique(values[:1000]))
+    middle = float(np.median(values))
+    gaps = np.diff(np.unique(values[:1000]))
     if 30_000 < middle < 70_000 and len(gaps) > 9 and np.median(gaps) < 1e-4:
         raise InputError("the times look like a spreadsheet's day numbers; say so with --time-unit days, or else s")
     # Epoch times of our century have a size that gives their unit away.

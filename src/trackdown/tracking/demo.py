@@ -32,7 +32,8 @@ _STOPS = [(3, 2), (12, 7), (20, 12), (22, 2), (40, 11), (38, 21), (24, 20), (3, 
 
 def simulate(rng: Seed = 0) -> tuple[Any, Any, Any]:
     """The sensors, a survey and a walk, as data frames."""
-    rng, plan = generator(rng), Plan(Grid.from_text(FLOOR), CELL)
+    rng = generator(rng)
+    plan = Plan(Grid.from_text(FLOOR), CELL)
     sensors = pd.DataFrame(_RECEIVERS, columns=["x", "y"])
     sensors.insert(0, "sensor", [f"rx{number}" for number in range(1, len(sensors) + 1)])
 

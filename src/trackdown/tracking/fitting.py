@@ -150,13 +150,15 @@ def _from_survey(plan: Plan, stated: Sequence[Sensor], readings: Readings, motio
         line |= {"law": "stated", "error": None, "explained": None}
         if sensor.name in fitted:
             sensor, seen, predicted = fitted[sensor.name]
-            squared, variance = float(np.mean((seen - predicted) ** 2)), float(np.mean(np.var(seen, axis=0)))
+            squared = float(np.mean((seen - predicted) ** 2))
+            variance = float(np.mean(np.var(seen, axis=0)))
             line |= {"law": "fitted", "error": squared**0.5, "explained": 1 - squared / variance if variance else None}
         elif sensor.kind == "signal" and sensor.power is None and signals:
             _log.warning(
                 "Sensor %r has under %d survey points, and gets the others' mean law", sensor.name, _LEAST_POINTS
             )
-            power, like = float(np.mean([each.power or 0 for each in signals])), signals[0]
+            power = float(np.mean([each.power or 0 for each in signals]))
+            like = signals[0]
             sensor = replace(sensor, power=power, exponent=like.exponent, noise=1.5 * like.spread, lasting=0.8)
             line["law"] = "borrowed"
         sensors.append(sensor)
@@ -189,7 +191,8 @@ def _fit_fix(sensor: Sensor, readings: Readings) -> tuple[Sensor, Floats, Floats
 
 
 def _fit_proximity(sensor: Sensor, readings: Readings) -> tuple[Sensor, Floats, Floats]:
-    distances, seen = sensor.distances(readings.truth), readings.values
+    distances = sensor.distances(readings.truth)
+    seen = readings.values
 
     def chances(logs: Floats) -> Floats:
         return np.asarray(0.5 + 0.49 * np.tanh((np.exp(logs[0]) - distances) / np.exp(logs[1]) / 2))
@@ -215,8 +218,10 @@ def fit_motion(site: Site, log: Any, *, form: LogFormat | None = None, progress:
     targets = [readings for _, readings in logs.read_log(log, site.sensors, form or LogFormat()).by_target()]
     for each in targets:
         tick_count(each.times[-1] - each.times[0], site.motion.timing(site.plan)[0] * 1e6)
-    speeds, laws = site.motion.speed * 2 ** np.arange(-2, 2.1, 0.5), Laws(site)
-    span, tick = 2000e6 * site.motion.timing(site.plan)[0], site.plan.cell / speeds[-1]
+    speeds = site.motion.speed * 2 ** np.arange(-2, 2.1, 0.5)
+    laws = Laws(site)
+    span = 2000e6 * site.motion.timing(site.plan)[0]
+    tick = site.plan.cell / speeds[-1]
 
     def likelihood(speed: float) -> float:
         progress("Trying speeds", int(np.searchsorted(speeds, speed)), len(speeds))

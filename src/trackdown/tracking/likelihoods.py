@@ -25,7 +25,8 @@ class Laws:
 
     def __init__(self, site: Site) -> None:
         plan, sensors = site.plan, site.sensors
-        self.n_cells, self._origin = plan.grid.n_cells, plan.origin
+        self.n_cells = plan.grid.n_cells
+        self._origin = plan.origin
         self._kinds = np.array([sensor.kind for sensor in sensors])
         self._expected = np.array([sensor.expected(plan) for sensor in sensors], np.float32)
         self._x, self._y = (plan.centres - plan.origin).T.astype(np.float32, order="C")
@@ -48,7 +49,8 @@ class Laws:
 
     def check(self, readings: Readings) -> None:
         """Refuse a log in which most readings are absurd for every cell: its track would be a guess."""
-        kinds, which = self._kinds[readings.sensors], readings.sensors
+        kinds = self._kinds[readings.sensors]
+        which = readings.sensors
         tolerances = np.sqrt(self._caps[:, 0])
         highest = self._expected.max(axis=1) + tolerances / self._over[:, 0]
         lowest = self._expected.min(axis=1) - tolerances / self._under[:, 0]
@@ -66,25 +68,23 @@ class Laws:
 
     def logs(self, readings: Readings, weights: Floats, bounds: Ints) -> Array:
         """The log-likelihood of each cell for each tick ``bounds[k]:bounds[k + 1]`` of the readings; the best is 0."""
-        totals, owners = (
-            np.zeros((len(bounds) - 1, self.n_cells), np.float32),
-            np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)),
-        )
+        totals = np.zeros((len(bounds) - 1, self.n_cells), np.float32)
+        owners = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
         for span in spans(len(owners), max(1, 2**18 // self.n_cells)):
-            part, ticks = slice(bounds[0] + span.start, bounds[0] + span.stop), owners[span]
+            part = slice(bounds[0] + span.start, bounds[0] + span.stop)
+            ticks = owners[span]
             adder = sparse.csr_array((weights[part].astype(np.float32), (ticks - ticks[0], np.arange(len(ticks)))))
             totals[ticks[0] : ticks[-1] + 1] += adder @ self._each(readings[part])
         return np.asarray(np.maximum(totals - totals.max(axis=1, keepdims=True), _LEAST_LOG))
 
     def _each(self, readings: Readings) -> Array:
-        which, values = readings.sensors, readings.values.clip(-1e9, 1e9)[:, None]
+        which = readings.sensors
+        values = readings.values.clip(-1e9, 1e9)[:, None]
         fixes, detections = (self._kinds[which] == kind for kind in ("fix", "proximity"))
         errors = values.astype(np.float32) - self._expected[which]
         if fixes.any():
-            x, y = (
-                values[fixes] - self._origin[0],
-                readings.second_values[fixes, None].clip(-1e9, 1e9) - self._origin[1],
-            )
+            x = values[fixes] - self._origin[0]
+            y = readings.second_values[fixes, None].clip(-1e9, 1e9) - self._origin[1]
             errors[fixes] = np.hypot(x.astype(np.float32) - self._x, y.astype(np.float32) - self._y)
         errors = np.maximum(errors * self._over[which], errors * -self._under[which])
         np.minimum(np.square(errors, out=errors), self._caps[which], out=errors)
@@ -106,7 +106,11 @@ class Ticks(Emission):
         self, site: Site, laws: Laws, readings: Readings, weights: Floats, bounds: Ints, *, leaps: bool = True
     ) -> None:
         self.n_states = len(site.chain[0])
-        self._laws, self._readings, self._weights, self._bounds, self._leaps = laws, readings, weights, bounds, leaps
+        self._laws = laws
+        self._readings = readings
+        self._weights = weights
+        self._bounds = bounds
+        self._leaps = leaps
 
     def cell_logs(self, ticks: Array) -> Array:
         """For consecutive ticks."""

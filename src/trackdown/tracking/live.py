@@ -28,15 +28,19 @@ class Follower:
     """
 
     def __init__(self, site: Site, laws: Laws, forecast: float) -> None:
-        (start, chain), (step, self._ticks_a_row) = site.chain, site.motion.timing(site.plan)
-        self._site, self._laws, self._tick = site, laws, step * 1e6 / self._ticks_a_row
+        start, chain = site.chain
+        step, self._ticks_a_row = site.motion.timing(site.plan)
+        self._site = site
+        self._laws = laws
+        self._tick = step * 1e6 / self._ticks_a_row
         self._filter = HMM(start, chain, LogLikelihoods(len(start))).online()
         if forecast * 1e6 > MAX_LIVE_FORECAST * self._tick:
             raise InputError(
                 f"live, this site's forecast can be at most {MAX_LIVE_FORECAST * self._tick / 1e6:g} seconds"
             )
         self._ahead = tick_count(forecast * 1e6, self._tick)
-        self._heard, self._gathered = np.zeros((2, len(site.sensors))), np.zeros(laws.n_cells)
+        self._heard = np.zeros((2, len(site.sensors)))
+        self._gathered = np.zeros(laws.n_cells)
         self._origin: int | None = None
         self._closed, self._walker = 0, -1
 
@@ -48,7 +52,8 @@ class Follower:
         if late := np.count_nonzero(ticks < self._closed):
             _log.warning("%d readings came after their step was written, and count for the present one", late)
         ticks = np.maximum(ticks - self._closed, 0)
-        bounds, weights = np.searchsorted(ticks, np.arange(ticks[-1] + 2)), self._laws.weights(readings, self._heard)
+        bounds = np.searchsorted(ticks, np.arange(ticks[-1] + 2))
+        weights = self._laws.weights(readings, self._heard)
         rows = []
         for span in spans(len(bounds) - 1, max(1, 2**20 // (self._laws.n_cells * (1 + self._ahead)))):
             progress("Following", span.start, len(bounds) - 1)
@@ -65,7 +70,8 @@ class Follower:
         return self._table(rows)
 
     def _close(self) -> list[Floats]:
-        site, likelihoods = self._site, np.exp(self._gathered - self._gathered.max())
+        site = self._site
+        likelihoods = np.exp(self._gathered - self._gathered.max())
         if self._closed:
             self._filter.predict()
         self._filter.weigh(np.append(np.tile(likelihoods, (self._filter.model.n_states - 1) // len(likelihoods)), 1))

@@ -187,7 +187,8 @@ def _long(table: Table, sensors: Sequence[Sensor], form: LogFormat) -> tuple[Int
     which = np.array([numbers.get(name.casefold(), -1) for name in names])[codes]
     if not form.skip_unknown:
         table.refuse(which < 0, "sensor", "is not a sensor of this site; --skip-unknown leaves such rows out")
-    values, seconds = np.full(len(table), np.nan), np.zeros(len(table))
+    values = np.full(len(table), np.nan)
+    seconds = np.zeros(len(table))
     for kind in dict.fromkeys(sensor.kind for sensor in sensors):
         own = np.isin(which, [number for number, sensor in enumerate(sensors) if sensor.kind == kind])
         if not own.any():

@@ -60,7 +60,8 @@ class Motion:
         paces = (_SLOW, 1.0) if n <= _TWO_PACES_UP_TO else ((1 + _SLOW) / 2,)
         blocks = _headed(plan, metres, paces) if self.heading else [[_wandering(plan, metres)]]
         size = len(blocks) * n
-        vanish, anywhere = sparse.csr_array(np.full((n, 1), _LEAP)), sparse.csr_array(np.full((1, n), 1 / size))
+        vanish = sparse.csr_array(np.full((n, 1), _LEAP))
+        anywhere = sparse.csr_array(np.full((1, n), 1 / size))
         rows = [*([*row, vanish] for row in blocks), [anywhere] * len(blocks) + [None]]
         return np.append(np.full(size, 1 / size), 0), sparse.block_array(rows, format="csr")
 
@@ -79,9 +80,12 @@ def _wandering(plan: Plan, metres: float) -> Sparse:
 
 def _headed(plan: Plan, metres: float, paces: tuple[float, ...]) -> list[list[Sparse | None]]:
     """A block for each pair of modes: eight headings at each pace, and then rest."""
-    here, rest, walled = np.arange(plan.grid.n_cells), 8 * len(paces), plan.ahead < 0
+    here = np.arange(plan.grid.n_cells)
+    rest = 8 * len(paces)
+    walled = plan.ahead < 0
     rates = np.array([_TURNS, _STOPS, _PACE_CHANGES * (len(paces) > 1)])
-    keep, start = np.exp(-rates.sum() * metres), -np.expm1(-_STARTS * metres)
+    keep = np.exp(-rates.sum() * metres)
+    start = -np.expm1(-_STARTS * metres)
     turn, stop, change = (1 - keep) * rates / rates.sum()
     blocks: list[list[Sparse | None]] = [[None] * (rest + 1) for _ in range(rest + 1)]
     for mode in range(rest):
@@ -96,6 +100,7 @@ def _headed(plan: Plan, metres: float, paces: tuple[float, ...]) -> list[list[Sp
             chances = bounced * walled[other - 4] + turn / 2 * ((other - heading) % 8 in (1, 7))
             turned = _to(np.where(chances > 0, here, -1), chances)
             blocks[mode][8 * pace + other] = turned + blocks[mode][mode] if other == heading else turned
-        blocks[mode][rest], blocks[rest][mode] = _to(here, stop), _to(here, start / rest)
+        blocks[mode][rest] = _to(here, stop)
+        blocks[rest][mode] = _to(here, start / rest)
     blocks[rest][rest] = _to(here, 1 - start)
     return blocks

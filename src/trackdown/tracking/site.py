@@ -141,7 +141,8 @@ class Site:
     def save(self, path: PathLike) -> None:
         """Write one versioned file that holds everything, and no pickle."""
         plan = {"is_open": self.plan.grid.is_open, "cell": self.plan.cell, "origin": tuple(self.plan.origin)}
-        sensors, motion = tuple(map(asdict, self.sensors)), asdict(self.motion)
+        sensors = tuple(map(asdict, self.sensors))
+        motion = asdict(self.motion)
         archive.save(
             path,
             *_FORMAT,

@@ -21,7 +21,8 @@ def tick_model(
 ) -> tuple[HMM, Array]:
     """A target's model, and its observations: the ticks up to `extra` seconds after the last reading."""
     step, ticks_a_row = site.motion.timing(site.plan)
-    tick, elapsed = step * 1e6 / ticks_a_row, readings.times - readings.times[0]
+    tick = step * 1e6 / ticks_a_row
+    elapsed = readings.times - readings.times[0]
     count = 1 + -(-tick_count(elapsed[-1] + extra * 1e6, tick) // ticks_a_row) * ticks_a_row
     bounds = np.searchsorted(elapsed, (np.arange(count + 1) - 0.5) * tick)
     weights = laws.weights(readings, np.zeros((2, len(site.sensors))))

@@ -34,17 +34,16 @@ def _summarise(beliefs: Floats, xs: Floats, ys: Floats, cell: float, rows: Float
     for t in range(len(beliefs)):
         total = x = y = 0.0
         for c in range(len(xs)):
-            total, x, y = (
-                total + beliefs[t, c],
-                x + beliefs[t, c] * (xs[c] - xs[0]),
-                y + beliefs[t, c] * (ys[c] - ys[0]),
-            )
+            total = total + beliefs[t, c]
+            x = x + beliefs[t, c] * (xs[c] - xs[0])
+            y = y + beliefs[t, c] * (ys[c] - ys[0])
         x, y, nearest, least = xs[0] + x / total, ys[0] + y / total, 0, np.inf
         for c in range(len(xs)):
             gap = max(abs(xs[c] - x) - cell / 2, 0.0) ** 2 + max(abs(ys[c] - y) - cell / 2, 0.0) ** 2
             if gap < least:
                 nearest, least = c, gap
-        x, y = min(max(x, xs[nearest] - half), xs[nearest] + half), min(max(y, ys[nearest] - half), ys[nearest] + half)
+        x = min(max(x, xs[nearest] - half), xs[nearest] + half)
+        y = min(max(y, ys[nearest] - half), ys[nearest] + half)
         masses[:] = 0.0
         for c in range(len(xs)):
             masses[int(np.sqrt((xs[c] - x) ** 2 + (ys[c] - y) ** 2) / ring)] += beliefs[t, c]

@@ -50,7 +50,10 @@ def track(
         Seconds to look ahead. Live, each row gains `forecast_x`, `forecast_y` and `forecast_radius`.
         Otherwise the track goes on past the log, in rows where `forecast` is true.
     """
-    read, laws, frames, compared = read_log(log, site.sensors, form or LogFormat()), Laws(site), [], []
+    read = read_log(log, site.sensors, form or LogFormat())
+    laws = Laws(site)
+    frames = []
+    compared = []
     _check_forecast(forecast)
     with naming(log):
         laws.check(read.readings)

@@ -93,7 +93,8 @@ class Agent:
             )
         policy = self._policy(cave) if percept.chances_left > 1 else ThresholdPolicy(problem)
         decisions = policy.decide(belief[None], percept.chances_left)
-        square, opens = cave.grid.point(decisions.actions[0]), bool(decisions.stops[0])
+        square = cave.grid.point(decisions.actions[0])
+        opens = bool(decisions.stops[0])
         return Decision(
             action=action_text(cave.wording, square if opens else None),
             opens_portal=opens,

@@ -50,7 +50,8 @@ def stopping_problem(cave: Cave) -> StoppingProblem:
 def square_beliefs(cave: Cave, readings: Floats) -> tuple[Floats, Floats]:
     """After each reading: where the Wumpus is, and where it goes next. Both are (steps, height, width)."""
     problem = stopping_problem(cave)
-    beliefs, cells = problem.hmm.filter(readings).beliefs, [cave.grid.cell(state[:2]) for state in problem.hmm.states]
+    beliefs = problem.hmm.filter(readings).beliefs
+    cells = [cave.grid.cell(state[:2]) for state in problem.hmm.states]
     here = [cave.grid.spread(np.bincount(cells, belief, cave.grid.n_cells)) for belief in beliefs]
     return np.array(here), np.array([cave.grid.spread(forecast) for forecast in beliefs @ problem.rewards])
 

@@ -47,7 +47,9 @@ def design(
     checks.whole_number(runs, "runs")
     rng = generator(rng)
     search_seed, fresh_seed = rng.integers(2**63, size=2).tolist()
-    score, layout, settled = partial(_score, cave, search_seed), list(cave.microphones), 0
+    score = partial(_score, cave, search_seed)
+    layout = list(cave.microphones)
+    settled = 0
     best = score(layout)
     for turn in count():
         moved = turn % len(layout)

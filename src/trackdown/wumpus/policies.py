@@ -67,7 +67,8 @@ def policy_for(
 
 def best_threshold(cave: Cave, runs: int = 20_000, seed: int = 0) -> tuple[float, float]:
     """The best of a hundred thresholds on runs of their own, and its expected capture rate on those."""
-    problem, rng = stopping_problem(cave), np.random.default_rng(seed)
+    problem = stopping_problem(cave)
+    rng = np.random.default_rng(seed)
     thresholds = np.linspace(0.005, 0.995, 100)
     totals = np.zeros(len(thresholds))
     for batch in spans(runs, problem.batch_size):

@@ -107,7 +107,11 @@ def _fill(
     by_slot = np.empty(2 * cells)
     chances = report_chances.reshape(len(report_chances), 3, pieces * cells)
     for t in range(len(rows)):
-        tracker_x, tracker_y, gps_x, gps_y, noise = rows[t, 0], rows[t, 1], rows[t, 2], rows[t, 3], rows[t, 4]
+        tracker_x = rows[t, 0]
+        tracker_y = rows[t, 1]
+        gps_x = rows[t, 2]
+        gps_y = rows[t, 3]
+        noise = rows[t, 4]
         joint[:] = 1.0
         for microphone in range(len(chances)):
             report = rows[t, 5 + microphone]

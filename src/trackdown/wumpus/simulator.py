@@ -42,7 +42,8 @@ def simulate(cave: CaveLike, runs: int = 1, *, rng: Seed = None) -> Runs:
 
 
 def _act(cave: Cave, cell: Ints, heading: Ints, draw: Floats) -> tuple[Ints, Ints]:
-    motion, neighbours = cave.motion, cave.grid.neighbours[cell]
+    motion = cave.motion
+    neighbours = cave.grid.neighbours[cell]
     # From rest: the part of the draw beyond `stay` picks one of the open sides.
     sides_so_far = np.cumsum(neighbours >= 0, axis=1)
     pick = (draw - motion.stay) / max(1 - motion.stay, 1e-300) * sides_so_far[:, -1]

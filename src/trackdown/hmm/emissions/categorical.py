@@ -112,7 +112,8 @@ class Categorical(Family):
         return {"probabilities": free_entries(self.probabilities)}
 
     def statistics(self, observations: Array, posteriors: Floats) -> Array:
-        table, rows = self._by_symbol, kernel_array(observations, np.intp)
+        table = self._by_symbol
+        rows = kernel_array(observations, np.intp)
         if isinstance(table, np.ndarray):
             counts = np.zeros(table.shape)
             _count_dense(rows, posteriors, counts)

@@ -99,7 +99,8 @@ class FullGaussian(Family):
     def __init__(self, means: ArrayLike, covariances: ArrayLike) -> None:
         self.means = frozen(numeric.by_state(means, "means"))
         self.covariances = frozen(checks.finite(covariances, "covariances"))
-        self.n_states, self._width = len(self.means), self.means.shape[-1]
+        self.n_states = len(self.means)
+        self._width = self.means.shape[-1]
         if self.means.ndim != 2 or self.covariances.shape != (*self.means.shape, self._width):
             raise InputError(
                 "means must be (states, dimensions) and covariances (states, dimensions, dimensions), "
@@ -143,11 +144,14 @@ class FullGaussian(Family):
         return {"means": self.means.size, "covariances": self.means.size * (self._width + 1) // 2}
 
     def statistics(self, observations: Array, posteriors: Floats) -> Array:
-        weights, firsts, seconds = np.zeros(self.n_states), np.zeros(self.means.shape), np.zeros(self.covariances.shape)
+        weights = np.zeros(self.n_states)
+        firsts = np.zeros(self.means.shape)
+        seconds = np.zeros(self.covariances.shape)
         for steps, known in _patterns(observations):
             values = observations[steps][:, known]
             for state, shares in enumerate(posteriors[steps].T):
-                covariance, offsets = self.covariances[state], values - self.means[state, known]
+                covariance = self.covariances[state]
+                offsets = values - self.means[state, known]
                 # Regression on the known dimensions fills in the others, and leaves some covariance unexplained.
                 fill = np.linalg.solve(covariance[known][:, known], covariance[known])
                 unexplained = (covariance - covariance[:, known] @ fill) * np.outer(~known, ~known)
@@ -159,7 +163,8 @@ class FullGaussian(Family):
     def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "FullGaussian":
         weights, firsts, seconds = statistics
         seen = weights > 1e-300
-        shift, squares = firsts[seen] / weights[seen, None], seconds[seen] / weights[seen, None, None]
+        shift = firsts[seen] / weights[seen, None]
+        squares = seconds[seen] / weights[seen, None, None]
         means, covariances = self.means.copy(), self.covariances.copy()
         floor = _floor(weights[seen, None], means[seen] + shift, squares.diagonal(axis1=1, axis2=2) - shift**2)
         shift *= "means" not in frozen

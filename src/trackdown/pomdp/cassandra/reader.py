@@ -61,7 +61,8 @@ class _Reader:
     def _preamble(self) -> None:
         tokens, starts, seen = self.tokens, [], set()
         while (keyword := tokens.keyword() or "") in _PREAMBLE:
-            place, tokens.at = tokens.at, tokens.at + 2 + (" " in keyword)
+            place = tokens.at
+            tokens.at = tokens.at + 2 + (" " in keyword)
             if keyword.split()[0] in seen:
                 tokens.fail(f"{keyword} is given twice", place)
             seen.add(keyword.split()[0])
@@ -132,13 +133,17 @@ class _Reader:
             tokens.fail(str(error), first)
 
     def _statement(self, keyword: str) -> None:
-        tokens, axes, table, place = self.tokens, _AXES[keyword], self.tables[keyword], self.tokens.at
+        tokens = self.tokens
+        axes = _AXES[keyword]
+        table = self.tables[keyword]
+        place = self.tokens.at
         given: list[Any] = []
         tokens.at += 1
         while tokens.words[tokens.at] == ":" and len(given) < len(axes):
             given.append(self._index(axes[len(given)], tokens.at + 1))
             tokens.at += 2
-        open_sizes, word = table.shape[len(given) :], tokens.words[tokens.at].lower()
+        open_sizes = table.shape[len(given) :]
+        word = tokens.words[tokens.at].lower()
         everything = (*given, *[ALL] * len(open_sizes))
         if not open_sizes or (keyword == "r" and not self.observed and len(open_sizes) == 1):
             table.singles.append((*everything, tokens.number(), place))
@@ -197,15 +202,21 @@ class _Reader:
 
     def _rewards(self, moves: Sparse, emissions: Sparse | None) -> Floats:
         """Expected rewards. The table is read only where a transition, and if it matters an observation, can happen."""
-        n, entries, table = self.sizes["states"], moves.tocoo(), self.tables["r"]
-        rows, targets, chances = entries.row.astype(np.int64), entries.col, entries.data
+        n = self.sizes["states"]
+        entries = moves.tocoo()
+        table = self.tables["r"]
+        rows = entries.row.astype(np.int64)
+        targets = entries.col
+        chances = entries.data
         seen: Array = np.zeros(len(rows), np.int64)
         if emissions is not None and table.uses(3):
             arrivals = rows // n * n + targets
             if np.diff(emissions.indptr)[arrivals].sum() > MAX_ENTRIES:
                 raise InputError(f"rewards that depend on the observation would need over {MAX_ENTRIES:,} entries")
             owners, emitted = row_entries(emissions.indptr, arrivals)
-            rows, targets, chances = rows[owners], targets[owners], chances[owners] * emissions.data[emitted]
+            rows = rows[owners]
+            targets = targets[owners]
+            chances = chances[owners] * emissions.data[emitted]
             seen = emissions.indices[emitted]
         paid = table.at(np.array([*np.divmod(rows, n), targets, seen]))[0]
         if np.abs(paid).max(initial=0) > 1e100:
@@ -213,7 +224,9 @@ class _Reader:
         return np.bincount(rows, chances * paid, moves.shape[0]).reshape(-1, n).T.astype(np.float64)
 
     def model(self, discount: float | None) -> POMDP | MDP:
-        moves, emissions, n = self._rows("t"), self._rows("o") if self.observed else None, self.sizes["states"]
+        moves = self._rows("t")
+        emissions = self._rows("o") if self.observed else None
+        n = self.sizes["states"]
         if (discount := self.discount if discount is None else discount) is None:
             self.tokens.fail("the file has no 'discount:'; give one with --discount", 0)
 

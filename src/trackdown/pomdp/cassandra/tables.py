@@ -19,7 +19,8 @@ class Assignments:
     """
 
     def __init__(self, shape: Sequence[int]) -> None:
-        self.shape, self.singles = tuple(shape), list[tuple[float, ...]]()
+        self.shape = tuple(shape)
+        self.singles = list[tuple[float, ...]]()
         self._batches, self._size = list[Floats](), 0
 
     def add_many(self, indices: Sequence[int | Array], values: Array | float, place: float) -> None:
@@ -34,9 +35,11 @@ class Assignments:
         """For each pattern of wildcards: its fixed axes, their sorted keys, and the last statement for each."""
         width = len(self.shape)
         rows = np.concatenate([np.reshape(self.singles, (-1, width + 2)), *self._batches])
-        patterns, groups = (rows[:, :width] != ALL) @ (1 << np.arange(width)), []
+        patterns = (rows[:, :width] != ALL) @ (1 << np.arange(width))
+        groups = []
         for pattern in np.unique(patterns).tolist():
-            own, axes = rows[patterns == pattern], [axis for axis in range(width) if pattern >> axis & 1]
+            own = rows[patterns == pattern]
+            axes = [axis for axis in range(width) if pattern >> axis & 1]
             keys = self._keys(own[:, :width].T.astype(np.int64), axes)
             order = np.lexsort((own[:, -1], keys))
             last = order[np.diff(keys[order], append=-1) != 0]
@@ -55,7 +58,8 @@ class Assignments:
 
     def at(self, cells: Array) -> tuple[Floats, Floats]:
         """The value of each of (axes, n) cells, and the place that set it; 0 and -1 where none did."""
-        values, places = np.zeros(cells.shape[1]), np.full(cells.shape[1], -1.0)
+        values = np.zeros(cells.shape[1])
+        places = np.full(cells.shape[1], -1.0)
         for axes, keys, rows in self._groups():
             wanted = self._keys(cells, axes)
             found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
@@ -65,7 +69,9 @@ class Assignments:
 
     def nonzeros(self) -> tuple[Array, Floats, Floats]:
         """The cells that end up other than 0, in order, with their values and places."""
-        parts, total, everything = [np.empty(0, np.int64)], 0, list(range(len(self.shape)))
+        parts = [np.empty(0, np.int64)]
+        total = 0
+        everything = list(range(len(self.shape)))
         for axes, _, rows in self._groups():
             fixed = rows[rows[:, -2] != 0, :-2].T.astype(np.int64).clip(0)
             _check(

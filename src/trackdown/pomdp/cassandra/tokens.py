@@ -22,7 +22,8 @@ class Tokens:
 
     def fail(self, problem: str, at: float | None = None) -> NoReturn:
         """Refuse the file, at the line of a token: by default the next one."""
-        left, line = min(self.at if at is None else at, self.count - 1), 0
+        left = min(self.at if at is None else at, self.count - 1)
+        line = 0
         for line, words in enumerate(self._text.split("\n"), 1):  # noqa: B007
             if (left := left - len(words.split())) < 0:
                 break
@@ -34,7 +35,8 @@ class Tokens:
 
     def keyword(self) -> str | None:
         """The statement that starts here, in lower case; None if none does."""
-        word, following = self.words[self.at].lower(), self.words[self.at + 1]
+        word = self.words[self.at].lower()
+        following = self.words[self.at + 1]
         if word == "start" and following.lower() in ("include", "exclude") and self.words[self.at + 2] == ":":
             return f"start {following.lower()}"
         return word if following == ":" else None

@@ -45,7 +45,8 @@ def _lines(model: POMDP | MDP, mdp: MDP) -> Iterator[str]:
             emissions.row.tolist(), emissions.col.tolist(), emissions.data.tolist(), strict=True
         ):
             yield f"O: {row // mdp.n_states} : {row % mdp.n_states} : {seen} {chance!r}"
-    rewards, rest = mdp.rewards, ": * : *" if isinstance(model, POMDP) else ": *"
+    rewards = mdp.rewards
+    rest = ": * : *" if isinstance(model, POMDP) else ": *"
     for state, action in np.argwhere(rewards).tolist():
         yield f"R: {action} : {state} {rest} {float(rewards[state, action])!r}"
 

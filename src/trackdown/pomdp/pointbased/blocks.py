@@ -42,14 +42,16 @@ class _Finder:
     def __init__(self, model: POMDP) -> None:
         self.model, self.sets = model, list[set[int]]()
         self.holders: dict[int, list[int]] = defaultdict(list)
-        self.waiting, self.known = deque[int](), dict[bytes, int]()
+        self.waiting = deque[int]()
+        self.known = dict[bytes, int]()
         self.room = 30 * model.mdp.n_states + 10_000
 
     def home(self, states: Array) -> int:
         """A block that holds these states and not many more; made or grown if need be."""
         if (key := states.tobytes()) not in self.known:
             listed = states.tolist()
-            wanted, near = set(listed), sorted({*self.holders[listed[0]], *self.holders[listed[-1]]})
+            wanted = set(listed)
+            near = sorted({*self.holders[listed[0]], *self.holders[listed[-1]]})
             limit = max(2 * len(wanted), len(wanted) + _SMALL)
             # Blocks can overlap, and so multiply without end. Out of room, the start's takes what is left.
             options = [(len(wanted - self.sets[k]), len(self.sets[k]), k) for k in near if len(self.sets[k]) <= limit]
@@ -72,24 +74,27 @@ class _Finder:
 
     def edges(self, block: int) -> tuple[Array, ...]:
         """Each edge's action, observation, target and size; then each entry's state and chance."""
-        model, n, width = self.model, self.model.mdp.n_states, self.model.mdp.n_actions
+        model = self.model
+        n = self.model.mdp.n_states
+        width = self.model.mdp.n_actions
         rows = (np.array(sorted(self.sets[block]))[:, None] * width + np.arange(width)).ravel()
         owners, entries = row_entries(model.moves.indptr, rows)
         reached = np.unique(rows[owners] % width * n + model.moves.indices[entries])
         owners, entries = row_entries(model.emissions.indptr, reached)
         keys = reached[owners] // n * len(model.observations) + model.emissions.indices[entries]
         order = np.argsort(keys, kind="stable")
-        states, (keys, firsts, sizes) = (
-            reached[owners][order] % n,
-            np.unique(keys[order], return_index=True, return_counts=True),
-        )
+        states = reached[owners][order] % n
+        keys, firsts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
         targets = np.array([self.home(states[first:end]) for first, end in pairwise([*firsts.tolist(), len(states)])])
         return *np.divmod(keys, len(model.observations)), targets, sizes, states, model.emissions.data[entries][order]
 
 
 def find_blocks(model: POMDP) -> Blocks:
     """The blocks that the start can lead to."""
-    finder, found, n, width = _Finder(model), {}, model.mdp.n_states, model.mdp.n_actions
+    finder = _Finder(model)
+    found = {}
+    n = model.mdp.n_states
+    width = model.mdp.n_actions
     finder.home(np.flatnonzero(model.mdp.start))
     visits = Counter[int]()
     while finder.waiting:
@@ -101,7 +106,8 @@ def find_blocks(model: POMDP) -> Blocks:
     parts = [found[block] for block in range(len(found))]
     actions, observations, targets, sizes, states, chances = map(np.concatenate, zip(*parts, strict=True))
     owners = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
-    members, firsts = np.concatenate([sorted(each) for each in finder.sets]), np.cumsum([0, *map(len, finder.sets)])
+    members = np.concatenate([sorted(each) for each in finder.sets])
+    firsts = np.cumsum([0, *map(len, finder.sets)])
     homes = np.repeat(targets, sizes)
     slots = (
         np.searchsorted(np.repeat(np.arange(len(parts)), np.diff(firsts)) * n + members, homes * n + states)

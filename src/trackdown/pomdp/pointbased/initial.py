@@ -38,8 +38,11 @@ def qmdp(model: POMDP) -> Policy:
 
 def upper_vectors(model: POMDP, horizon: int | None) -> Floats:
     """Hauskrecht's fast informed bound: as if each state were revealed one step late."""
-    mdp, moves, emissions = model.mdp, kernel_rows(model.moves), kernel_rows(model.emissions)
-    rewards, size = mdp.pairs.rewards.reshape(mdp.n_states, -1), len(model.observations)
+    mdp = model.mdp
+    moves = kernel_rows(model.moves)
+    emissions = kernel_rows(model.emissions)
+    rewards = mdp.pairs.rewards.reshape(mdp.n_states, -1)
+    size = len(model.observations)
     affordable = int(_INFORMING_WORK / (model.moves.nnz * model.emissions.nnz / len(rewards)))
     if horizon is not None:
         layers = np.zeros((horizon + 1, *rewards.shape))
@@ -59,7 +62,8 @@ def upper_vectors(model: POMDP, horizon: int | None) -> Floats:
 
 def lower_vectors(model: POMDP, horizon: int | None) -> tuple[Floats, Floats]:
     """What repeating each action for ever earns; and the floor, which is no more than any plan earns."""
-    mdp, (n, width) = model.mdp, (model.mdp.n_states, model.mdp.n_actions)
+    mdp = model.mdp
+    n, width = model.mdp.n_states, model.mdp.n_actions
     rewards = mdp.pairs.rewards.reshape(n, width)
     if horizon is not None:
         layers = np.zeros((horizon + 1, n, width))
@@ -80,7 +84,9 @@ def _inform(
     moves: Rows, emissions: Rows, n_observations: int, rewards: Floats, discount: float, later: Floats, vectors: Floats
 ) -> float:
     n, width = rewards.shape
-    sums, heard, change = np.zeros((n_observations, width)), np.empty(n_observations, np.intp), 0.0
+    sums = np.zeros((n_observations, width))
+    heard = np.empty(n_observations, np.intp)
+    change = 0.0
     marked = np.zeros(n_observations, np.bool_)
     for state in range(n):
         for action in range(width):

@@ -5,10 +5,10 @@ from scipy import sparse
 
 from trackdown.core.arrays import Array, Floats, Ints, kernel_rows
 from trackdown.pomdp.model import POMDP
-from trackdown.pomdp.pointbased import _search as kernels
-from trackdown.pomdp.pointbased import initial
-from trackdown.pomdp.pointbased._search import PAGE, Problem, Scratch, Store
+from trackdown.pomdp.pointbased import _beliefs, _lower, _trials, _upper, initial
+from trackdown.pomdp.pointbased import store as layout
 from trackdown.pomdp.pointbased.blocks import find_blocks
+from trackdown.pomdp.pointbased.store import PAGE, Problem, Scratch, Store
 from trackdown.pomdp.policy import Policy
 from trackdown.pomdp.rows import row_entries
 
@@ -26,7 +26,8 @@ class Search:
     def __init__(self, model: POMDP, horizon: int | None) -> None:
         mdp, self.model, self.horizon = model.mdp, model, horizon
         self.blocks = blocks = find_blocks(model)
-        (blind, self._floor), informed = initial.lower_vectors(model, horizon), initial.upper_vectors(model, horizon)
+        blind, self._floor = initial.lower_vectors(model, horizon)
+        informed = initial.upper_vectors(model, horizon)
         noise = 1e-14 * max(np.abs(blind).max(), np.abs(informed).max(), 1e-280)
         # Rounding in each backup adds up over the steps that still count.
         self.rounding = noise * (horizon or 1 / max(1 - mdp.discount, 1e-4))
@@ -34,9 +35,11 @@ class Search:
         self.problem = Problem(
             mdp.discount, int(horizon is not None), noise, rewards, kernel_rows(model.moves), informed
         )
-        widest, edges = int(np.diff(blocks.firsts).max()), int(np.diff(blocks.edge_firsts[:: mdp.n_actions]).max())
+        widest = int(np.diff(blocks.firsts).max())
+        edges = int(np.diff(blocks.edge_firsts[:: mdp.n_actions]).max())
         self._needs = np.array([1, widest, edges, 1, widest, edges, 1, PAGE * widest, 2])
-        self._depths, self._most_depths = 8, horizon or kernels.MAX_DEPTH
+        self._depths = 8
+        self._most_depths = horizon or layout.MAX_DEPTH
         self._scratch = Scratch(
             np.zeros(mdp.n_states), np.zeros(widest), np.zeros(mdp.n_states), np.zeros(widest + 4, np.uint32),
             np.zeros(widest + 4, np.uint32), np.zeros(widest + 4), np.zeros(PAGE), np.zeros(self._most_depths, np.intp),
@@ -46,13 +49,15 @@ class Search:
         states = blocks.members[: blocks.firsts[1]]
         self._node_at(0, np.flatnonzero(mdp.start[states]), mdp.start[mdp.start > 0])
         # These change nothing yet, but have the kernels compiled before the user's time limit starts to run.
-        kernels.move_corners(blocks, self.problem, self.store, self._scratch, self.store.corners)
-        kernels.prune_points(blocks, self.problem, self.store, self._scratch, False)
+        _upper.move_corners(blocks, self.problem, self.store, self._scratch, self.store.corners)
+        _upper.prune_points(blocks, self.problem, self.store, self._scratch, False)
 
     def _first_store(self, blind: Floats) -> Store:
         """One vector for each shelf and action: that action, again and again."""
-        blocks, (layers, _, width), count = self.blocks, blind.shape, len(self.blocks.firsts) - 1
-        vectors = np.zeros(layers * count * width, kernels.VECTOR)
+        blocks = self.blocks
+        layers, _, width = blind.shape
+        count = len(self.blocks.firsts) - 1
+        vectors = np.zeros(layers * count * width, layout.VECTOR)
         vectors["shelf"], vectors["action"] = np.divmod(np.arange(len(vectors)), width)
         layer, block = np.divmod(vectors["shelf"], count)
         owners, members = row_entries(blocks.firsts, block)
@@ -63,16 +68,17 @@ class Search:
         successors = ((layer[owners] + self.problem.stride) * count + blocks.targets[edges]) * width + vectors[
             "action"
         ][owners]
-        counts, pages = np.zeros(kernels.COUNTS, np.intp), -(-width // PAGE) * layers
-        counts[[kernels.VECTORS, kernels.VALUES, kernels.SUCCESSORS]] = len(vectors), len(values), len(successors)
+        counts = np.zeros(layout.COUNTS, np.intp)
+        pages = -(-width // PAGE) * layers
+        counts[[layout.VECTORS, layout.VALUES, layout.SUCCESSORS]] = len(vectors), len(values), len(successors)
         store = Store(
-            counts, np.empty(0, kernels.NODE), np.empty((0, 2, width)), np.empty(0, np.uint32), np.empty(0),
-            np.empty(0, kernels.LINK), vectors, values, successors.astype(np.int32),
-            np.empty(pages * count, kernels.PAGE_HEAD), np.empty((pages * count, PAGE), np.int32),
-            np.empty(pages * PAGE * len(blocks.members)), np.empty(0, kernels.POINT), np.full(layers * count, -1),
+            counts, np.empty(0, layout.NODE), np.empty((0, 2, width)), np.empty(0, np.uint32), np.empty(0),
+            np.empty(0, layout.LINK), vectors, values, successors.astype(np.int32),
+            np.empty(pages * count, layout.PAGE_HEAD), np.empty((pages * count, PAGE), np.int32),
+            np.empty(pages * PAGE * len(blocks.members)), np.empty(0, layout.POINT), np.full(layers * count, -1),
             np.full(layers * count, -1), self.problem.informed.max(axis=2), np.zeros(2**18, np.int32),
         )  # fmt: skip
-        kernels.shelve_all(blocks, store, np.arange(len(vectors)))
+        _lower.shelve_all(blocks, store, np.arange(len(vectors)))
         self._first_vectors = len(vectors)
         return store
 
@@ -93,7 +99,8 @@ class Search:
 
     def _make_room(self, backups: int) -> Ints:
         """Grow the pools to take so many more backups. Returns how far each may fill before that no longer holds."""
-        grown, wanted = {}, self.store.counts[: kernels.POOLS] + 2 * backups * self._needs
+        grown = {}
+        wanted = self.store.counts[: layout.POOLS] + 2 * backups * self._needs
         for size, names in zip(wanted, _POOLS, strict=True):
             for name in names if len(getattr(self.store, names[0])) < size else ():
                 old = getattr(self.store, name)
@@ -108,34 +115,36 @@ class Search:
         scratch, size = self._scratch, len(slots)
         scratch.slots[:size], scratch.weights[:size] = slots, weights
         scratch.states[:size] = self.blocks.members[self.blocks.firsts[shelf] + slots]
-        node = kernels.find_node(self.blocks, self.problem, self.store, scratch, shelf, size, 1.0)
-        kernels.back_up(self.blocks, self.problem, self.store, scratch, node, True)
+        node = _beliefs.find_node(self.blocks, self.problem, self.store, scratch, shelf, size, 1.0)
+        _trials.back_up(self.blocks, self.problem, self.store, scratch, node, True)
         return node
 
     def advance(self, gap: float, work: int) -> bool:
         """Search for about `work` machine cycles. Returns False if nothing can be improved any more."""
-        counts, limits = self.store.counts, self._make_room(self._depths + 1)
-        before, depths = counts[kernels.CHANGES], min(self._depths, self._most_depths)
-        deepest = kernels.run_trials(self.blocks, self.problem, self.store, self._scratch, gap, work, limits, depths)
-        if counts[kernels.VECTORS] - self._first_vectors + counts[kernels.SERIAL] > self._tidy_at:
+        counts = self.store.counts
+        limits = self._make_room(self._depths + 1)
+        before = counts[layout.CHANGES]
+        depths = min(self._depths, self._most_depths)
+        deepest = _trials.run_trials(self.blocks, self.problem, self.store, self._scratch, gap, work, limits, depths)
+        if counts[layout.VECTORS] - self._first_vectors + counts[layout.SERIAL] > self._tidy_at:
             self._tidy()
         if deepest == depths < self._most_depths:
             self._depths = min(self._depths * 3 // 2, self._most_depths)
             return True
-        return bool(counts[kernels.CHANGES] > before)
+        return bool(counts[layout.CHANGES] > before)
 
     def _in_use(self) -> Ints:
         """The vectors that are some node's best, and those of the start, so that no shelf is empty."""
         return np.union1d(
-            self.store.nodes["best"][: self.store.counts[kernels.NODES]].clip(0), np.arange(self._first_vectors)
+            self.store.nodes["best"][: self.store.counts[layout.NODES]].clip(0), np.arange(self._first_vectors)
         )
 
     def _tidy(self) -> None:
         """Vectors that leave the shelves stay in the store, because plans that are kept depend on them."""
         blocks, counts = self.blocks, self.store.counts
-        self._tidy_at = 1.3 * (counts[kernels.VECTORS] - self._first_vectors + counts[kernels.SERIAL]) + 64
-        kernels.prune_points(blocks, self.problem, self.store, self._scratch, False)
-        if self.horizon is None and len(blocks.members) <= min(_CORNER_STATES, counts[kernels.SERIAL] / 16):
+        self._tidy_at = 1.3 * (counts[layout.VECTORS] - self._first_vectors + counts[layout.SERIAL]) + 64
+        _upper.prune_points(blocks, self.problem, self.store, self._scratch, False)
+        if self.horizon is None and len(blocks.members) <= min(_CORNER_STATES, counts[layout.SERIAL] / 16):
             corners = self.store.corners.copy()
             for place, block in enumerate(
                 np.repeat(np.arange(len(blocks.firsts) - 1), np.diff(blocks.firsts)).tolist()
@@ -144,18 +153,24 @@ class Search:
                 corners[0, blocks.members[place]] = min(
                     corners[0, blocks.members[place]], self.store.nodes[node]["upper"]
                 )
-            kernels.move_corners(blocks, self.problem, self.store, self._scratch, corners)
-        kernels.shelve_all(blocks, self.store, self._in_use())
+            _upper.move_corners(blocks, self.problem, self.store, self._scratch, corners)
+        _lower.shelve_all(blocks, self.store, self._in_use())
 
     def policy(self) -> Policy:
         """The start's plan, each node's best, and all that those depend on."""
-        blocks, store, mdp, total = self.blocks, self.store, self.model.mdp, self.store.counts[kernels.VECTORS]
-        root, bests = store.nodes[0]["best"], np.unique(store.nodes["best"][: store.counts[kernels.NODES]])
-        order, stand_ins = np.empty(total, np.intp), np.full(total, -1)
+        blocks = self.blocks
+        store = self.store
+        mdp = self.model.mdp
+        total = self.store.counts[layout.VECTORS]
+        root = store.nodes[0]["best"]
+        bests = np.unique(store.nodes["best"][: store.counts[layout.NODES]])
+        order = np.empty(total, np.intp)
+        stand_ins = np.full(total, -1)
         roots = np.append(root, bests[(bests >= 0) & (bests != root)])
         order[: len(roots)] = roots
-        order = order[: kernels.needed_vectors(blocks, self.problem, store, order, len(roots), stand_ins)]
-        numbers, plans = np.zeros(total, np.int32), store.vectors[order]
+        order = order[: _lower.needed_vectors(blocks, self.problem, store, order, len(roots), stand_ins)]
+        numbers = np.zeros(total, np.int32)
+        plans = store.vectors[order]
         numbers[order] = np.arange(1, len(order) + 1)
         steps, block = np.divmod(plans["shelf"], len(blocks.firsts) - 1)
 

@@ -104,9 +104,13 @@ def _focus(states: Array, weights: Floats, shelves: Shelves, scratch: Scratch) -
 @inlined
 def _search(shelves: Shelves, scratch: Scratch, heavy: int, shelf: int) -> int:
     """The best vector on a shelf for the heavy states."""
-    first, width = shelves.starts[shelf], _index(shelves.starts[shelf + 1] - shelves.starts[shelf])
+    first = shelves.starts[shelf]
+    width = _index(shelves.starts[shelf + 1] - shelves.starts[shelf])
     base = _index(first * shelves.vectors.shape[1])
-    scores, blocks, states, weights = (scratch.scores, shelves.blocks, scratch.heavy_states, scratch.heavy_weights)
+    scores = scratch.scores
+    blocks = shelves.blocks
+    states = scratch.heavy_states
+    weights = scratch.heavy_weights
     for i in range(width):
         scores[i] = 1
     for k in range(0, heavy, 4):
@@ -261,6 +265,7 @@ def add_changes(plans: Array, usual: Array, by_symbol: Rows, stops: Array, shelv
                 continue
             gained = stops[~new] if new < 0 else shelves.vectors[new]
             lost = stops[~old] if old < 0 else shelves.vectors[old]
-            states, own = columns[starts[symbol] : starts[symbol + 1]], chances[starts[symbol] : starts[symbol + 1]]
+            states = columns[starts[symbol] : starts[symbol + 1]]
+            own = chances[starts[symbol] : starts[symbol + 1]]
             add_plan(states, states, own, gained, 1.0, shelves.offset * (new >= 0), earnings[b])
             add_plan(states, states, own, lost, -1.0, shelves.offset * (old >= 0), earnings[b])

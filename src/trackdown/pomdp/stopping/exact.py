@@ -68,7 +68,9 @@ def _branch(predicted: Sparse, by_state: Sparse) -> tuple[Ints, Sparse]:
     prior = predicted.tocoo()
     heard = by_state[prior.col].tocoo()
     weights = prior.data[heard.row] * heard.data
-    entry, symbol, weights = heard.row[weights > 0], heard.col[weights > 0], weights[weights > 0]
+    entry = heard.row[weights > 0]
+    symbol = heard.col[weights > 0]
+    weights = weights[weights > 0]
     pairs, rows = np.unique(prior.row[entry].astype(np.int64) * by_state.shape[1] + symbol, return_inverse=True)
     children = sparse.csr_array((weights, (rows, prior.col[entry])), shape=(len(pairs), predicted.shape[1]))
     return pairs // by_state.shape[1], children

@@ -17,16 +17,21 @@ def as_pomdp(problem: StoppingProblem) -> POMDP:
     Its states are "begin", the problem's own at each step, and "end". Its actions are the problem's, and then
     waiting. Before the first chance every action waits; at the last, waiting takes action 0.
     """
-    hmm, steps, n, width = problem.hmm, problem.steps, problem.hmm.n_states, problem.rewards.shape[1]
+    hmm = problem.hmm
+    steps = problem.steps
+    n = problem.hmm.n_states
+    width = problem.rewards.shape[1]
     table = None if (listed := hmm.emission.table()) is None else merge_proportional(sparse.csr_array(listed.T)).T
     if table is None or table.nnz * steps * (width + 1) > _MOST_ENTRIES:
         raise InputError("this problem has too many observations to become a POMDP")
-    size, clock = steps * n + 2, np.repeat(np.arange(1, steps + 1), n)
+    size = steps * n + 2
+    clock = np.repeat(np.arange(1, steps + 1), n)
     onward = sparse.kron(sparse.eye_array(steps, k=1), hmm.chain.matrix(), format="csr")
     begin = sparse.csr_array(np.append(hmm.start, np.zeros((steps - 1) * n))[None])
 
     def transition(stops: np.ndarray) -> sparse.csr_array:
-        going, ending = sparse.diags_array(1.0 - stops) @ onward, sparse.csr_array(1.0 * stops[:, None])
+        going = sparse.diags_array(1.0 - stops) @ onward
+        ending = sparse.csr_array(1.0 * stops[:, None])
         return sparse.block_array(
             [[sparse.csr_array((1, 1)), begin, None], [None, going, ending], [None, None, [[1.0]]]], format="csr"
         )

@@ -68,7 +68,8 @@ class PlannedPolicy(StoppingPolicy):
             if (unlisted := np.isnan(exact)).any():
                 fresh = exact_waiting(self.problem, self.channel, beliefs[unlisted], chances_left)
                 exact[unlisted] = np.nan if fresh is None else fresh
-            waiting, close = np.where(np.isnan(exact), waiting, exact), close & np.isnan(exact)
+            waiting = np.where(np.isnan(exact), waiting, exact)
+            close = close & np.isnan(exact)
         if close.any():
             waiting[close] = self.lookahead(chances_left).waiting(beliefs[close], rough=True)[0]
         return waiting

@@ -67,11 +67,15 @@ class StoppingPolicy(ABC):
     def run(self, beliefs: Floats) -> tuple[Ints, Ints, Floats]:
         """Play runs, given `problem.beliefs`. Returns each one's chance taken, action and expected reward."""
         chances, runs, _ = beliefs.shape
-        taken, actions, rewards = np.empty(runs, np.intp), np.empty(runs, np.intp), np.empty(runs)
+        taken = np.empty(runs, np.intp)
+        actions = np.empty(runs, np.intp)
+        rewards = np.empty(runs)
         running = np.arange(runs)
         for chance in range(chances):
             decisions = self.decide(beliefs[chance, running], chances - chance)
-            taken[running], actions[running], rewards[running] = chance, decisions.actions, decisions.now
+            taken[running] = chance
+            actions[running] = decisions.actions
+            rewards[running] = decisions.now
             running = running[~decisions.stops]
         return taken, actions, rewards
 

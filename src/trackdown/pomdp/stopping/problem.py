@@ -79,7 +79,8 @@ class StoppingProblem:
 
     def best_stops(self, beliefs: Floats) -> tuple[Ints, Floats]:
         """The best action in each of (n, states) beliefs, and its expected reward."""
-        actions, values = np.empty(len(beliefs), np.intp), np.empty(len(beliefs))
+        actions = np.empty(len(beliefs), np.intp)
+        values = np.empty(len(beliefs))
         _backups.best_stops(kernel_array(beliefs), self.reward_rows, self.rewards.shape[1], actions, values)
         return actions, values
 

@@ -83,7 +83,8 @@ def solve_stopping(
     rng = generator(rng)
     progress("Planning", 0, problem.chances)
     policy = PlannedPolicy(problem, Channel.build(problem.hmm.emission, rng), [])
-    waits, states = max(problem.chances - 1, 1), problem.hmm.n_states
+    waits = max(problem.chances - 1, 1)
+    states = problem.hmm.n_states
     pilot = problem.sample_beliefs(16, rng, chances=1)[0]
     work = waits * policy.lookahead(2).waiting(pilot)[1] / len(pilot)
     points = max(
@@ -106,7 +107,8 @@ def solve_stopping(
 
 
 def _plan_stage(policy: PlannedPolicy, chances_left: int, points: int, work: float, rng: np.random.Generator) -> Stage:
-    problem, lookahead = policy.problem, policy.lookahead(chances_left)
+    problem = policy.problem
+    lookahead = policy.lookahead(chances_left)
 
     def sample(count: int, rng: np.random.Generator) -> Floats:
         return np.array(problem.sample_beliefs(count, rng, chances=problem.chances - chances_left + 1)[-1])
