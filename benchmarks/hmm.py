@@ -74,14 +74,14 @@ def run(options):
 
 def _compare(name, model, lengths, targets, peers):
     y = model.sample(lengths, rng=1).observations
+    given = lengths if len(lengths) > 1 else None
     ours = (
-        lambda: model.log_likelihood(y, lengths),
-        lambda: model.smooth(y, lengths).beliefs,
-        lambda: model.viterbi(y, lengths).path,
-        lambda: em_step(model, y, lengths)[0].transition,
+        lambda: model.log_likelihood(y, given),
+        lambda: model.smooth(y, given).beliefs,
+        lambda: model.viterbi(y, given).path,
+        lambda: em_step(model, y, given)[0].transition,
     )
-    # The ten steps measure the cost of a call, checks included. A function compiled by JAX has none of those.
-    rivals = {peer: jobs(model, y, lengths) for peer, jobs in peers.items() if len(y) > 10 or peer == "hmmlearn"}
+    rivals = {peer: jobs(model, y, lengths) for peer, jobs in peers.items()}
     if sparse.issparse(model.transition):
         rivals["scipy"] = scipy_jobs(model, y, lengths)
     for index, (job, target) in enumerate(zip(JOBS, targets, strict=True)):

@@ -9,9 +9,11 @@ from scipy.sparse import csr_array, issparse
 
 from trackdown.core.arrays import Floats, Matrix, MatrixLike
 from trackdown.core.errors import InputError
+from trackdown.core.jit import lean
 
 # Wide enough for float32 and six printed digits, and too narrow for a forgotten entry.
 SUM_TOLERANCE = 1e-5
+_ROUNDING = 1e-13
 
 
 def whole_number(value: object, name: str, *, least: int = 1) -> int:
@@ -88,6 +90,8 @@ def normalise_rows(table: Matrix, describe: Callable[[int], str], *, empty: Any 
 
     `empty` marks the rows that are zero on purpose.
     """
+    if empty is False and isinstance(table, np.ndarray) and table.flags.carray and _is_stochastic(table):
+        return
     entries = table.reshape(-1) if isinstance(table, np.ndarray) else table.data
     if entries.size and not entries.min() >= 0:
         first = int(np.argmin(entries >= 0))
@@ -102,8 +106,20 @@ def normalise_rows(table: Matrix, describe: Callable[[int], str], *, empty: Any 
     if errors.max() > SUM_TOLERANCE:
         row = int(np.argmax(errors > SUM_TOLERANCE))
         raise InputError(f"{describe(row)} sums to {sums[row]:.9g}, not 1")
-    if errors.max() > 1e-13:
+    if errors.max() > _ROUNDING:
         entries /= np.repeat(sums, table.shape[1] if isinstance(table, np.ndarray) else np.diff(table.indptr))
+
+
+@lean
+def _is_stochastic(table: Floats) -> bool:
+    faults = 0
+    for row in range(len(table)):
+        total = 0.0
+        for column in range(table.shape[1]):
+            total += table[row, column]
+            faults += table[row, column] < 0
+        faults += not abs(total - 1) < _ROUNDING
+    return faults == 0
 
 
 def likelihoods(values: Any, shape: int | tuple[int, ...], name: str = "likelihoods") -> Floats:

@@ -10,32 +10,46 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+# Sums may be reordered, which lets them vectorise. Infinities stay: log-probabilities have them.
+_SETTINGS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "no_cfunc_wrapper": True,
+}
+
+
 def _compiler(**options: Any) -> Callable[[_Function], _Function]:
     def compile_lazily(function: _Function) -> _Function:
-        # Sums may be reordered, which lets them vectorise. Infinities stay: log-probabilities have them.
-        settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
         compiled: _Function
         try:
-            compiled = numba.njit(cache=True, **settings | options)(function)
+            compiled = numba.njit(cache=True, nogil=True, **_SETTINGS | options)(function)
         except RuntimeError:  # No folder can hold the cache.
-            compiled = numba.njit(**settings | options)(function)
+            compiled = numba.njit(nogil=True, **_SETTINGS | options)(function)
         return compiled
 
     return compile_lazily
 
 
-# May allocate arrays.
+def _part(**options: Any) -> Callable[[_Function], _Function]:
+    """An entry for Python takes as long to compile as a small kernel does, so what only kernels call has none."""
+    return cast("Callable[[_Function], _Function]", register_jitable(_nrt=False, **_SETTINGS | options))
+
+
+# For Python to call. May allocate arrays.
 kernel = _compiler()
 # Allocates nothing, and so counts no references: in a short loop that counting is most of the time.
 lean = _compiler(_nrt=False)
-# A lean kernel that is compiled into each of its callers.
-inlined = _compiler(_nrt=False, forceinline=True)
+# Lean, and only for other kernels to call.
+part = _part()
+# A part that is compiled into each of its callers.
+inlined = _part(forceinline=True)
 # Adds in the order written. A sparse row is too short to repay vectorising, which would halve its speed.
-inlined_in_order = _compiler(_nrt=False, forceinline=True, fastmath={"contract"})
+inlined_in_order = _part(forceinline=True, fastmath={"contract"})
 
 
 def fixed_types(compiled: _Function) -> _Function:

@@ -24,7 +24,7 @@ class RowSampler:
 
     def draw_one(self, row: int, rng: np.random.Generator) -> int:
         """One column of one row."""
-        return pick(*self.tables, int(row), rng.random())
+        return _draw_one(*self.tables, int(row), rng.random())
 
     def walk(self, firsts: Ints, bounds: Ints, rng: np.random.Generator, *, stride: int = 0) -> Ints:
         """Follow a chain from each of `firsts`; walk k fills ``bounds[k]:bounds[k + 1]`` of the result.
@@ -100,6 +100,11 @@ def scan(chances: Floats, uniform: float) -> int:
         chosen = max(chosen, entry * ((uniform >= 0) & (chances[entry] > 0)))
         uniform -= chances[entry]
     return chosen
+
+
+@lean
+def _draw_one(starts: Array, chances: Floats, outcomes: Array, row: int, uniform: float) -> int:
+    return pick(starts, chances, outcomes, row, uniform)
 
 
 @lean

@@ -7,13 +7,13 @@ shifted products, which vectorise. `shifts` are the moves as offsets in it.
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.jit import kernel, lean
+from trackdown.core.jit import kernel, part
 from trackdown.core.loops import dot, first_largest
 
 _index = np.uint64
 
 
-@lean
+@part
 def _spread(cloud: Array, law: Array, width: int, moved: Array) -> None:
     stride, one = _index(width), _index(1)
     north, east, south, west, stay = law[0], law[1], law[2], law[3], law[4]

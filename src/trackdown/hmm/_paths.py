@@ -5,14 +5,14 @@ from math import exp, inf
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.jit import inlined, lean
+from trackdown.core.jit import inlined, lean, part
 from trackdown.core.loops import first_largest, larger
 from trackdown.core.sampling import scan
 
 _index = np.uint64
 
 
-@lean
+@part
 def _dense_step(weights: Floats, matrix: int, before: Floats, after: Floats) -> None:
     n = _index(len(after))
     for j in range(n):

@@ -18,7 +18,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.jit import inlined, lean
+from trackdown.core.jit import inlined, lean, part
 from trackdown.core.loops import smaller
 
 FAINT = 1e-150  # The product of two numbers above this cannot underflow.
@@ -79,7 +79,7 @@ def _entries(starts: Array, n: int, matrix: int, state: int) -> tuple[int, int, 
     return matrix * n * n + state, n, n
 
 
-@lean
+@part
 def _repair_prediction(
     weights: Floats, starts: Array, sources: Array, matrix: int, before: Floats, after: Floats
 ) -> None:
@@ -125,7 +125,7 @@ def _add_rows(factors: Floats, rows: Floats, base: int, sums: Floats, upwards: b
             sums[j] += a * rows[p + _index(j)]
 
 
-@lean
+@part
 def _dense_product(weights: Floats, matrix: int, step: int, before: Floats, after: Floats) -> None:
     for j in range(len(after)):
         after[j] = 0.0
@@ -133,7 +133,7 @@ def _dense_product(weights: Floats, matrix: int, step: int, before: Floats, afte
     _add_rows(before, weights, matrix * len(after) ** 2, after, len(after) > 256 and step % 2 == 1)
 
 
-@lean
+@part
 def _sparse_product(weights: Floats, starts: Array, sources: Array, matrix: int, before: Floats, after: Floats) -> None:
     base = _index(matrix * len(after))
     entry = starts[base]
@@ -183,7 +183,7 @@ def _needs_logs(a: float, b: float) -> bool:
     return ((a * b < FAINT) | (a < 0)) & (a != 0) & (b != 0)
 
 
-@lean
+@part
 def _repair_product(left: Floats, right: Floats, product: Floats) -> float:
     total = 0.0
     for j in range(len(product)):
@@ -193,7 +193,7 @@ def _repair_product(left: Floats, right: Floats, product: Floats) -> float:
     return total
 
 
-@lean
+@part
 def _rescale(vector: Floats, total: float) -> float:
     """Make `vector` sum to 1, given the `total` of its plain entries. Returns the log of the old sum."""
     if total >= _SOLID:
@@ -306,13 +306,27 @@ def forward(
 
 
 @lean
+def predict(
+    weights: Floats, starts: Array, sources: Array, matrix: int, step: int, before: Floats, after: Floats
+) -> None:
+    """`propagate`, for one step from Python."""
+    propagate((), weights, starts, sources, True, matrix, step, before, after)
+
+
+@lean
+def unpack_belief(packed: Floats, belief: Floats) -> None:
+    """`unpack`, for a vector that sums to 1."""
+    unpack((), packed, 1.0, True, belief)
+
+
+@lean
 def condition(prior: Floats, table: Floats, rows: Ints, posterior: Floats) -> float:
     """Bayes' rule for the first step of the evidence. Returns its log-likelihood."""
     total, shrunk, _ = weigh((), prior, table[rows[0]], posterior, _DRIFT)
     return shrunk + _rescale(posterior, total)
 
 
-@lean
+@part
 def _count_in_logs(
     weights: Floats, starts: Array, sources: Array, behind: Floats, ahead: Floats, log_sum: float, counts: Floats
 ) -> None:
@@ -323,7 +337,7 @@ def _count_in_logs(
             counts[entry] += exp(_log_of(behind[state]) + _log_of(weights[entry]) + _log_of(ahead[target]) - log_sum)
 
 
-@lean
+@part
 def _count_block(filled: int, behinds: Floats, aheads: Floats, n: int, pairs: Floats) -> None:
     for j in range(n):
         _add_rows(aheads[j * BLOCK : j * BLOCK + filled], behinds, 0, pairs[j * n : (j + 1) * n], False)

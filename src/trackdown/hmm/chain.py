@@ -13,8 +13,7 @@ from trackdown.core.arrays import Array, Floats, Ints, Matrix, MatrixLike, froze
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.sampling import RowSampler
-from trackdown.hmm._recursions import FAINT
-from trackdown.hmm.evidence import unpacked_logs
+from trackdown.hmm.evidence import any_faint, unpacked_logs
 
 # Below this share of nonzeros, a dense matrix runs faster as a sparse one.
 _SPARSE_SHARE = 0.08
@@ -109,6 +108,11 @@ class Chain:
         weights, starts, sources, _ = self.onward
         return _aligned(unpacked_logs(weights)), starts, sources
 
+    @cached_property
+    def ones(self) -> Floats:
+        """The likelihood of what follows the last step."""
+        return np.ones(self.n_states)
+
     def transposed(self) -> "Chain":
         """For the recursions only: the chain whose `onward` is our `back`, and the other way round."""
         other = copy(self)
@@ -152,7 +156,7 @@ class Chain:
                 source = entries.row % n
                 stacked = sparse.csr_array((entries.data, (entries.row - source + entries.col, source)), stacked.shape)
             starts, sources, weights = kernel_rows(stacked)
-        return Layout(weights, starts, sources, bool(((weights < FAINT) & (weights > 0)).any()))
+        return Layout(weights, starts, sources, any_faint(weights))
 
 
 def _is_stack(transition: Any) -> bool:

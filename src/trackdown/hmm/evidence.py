@@ -74,11 +74,17 @@ def _all_plain(values: Floats) -> bool:
 
 
 @lean
-def _pack_plain(values: Floats) -> None:
+def any_faint(values: Floats) -> bool:
+    """Whether packing would change any of these plain numbers."""
     faint = 0
     for i in range(len(values)):
         faint += (values[i] > 0) & (values[i] < FAINT)
-    for i in range(len(values) if faint else 0):
+    return faint > 0
+
+
+@lean
+def _pack_plain(values: Floats) -> None:
+    for i in range(len(values) if any_faint(values) else 0):
         if 0 < values[i] < FAINT:
             values[i] = np.log(values[i])
 

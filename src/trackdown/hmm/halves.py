@@ -59,7 +59,7 @@ def pays(chain: Chain, batch: Batch) -> bool:
 def log_likelihood(start: Floats, chain: Chain, emission: Emission, observations: Array) -> float:
     """Of one sequence."""
     halves = _halves(start, chain, emission, observations)
-    ends = np.empty((2, 2, chain.n_states))
+    ends = _scratches(chain.n_states)
     totals = side_by_side(lambda k: passes.forward(*halves[k], passes.NO_BELIEFS, ends[k]))
     return _joined(totals, ends, halves[0])
 
@@ -78,7 +78,7 @@ def smooth(
 def _smooth(halves: list[_Half], beliefs: Floats, count: bool) -> tuple[Floats, Floats]:
     chain, seam = halves[0].chain, len(halves[0].observations)
     parts = beliefs[:seam], beliefs[seam:]
-    ends = np.empty((2, 2, chain.n_states))
+    ends = _scratches(chain.n_states)
     evidence, totals = zip(*side_by_side(lambda k: passes.filter_packed(*halves[k], parts[k], ends[k])), strict=True)
     if (total := _joined(list(totals), ends, halves[0])) == -np.inf:
         raise ImpossibleEvidenceError(seam)
@@ -103,8 +103,13 @@ def _halves(start: Floats, chain: Chain, emission: Emission, observations: Array
     late = observations[middle:][::-1]
     return [
         _Half(start, chain, emission, early, Batch.whole(len(early))),
-        _Half(np.ones(chain.n_states), chain.transposed(), _Backwards(emission), late, Batch.whole(len(late))),
+        _Half(chain.ones, chain.transposed(), _Backwards(emission), late, Batch.whole(len(late))),
     ]
+
+
+def _scratches(n_states: int) -> Floats:
+    """Two rows for each half, a page apart: cores that write next to each other take turns."""
+    return np.empty((2, 3 + 512 // n_states, n_states))[:, :2]
 
 
 def _joined(totals: list[Floats], ends: Floats, early: _Half) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
+from math import fsum
 from typing import Any
 
 import numpy as np
@@ -118,7 +119,7 @@ class HMM:
 
     def log_likelihood(self, observations: Any, lengths: ArrayLike | None = None) -> float:
         """``log p(observations)``, or -inf if they are impossible. Memory does not grow with their length."""
-        return float(self._forward(*self.split(observations, lengths), passes.NO_BELIEFS).sum())
+        return fsum(self._forward(*self.split(observations, lengths), passes.NO_BELIEFS).tolist())
 
     def filter(self, observations: Any, lengths: ArrayLike | None = None) -> Posterior:
         """The belief at each step, given the observations up to and including it."""
@@ -240,7 +241,7 @@ class HMM:
 
     def _each_batch(self, run: Callable[[Batch], Floats], bounds: Ints) -> Floats:
         if len(bounds) == 2:
-            return run(Batch(slice(0, bounds[1]), slice(0, 1), bounds, alone=True))
+            return run(Batch(slice(0, bounds.item(1)), slice(0, 1), bounds, True))
         return np.concatenate(list(parallel_map(run, batches(bounds, self.n_states))))
 
     def __repr__(self) -> str:

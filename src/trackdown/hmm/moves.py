@@ -11,8 +11,8 @@ from trackdown.core.arrays import Array, Floats, Ints, Matrix, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
 from trackdown.core.sampling import scan
-from trackdown.hmm._recursions import FAINT
 from trackdown.hmm.chain import Chain, Layout
+from trackdown.hmm.evidence import any_faint
 
 
 class Moves:
@@ -50,8 +50,7 @@ class _Weighted(Chain):
     def __init__(self, moves: Moves, chances: Floats) -> None:
         if chances.shape != moves.successors.shape:
             raise InputError(f"chances must have shape {moves.successors.shape}, not {chances.shape}")
-        if not _is_stochastic(chances):
-            checks.normalise_rows(chances, "chances, row {},".format)
+        checks.normalise_rows(chances, "chances, row {},".format)
         self._moves, self._chances = moves, chances
         self.n_states = len(chances)
         self.n_matrices = 1
@@ -67,33 +66,13 @@ class _Weighted(Chain):
     @cached_property
     def onward(self) -> Layout:
         weights = self._chances.take(self._moves.order)
-        return Layout(weights, self._moves.starts, self._moves.sources, _any_faint(weights))
+        return Layout(weights, self._moves.starts, self._moves.sources, any_faint(weights))
 
     def draw(self, states: Array, step: int, rng: np.random.Generator) -> Ints:
         flat = kernel_array(states, np.intp).ravel()
         drawn = np.empty(states.size, np.intp)
         _draw_each(self._moves.successors, self._chances, flat, rng.random(states.size), drawn)
         return drawn.reshape(states.shape)
-
-
-@lean
-def _is_stochastic(chances: Floats) -> bool:
-    faults = 0
-    for state in range(len(chances)):
-        total = 0.0
-        for move in range(chances.shape[1]):
-            total += chances[state, move]
-            faults += chances[state, move] < 0
-        faults += not abs(total - 1) < 1e-13
-    return faults == 0
-
-
-@lean
-def _any_faint(weights: Floats) -> bool:
-    faint = 0
-    for k in range(len(weights)):
-        faint += (weights[k] > 0) & (weights[k] < FAINT)
-    return faint > 0
 
 
 @lean

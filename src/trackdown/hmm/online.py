@@ -58,7 +58,7 @@ class Filter:
     def belief(self) -> Floats:
         """The distribution of the state now, shape (states,)."""
         belief = np.empty(len(self._packed))
-        _recursions.unpack((), self._packed, 1.0, True, belief)
+        _recursions.unpack_belief(self._packed, belief)
         return belief
 
     def update(self, observation: Any) -> Floats:

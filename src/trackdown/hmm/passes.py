@@ -11,6 +11,7 @@ from trackdown.hmm.evidence import Evidence, unpacked_logs
 from trackdown.hmm.sequences import Batch, window_size
 
 NO_BELIEFS = np.empty((0, 0))
+_NO_STEPS = np.empty(0, np.intp)
 
 
 def unrolling(layout: Layout, n_states: int, steps: int) -> tuple[int, ...]:
@@ -23,7 +24,7 @@ def predict(chain: Chain, step: int, packed: Floats) -> Floats:
     chain.check_reaches(step + 1)
     weights, starts, sources, _ = chain.onward
     predicted = np.empty(len(packed))
-    _recursions.propagate((), weights, starts, sources, True, step if chain.varying else 0, step, packed, predicted)
+    _recursions.predict(weights, starts, sources, step if chain.varying else 0, step, packed, predicted)
     return predicted
 
 
@@ -42,11 +43,12 @@ def forward(
     of `scratch` is left with the last packed belief.
     """
     scratch = np.empty((2, chain.n_states)) if scratch is None else scratch
-    totals = np.zeros(len(batch.bounds) - 1)
-    for window in spans(len(observations), window_size(chain.n_states)):
-        if window.start:
-            prior = predict(chain, window.start - 1, scratch[0])
-        totals += _sweep(prior, chain, emission.evidence(observations[window]), batch, window, beliefs[window], scratch)
+    size = window_size(chain.n_states)
+    totals = _sweep(prior, chain, emission.evidence(observations[:size]), batch, 0, beliefs[:size], scratch)
+    for first in range(size, len(observations), size):
+        window = slice(first, first + size)
+        prior = predict(chain, first - 1, scratch[0])
+        totals += _sweep(prior, chain, emission.evidence(observations[window]), batch, first, beliefs[window], scratch)
     return totals
 
 
@@ -55,7 +57,7 @@ def _sweep(
     chain: Chain,
     evidence: Evidence,
     batch: Batch,
-    window: slice,
+    first: int,
     beliefs: Floats,
     scratch: Floats,
     *,
@@ -66,11 +68,11 @@ def _sweep(
     bounds = batch.bounds if len(rows) == steps else np.array([0, len(rows)])
     totals = np.empty(len(bounds) - 1)
     impossible = _recursions.forward(
-        unrolling(chain.onward, chain.n_states, steps), *chain.onward, window.start if chain.varying else -1,
+        unrolling(chain.onward, chain.n_states, steps), *chain.onward, first if chain.varying else -1,
         prior, table, rows, bounds, packed, beliefs, scratch, totals,
     )  # fmt: skip
     if impossible >= 0 and len(beliefs):
-        raise batch.impossible(window.start + impossible)
+        raise batch.impossible(first + impossible)
     return totals if log_scales is None else totals + np.add.reduceat(log_scales, bounds[:-1])
 
 
@@ -86,14 +88,14 @@ def filter_packed(
     """Fill `beliefs` with packed filtered ones. Returns the evidence, for the way back, and the log-likelihoods."""
     evidence = emission.evidence(observations)
     scratch = np.empty((2, chain.n_states)) if scratch is None else scratch
-    return evidence, _sweep(prior, chain, evidence, batch, slice(0, len(observations)), beliefs, scratch, packed=True)
+    return evidence, _sweep(prior, chain, evidence, batch, 0, beliefs, scratch, packed=True)
 
 
 def filter_stretch(prior: Floats, chain: Chain, evidence: Evidence, first: int, beliefs: Floats) -> None:
     """Fill `beliefs` with packed filtered ones, for the steps of one sequence from `first` on."""
-    steps = slice(first, first + len(beliefs))
-    batch = Batch(steps, slice(0, 1), np.array([0, len(beliefs)]), alone=True)
-    _sweep(prior, chain, evidence, batch, steps, beliefs, np.empty((2, chain.n_states)), packed=True)
+    _sweep(
+        prior, chain, evidence, Batch.whole(len(beliefs)), first, beliefs, np.empty((2, chain.n_states)), packed=True
+    )
 
 
 def backward(
@@ -112,17 +114,17 @@ def backward(
     Without `count` it returns the likelihood of all after the first step, which is the `final` of the stretch before.
     """
     n, layout = chain.n_states, chain.back
-    positions = (
-        np.zeros((len(bounds) - 1) * chain.varying, np.intp) if offsets is None or not chain.varying else offsets
-    )
+    positions = _NO_STEPS
+    if chain.varying:
+        positions = np.zeros(len(bounds) - 1, np.intp) if offsets is None else offsets
     scratch = np.empty((3, n))
     moves = np.zeros((2 * count, len(layout.weights)))
     block = np.empty((2, n * _recursions.BLOCK * (count and not len(layout.starts))))
     _recursions.backward(
         unrolling(layout, n, len(beliefs)), *layout, positions, evidence.table, evidence.rows, bounds,
-        np.ones(n) if final is None else final, beliefs, scratch, block, moves,
+        chain.ones if final is None else final, beliefs, scratch, block, moves,
     )  # fmt: skip
-    return np.asarray(moves[0] * layout.weights + moves[1]) if count else scratch[0].copy()
+    return np.asarray(moves[0] * layout.weights + moves[1]) if count else scratch[0]
 
 
 def smooth(

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.jit import inlined, inlined_in_order, kernel, lean
+from trackdown.core.jit import inlined, inlined_in_order, kernel, lean, part
 from trackdown.core.loops import dot, larger, smaller
 
 # firsts, rewards, starts, columns, chances, dense
@@ -79,7 +79,7 @@ def induct(rows: Rows, discount: float, actions: Array, values: Floats, policy: 
         sizes[step] = size
 
 
-@lean
+@part
 def _lazy_backup(
     rows: Rows,
     discount: float,
@@ -140,7 +140,7 @@ def _room_for_policy(rows: Rows) -> tuple[Rows, Ints]:
     return (firsts, np.empty(n), own_starts, np.empty(own_starts[n], np.uint32), own_chances, dense), np.full(n, -1)
 
 
-@lean
+@part
 def _adopt(rows: Rows, choice: Ints, policy: Rows, held: Ints) -> None:
     """Copy in the rows of the choices that changed. Side by side in memory, they sweep several times faster."""
     _, rewards, starts, columns, chances, dense = rows
@@ -160,7 +160,7 @@ def _adopt(rows: Rows, choice: Ints, policy: Rows, held: Ints) -> None:
             source, entry = source + _index(1), entry + _index(1)
 
 
-@lean
+@part
 def _change(new: Floats, old: Floats, leaky: bool) -> tuple[float, float]:
     """The range of ``new - old``. Where the process can end, the end is a state that does not change."""
     low = high = 0.0 if leaky else new[0] - old[0]
@@ -170,13 +170,13 @@ def _change(new: Floats, old: Floats, leaky: bool) -> tuple[float, float]:
     return low, high
 
 
-@lean
+@part
 def _copy(source: Floats, target: Floats) -> None:
     for k in range(len(source)):
         target[k] = source[k]
 
 
-@lean
+@part
 def _follow(policy: Rows, discount: float, values: Floats, new: Floats) -> None:
     for state in range(len(values)):
         new[state] = policy[1][state] + discount * _expect(policy, state, values)
@@ -295,7 +295,7 @@ def rearranged(rows: Rows, discount: float, order: Ints) -> Rows:
     return own_firsts, own_rewards, own_starts, own_columns, own_chances, False
 
 
-@lean
+@part
 def _apply(policy: Rows, vector: Floats, swept: Floats, image: Floats) -> None:
     """``image = vector - sweep(vector)`` without rewards: the system, preconditioned by Gauss-Seidel."""
     _copy(vector, swept)
@@ -304,7 +304,7 @@ def _apply(policy: Rows, vector: Floats, swept: Floats, image: Floats) -> None:
         image[state] = vector[state] - swept[state]
 
 
-@lean
+@part
 def _pass(policy: Rows, values: Floats) -> float:
     """One Gauss-Seidel sweep of a policy. Returns the total change."""
     change = 0.0
@@ -315,7 +315,7 @@ def _pass(policy: Rows, values: Floats) -> float:
     return change
 
 
-@lean
+@part
 def _krylov(policy: Rows, values: Floats, iterations: int, gain: float, work: Floats) -> None:
     """Move `values` towards the policy's own by BiCGSTAB, until the residual has shrunk by `gain`."""
     residual, shadow, direction, image = work[0], work[1], work[2], work[3]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.jit import fixed_types, inlined, lean
+from trackdown.core.jit import fixed_types, inlined, lean, part
 
 ZERO, MANHATTAN, EUCLIDEAN, OCTILE, TABLE = range(5)
 # The slots of `Memory.counts`.
@@ -171,7 +171,7 @@ def _open_search(memory: Memory, start: int) -> None:
     memory.places[start] = 0
 
 
-@lean
+@part
 def _expand(edges: Edges, task: Task, memory: Memory, budget: int, reopens: bool) -> int:
     """Go on with A* until the goal is the best open node, or the budget is spent. Returns the expansions."""
     stamp, size, done = memory.counts[STAMP], memory.counts[OPEN], 0
@@ -294,7 +294,7 @@ def lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     return made
 
 
-@lean
+@part
 def _look_round(edges: Edges, task: Task, memory: Memory) -> None:
     """Knowing a cell's edges shows its neighbours too, hence one less than the sight."""
     at, reach, stride = memory.counts[AT], task.sight - 1, 1 << edges.shift
@@ -305,7 +305,7 @@ def _look_round(edges: Edges, task: Task, memory: Memory) -> None:
             memory.known[node] = True
 
 
-@lean
+@part
 def _learn(edges: Edges, task: Task, memory: Memory) -> int:
     """Raise each closed node to its least cost through the frontier, by sweeps from the outside in.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trackdown.core.arrays import Ints
-from trackdown.core.jit import lean
+from trackdown.core.jit import lean, part
 from trackdown.core.loops import first_largest
 from trackdown.pomdp.pointbased._beliefs import (
     edges_of,
@@ -34,7 +34,7 @@ from trackdown.pomdp.pointbased.store import (
 _FOCUS = 0.5
 
 
-@lean
+@part
 def _revise(
     blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, node: int, action: int, above: bool
 ) -> float:
@@ -76,8 +76,8 @@ def _revise(
     return float(store.q[node, 0, action] + problem.discount * total)
 
 
-@lean
-def back_up(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, node: int, thorough: bool) -> int:
+@part
+def _back_up(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, node: int, thorough: bool) -> int:
     """Tighten a node's upper bound, and if `thorough` its lower one too. Returns the most promising action."""
     own, q, revised = store.nodes[node], store.q[node, 1], -1
     # Old bounds are still bounds, so only an action that comes out on top needs revising.
@@ -110,6 +110,12 @@ def back_up(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, no
 
 
 @lean
+def back_up(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, node: int) -> None:
+    """Tighten both bounds of a node."""
+    _back_up(blocks, problem, store, scratch, node, True)
+
+
+@lean
 def run_trials(
     blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, gap: float, work: int, limits: Ints, depths: int
 ) -> int:
@@ -125,7 +131,7 @@ def run_trials(
         allowed = max(0.9 * gap, _FOCUS * (root["upper"] - root["lower"]))
         while True:
             scratch.path[depth], depth, allowed = node, depth + 1, allowed / problem.discount
-            action = back_up(blocks, problem, store, scratch, node, False)
+            action = _back_up(blocks, problem, store, scratch, node, False)
             own = store.nodes[node]
             first, end, base = edges_of(blocks, problem, own["shelf"], action)
             chosen, most = -1, 0.0
@@ -146,5 +152,5 @@ def run_trials(
             node = link["child"]
         deepest = max(deepest, depth)
         for step in range(depth - 1, -1, -1):
-            back_up(blocks, problem, store, scratch, scratch.path[step], True)
+            _back_up(blocks, problem, store, scratch, scratch.path[step], True)
     return deepest

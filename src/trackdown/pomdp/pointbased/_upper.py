@@ -3,7 +3,7 @@
 import numpy as np
 
 from trackdown.core.arrays import Floats
-from trackdown.core.jit import inlined, lean
+from trackdown.core.jit import inlined, lean, part
 from trackdown.pomdp.pointbased._beliefs import load, n_blocks
 from trackdown.pomdp.pointbased.blocks import Blocks
 from trackdown.pomdp.pointbased.store import CORNERS_SERIAL, POINTS, SERIAL, WORK, Problem, Scratch, Store
@@ -56,7 +56,7 @@ def sawtooth(store: Store, scratch: Scratch, layer: int, shelf: int, size: int, 
     return min(upper, plane - drop)
 
 
-@lean
+@part
 def add_point(blocks: Blocks, store: Store, scratch: Scratch, node: int, serial: int) -> None:
     """Make a node's upper bound a point of the sawtooth, in place of its older one."""
     own, size, plane = store.nodes[node], load(blocks, store, scratch, node), 0.0
@@ -89,8 +89,16 @@ def add_point(blocks: Blocks, store: Store, scratch: Scratch, node: int, serial:
 
 
 @lean
-def prune_points(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, renumber: bool) -> None:
-    """Drop the points that others make needless. After the corners have moved, `renumber` makes all look new."""
+def prune_points(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, corners: Floats) -> None:
+    """Drop the points that others make needless; or, given new `corners`, lower those and make all points look new.
+
+    Corners and the points' gains over them change in one call, since either alone is no bound.
+    """
+    renumber = len(corners) > 0
+    for state in range(len(corners)):
+        store.corners[0, state] = corners[state]
+    if renumber:
+        store.counts[CORNERS_SERIAL] = store.counts[SERIAL]
     count = store.counts[POINTS]
     for at in range(count):
         point = store.points[at]
@@ -113,12 +121,3 @@ def prune_points(blocks: Blocks, problem: Problem, store: Store, scratch: Scratc
             store.nodes[node]["point"] = -1
             add_point(blocks, store, scratch, node, store.counts[SERIAL] if renumber else serial)
     store.counts[SERIAL] += 1
-
-
-@lean
-def move_corners(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, corners: Floats) -> None:
-    """Lower the corners and the points' gains over them in one go, since either alone is no bound."""
-    for state in range(corners.shape[1]):
-        store.corners[0, state] = corners[0, state]
-    store.counts[CORNERS_SERIAL] = store.counts[SERIAL]
-    prune_points(blocks, problem, store, scratch, True)

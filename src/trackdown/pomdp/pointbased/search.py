@@ -18,6 +18,7 @@ _POOLS = (
     ("pages", "page_members"), ("cells",), ("points",),
 )  # fmt: skip
 _CORNER_STATES = 2000
+_SAME_CORNERS = np.empty(0)
 
 
 class Search:
@@ -48,9 +49,8 @@ class Search:
         self._tidy_at = 64
         states = blocks.members[: blocks.firsts[1]]
         self._node_at(0, np.flatnonzero(mdp.start[states]), mdp.start[mdp.start > 0])
-        # These change nothing yet, but have the kernels compiled before the user's time limit starts to run.
-        _upper.move_corners(blocks, self.problem, self.store, self._scratch, self.store.corners)
-        _upper.prune_points(blocks, self.problem, self.store, self._scratch, False)
+        # This changes nothing yet, but has the kernel compiled before the user's time limit starts to run.
+        _upper.prune_points(blocks, self.problem, self.store, self._scratch, _SAME_CORNERS)
 
     def _first_store(self, blind: Floats) -> Store:
         """One vector for each shelf and action: that action, again and again."""
@@ -116,7 +116,7 @@ class Search:
         scratch.slots[:size], scratch.weights[:size] = slots, weights
         scratch.states[:size] = self.blocks.members[self.blocks.firsts[shelf] + slots]
         node = _beliefs.find_node(self.blocks, self.problem, self.store, scratch, shelf, size, 1.0)
-        _trials.back_up(self.blocks, self.problem, self.store, scratch, node, True)
+        _trials.back_up(self.blocks, self.problem, self.store, scratch, node)
         return node
 
     def advance(self, gap: float, work: int) -> bool:
@@ -143,7 +143,7 @@ class Search:
         """Vectors that leave the shelves stay in the store, because plans that are kept depend on them."""
         blocks, counts = self.blocks, self.store.counts
         self._tidy_at = 1.3 * (counts[layout.VECTORS] - self._first_vectors + counts[layout.SERIAL]) + 64
-        _upper.prune_points(blocks, self.problem, self.store, self._scratch, False)
+        _upper.prune_points(blocks, self.problem, self.store, self._scratch, _SAME_CORNERS)
         if self.horizon is None and len(blocks.members) <= min(_CORNER_STATES, counts[layout.SERIAL] / 16):
             corners = self.store.corners.copy()
             for place, block in enumerate(
@@ -153,7 +153,7 @@ class Search:
                 corners[0, blocks.members[place]] = min(
                     corners[0, blocks.members[place]], self.store.nodes[node]["upper"]
                 )
-            _upper.move_corners(blocks, self.problem, self.store, self._scratch, corners)
+            _upper.prune_points(blocks, self.problem, self.store, self._scratch, corners[0])
         _lower.shelve_all(blocks, self.store, self._in_use())
 
     def policy(self) -> Policy:
