@@ -10,10 +10,9 @@ from tempfile import TemporaryDirectory
 import httpx
 from oracles.serving import serving
 
-from benchmarks.measure import against, best_time, duration, header, row
+from benchmarks.measure import against, duration, header, row
 from trackdown.aisysproj import Config
-from trackdown.arena import accounts, demo
-from trackdown.arena.analyst import BLOCK
+from trackdown.arena import accounts
 from trackdown.arena.database import connect
 
 PLACE = "ss26-2.2.5"
@@ -41,7 +40,6 @@ def play(config, seconds):
 def run(options):
     with TemporaryDirectory() as folder:
         _agents(Path(folder), options.other_server)
-        _pages(Path(folder, "pages.db"))
 
 
 def _agents(folder, other):
@@ -70,25 +68,3 @@ def _agents(folder, other):
         if [stored[login["agent"]]["total-runs"] for login in logins[1:]] != list(finished):
             raise AssertionError("results were lost")
         row("fifty agents, none of whose results was lost", f"{sum(sent) / 8:,.0f}", duration(max(slowest)), "")
-
-
-def _pages(path):
-    with closing(connect(path, create=True)) as db:
-        accounts.host_built_ins(db)
-        demo.fill(db, PLACE)
-        # A thousand copies of one agent's first thousand runs.
-        copies = "WITH RECURSIVE copies(k) AS (VALUES (1) UNION ALL SELECT k + 1 FROM copies WHERE k < 999)"
-        kept = "truth, waits, x, y, outcome, chance, square_loss, moment_loss, verdicts"
-        db.execute(
-            f"{copies} INSERT INTO runs (agent, ordinal, {kept}) "
-            f"SELECT 3, ordinal + 1000 * k, {kept} FROM copies, runs WHERE agent = 3 AND ordinal <= 1000"
-        )
-        db.execute(
-            f"{copies} INSERT OR REPLACE INTO blocks "
-            f"SELECT 3, block + {1000 // BLOCK} * k, runs, wins, chances FROM copies, blocks WHERE agent = 3"
-        )
-        db.execute("UPDATE agents SET finished = 1000000, analysed = 1000000, chances = 1000 * chances WHERE id = 3")
-    header("Page, with a million runs stored", "Time")
-    with serving(path) as (_, url), httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
-        for address in "/", f"/env/{PLACE}", "/agents/3", f"/run/{PLACE}/777777", "/export.csv":
-            row(f"`{address}`", duration(best_time(lambda a=address: client.get(a).raise_for_status())[1]))

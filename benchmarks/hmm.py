@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.hmm_peers import dynamax_jobs, hmmlearn_jobs, scipy_jobs
-from benchmarks.measure import against, best_time, duration, header, row
+from benchmarks.measure import against, best_times, duration, header, row
 from trackdown import HMM
 from trackdown.core.arrays import dense
 from trackdown.hmm import Gaussian, em_step
@@ -61,7 +61,7 @@ def run(options):
             _compare(name, build(size, np.random.default_rng(0)), np.array(lengths), targets, peers)
     model = dense_model(4, np.random.default_rng(0))
     online, peer = model.online(), hmmlearn_jobs(model, np.array([3]), None)[1]
-    ours, theirs = best_time(lambda: online.update(3))[1], best_time(peer)[1]
+    (_, ours), (_, theirs) = best_times(lambda: online.update(3), peer)
     row(
         "dense, 4 states",
         "one streaming update",
@@ -85,9 +85,10 @@ def _compare(name, model, lengths, targets, peers):
     if sparse.issparse(model.transition):
         rivals["scipy"] = scipy_jobs(model, y, lengths)
     for index, (job, target) in enumerate(zip(JOBS, targets, strict=True)):
-        (answer, seconds), times = best_time(ours[index]), {}
-        for peer, jobs in rivals.items():
-            theirs, times[peer] = best_time(jobs[index])
+        (answer, seconds), *others = best_times(ours[index], *(jobs[index] for jobs in rivals.values()))
+        times = {}
+        for peer, (theirs, their_seconds) in zip(rivals, others, strict=True):
+            times[peer] = their_seconds
             _check(job, model, y, lengths, answer, theirs)
         loop, best = times.pop("scipy", None), min(times, key=times.get)
         lead = against(times[best] / seconds, target)

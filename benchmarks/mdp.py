@@ -1,11 +1,13 @@
 """The default MDP solver beside QuantEcon, to a value error of 1e-6."""
 
+from functools import partial
+
 import gymnasium
 import numpy as np
 from quantecon.markov import DiscreteDP
 from scipy import sparse
 
-from benchmarks.measure import against, best_time, duration, header, process, row
+from benchmarks.measure import against, best_times, duration, header, process, row
 from trackdown import MDP, Grid, solve
 from trackdown.mdp import from_grid, from_gymnasium
 
@@ -99,22 +101,20 @@ def _compare(name, transitions, rewards, discount, target):
             states,
             actions,
         )
-    mdp, our_building = best_time(lambda: MDP(transitions, rewards, discount))
-    peer, their_building = best_time(lambda: DiscreteDP(*native))
-    solution, ours = best_time(lambda: solve(mdp))
+    (mdp, our_building), (peer, their_building) = best_times(
+        lambda: MDP(transitions, rewards, discount), lambda: DiscreteDP(*native)
+    )
     methods = {
         f"modified, k={k}": {"method": "mpi", "k": k} for k in ((20, 100) if n > 200_000 else (3, 10, 20, 50, 100))
     }
     if n < 1000:
         methods |= {"policy iteration": {"method": "pi", "max_iter": 50}, "value iteration": {"method": "vi"}}
-    times = {}
-    for label, settings in methods.items():
-        # Its epsilon bounds the policy's loss; the values are within half of it.
-        result, times[label] = best_time(
-            lambda s=settings: peer.solve(**{"epsilon": 2e-6, "max_iter": 10**5} | s), seconds=0.3
-        )
-        if np.abs(result.v - solution.values).max() > 2e-6:
-            raise AssertionError(f"{name}: the values differ")
+    # Its epsilon bounds the policy's loss; the values are within half of it.
+    rivals = (partial(peer.solve, **{"epsilon": 2e-6, "max_iter": 10**5} | settings) for settings in methods.values())
+    (solution, ours), *others = best_times(lambda: solve(mdp), *rivals)
+    times = {label: seconds for label, (_, seconds) in zip(methods, others, strict=True)}
+    if max(np.abs(result.v - solution.values).max() for result, _ in others) > 2e-6:
+        raise AssertionError(f"{name}: the values differ")
     best = min(times, key=times.get)
     whole = (times[best] + their_building) / (ours + our_building)
     row(

@@ -9,14 +9,24 @@ from pathlib import Path
 DATA = Path(os.environ.get("TRACKDOWN_DATA", Path(__file__).parents[2] / "shared/data"))
 
 
+def best_times(*functions, seconds=0.6):
+    """For each function its result, and its shortest call after one that warms up.
+
+    They take turns, three times, so that a slow spell of the machine falls on all of them.
+    """
+    results, times = [function() for function in functions], [[] for _ in functions]
+    for turn in 1, 2, 3:
+        for function, own in zip(functions, times, strict=True):
+            while (sum(own) < seconds * turn / 3 or (len(own) < turn and min(own) < 5)) and len(own) < 1000 * turn:
+                began = time.perf_counter()
+                function()
+                own.append(time.perf_counter() - began)
+    return list(zip(results, map(min, times), strict=True))
+
+
 def best_time(function, *, seconds=0.6):
-    """The result, and the shortest of the calls that fit in `seconds` after one that warms up."""
-    result, times = function(), []
-    while (sum(times) < seconds or (len(times) < 5 and min(times) < seconds)) and len(times) < 2000:
-        began = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - began)
-    return result, min(times)
+    """`best_times`, for one function."""
+    return best_times(function, seconds=seconds)[0]
 
 
 def process(*arguments, **environment):

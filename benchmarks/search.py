@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from w9_pathfinding import envs, pf
 
-from benchmarks.measure import DATA, against, best_time, duration, header, row
+from benchmarks.measure import DATA, against, best_time, best_times, duration, header, row
 from trackdown.grid import read_scenarios
 from trackdown.search import LRTA, LSS, TBA, Map, astar, run_scenarios
 
@@ -57,8 +57,10 @@ def _compare(name, space, scenarios):
         diagonal_movement_cost_multiplier=2**0.5,
     )
     finder, some = pf.AStar(grid), scenarios[:: -(-len(scenarios) // 200)]
-    paths, ours = best_time(lambda: [astar(space, each.start, each.goal).path for each in some])
-    others, theirs = best_time(lambda: [finder.find_path(each.start, each.goal) for each in some])
+    (paths, ours), (others, theirs) = best_times(
+        lambda: [astar(space, each.start, each.goal).path for each in some],
+        lambda: [finder.find_path(each.start, each.goal) for each in some],
+    )
     if not np.allclose(*([grid.calculate_cost(path) for path in each] for each in (paths, others))):
         raise AssertionError(f"{name}: the costs differ")
     row(

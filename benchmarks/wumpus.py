@@ -30,7 +30,7 @@ def run(options):
             row(
                 name,
                 required,
-                f"{rate.mean:.4f} ± {rate.interval[1] - rate.mean:.4f}",
+                f"{rate.mean:.4f} ± {rate.margin:.4f}",
                 f"{bound.value:.6f}, exact" if bound.exact else f"{bound.value:.4f}",
                 f"{round(speed, -3):,.0f}",
                 duration(_slowest_decision(cave)),

@@ -80,7 +80,9 @@ def test_undiscounted():
     assert min(solved, refused) > 30
 
 
-def test_average_reward():
+@pytest.mark.parametrize("first_look_ahead", [1, 6])
+def test_average_reward(monkeypatch, first_look_ahead):
+    monkeypatch.setattr("trackdown.mdp.average._LOOKS_AHEAD", range(first_look_ahead, 300))
     several = 0
     for seed in range(150):
         transitions, rewards = random_tables(np.random.default_rng(seed), 14)

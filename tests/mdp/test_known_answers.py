@@ -236,3 +236,10 @@ def test_a_million_states_stay_sparse():
 def test_bad_input_is_refused_by_name(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+def test_the_best_gain_spreads_round_a_long_ring_at_once():
+    here = np.arange(3000)
+    moves = [sparse.eye_array(3000, format="csr")[np.roll(here, k)] for k in (0, 1, -1)]
+    solution = m.solve_average(MDP(moves, 1.0 * (here % 7 == 0) + (here == 1000) * 2), max_iterations=20)
+    np.testing.assert_allclose(solution.values, 2)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,6 +32,10 @@ def save(path: PathLike, kind: str, version: int, content: dict[str, Any]) -> No
                 return {"fields": {key: encode(item) for key, item in value.items()}}
             case tuple():
                 return {"tuple": [encode(item) for item in value]}
+            case [tuple(), *_] if all(type(item) is tuple for item in value) and {
+                *map(type, chain.from_iterable(value))
+            } <= {int, str}:
+                return {"tuples": value}
             case list():
                 return [encode(item) for item in value]
             case np.generic():
@@ -87,6 +92,8 @@ def _decode(value: Any, arrays: Any) -> Any:
             return table
         case {"fields": fields}:
             return {key: _decode(item, arrays) for key, item in fields.items()}
+        case {"tuples": items}:
+            return list(map(tuple, items))
         case {"tuple": items}:
             return tuple(_decode(items, arrays))
         case list():

@@ -1,5 +1,8 @@
 """Linear systems of Markov chains, solved without making a sparse one dense."""
 
+from contextlib import suppress
+from itertools import count
+
 import numpy as np
 from scipy import sparse
 
@@ -7,6 +10,11 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, Sparse, de
 
 _SMALL = 200
 _ITERATIONS = 300
+_PATIENCE = 50  # Iterations for each digit gained.
+
+
+class _TooSlowError(Exception):
+    """At this pace the iterations will run out."""
 
 
 def solve(matrix: Matrix, right: Floats, *, guess: Floats | None = None) -> Floats:
@@ -21,11 +29,25 @@ def solve(matrix: Matrix, right: Floats, *, guess: Floats | None = None) -> Floa
         return np.zeros(len(right))
     if isinstance(matrix, np.ndarray) or len(right) <= _SMALL:
         return np.asarray(np.linalg.solve(dense(matrix), right), dtype=np.float64)
-    with np.errstate(all="ignore"):
-        # A start with every component set keeps BiCGSTAB from breaking down on a sparse right side.
-        start = np.random.default_rng(0).random(len(right)) * np.abs(right).max() if guess is None else guess
-        answer: Floats = linalg.bicgstab(matrix, right, x0=start, rtol=1e-15, maxiter=_ITERATIONS)[0]
-        if np.abs(matrix @ answer - right).max() <= 1e-13 * max(np.abs(answer).max(), np.abs(right).max()) < np.inf:
+    # A start with every component set keeps BiCGSTAB from breaking down on a sparse right side.
+    start = np.random.default_rng(0).random(len(right)) * np.abs(right).max() if guess is None else guess
+    iterations = count(1)
+    size = float(np.abs(right).max())
+
+    def residual(answer: Floats) -> float:
+        return float(np.abs(matrix @ answer - right).max())
+
+    def keep_pace(answer: Floats) -> None:
+        if (done := next(iterations)) % _PATIENCE == 0 and residual(answer) > max(
+            residual(start) / 10 ** (done / _PATIENCE), 1e-11 * size
+        ):
+            raise _TooSlowError
+
+    with np.errstate(all="ignore"), suppress(_TooSlowError):
+        answer: Floats = linalg.bicgstab(matrix, right, x0=start, rtol=1e-15, maxiter=_ITERATIONS, callback=keep_pace)[
+            0
+        ]
+        if residual(answer) <= 1e-13 * max(np.abs(answer).max(), size) < np.inf:
             return answer
     return np.asarray(linalg.splu(sparse.csc_array(matrix)).solve(right))
 

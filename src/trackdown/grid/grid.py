@@ -1,7 +1,7 @@
 """The one grid type that every engine and game shares."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from textwrap import dedent
 from typing import Any, TypeAlias
@@ -125,6 +125,9 @@ class _Points(Sequence[Point]):
 
     def __getitem__(self, cell: Any) -> Any:
         return self._grid.point(cell)
+
+    def __iter__(self) -> Iterator[Point]:
+        return zip(*self._grid.points.T.tolist(), strict=True)
 
     def index(self, value: Any, start: int = 0, stop: int = -1) -> int:
         return self._grid.cell(value)

@@ -11,7 +11,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import inlined, inlined_in_order, kernel, lean, part
-from trackdown.core.loops import dot, larger, smaller
+from trackdown.core.loops import dot, first_largest, larger, smaller
 
 # firsts, rewards, starts, columns, chances, dense
 Rows: TypeAlias = tuple[Ints, Floats, Array, Array, Floats, bool]
@@ -48,6 +48,24 @@ def expectations(rows: Rows, values: Floats, means: Floats) -> None:
     """The mean of `values` after each pair."""
     for pair in range(len(means)):
         means[pair] = _expect(rows, pair, values)
+
+
+@lean
+def least(rows: Rows, values: Floats, results: Floats) -> None:
+    """The least of `values` after each pair of sparse rows."""
+    starts, columns = rows[2], rows[3]
+    for pair in range(len(results)):
+        low = np.inf if starts[pair] < starts[pair + 1] else 0.0
+        for entry in range(starts[pair], starts[pair + 1]):
+            low = smaller(values[columns[entry]], low)
+        results[pair] = low
+
+
+@lean
+def choose(firsts: Ints, scores: Floats, choice: Ints) -> None:
+    """Each state's first pair with the highest score."""
+    for state in range(len(choice)):
+        choice[state] = firsts[state] + first_largest(scores[firsts[state] :], firsts[state + 1] - firsts[state])
 
 
 @lean

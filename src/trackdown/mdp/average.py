@@ -7,12 +7,16 @@ import numpy as np
 
 from trackdown.core import checks, linear
 from trackdown.core.arrays import Floats, Ints
+from trackdown.mdp import structure
 from trackdown.mdp.model import MDP
 from trackdown.mdp.pairs import Pairs
 from trackdown.mdp.solvers import Solution, within
 
 # Gains, and biases, that differ by less than this share of their size are taken to be equal.
 _TIE = 1e-11
+# Along a corridor Howard's step changes one action at a time, and a sweep does that a hundred times more cheaply.
+# Later iterations are plain again, since only those are sure to end.
+_LOOKS_AHEAD, _MOST_SWEEPS = range(6, 300), 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,11 +57,27 @@ def solve_average(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10
         if not switch.any() or done == max_iterations:
             break
         choice = np.where(switch, best, choice)
+        if losing.any():
+            # Howard's step would spread a better gain by one state an iteration.
+            level = gain[pairs.matrix[best[losing]].indices].max()
+            reaches, ways = structure.sure_ways(pairs, gain >= level - _TIE * np.abs(gain).max())
+            choice = np.where(reaches, ways, choice)
+        elif done in _LOOKS_AHEAD:
+            sweeps = min(2 ** (done - _LOOKS_AHEAD.start + 1), _MOST_SWEEPS)
+            choice = _look_ahead(pairs.paying(np.where(scores > -np.inf, pairs.rewards, -np.inf)), bias, choice, sweeps)
     residuals = np.abs(np.stack([scores[best], scores[choice]]) - gain - bias)
     bound = float(residuals.max() + pairs.rounding(np.abs(bias).max()) + _TIE * np.abs(gain).max())
     converged = within(bound, tolerance, done == max_iterations)
     policy = mdp.pair_actions[choice[:n]]
     return AverageSolution(mdp, mdp.sign * gain[:n], policy, bound, converged, done, mdp.sign * bias[:n], classes[:n])
+
+
+def _look_ahead(pairs: Pairs, values: Floats, choice: Ints, sweeps: int) -> Ints:
+    for _ in range(sweeps):
+        values = pairs.backup(1.0, values)[0]
+    scores = pairs.rewards + pairs.expect(values)
+    best = pairs.best(scores)
+    return np.where(scores[best] > scores[choice] + _TIE * np.abs(values).max(), best, choice)
 
 
 def _scores(pairs: Pairs, gain: Floats, bias: Floats) -> Floats:

@@ -117,14 +117,13 @@ class MarkovGame:
         model = self.uniform if opponent in ("minimiser", "inverse") else self.against(opponent)
         values = value_array(model, initial)
         while True:
-            yield (values := np.maximum.reduceat(self._scores(model, opponent, values), model.pairs.firsts[:-1]))
+            scores = self._scores(model, opponent, values)
+            yield (values := scores[model.pairs.best(scores)])
 
     def _scores(self, model: MDP, opponent: Opponent, values: Floats) -> Floats:
         pairs = model.pairs
         if opponent == "minimiser":
-            ahead = np.zeros(len(pairs.rewards))
-            acting = model.pair_actions >= 0
-            ahead[acting] = np.minimum.reduceat(values[pairs.matrix.indices], pairs.matrix.indptr[:-1][acting])
+            ahead = pairs.least(values)
         elif opponent == "inverse":
             if not (reached := values[pairs.matrix.indices]).min(initial=1) > 0:
                 state = self.states.describe(int(pairs.matrix.indices[reached.argmin()]))

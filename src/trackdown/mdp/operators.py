@@ -25,7 +25,7 @@ def state_values(mdp: MDP, q: Any, policy: Any = None) -> Floats:
     """V from Q: the best action's value, or the mean under a policy. Terminal states have their own."""
     scores, firsts = _scores(mdp, q), mdp.pairs.firsts[:-1]
     if policy is None:
-        return mdp.sign * np.maximum.reduceat(scores, firsts)
+        return mdp.sign * scores[mdp.pairs.best(scores)]
     return mdp.sign * np.add.reduceat(scores * pair_weights(mdp, policy), firsts)
 
 

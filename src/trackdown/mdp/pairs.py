@@ -109,9 +109,15 @@ class Pairs:
 
     def best(self, scores: Floats) -> Ints:
         """Each state's first pair with the highest score."""
-        peaks = np.maximum.reduceat(scores, self.firsts[:-1])
-        candidates = np.flatnonzero(scores == peaks[self.owners])
-        return candidates[np.searchsorted(candidates, self.firsts[:-1])]
+        choice = np.empty(self.n_states, np.intp)
+        _sweeps.choose(self.firsts, kernel_array(scores), choice)
+        return choice
+
+    def least(self, values: Floats) -> Floats:
+        """The least of `values` among each pair's successors; 0 where it has none."""
+        results = np.empty(len(self.rewards))
+        _sweeps.least(self.sparse_rows, kernel_array(values), results)
+        return results
 
     def under(self, weights: Floats) -> "Pairs":
         """The chain of a policy that takes each pair with its weight: one pair a state."""

@@ -56,9 +56,10 @@ def grid_policy(grid: Grid, solution: Solution | FiniteSolution | Learned, *, ax
         scale=1,
         width=0.06 * stride,
     )
-    for cell in np.flatnonzero((policy < 0) & np.isfinite(values))[:200]:
+    for cell in np.flatnonzero(policy < 0)[:200]:
         value = values[cell]
-        ax.text(*grid.point(cell), f"{value:+.3g}", ha="center", va="center", weight="bold", color=_ink(image, value))
+        text = "n/a" if np.isnan(value) else f"{value:+.3g}"
+        ax.text(*grid.point(cell), text, ha="center", va="center", weight="bold", color=_ink(image, value))
     return ax
 
 
@@ -80,4 +81,4 @@ def paint(grid: Grid, values: ArrayLike, label: str, ax: Axes, *, ramp: str = RA
 
 
 def _ink(image: AxesImage, value: float) -> str:
-    return "black" if value > np.interp(0.55, (0, 1), image.get_clim()) else "white"
+    return "white" if value <= np.interp(0.55, (0, 1), image.get_clim()) else "black"

@@ -38,6 +38,8 @@ def save_gif(frames: Iterable[Array], path: PathLike, *, seconds: float = 0.2) -
     """Write (height, width, 3) frames as an animation that loops, with `seconds` for each."""
     if not str(path).lower().endswith(".gif"):
         raise InputError(f"{path}: the name of an animation must end in .gif")
-    pictures = (Image.fromarray(frame) for frame in frames)
+    pictures = (Image.fromarray(frame).quantize(method=Image.Quantize.FASTOCTREE) for frame in frames)
     with replacing(path) as file:
-        next(pictures).save(file, "GIF", save_all=True, append_images=pictures, duration=1000 * seconds, loop=0)
+        next(pictures).save(
+            file, "GIF", save_all=True, append_images=pictures, duration=1000 * seconds, loop=0, optimize=False
+        )

@@ -1,5 +1,6 @@
 """A POMDP policy: plans, each with its first action, what it earns, and the plan for after each observation."""
 
+from bisect import bisect_left
 from collections.abc import Hashable
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -163,7 +164,7 @@ class Policy:
 
 
 class Controller:
-    """Holds the next `action`. It follows the plans' own links, in constant time; QMDP's keeps a belief."""
+    """Holds the next `action`. It follows the plans' own links, with no belief to update; QMDP's keeps a belief."""
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
@@ -186,8 +187,11 @@ class Controller:
             self._belief = policy.model.update(self._belief, self.action, observation)
             self._plan = int(policy.best_plans(self._belief[None])[0])
         elif self.step + 1 != policy.horizon:
-            if not (successor := int(policy.successors[self._plan, policy.model.observations.index(observation)])):
+            links, seen = policy.successors, policy.model.observations.index(observation)
+            first, end = links.indptr[self._plan : self._plan + 2].tolist()
+            entry = bisect_left(links.indices, seen, first, end)
+            if entry == end or links.indices[entry] != seen:
                 raise ImpossibleEvidenceError(self.step)
-            self._plan = successor - 1
+            self._plan = int(links.data[entry]) - 1
         self.step += 1
         return self.action

@@ -41,7 +41,8 @@ class Graph(Space):
         for edge in _listed(edges) if isinstance(edges, Mapping) else edges:
             if len(edge) not in (2, 3):
                 raise InputError(f"an edge must be (node, node) or (node, node, cost), not {edge!r}")
-            ends.append([numbers.setdefault(name, len(numbers)) for name in edge[:2]])
+            ends.append(numbers.setdefault(edge[0], len(numbers)))
+            ends.append(numbers.setdefault(edge[1], len(numbers)))
             costs.append(edge[2] if len(edge) == 3 else 1)
         one, other = np.array(ends, dtype=np.intp).reshape(-1, 2).T
         self._build(Labels("node", len(numbers), numbers), one, other, checks.numbers(costs, "costs"), positions)

@@ -34,11 +34,16 @@ class Poisson(Family):
         return rows
 
     def log_likelihoods(self, observations: Array) -> Floats:
-        from scipy.special import gammaln, xlogy
+        from scipy.special import gammaln
 
-        logs = np.zeros((len(observations), self.n_states))
-        for counts, rates in zip(observations.T[:, :, None], self._rates.T, strict=True):
-            logs += np.where(np.isnan(counts), 0, xlogy(counts, rates) - rates - gammaln(counts + 1))
+        known = 1.0 * ~np.isnan(observations)
+        counts = np.fmax(observations, 0)
+        never = self._rates == 0
+        weights = np.hstack([np.log(self._rates + never), -self._rates]).T
+        logs: Floats = np.hstack([counts, known]) @ weights
+        logs -= gammaln(counts + 1).sum(axis=1, keepdims=True)
+        if never.any():
+            logs[(counts > 0) @ never.T] = -np.inf
         return logs
 
     def log_table(self, observations: Array) -> tuple[Floats, Ints]:
