@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, which keeps ``--help`` quick."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -85,7 +87,11 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input exits with 2, any other failure with 1."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Numba's modules hold so many objects that collecting among them, above all at exit, is much of a short run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         app([argument for argument in arguments if argument != "--debug"], prog_name="trackdown")
     except Exception as error:
