@@ -24,6 +24,7 @@ MAX_MEGABYTES = 1000
 MAX_LINE = 100_000
 _HEAD_LINES = 60
 _SPARE_COLUMNS = 3
+_DATE_OR_TIME = r"\s*\d{1,4}[-./:]\d{1,2}([-./:]\d{1,4})?(\s|T|$)"
 _BLANKS = ["", "na", "n/a", "nan", "null", "none", "-"]
 
 # For each column we know, the names that it goes by.
@@ -73,7 +74,7 @@ class Header:
 def _is_title(cells: list[str]) -> bool:
     """Such as "Date", or "Date,2024-03-04"."""
     filled = [cell for cell in cells if cell.strip()]
-    return len(filled) < 2 or (len(filled) == 2 and bool(re.match(r"\s*\d+([-./:])\d+\1\d|\s*\d+:\d\d\s*$", filled[1])))
+    return len(filled) < 2 or (len(filled) == 2 and bool(re.match(_DATE_OR_TIME, filled[1])))
 
 
 def recognise(cells: Sequence[Any], aliases: Aliases) -> list[str]:

@@ -108,7 +108,8 @@ def _read_sensors(data: Any, usual_kind: str, height: float | None) -> list[Sens
             which, words = table.names("kind", gaps=True)
             kinds = np.array([*(_KINDS.get(word.lower(), word.lower()) for word in words), usual_kind])[which]
             table.refuse(~np.isin(kinds, list(_KINDS.values())), "kind", "is not signal, range, fix or proximity")
-        columns = {name: metres(table, name) for name in ("x", "y", *_LAWS) if name in table}
+        columns = {name: metres(table, name) for name in ("x", "y", "bias", "reach", "noise") if name in table}
+        columns |= {name: table.numbers(name, gaps=True) for name in ("power", "exponent") if name in table}
         for axis in "xy":
             table.refuse(np.isnan(columns[axis]) & (kinds != "fix"), axis, "is not a number")
         if height is not None and "z" in table:
