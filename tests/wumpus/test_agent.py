@@ -149,3 +149,11 @@ def test_an_unwritable_cache_only_warns(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("TRACKDOWN_CACHE", str(tmp_path / "file/cache"))
     assert wumpus.solve(Cave(sensors=["tracker"])).bound.exact
     assert "not cached" in caplog.text
+
+
+@pytest.mark.parametrize("readings", [1, 2])
+def test_the_bound_counts_what_other_sensors_add_to_the_tracker(readings):
+    cave = wumpus.Cave(width=4, height=2, sensors=["tracker", "noise"], readings=readings, chances=2)
+    result = wumpus.evaluate(cave, runs=100_000, rng=0)
+    assert result.upper_bound.exact
+    assert result.expected_rate.mean == pytest.approx(result.upper_bound.value, abs=2 * result.expected_rate.margin)

@@ -29,8 +29,9 @@ def solve(cave: CaveLike, *, progress: Progress = silent) -> StoppingSolution:
     The cache is the folder ``TRACKDOWN_CACHE``, or else the user's cache folder.
     """
     cave = cave_of(cave)
-    # Beside the exact square, no other sensor says anything about where the Wumpus goes next.
-    problem = stopping_problem(cave.but(sensors=["tracker"]) if "tracker" in cave.sensors else cave)
+    # Two exact squares in a row give the whole state, and then no other sensor adds anything.
+    tracked = "tracker" in cave.sensors and cave.readings > 1
+    problem = stopping_problem(cave.but(sensors=["tracker"]) if tracked else cave)
     folder = Path(os.environ.get("TRACKDOWN_CACHE") or user_cache_path("trackdown", appauthor=False))
     path = folder / f"wumpus-{_SOLVER_REVISION}-{problem.fingerprint}.npz"
     try:
