@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Files whose kernels or constants are compiled into the kernels of other files, which Numba's cache does not notice.
-SHARED := $(addprefix src/trackdown/,core/jit.py core/loops.py core/sampling.py hmm/_recursions.py pomdp/_vectors.py \
-	$(addprefix pomdp/pointbased/,store.py _beliefs.py _lower.py _upper.py) wumpus/cave.py)
+SHARED := $(addprefix src/trackdown/,core/jit.py core/loops.py core/sampling.py hmm/_packed.py pomdp/_vectors.py \
+	search/_engine.py $(addprefix pomdp/pointbased/,store.py _beliefs.py _lower.py _upper.py) wumpus/cave.py)
 
 .PHONY: run test lint docs
 

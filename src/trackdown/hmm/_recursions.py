@@ -1,13 +1,8 @@
 """The forward and backward recursions, at the speed of scaling and with the range of logarithms.
 
-Every vector here is *packed*: an entry below `FAINT` is stored as its logarithm, which its negative sign
-gives away. Zero stays zero. A step is plain vector arithmetic, and only the entries that are too faint
-for it are worked out again in logarithms. So no state is ever lost, and a model pays only where it must.
-
 A chain arrives as four arguments. `weights` holds its matrices end to end. If `starts` is empty they are
 dense, indexed [from, to]. If not, `starts` and `sources` list the entries that lead *into* each state.
-`fragile` says that some weight is below `FAINT` itself. The length of the tuple `unrolled` is the number
-of states where that is a compile-time constant, and 0 elsewhere.
+`fragile` says that some weight is below `FAINT` itself. Vectors and `unrolled` are as `_packed` describes.
 """
 
 from math import exp, inf, log
@@ -19,36 +14,13 @@ from numba.extending import intrinsic
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import inlined, lean, part
-from trackdown.core.loops import smaller
+from trackdown.hmm._packed import FAINT, SOLID, length_of, log_of, pack, plain, rescale, unpack, weigh
 
-FAINT = 1e-150  # The product of two numbers above this cannot underflow.
-LOG_FAINT = log(FAINT)
-_SOLID = 1e-125  # Beside a sum this large, all faint entries together are below rounding.
 _DRIFT = 1e-25  # A vector shrinks this far before it is rescaled, which keeps division out of most steps.
 
 BLOCK = 8  # Steps whose expected moves are added up in one pass over a dense matrix.
 
 _index = np.uint64
-
-
-@inlined
-def _plain(packed: float) -> float:
-    return packed if packed > 0 else 0.0
-
-
-@inlined
-def _log_of(packed: float) -> float:
-    return packed if packed < 0 else log(packed) if packed > 0 else -inf
-
-
-@inlined
-def _pack(logarithm: float) -> float:
-    return exp(logarithm) if logarithm > LOG_FAINT else logarithm if logarithm > -inf else 0.0
-
-
-@inlined
-def _size(unrolled: tuple[int, ...], vector: Floats) -> int:
-    return len(unrolled) if len(unrolled) else len(vector)
 
 
 def _typed_row(typing: Any, array: Any, row: Any, length: Any) -> Any:
@@ -85,7 +57,7 @@ def _repair_prediction(
 ) -> None:
     """Redo in logarithms the entries to which faint states or weights may have mattered."""
     for state in range(len(after)):
-        if after[state] >= _SOLID:
+        if after[state] >= SOLID:
             continue
         first, count, gap = _entries(starts, len(after), matrix, state)
         peak, total = -inf, 0.0
@@ -94,14 +66,14 @@ def _repair_prediction(
             packed = before[np.int64(sources[first + k]) if len(starts) else k]
             if weight == 0 or packed == 0:
                 continue
-            term = _log_of(packed)
+            term = log_of(packed)
             if weight < FAINT:
                 term, weight = term + log(weight), 1.0
             if term > peak:
                 peak, total = term, total * exp(peak - term) + weight
             else:
                 total += weight * exp(term - peak)
-        after[state] = _pack(peak + log(total)) if total > 0 else 0.0
+        after[state] = pack(peak + log(total)) if total > 0 else 0.0
 
 
 @inlined
@@ -112,15 +84,15 @@ def _add_rows(factors: Floats, rows: Floats, base: int, sums: Floats, upwards: b
     blocked = len(factors) // 4 * 4
     for i in range(0, blocked, 4):
         k = _index(blocked - 4 - i if upwards else i)
-        a, b = _plain(factors[k]), _plain(factors[k + _index(1)])
-        c, d = _plain(factors[k + _index(2)]), _plain(factors[k + _index(3)])
+        a, b = plain(factors[k]), plain(factors[k + _index(1)])
+        c, d = plain(factors[k + _index(2)]), plain(factors[k + _index(3)])
         p = _index(base) + k * n
         q, r, s = p + n, p + n + n, p + n + n + n
         for j in range(n):
             at = _index(j)
             sums[at] += a * rows[p + at] + b * rows[q + at] + c * rows[r + at] + d * rows[s + at]
     for i in range(blocked, len(factors)):
-        a, p = _plain(factors[i]), _index(base) + _index(i) * n
+        a, p = plain(factors[i]), _index(base) + _index(i) * n
         for j in range(n):
             sums[j] += a * rows[p + _index(j)]
 
@@ -141,7 +113,7 @@ def _sparse_product(weights: Floats, starts: Array, sources: Array, matrix: int,
         total = 0.0
         end = starts[base + _index(j + 1)]
         while entry < end:
-            total += weights[entry] * _plain(before[sources[entry]])
+            total += weights[entry] * plain(before[sources[entry]])
             entry += _index(1)
         after[j] = total
 
@@ -159,7 +131,7 @@ def propagate(
     after: Floats,
 ) -> None:
     """``after = before @ chain[matrix]``. `doubtful` says that the vector or the chain has faint entries."""
-    n = _size(unrolled, after)
+    n = length_of(unrolled, after)
     if len(unrolled) and not doubtful:
         for j in range(n):
             total = 0.0
@@ -173,87 +145,9 @@ def propagate(
     if doubtful:
         weak = 0
         for j in range(n):
-            weak += after[j] < _SOLID
+            weak += after[j] < SOLID
         if weak:
             _repair_prediction(weights, starts, sources, matrix, before, after)
-
-
-@inlined
-def _needs_logs(a: float, b: float) -> bool:
-    return ((a * b < FAINT) | (a < 0)) & (a != 0) & (b != 0)
-
-
-@part
-def _repair_product(left: Floats, right: Floats, product: Floats) -> float:
-    total = 0.0
-    for j in range(len(product)):
-        if _needs_logs(left[j], right[j]):
-            product[j] = _pack(_log_of(left[j]) + _log_of(right[j]))
-        total += max(product[j], 0.0)
-    return total
-
-
-@part
-def _rescale(vector: Floats, total: float) -> float:
-    """Make `vector` sum to 1, given the `total` of its plain entries. Returns the log of the old sum."""
-    if total >= _SOLID:
-        log_sum = log(total)
-    else:
-        peak = -inf
-        for packed in vector:
-            peak = max(peak, _log_of(packed))
-        if peak == -inf:
-            return peak
-        relative = 0.0
-        for packed in vector:
-            relative += exp(_log_of(packed) - peak)
-        log_sum = peak + log(relative)
-    factor = exp(-log_sum) if total > 0 else 0.0
-    for j in range(len(vector)):
-        vector[j] = vector[j] * factor if vector[j] >= 0 else _pack(vector[j] - log_sum)
-    return log_sum
-
-
-@inlined
-def weigh(
-    unrolled: tuple[int, ...], left: Floats, right: Floats, product: Floats, floor: float
-) -> tuple[float, float, bool]:
-    """``product = left * right``, rescaled if its sum is below `floor`.
-
-    Returns its sum, the log of the factor taken out (-inf if all is zero), and whether any entry is faint.
-    """
-    total, odd, least = 0.0, 0, 1.0
-    for j in range(len(unrolled)):
-        a, b = left[j], right[j]
-        product[j] = a * b
-        total += a * b
-        least = smaller(least, smaller(a, a * b))
-    # The short test above clears most steps of a small model. This one tells zeros from underflow.
-    if least < FAINT or not len(unrolled):
-        total = 0.0
-        for j in range(_size(unrolled, product)):
-            a, b = left[j], right[j]
-            product[j] = a * b
-            total += a * b
-            odd += _needs_logs(a, b)
-    if odd:
-        total = _repair_product(left, right, product)
-    if total < floor:
-        return 1.0, _rescale(product, total), odd > 0
-    return total, 0.0, odd > 0
-
-
-@inlined
-def unpack(unrolled: tuple[int, ...], vector: Floats, total: float, faint: bool, belief: Floats) -> None:
-    """Write ``vector / total`` as ordinary numbers."""
-    factor = 1.0 / total
-    for j in range(_size(unrolled, vector)):
-        belief[j] = abs(vector[j]) * factor
-    if faint:
-        log_total = log(total)
-        for j in range(len(vector)):
-            if vector[j] < 0:
-                belief[j] = exp(vector[j] - log_total) if vector[j] - log_total > -745 else 0.0
 
 
 @lean
@@ -279,7 +173,7 @@ def forward(
     Fills `beliefs` unless it is empty, and leaves the last packed belief in ``scratch[0]``.
     Returns the first impossible step, or -1.
     """
-    n = _size(unrolled, prior)
+    n = length_of(unrolled, prior)
     current, predicted = _row(scratch, 0, n), _row(scratch, 1, n)
     impossible = -1
     for k in range(len(bounds) - 1):
@@ -301,7 +195,7 @@ def forward(
             if t < last:
                 matrix = 0 if position < 0 else position + t - first
                 propagate(unrolled, weights, starts, sources, faint | fragile, matrix, t - first, current, predicted)
-        log_likelihoods[k] = log_scale + (_rescale(current, total) if k == len(bounds) - 2 else log(total))
+        log_likelihoods[k] = log_scale + (rescale(current, total) if k == len(bounds) - 2 else log(total))
     return impossible
 
 
@@ -314,16 +208,10 @@ def predict(
 
 
 @lean
-def unpack_belief(packed: Floats, belief: Floats) -> None:
-    """`unpack`, for a vector that sums to 1."""
-    unpack((), packed, 1.0, True, belief)
-
-
-@lean
 def condition(prior: Floats, table: Floats, rows: Ints, posterior: Floats) -> float:
     """Bayes' rule for the first step of the evidence. Returns its log-likelihood."""
     total, shrunk, _ = weigh((), prior, table[rows[0]], posterior, _DRIFT)
-    return shrunk + _rescale(posterior, total)
+    return shrunk + rescale(posterior, total)
 
 
 @part
@@ -334,7 +222,7 @@ def _count_in_logs(
         first, count, gap = _entries(starts, len(behind), 0, state)
         for k in range(count if behind[state] != 0 else 0):
             entry, target = first + k * gap, np.int64(sources[first + k]) if len(starts) else k
-            counts[entry] += exp(_log_of(behind[state]) + _log_of(weights[entry]) + _log_of(ahead[target]) - log_sum)
+            counts[entry] += exp(log_of(behind[state]) + log_of(weights[entry]) + log_of(ahead[target]) - log_sum)
 
 
 @part
@@ -357,21 +245,21 @@ def _count(
     pairs: Floats,
 ) -> int:
     """``pairs += factor * outer(behind, ahead)`` in the chain's layout. Returns how full the block now is."""
-    n = _size(unrolled, behind)
+    n = length_of(unrolled, behind)
     if len(unrolled):
         for j in range(n):
             for i in range(n):
-                pairs[j * n + i] += _plain(behind[i]) * factor * _plain(ahead[j])
+                pairs[j * n + i] += plain(behind[i]) * factor * plain(ahead[j])
     elif len(starts):
         entry = starts[0]
         for i in range(n):
-            share, end = _plain(behind[i]) * factor, starts[i + 1]
+            share, end = plain(behind[i]) * factor, starts[i + 1]
             while entry < end:
-                pairs[entry] += share * _plain(ahead[sources[entry]])
+                pairs[entry] += share * plain(ahead[sources[entry]])
                 entry += _index(1)
     else:
         for i in range(n):
-            behinds[_index(filled * n + i)] = _plain(behind[i]) * factor
+            behinds[_index(filled * n + i)] = plain(behind[i]) * factor
         for j in range(n):
             aheads[_index(j * BLOCK + filled)] = ahead[j]
         if filled + 1 < BLOCK:
@@ -403,7 +291,7 @@ def backward(
     `final` is the likelihood of what follows a sequence; ``scratch[0]`` is left with that after its first step.
     Unless `moves` is empty, ``moves[0] * weights + moves[1]`` gains the expected count of each transition.
     """
-    n, filled = _size(unrolled, scratch[0]), 0
+    n, filled = length_of(unrolled, scratch[0]), 0
     future, ahead, joint = _row(scratch, 0, n), _row(scratch, 1, n), _row(scratch, 2, n)
     for k in range(len(bounds) - 1):
         for j in range(n):
@@ -411,7 +299,7 @@ def backward(
         first, last = bounds[k], bounds[k + 1] - 1
         for t in range(last, first - 1, -1):
             belief = beliefs[_index(t)]
-            total, shrunk, faint = weigh(unrolled, belief, future, joint, _SOLID)
+            total, shrunk, faint = weigh(unrolled, belief, future, joint, SOLID)
             if len(moves) and t < last:
                 if shrunk == 0:
                     filled = _count(

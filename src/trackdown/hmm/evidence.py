@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.jit import lean
-from trackdown.hmm._recursions import FAINT, LOG_FAINT
+from trackdown.hmm._packed import FAINT, LOG_FAINT
 
 _ONE_STEP = np.zeros(1, np.intp)
 

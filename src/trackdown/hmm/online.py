@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from trackdown.core import checks
 from trackdown.core.arrays import Floats, MatrixLike
 from trackdown.core.errors import ImpossibleEvidenceError
-from trackdown.hmm import _recursions, passes
+from trackdown.hmm import _packed, _recursions, passes
 from trackdown.hmm.chain import Chain
 from trackdown.hmm.evidence import Evidence
 
@@ -58,7 +58,7 @@ class Filter:
     def belief(self) -> Floats:
         """The distribution of the state now, shape (states,)."""
         belief = np.empty(len(self._packed))
-        _recursions.unpack_belief(self._packed, belief)
+        _packed.unpack_belief(self._packed, belief)
         return belief
 
     def update(self, observation: Any) -> Floats:

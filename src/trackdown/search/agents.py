@@ -11,6 +11,7 @@ from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError, TrackdownError
 from trackdown.search import _engine as engine
+from trackdown.search import _realtime
 from trackdown.search._engine import Edges, Memory, Task
 from trackdown.search.maps import Map
 from trackdown.search.space import Heuristic, Space, Ties
@@ -187,7 +188,7 @@ class LRTA(Agent):
     the cost in what is learned, which fills depressions sooner and gives up converging to the optimum.
     """
 
-    _moves = engine.lrta_moves
+    _moves = _realtime.lrta_moves
 
     def __init__(
         self,
@@ -216,7 +217,7 @@ class LSS(Agent):
         On a map: discover it, seeing this many cells far, and take unseen cells to be open.
     """
 
-    _moves = engine.lss_moves
+    _moves = _realtime.lss_moves
 
     def __init__(
         self,
@@ -249,7 +250,7 @@ class TBA(Agent):
     It needs the map, and learns nothing. Besides its expansions a move follows up to ten times as many parents.
     """
 
-    _moves = engine.tba_moves
+    _moves = _realtime.tba_moves
 
     def __init__(
         self,

@@ -1,0 +1,122 @@
+"""Arithmetic on vectors of probabilities that cannot underflow.
+
+Every vector here is *packed*: an entry below `FAINT` is stored as its logarithm, which its negative sign
+gives away. Zero stays zero. A step is plain vector arithmetic, and only the entries that are too faint
+for it are worked out again in logarithms. So no state is ever lost, and a model pays only where it must.
+
+The length of the tuple `unrolled` is the number of states where that is a compile-time constant, and 0 elsewhere.
+"""
+
+from math import exp, inf, log
+
+from trackdown.core.arrays import Floats
+from trackdown.core.jit import inlined, lean, part
+from trackdown.core.loops import smaller
+
+FAINT = 1e-150  # The product of two numbers above this cannot underflow.
+LOG_FAINT = log(FAINT)
+SOLID = 1e-125  # Beside a sum this large, all faint entries together are below rounding.
+
+
+@inlined
+def plain(packed: float) -> float:
+    return packed if packed > 0 else 0.0
+
+
+@inlined
+def log_of(packed: float) -> float:
+    return packed if packed < 0 else log(packed) if packed > 0 else -inf
+
+
+@inlined
+def pack(logarithm: float) -> float:
+    return exp(logarithm) if logarithm > LOG_FAINT else logarithm if logarithm > -inf else 0.0
+
+
+@inlined
+def length_of(unrolled: tuple[int, ...], vector: Floats) -> int:
+    return len(unrolled) if len(unrolled) else len(vector)
+
+
+@inlined
+def _needs_logs(a: float, b: float) -> bool:
+    return ((a * b < FAINT) | (a < 0)) & (a != 0) & (b != 0)
+
+
+@part
+def _repair_product(left: Floats, right: Floats, product: Floats) -> float:
+    total = 0.0
+    for j in range(len(product)):
+        if _needs_logs(left[j], right[j]):
+            product[j] = pack(log_of(left[j]) + log_of(right[j]))
+        total += max(product[j], 0.0)
+    return total
+
+
+@part
+def rescale(vector: Floats, total: float) -> float:
+    """Make `vector` sum to 1, given the `total` of its plain entries. Returns the log of the old sum."""
+    if total >= SOLID:
+        log_sum = log(total)
+    else:
+        peak = -inf
+        for packed in vector:
+            peak = max(peak, log_of(packed))
+        if peak == -inf:
+            return peak
+        relative = 0.0
+        for packed in vector:
+            relative += exp(log_of(packed) - peak)
+        log_sum = peak + log(relative)
+    factor = exp(-log_sum) if total > 0 else 0.0
+    for j in range(len(vector)):
+        vector[j] = vector[j] * factor if vector[j] >= 0 else pack(vector[j] - log_sum)
+    return log_sum
+
+
+@inlined
+def weigh(
+    unrolled: tuple[int, ...], left: Floats, right: Floats, product: Floats, floor: float
+) -> tuple[float, float, bool]:
+    """``product = left * right``, rescaled if its sum is below `floor`.
+
+    Returns its sum, the log of the factor taken out (-inf if all is zero), and whether any entry is faint.
+    """
+    total, odd, least = 0.0, 0, 1.0
+    for j in range(len(unrolled)):
+        a, b = left[j], right[j]
+        product[j] = a * b
+        total += a * b
+        least = smaller(least, smaller(a, a * b))
+    # The short test above clears most steps of a small model. This one tells zeros from underflow.
+    if least < FAINT or not len(unrolled):
+        total = 0.0
+        for j in range(length_of(unrolled, product)):
+            a, b = left[j], right[j]
+            product[j] = a * b
+            total += a * b
+            odd += _needs_logs(a, b)
+    if odd:
+        total = _repair_product(left, right, product)
+    if total < floor:
+        return 1.0, rescale(product, total), odd > 0
+    return total, 0.0, odd > 0
+
+
+@inlined
+def unpack(unrolled: tuple[int, ...], vector: Floats, total: float, faint: bool, belief: Floats) -> None:
+    """Write ``vector / total`` as ordinary numbers."""
+    factor = 1.0 / total
+    for j in range(length_of(unrolled, vector)):
+        belief[j] = abs(vector[j]) * factor
+    if faint:
+        log_total = log(total)
+        for j in range(len(vector)):
+            if vector[j] < 0:
+                belief[j] = exp(vector[j] - log_total) if vector[j] - log_total > -745 else 0.0
+
+
+@lean
+def unpack_belief(packed: Floats, belief: Floats) -> None:
+    """`unpack`, for a vector that sums to 1."""
+    unpack((), packed, 1.0, True, belief)
