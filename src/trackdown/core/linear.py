@@ -29,24 +29,22 @@ def solve(matrix: Matrix, right: Floats, *, guess: Floats | None = None) -> Floa
         return np.zeros(len(right))
     if isinstance(matrix, np.ndarray) or len(right) <= _SMALL:
         return np.asarray(np.linalg.solve(dense(matrix), right), dtype=np.float64)
-    # A start with every component set keeps BiCGSTAB from breaking down on a sparse right side.
-    start = np.random.default_rng(0).random(len(right)) * np.abs(right).max() if guess is None else guess
-    iterations = count(1)
     size = float(np.abs(right).max())
+    # A start with every component set keeps BiCGSTAB from breaking down on a sparse right side.
+    start = np.random.default_rng(0).random(len(right)) * size if guess is None else guess
+    iterations = count(1)
 
     def residual(answer: Floats) -> float:
         return float(np.abs(matrix @ answer - right).max())
 
     def keep_pace(answer: Floats) -> None:
-        if (done := next(iterations)) % _PATIENCE == 0 and residual(answer) > max(
-            residual(start) / 10 ** (done / _PATIENCE), 1e-11 * size
-        ):
+        digits, between_checks = divmod(next(iterations), _PATIENCE)
+        if not between_checks and residual(answer) > max(residual(start) / 10**digits, 1e-11 * size):
             raise _TooSlowError
 
     with np.errstate(all="ignore"), suppress(_TooSlowError):
-        answer: Floats = linalg.bicgstab(matrix, right, x0=start, rtol=1e-15, maxiter=_ITERATIONS, callback=keep_pace)[
-            0
-        ]
+        answer: Floats
+        answer, _ = linalg.bicgstab(matrix, right, x0=start, rtol=1e-15, maxiter=_ITERATIONS, callback=keep_pace)
         if residual(answer) <= 1e-13 * max(np.abs(answer).max(), size) < np.inf:
             return answer
     return np.asarray(linalg.splu(sparse.csc_array(matrix)).solve(right))

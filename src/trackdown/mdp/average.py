@@ -14,7 +14,7 @@ from trackdown.mdp.solvers import Solution, within
 
 # Gains, and biases, that differ by less than this share of their size are taken to be equal.
 _TIE = 1e-11
-# Along a corridor Howard's step changes one action at a time, and a sweep does that a hundred times more cheaply.
+# Along a corridor Howard's step changes one action at a time, and a sweep does that without solving a system.
 # Later iterations are plain again, since only those are sure to end.
 _LOOKS_AHEAD, _MOST_SWEEPS = range(6, 300), 256
 

@@ -58,7 +58,7 @@ def track_frames(site: "Site", track: Any, *, progress: Progress = silent) -> It
     title = ax.set_title(" ", loc="left")
     moving = [title, *(artist for _, line, circles in drawn for artist in (*circles.values(), line))]
     surface.draw()
-    # Only what moves is drawn again, which takes a tenth of the time.
+    # Only what moves is drawn again, since the plan is most of the work.
     ground = surface.copy_from_bbox(figure.bbox)
     for number, time in enumerate(times):
         progress("Drawing", number, len(times))

@@ -46,7 +46,7 @@ class Categorical(Family):
             raise InputError(f"observations must hold one symbol a step, but have shape {given.shape}")
         if named or given.dtype.kind not in "iubf" or type(given) is not np.ndarray:
             return np.fromiter((self._code(item, step) for step, item in enumerate(given.tolist())), np.intp)
-        # On a short sequence, argmin and argmax take a fifth of the time of min and max.
+        # On a short sequence, argmin and argmax have less overhead than min and max.
         if (
             given.dtype.kind != "f"
             and given.size

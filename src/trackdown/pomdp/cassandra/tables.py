@@ -1,6 +1,7 @@
 """A table that statements assign to, with wildcards, where the last to cover a cell wins."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -16,6 +17,7 @@ class Assignments:
     """Statements are kept as they are, and only ever looked up at the cells that matter.
 
     A statement's *place* is its token's number in the file, which orders it and later finds its line.
+    All statements must be in before the first lookup.
     """
 
     def __init__(self, shape: Sequence[int]) -> None:
@@ -31,6 +33,7 @@ class Assignments:
         self._size += len(self._batches[-1])
         _check(self._size)
 
+    @cached_property
     def _groups(self) -> list[tuple[list[int], Array, Floats]]:
         """For each pattern of wildcards: its fixed axes, their sorted keys, and the last statement for each."""
         width = len(self.shape)
@@ -54,13 +57,13 @@ class Assignments:
 
     def uses(self, axis: int) -> bool:
         """Whether any statement singles out an index of this axis."""
-        return any(axis in axes for axes, _, _ in self._groups())
+        return any(axis in axes for axes, _, _ in self._groups)
 
     def at(self, cells: Array) -> tuple[Floats, Floats]:
         """The value of each of (axes, n) cells, and the place that set it; 0 and -1 where none did."""
         values = np.zeros(cells.shape[1])
         places = np.full(cells.shape[1], -1.0)
-        for axes, keys, rows in self._groups():
+        for axes, keys, rows in self._groups:
             wanted = self._keys(cells, axes)
             found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
             wins = (keys[found] == wanted) & (rows[found, -1] > places)
@@ -72,7 +75,7 @@ class Assignments:
         parts = [np.empty(0, np.int64)]
         total = 0
         everything = list(range(len(self.shape)))
-        for axes, _, rows in self._groups():
+        for axes, _, rows in self._groups:
             fixed = rows[rows[:, -2] != 0, :-2].T.astype(np.int64).clip(0)
             _check(
                 total := total + fixed.shape[1] * prod(size for axis, size in enumerate(self.shape) if axis not in axes)
