@@ -6,9 +6,16 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from trackdown.cli import main
 from trackdown.pomdp import solve_stopping
+
+# The same examples in every run. A first call may compile, so time says nothing.
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,16 +1,16 @@
-"""The one place that says how kernels are compiled.
-
-A cached kernel keeps stale copies of callees from other files, so the Makefile lists the files that have such callees.
-"""
+"""The one place that says how kernels are compiled."""
 
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
+
+from trackdown.core.kernel_cache import KernelCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -25,12 +25,10 @@ _SETTINGS: dict[str, Any] = {
 
 def _compiler(**options: Any) -> Callable[[_Function], _Function]:
     def compile_lazily(function: _Function) -> _Function:
-        compiled: _Function
-        try:
-            compiled = numba.njit(cache=True, nogil=True, **_SETTINGS | options)(function)
-        except RuntimeError:  # No folder can hold the cache.
-            compiled = numba.njit(nogil=True, **_SETTINGS | options)(function)
-        return compiled
+        compiled = numba.njit(nogil=True, **_SETTINGS | options)(function)
+        with suppress(RuntimeError, OSError):  # No folder can hold the cache, or the source is not at hand.
+            compiled._cache = KernelCache(function)
+        return cast("_Function", compiled)
 
     return compile_lazily
 
