@@ -38,11 +38,39 @@ def positive(value: object, name: str) -> float:
 
 
 def numbers(values: Any, name: str, *, copy: bool | None = True) -> Floats:
-    """Convert to a C-ordered float array, which may hold NaN and infinities."""
+    """Convert to a C-ordered float array, which may hold NaN and infinities. A masked entry is NaN."""
     try:
+        if type(values) is not np.ndarray or values.dtype.kind != "f":
+            values = _real(values)
         return np.array(values, dtype=np.float64, order="C", copy=copy)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a rectangular array of numbers ({error})") from None
+
+
+def _real(values: Any) -> Any:
+    """Catch what NumPy would turn into floats wrongly, or not at all."""
+    if type(values) in (list, tuple, float, int):
+        return values
+    if issparse(values):
+        return _real(well_formed(values).toarray())
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.nan, numbers(values.data, "it"))
+    array = np.asarray(values)
+    if array.dtype.kind in "cmMV":
+        raise TypeError(f"it holds {array.dtype}")
+    return array.tolist() if array.dtype == object and array.ndim else array
+
+
+def well_formed(table: Any) -> Any:
+    """A sparse matrix whose indices lie inside it. SciPy checks that only on request, and trusts them after."""
+    if table.dtype.kind == "c":
+        raise InputError(f"a sparse matrix must hold real numbers, not {table.dtype}")
+    if hasattr(table, "indptr"):
+        try:
+            type(table)((table.data, table.indices, table.indptr), shape=table.shape).check_format()
+        except ValueError as error:
+            raise InputError(f"a sparse matrix is malformed ({error})") from None
+    return table
 
 
 def finite(values: Any, name: str) -> Floats:
@@ -58,7 +86,7 @@ def matrix(values: MatrixLike, name: str) -> Matrix:
     """Copy a two-dimensional table. A sparse one stays sparse, and loses its stored zeros."""
     table: Any = values
     if issparse(table):
-        table = csr_array(table, dtype=np.float64, copy=True)
+        table = csr_array(well_formed(table), dtype=np.float64, copy=True)
         table.sum_duplicates()
         table.eliminate_zeros()
     else:

@@ -64,6 +64,15 @@ class Labels:
     def __getitem__(self, index: int | np.integer) -> Any:
         return self._names[int(index)]
 
+    def __contains__(self, name: object) -> bool:
+        if not self.named and not isinstance(name, int | float | np.number):
+            return False  # A range would compare it with each of its numbers.
+        try:
+            self._find(name.item() if isinstance(name, np.generic) else name)
+        except (KeyError, ValueError, TypeError):
+            return False
+        return True
+
     def __iter__(self) -> Iterator[Any]:
         return iter(self._names)
 
