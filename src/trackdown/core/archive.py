@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,6 +15,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, blaming, replacing
 
 _Loaded = TypeVar("_Loaded")
+Migration: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 def save(path: PathLike, kind: str, version: int, content: dict[str, Any]) -> None:
@@ -49,8 +50,14 @@ def save(path: PathLike, kind: str, version: int, content: dict[str, Any]) -> No
         np.savez(file, header=np.frombuffer(header.encode(), np.uint8), allow_pickle=False, **arrays)
 
 
-def load(path: PathLike, kind: str, version: int, build: Callable[..., _Loaded]) -> _Loaded:
-    """Read what `save` wrote, and return ``build(**content)``."""
+def load(
+    path: PathLike, kind: str, version: int, build: Callable[..., _Loaded], migrations: Sequence[Migration] = ()
+) -> _Loaded:
+    """Read what `save` wrote, and return ``build(**content)``.
+
+    `migrations` lead from version 1 to 2, from 2 to 3, and so on up to `version`.
+    """
+    assert len(migrations) == version - 1, "every earlier version must still open"
     with blaming(path):
         try:
             with Path(path).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
@@ -60,11 +67,14 @@ def load(path: PathLike, kind: str, version: int, build: Callable[..., _Loaded])
                 header = json.loads(arrays["header"].tobytes())
                 if header["format"] != f"trackdown {kind}":
                     raise InputError(f"holds a {header['format']}, not a trackdown {kind}")
-                if header["version"] != version:
+                if header["version"] not in range(1, version + 1):
                     raise InputError(
                         f"has format version {header['version']}, and this trackdown reads {version}; upgrade it"
                     )
-                return build(**_decode(header["content"], arrays))
+                content = _decode(header["content"], arrays)
+                for migrate in migrations[header["version"] - 1 :]:
+                    content = migrate(content)
+                return build(**content)
         except InputError:
             raise
         except (FileNotFoundError, PermissionError, IsADirectoryError) as error:

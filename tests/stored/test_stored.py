@@ -1,0 +1,27 @@
+"""What a release stored opens whole, and gives the answers that the release gave."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from stored import samples
+
+
+def assert_same(found, expected, place):
+    if isinstance(expected, dict):
+        for key in expected:
+            assert_same(found[key], expected[key], f"{place}[{key!r}]")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), place
+        for index, pair in enumerate(zip(found, expected, strict=True)):
+            assert_same(*pair, f"{place}[{index}]")
+    else:
+        assert found == pytest.approx(expected, rel=1e-6, abs=1e-9), place
+
+
+@pytest.mark.parametrize("kind", samples.QUESTIONS)
+def test_version_1(kind, tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "version-1", tmp_path / "copy")
+    expected = json.loads((folder / "answers.json").read_text())[kind]
+    assert_same(samples.answers(kind, folder), expected, kind)
