@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from trackdown.core import checks
 from trackdown.core.sampling import RowSampler
 from trackdown.gym.base import Env, Info
 from trackdown.mdp import MDP
+from trackdown.mdp.model import checked
 
 
 class MDPEnv(Env):
@@ -20,7 +22,8 @@ class MDPEnv(Env):
 
     def __init__(self, mdp: MDP, *, max_steps: int | None = None, render_mode: str | None = None) -> None:
         super().__init__(render_mode)
-        self.mdp, self.max_steps = mdp, max_steps
+        self.mdp = checked(mdp)
+        self.max_steps = None if max_steps is None else checks.whole_number(max_steps, "max_steps")
         self.observation_space = spaces.Discrete(mdp.n_states)
         self.action_space = spaces.Discrete(mdp.n_actions)
         self._starts = RowSampler(mdp.start[None])

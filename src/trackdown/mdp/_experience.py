@@ -1,4 +1,4 @@
-"""Kernels that play episodes, and learn from them."""
+"""Kernels that play episodes, and learn from them. Those that play return early once ``stop[0]`` is set."""
 
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ def _best(q: Floats, first: int, end: int) -> int:
 
 @kernel
 def play(
-    world: World, policy: Tables, starts: Ints, max_steps: int, rng: np.random.Generator
+    world: World, policy: Tables, starts: Ints, max_steps: int, rng: np.random.Generator, stop: Bools
 ) -> tuple[Ints, Ints, Ints, Bools]:
     """Episodes from each of `starts`: their pairs and outcomes end to end, their bounds, and which were cut."""
     taken, count = np.empty((2, 1024), np.intp), 0
@@ -45,7 +45,7 @@ def play(
     for episode in range(len(starts)):
         state = starts[episode]
         ended = world.terminal[state]
-        while not ended and count - bounds[episode] < max_steps:
+        while not ended and count - bounds[episode] < max_steps and not stop[0]:
             if count == taken.shape[1]:
                 taken = np.concatenate((taken, taken), axis=1)
             pair = pick(*policy, state, rng.random())
@@ -93,23 +93,28 @@ def control(
     rng: np.random.Generator,
     q: Floats,
     counts: Floats,
+    stop: Bools,
 ) -> None:
     """Act epsilon-greedily by `q`, and update it: after each step, or with `whole_returns` after each episode."""
-    pairs, rewards = np.empty(max_steps, np.intp), np.empty(max_steps)
+    pairs, rewards = np.empty(1024, np.intp), np.empty(1024)
     for state in starts:
-        steps, ended, ahead = 0, world.terminal[state], 0.0
-        while not ended and steps < max_steps:
+        steps, waiting, ended = 0, 0, world.terminal[state]
+        while not ended and steps < max_steps and not stop[0]:
             first, end = world.firsts[state], world.firsts[state + 1]
             pair = first + int(rng.random() * (end - first)) if rng.random() < epsilon else _best(q, first, end)
             outcome = pick(*world.sampler, pair, rng.random())
             state = world.successors[outcome]
             ended = world.ends[outcome] or world.terminal[state]
             ahead = world.finals[state] if ended else q[_best(q, world.firsts[state], world.firsts[state + 1])]
-            pairs[steps], rewards[steps] = pair, world.rewards[outcome]
+            if waiting == len(pairs):
+                pairs, rewards = np.concatenate((pairs, pairs)), np.concatenate((rewards, rewards))
+            pairs[waiting], rewards[waiting] = pair, world.rewards[outcome]
             steps += 1
+            waiting += 1
             if whole_returns and not ended and steps < max_steps:
                 continue
-            for t in range(steps - 1, -1 if whole_returns else steps - 2, -1):
-                ahead = rewards[t] + discount * ahead
-                counts[pairs[t]] += 1
-                q[pairs[t]] += _rate(counts[pairs[t]], step_size) * (ahead - q[pairs[t]])
+            while waiting and not stop[0]:
+                waiting -= 1
+                pair, ahead = pairs[waiting], rewards[waiting] + discount * ahead
+                counts[pair] += 1
+                q[pair] += _rate(counts[pair], step_size) * (ahead - q[pair])

@@ -3,13 +3,14 @@
 A model arrives as `Rows`: state s owns the pairs ``firsts[s]:firsts[s + 1]``, and each pair has a reward and a
 row of chances. Sparse rows are CSR. Dense rows begin at ``starts[pair]``, and have no `columns`.
 A row may sum to less than 1: the rest is the chance that the process ends.
+Long kernels return early once `stop[0]` is set.
 """
 
 from typing import TypeAlias
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.jit import inlined, inlined_in_order, kernel, lean, part
 from trackdown.core.loops import dot, first_largest, larger, smaller
 
@@ -51,6 +52,20 @@ def expectations(rows: Rows, values: Floats, means: Floats) -> None:
 
 
 @lean
+def differences(rows: Rows, values: Floats, means: Floats, sizes: Floats) -> None:
+    """For sparse rows, the mean of how far `values` lie above the pair's own state; and the mean distance."""
+    firsts, _, starts, columns, chances, _ = rows
+    for state in range(len(values)):
+        for pair in range(firsts[state], firsts[state + 1]):
+            mean = size = 0.0
+            for entry in range(starts[pair], starts[pair + 1]):
+                term = chances[entry] * (values[columns[entry]] - values[state])
+                mean += term
+                size += abs(term)
+            means[pair], sizes[pair] = mean, size
+
+
+@lean
 def least(rows: Rows, values: Floats, results: Floats) -> None:
     """The least of `values` after each pair of sparse rows."""
     starts, columns = rows[2], rows[3]
@@ -86,14 +101,14 @@ def backup(rows: Rows, discount: float, values: Floats, new: Floats, choice: Int
 
 @kernel
 def induct(rows: Rows, discount: float, actions: Array, values: Floats, policy: Array, sizes: Floats) -> None:
-    """Backward induction from the last row of `values`. `sizes` gets the largest value that each step read."""
+    """Backward induction from the last row of `values`. `sizes` gets the largest value that each step read or made."""
     choice = np.empty(values.shape[1], np.intp)
     for step in range(len(policy) - 1, -1, -1):
         backup(rows, discount, values[step + 1], values[step], choice)
         size = 0.0
         for state in range(len(choice)):
             policy[step, state] = actions[_index(choice[state])]
-            size = larger(abs(values[step + 1, state]), size)
+            size = larger(larger(abs(values[step + 1, state]), abs(values[step, state])), size)
         sizes[step] = size
 
 
@@ -202,7 +217,15 @@ def _follow(policy: Rows, discount: float, values: Floats, new: Floats) -> None:
 
 @kernel
 def mix(
-    rows: Rows, discount: float, leaky: bool, target: float, rounds: int, values: Floats, new: Floats, choice: Ints
+    rows: Rows,
+    discount: float,
+    leaky: bool,
+    target: float,
+    rounds: int,
+    values: Floats,
+    new: Floats,
+    choice: Ints,
+    stop: Bools,
 ) -> tuple[float, float, int]:
     """Modified policy iteration from zero, for as long as the chain mixes quickly.
 
@@ -218,7 +241,7 @@ def mix(
     for done in range(1, rounds + 1):
         changed = _lazy_backup(rows, discount, values, clock, due, listed, ends, new, choice)
         low, high = _change(new, values, leaky)
-        if high - low <= target or done == rounds:
+        if high - low <= target or done == rounds or stop[0]:
             return low, high, done
         _adopt(rows, choice, policy, held)
         span = high - low
@@ -236,6 +259,7 @@ def mix(
             span = most - least
         least, most = _change(anchor, values, leaky)
         clock += discount * (most - least) * (1 + 1e-9) + 1e-15 * max(abs(least), abs(most)) + 1e-300
+        clock *= 1 + 1e-15  # A lag that was added to it may have been rounded up.
         _copy(anchor, values)
     return low, high, rounds
 
@@ -368,14 +392,16 @@ def _krylov(policy: Rows, values: Floats, iterations: int, gain: float, work: Fl
 
 
 @kernel
-def settle(rows: Rows, target: float, rounds: int, accelerate: bool, values: Floats, choice: Ints) -> tuple[float, int]:
+def settle(
+    rows: Rows, target: float, rounds: int, accelerate: bool, values: Floats, choice: Ints, stop: Bools
+) -> tuple[float, int]:
     """Gauss-Seidel policy iteration on `rearranged` rows. Returns the last sweep's change, and the rounds taken."""
     work, change = np.empty((7, len(values))), np.inf
     policy, held = _room_for_policy(rows)
     for done in range(1, rounds + 1):
         low, high = backup(rows, 1.0, values, values, choice)
         previous, change = change, max(-low, high)
-        if change <= target:
+        if change <= target or stop[0]:
             return change, done
         if change < 0.5 * previous:
             continue

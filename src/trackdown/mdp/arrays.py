@@ -1,6 +1,6 @@
 """Check a model's arrays, and lay them out as pairs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
 from trackdown.core.sampling import RowSampler, over_entries
 from trackdown.core.threads import parallel_map, spans
-from trackdown.mdp.pairs import Pairs
+from trackdown.mdp.pairs import ROW_EXCESS, Pairs
 
 Describe = Callable[[int, int], str]
 
@@ -38,13 +38,47 @@ class Outcomes:
         return over_entries(self.chances, self.starts)
 
 
+def check_layout(n_states: int, n_actions: int, firsts: Ints, chosen: Ints, outcomes: Outcomes) -> None:
+    """Refuse pairs and outcomes that do not fit together, as a file or an environment may hold them."""
+    size = len(outcomes.chances)
+    parts = outcomes.chances, outcomes.successors, outcomes.rewards, outcomes.ends
+    fits = (
+        n_states > 0
+        and all(part.dtype.kind == "i" for part in (firsts, chosen, outcomes.starts, outcomes.successors))
+        and all(part.shape == (size,) for part in parts)
+        and chosen.ndim == 1
+        and outcomes.ends.dtype == np.bool_
+        and are_bounds(firsts, n_states, len(chosen), least=1)
+        and are_bounds(outcomes.starts, len(chosen), size)
+        and are_within(chosen, -1, n_actions)
+        and (np.repeat(np.diff(firsts), np.diff(firsts))[chosen < 0] == 1).all()
+        and not np.diff(outcomes.starts)[chosen < 0].any()
+    )
+    if not fits:
+        raise InputError("the model's states, actions and outcomes do not fit together")
+    if not are_within(outcomes.successors, 0, n_states):
+        raise InputError(f"an outcome leads to a state that is not among 0 to {n_states - 1}")
+
+
+def are_bounds(bounds: Array, count: int, size: int, *, least: int = 0) -> bool:
+    """Whether `bounds` cut ``range(size)`` into `count` pieces of at least the length `least`."""
+    if bounds.shape != (count + 1,) or not are_within(bounds, 0, size + 1):
+        return False
+    return bool(bounds[0] == 0 and bounds[-1] == size and (np.diff(bounds) >= least).all())
+
+
+def are_within(indices: Array, low: int, end: int) -> bool:
+    """Whether all `indices` lie from `low` to just below `end`."""
+    return not indices.size or bool(indices.min() >= low and indices.max() < end)
+
+
 def as_stack(given: Any, name: str) -> Floats | list[Sparse]:
     """One square matrix an action: a dense cube that may still be the user's, or sparse matrices."""
     if sparse.issparse(given):
         raise InputError(f"{name} must be a list with one states x states matrix for each action")
     stack: Any
     if isinstance(given, list | tuple) and any(map(sparse.issparse, given)):
-        stack = [sparse.csr_array(each, dtype=np.float64) for each in given]
+        stack = [_compressed(each, name) for each in given]
         shapes = {each.shape for each in stack}
     else:
         stack = checks.numbers(given, name, copy=None)
@@ -54,6 +88,30 @@ def as_stack(given: Any, name: str) -> Floats | list[Sparse]:
         raise InputError(f"{name} must hold one states x states matrix for each action, not shapes {sorted(shapes)}")
     checked: Floats | list[Sparse] = stack
     return checked
+
+
+def _compressed(given: Any, name: str) -> Sparse:
+    """A CSR matrix whose rows lie within its arrays. It may still be the user's, and its columns are not checked."""
+    if sparse.issparse(given) and given.format == "csr" and given.ndim == 2 and given.dtype == np.float64:
+        starts = given.indptr
+        sized = len(starts) == given.shape[0] + 1 and starts[-1] <= len(given.indices) == len(given.data)
+        if sized and starts[0] == 0 and given.indices.dtype == np.int32 and (starts[1:] >= starts[:-1]).all():
+            return given
+    table = checks.well_formed(given) if sparse.issparse(given) else checks.numbers(given, name, copy=None)
+    if table.ndim != 2:
+        raise InputError(f"{name} must hold one states x states matrix for each action, not shape {table.shape}")
+    return sparse.csr_array(table, dtype=np.float64)
+
+
+def depth(given: Any) -> int:
+    """How many axes a table has, in whatever containers it comes."""
+    if hasattr(given, "ndim") and getattr(given, "dtype", None) != np.dtype(object):
+        return int(given.ndim)
+    if hasattr(given, "ndim"):
+        return int(given.ndim) + max(map(depth, np.asarray(given).flat[:1]), default=0)
+    if isinstance(given, Mapping):
+        return 1 + max(map(depth, given.values()), default=0)
+    return 1 + max(map(depth, given[:1]), default=0) if isinstance(given, list | tuple | range) else 0
 
 
 def pair_rows(stack: Floats | list[Sparse], states: Ints, actions: Ints, describe: Describe) -> Matrix:
@@ -90,7 +148,7 @@ def pair_rows(stack: Floats | list[Sparse], states: Ints, actions: Ints, describ
     clean = all(list((parallel_map if size > 100_000 else map)(place, range(len(stack)))))
     rows = sparse.csr_array((chances, columns, starts), (len(states), n))
     if not clean:
-        rows.check_format()
+        checks.well_formed(rows)
         normalise(rows, states, actions, describe)
         rows.eliminate_zeros()
     return rows
@@ -99,14 +157,25 @@ def pair_rows(stack: Floats | list[Sparse], states: Ints, actions: Ints, describ
 def normalise(rows: Matrix, states: Ints, actions: Ints, describe: Describe) -> None:
     """Check each pair's row in place, and name the pair whose row is no distribution."""
     checks.normalise_rows(rows, lambda row: f"the row of {describe(states[row], actions[row])}", empty=actions < 0)
+    rescale(rows)
 
 
-def as_pairs(firsts: Ints, rewards: Floats, rows: Matrix, *, leaky: bool) -> Pairs:
+def rescale(rows: Matrix) -> None:
+    """Remove what is left of the rows' excess, which a discount near 1 would multiply. Empty rows stay empty."""
+    sums = rows @ np.ones(rows.shape[1])
+    divisors = np.where((sums > 0) & (np.abs(sums - 1) > ROW_EXCESS), sums, 1)
+    if isinstance(rows, np.ndarray):
+        rows /= divisors[:, None]
+    else:
+        rows.data /= np.repeat(divisors, np.diff(rows.indptr))
+
+
+def as_pairs(firsts: Ints, rewards: Floats, rows: Matrix, endings: Floats | None) -> Pairs:
     """`Pairs` from the result of `pair_rows`."""
     if not isinstance(rows, np.ndarray):
-        return Pairs.of(firsts, rewards, rows, leaky=leaky)
+        return Pairs.of(firsts, rewards, rows, endings)
     starts = np.arange(len(rows), dtype=np.uint64) * np.uint64(rows.shape[1])
-    return Pairs((firsts, rewards, starts, np.empty(0, np.uint32), rows.reshape(-1), True), leaky)
+    return Pairs((firsts, rewards, starts, np.empty(0, np.uint32), rows.reshape(-1), True), endings)
 
 
 def outcomes_of(matrix: Sparse, rewards: Floats) -> Outcomes:
@@ -120,7 +189,13 @@ def entry_rewards(given: Any, matrix: Sparse, states: Ints, actions: Ints) -> Fl
     stack = as_stack(given, "rewards")
     n = matrix.shape[1]
     entries = matrix.tocoo()
-    table: Any = stack.reshape(-1, n) if isinstance(stack, np.ndarray) else sparse.vstack(stack, format="csr")
+    if not entries.nnz:
+        return np.zeros(0)
+    table: Any
+    if isinstance(stack, np.ndarray):
+        table = stack.reshape(-1, n)
+    else:
+        table = sparse.vstack([checks.matrix(each, "rewards") for each in stack], format="csr")
     return np.asarray(table[(actions * n + states)[entries.row], entries.col], dtype=np.float64)
 
 
@@ -147,7 +222,12 @@ def _place_rows(
             total += old_chances[source]
             faults += (old_chances[source] <= 0) | (np.uint32(old_columns[source]) >= len(old_starts) - 1)
             source, entry = source + np.uint64(1), entry + np.uint64(1)
-        faults += not abs(total - 1) < 1e-13
+        if not abs(total - 1) <= ROW_EXCESS:
+            if abs(total - 1) < 1e-13:
+                for slot in range(starts[pair], starts[pair + 1]):
+                    chances[slot] /= total
+            else:
+                faults += 1
     return faults == 0
 
 
@@ -161,3 +241,6 @@ def _copy_rows(source: Array, picks: Ints, table: Floats, sums: Floats) -> None:
             total += chance
             negative += chance < 0
         sums[row] = np.nan if negative else total
+        if ROW_EXCESS < abs(total - 1) < 1e-13:
+            for column in range(table.shape[1]):
+                table[row, column] /= total

@@ -1,19 +1,27 @@
-"""The long-run reward for each step, by Howard's policy iteration for any number of recurrent classes."""
+"""The long-run reward for each step, for any number of recurrent classes.
 
+Every policy settles in an end component, and all states of one component have the same best gain. So the gain is
+found within each component first. Where to settle is then a problem of total reward. Last, the bias is improved by
+the actions that keep the gain. No step has to tell a rare way to a better gain from rounding.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from trackdown.core import checks, linear
-from trackdown.core.arrays import Floats, Ints
-from trackdown.mdp import structure
-from trackdown.mdp.model import MDP
+from trackdown.core import linear
+from trackdown.core.arrays import Bools, Floats, Ints
+from trackdown.core.interrupts import stoppable
+from trackdown.mdp import howard, structure, total
+from trackdown.mdp.howard import Evaluation
+from trackdown.mdp.model import MDP, checked
 from trackdown.mdp.pairs import Pairs
-from trackdown.mdp.solvers import Solution, within
+from trackdown.mdp.solvers import Solution, check_limits, within
 
-# Gains, and biases, that differ by less than this share of their size are taken to be equal.
-_TIE = 1e-11
 # Along a corridor Howard's step changes one action at a time, and a sweep does that without solving a system.
 # Later iterations are plain again, since only those are sure to end.
 _LOOKS_AHEAD, _MOST_SWEEPS = range(6, 300), 256
@@ -29,80 +37,206 @@ class AverageSolution(Solution):
         How much more than the gain is collected in all, starting from each state.
     classes : (states,)
         The policy's recurrent classes, numbered from 0; -1 for a transient state.
+    scores : (pairs,)
+        What `q` lays out by state and action.
     """
 
     bias: Floats
     classes: Ints
+    scores: Floats
 
     @cached_property
     def q(self) -> Floats:
         """Reward plus bias; infinitely bad for an action that gives up gain."""
-        sign = self.mdp.sign
-        return self.mdp.by_action(sign * _scores(self.mdp.pairs, sign * self.values, sign * self.bias), np.nan)
+        return self.mdp.by_action(self.scores, np.nan)
+
+    @cached_property
+    def _size(self) -> float:
+        return float(np.abs(self.values).max() + np.abs(self.bias).max())
+
+
+class _Chain(NamedTuple):
+    """A policy with its recurrent classes, their stationary distributions, and the likeliest state of each."""
+
+    choice: Ints
+    classes: Ints
+    shares: Floats
+    anchors: Ints
+
+    @classmethod
+    def of(cls, pairs: Pairs, choice: Ints) -> "_Chain":
+        moves = pairs.matrix[choice]
+        classes = linear.recurrent_classes(moves)
+        found = stoppable(lambda: linear.class_distributions(moves, classes), brief=pairs.quick_to_factorise)
+        return cls(choice, classes, *found)
+
+    def means(self, values: Floats) -> Floats:
+        """The long-run mean in each class, of one value a state."""
+        recurrent = self.classes >= 0
+        return np.bincount(self.classes[recurrent], self.shares[recurrent] * values[recurrent]).astype(np.float64)
+
+
+# From a policy, and what each pair has to commend it, to the policy that was evaluated and its bias.
+_Assess = Callable[[Ints, Floats], tuple[_Chain, Evaluation]]
 
 
 def solve_average(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 1000) -> AverageSolution:
     """Maximise the long-run mean reward. The model's discount plays no part, and an ended process earns 0."""
-    checks.positive(tolerance, "tolerance")
-    checks.whole_number(max_iterations, "max_iterations")
-    pairs, n = mdp.pairs.never_ending(), mdp.n_states
-    choice = pairs.best(pairs.rewards)
-    for done in range(1, max_iterations + 1):
-        gain, bias, classes = _evaluate(pairs, choice)
-        scores = _scores(pairs, gain, bias)
-        best = pairs.best(scores)
-        losing = scores[choice] == -np.inf
-        # The bias may improve only once the gain cannot, or the method could cycle.
-        switch = losing if losing.any() else scores[best] > scores[choice] + _TIE * np.abs(scores[choice]).max()
-        if not switch.any() or done == max_iterations:
+    check_limits(tolerance, max_iterations)
+    pairs, n = checked(mdp).pairs.never_ending(), mdp.n_states
+    groups, inside = structure.end_components(pairs, np.ones(len(pairs.rewards), np.bool_))
+    with np.errstate(all="ignore"):
+        staying, rests, bound, first = _solve_components(pairs, groups, inside, tolerance, max_iterations)
+
+        merged, origins = total.merge(pairs.paying(np.zeros(len(inside))), groups, inside, rests)
+        best = total.optimise(merged, tolerance, max_iterations, str)
+        gains, exits = best.evaluation.values[groups], origins[best.choice]
+        choice = np.where(exits[groups] < 0, staying, total.unmerge(pairs, groups, inside, exits))
+        bound += best.bound
+
+        keeps_gain = inside | structure.marked(pairs, choice)
+        keeps_gain[origins[(origins >= 0) & (best.evaluation.advantages >= -best.evaluation.ties)]] = True
+        chain, bias, loss, last = _improve_bias(pairs, keeps_gain, gains, choice, bound, max_iterations)
+        scores = np.where(keeps_gain, pairs.rewards + pairs.expect(bias), -np.inf)[: len(mdp.pair_actions)]
+    done = max(first, best.iterations, last)
+    converged = within(bound + loss, tolerance, done == max_iterations)
+    policy, sign = mdp.pair_actions[chain.choice[:n]], mdp.sign
+    return AverageSolution(
+        mdp, sign * gains[:n], policy, bound + loss, converged, done, sign * bias[:n], chain.classes[:n], sign * scores
+    )
+
+
+def _solve_components(
+    pairs: Pairs, groups: Ints, inside: Bools, tolerance: float, budget: int
+) -> tuple[Ints, Floats, float, int]:
+    """The best pairs that stay in each end component, the gain of each group, the gains' error, and the iterations."""
+    # A state outside all components gets one pair that goes nowhere and pays nothing.
+    outside = np.bincount(pairs.owners[inside], minlength=pairs.n_states) == 0
+    kept = np.flatnonzero(inside | structure.marked(pairs, pairs.firsts[:-1][outside]))
+    some, real = pairs.only(kept), inside[kept]
+    matrix = sparse.diags_array(real.astype(np.float64)) @ some.matrix
+    matrix.eliminate_zeros()
+    doubts = None if some.doubts is None else some.doubts * real
+    closed = Pairs.of(some.firsts, some.rewards * real, matrix, None, doubts, some.merged)
+
+    assess = partial(_one_class_each, closed, groups)
+    chain, evaluation, done = _iterate(closed, closed.best(closed.rewards), budget, assess)
+    gains = _by_group(chain, groups, closed.rewards)
+    # Whatever the bias, no policy gains more than the largest advantage, and this one gains their mean.
+    losses = 2 * _by_group(chain, groups, np.abs(evaluation.advantages) + evaluation.noise)
+    most = evaluation.advantages + evaluation.noise
+    above = float(np.nanmax(most))
+    if above > tolerance / 2:
+        # Much of the noise may lie in states that no policy visits often. Paying it as a reward shows that.
+        noisy = closed.paying(most)
+        other, second, _ = _iterate(noisy, chain.choice, budget, partial(_one_class_each, noisy, groups))
+        extra = _by_group(other, groups, most)[groups[closed.owners]]
+        above = min(above, float(np.nanmax(extra + second.advantages + second.noise)))
+    level = _levelled(gains, losses)
+    return kept[chain.choice], level, float(max(above, losses.max()) + np.abs(level - gains).max()), done
+
+
+def _by_group(chain: _Chain, groups: Ints, rewards: Floats) -> Floats:
+    """The long-run mean of one reward a pair, where each group has one class."""
+    return chain.means(rewards[chain.choice])[np.argsort(groups[chain.anchors])]
+
+
+def _levelled(gains: Floats, errors: Floats) -> Floats:
+    """Make gains equal that only rounding tells apart, so that the bias decides between them."""
+    order = np.argsort(gains)
+    apart = np.diff(gains[order]) > errors[order][1:] + errors[order][:-1]
+    runs = np.empty(len(gains), np.intp)
+    runs[order] = np.concatenate([[0], np.cumsum(apart)])
+    return np.asarray(gains[_first_of_each(runs, errors)][runs])
+
+
+def _first_of_each(labels: Ints, ranks: Floats) -> Ints:
+    """For each label, the place of its lowest rank."""
+    order = np.lexsort((ranks, labels))
+    return np.asarray(order[np.unique(labels[order], return_index=True)[1]])
+
+
+def _one_class_each(pairs: Pairs, groups: Ints, choice: Ints, merits: Floats) -> tuple[_Chain, Evaluation]:
+    """Lead all states of each group to its best class, and evaluate that policy."""
+    chain = _Chain.of(pairs, choice)
+    if len(chain.anchors) > groups.max() + 1:
+        goals = np.zeros(len(choice), np.bool_)
+        goals[chain.anchors[_first_of_each(groups[chain.anchors], -chain.means(merits[choice]))]] = True
+        everything = np.ones(len(merits), np.bool_)
+        lost = structure.distances(pairs, structure.marked(pairs, choice), goals) < 0
+        ways = structure.homing(pairs, everything, structure.distances(pairs, everything, goals))
+        chain = _Chain.of(pairs, np.where(lost, ways, choice))
+    surplus = _less(pairs, _by_group(chain, groups, pairs.rewards)[groups])
+    return chain, howard.evaluate(surplus, 1.0, chain.choice, chain.anchors)
+
+
+def _less(pairs: Pairs, gains: Floats) -> Pairs:
+    return pairs.paying(pairs.rewards - gains[pairs.owners], pairs.reward_noise)
+
+
+def _improve_bias(
+    pairs: Pairs, usable: Bools, gains: Floats, choice: Ints, bound: float, budget: int
+) -> tuple[_Chain, Floats, float, int]:
+    """The improved policy, its bias, the most gain that it gives up, and the iterations."""
+    kept = np.flatnonzero(usable)
+    some = pairs.only(kept)
+    surplus = _less(some, gains)
+
+    def assess(choice: Ints, _: Floats) -> tuple[_Chain, Evaluation]:
+        chain = _Chain.of(some, choice)
+        relative = howard.evaluate(surplus, 1.0, choice, chain.anchors).values
+        return chain, howard.evaluate(surplus, 1.0, choice, chain.anchors, -chain.means(relative))
+
+    start = np.searchsorted(kept, choice)
+    chain, evaluation, done = _iterate(surplus, start, budget, assess)
+    if (staying := _staying_on_ties(surplus, chain, evaluation)) is not None:
+        chain, evaluation, _ = _iterate(surplus, staying, budget, assess)
+    loss = 0.0
+    if (chain.choice != start).any():
+        # An action may have passed for keeping the gain although it loses a little, very many times.
+        levels = chain.means(some.rewards[chain.choice])
+        earned = howard.evaluate(some.paying(np.zeros(len(kept))), 1.0, chain.choice, chain.anchors, levels).values
+        loss = float((gains - earned).max(initial=0))
+        if loss > 2 * bound:
+            (chain, evaluation), loss = assess(start, some.rewards), 0.0
+    return chain._replace(choice=kept[chain.choice]), evaluation.values, loss, done
+
+
+def _staying_on_ties(pairs: Pairs, chain: _Chain, evaluation: Evaluation) -> Ints | None:
+    """The policy without its costly journeys from one class to another that is just as good, if it has any."""
+    tied = evaluation.advantages >= -evaluation.ties
+    if tied.sum() <= pairs.n_states:
+        return None
+    groups, inside = structure.end_components(pairs, tied)
+    staying = np.where(inside[chain.choice], chain.choice, pairs.best(inside.astype(np.float64)))
+    staying = np.where(inside[staying], staying, chain.choice)
+    if (staying == chain.choice).all():
+        return None
+    other = _Chain.of(pairs, staying)
+    # Staying makes the mean bias in a class 0.
+    better = np.isin(groups, groups[other.anchors[other.means(evaluation.values) < 0]])
+    return np.where(better, staying, chain.choice)
+
+
+def _iterate(pairs: Pairs, choice: Ints, budget: int, assess: _Assess) -> tuple[_Chain, Evaluation, int]:
+    merits = pairs.rewards
+    progress = howard.Progress(0.0)
+    for done in range(1, budget + 1):
+        chain, evaluation = assess(choice, merits)
+        merits = evaluation.advantages - evaluation.ties
+        merits[chain.choice] = 0
+        choice = howard.improve(pairs, chain.choice, evaluation)
+        if progress.ends(chain.choice, evaluation.values, choice):
             break
-        choice = np.where(switch, best, choice)
-        if losing.any():
-            # Howard's step would spread a better gain by one state an iteration.
-            level = gain[pairs.matrix[best[losing]].indices].max()
-            reaches, ways = structure.sure_ways(pairs, gain >= level - _TIE * np.abs(gain).max())
-            choice = np.where(reaches, ways, choice)
-        elif done in _LOOKS_AHEAD:
-            sweeps = min(2 ** (done - _LOOKS_AHEAD.start + 1), _MOST_SWEEPS)
-            choice = _look_ahead(pairs.paying(np.where(scores > -np.inf, pairs.rewards, -np.inf)), bias, choice, sweeps)
-    residuals = np.abs(np.stack([scores[best], scores[choice]]) - gain - bias)
-    bound = float(residuals.max() + pairs.rounding(np.abs(bias).max()) + _TIE * np.abs(gain).max())
-    converged = within(bound, tolerance, done == max_iterations)
-    policy = mdp.pair_actions[choice[:n]]
-    return AverageSolution(mdp, mdp.sign * gain[:n], policy, bound, converged, done, mdp.sign * bias[:n], classes[:n])
+        if done in _LOOKS_AHEAD:
+            choice = _look_ahead(pairs.paying(merits), choice, min(2 ** (done - _LOOKS_AHEAD.start + 1), _MOST_SWEEPS))
+    return chain, evaluation, done
 
 
-def _look_ahead(pairs: Pairs, values: Floats, choice: Ints, sweeps: int) -> Ints:
+def _look_ahead(pairs: Pairs, choice: Ints, sweeps: int) -> Ints:
+    values = np.zeros(pairs.n_states)
     for _ in range(sweeps):
         values = pairs.backup(1.0, values)[0]
     scores = pairs.rewards + pairs.expect(values)
     best = pairs.best(scores)
-    return np.where(scores[best] > scores[choice] + _TIE * np.abs(values).max(), best, choice)
-
-
-def _scores(pairs: Pairs, gain: Floats, bias: Floats) -> Floats:
-    """Reward plus bias for the pairs that lead to the best gain, and -inf for the others."""
-    ahead = pairs.expect(gain)
-    keeps_gain = ahead >= ahead[pairs.best(ahead)][pairs.owners] - _TIE * np.abs(gain).max()
-    return np.where(keeps_gain, pairs.rewards + pairs.expect(bias), -np.inf)
-
-
-def _evaluate(pairs: Pairs, choice: Ints) -> tuple[Floats, Floats, Ints]:
-    chain, rewards = pairs.matrix[choice], pairs.rewards[choice]
-    classes = linear.recurrent_classes(chain)
-    shares, anchors = linear.class_distributions(chain, classes)
-    recurrent = np.flatnonzero(classes >= 0)
-    transient = np.flatnonzero(classes < 0)
-
-    def class_means(values: Floats) -> Floats:
-        return np.bincount(classes[recurrent], (shares * values)[recurrent])[classes[recurrent]].astype(np.float64)
-
-    gain, bias = np.zeros((2, len(choice)))
-    gain[recurrent] = class_means(rewards)
-    inner = np.setdiff1d(recurrent, anchors)
-    bias[inner] = linear.solve(linear.outflow(chain, inner), (rewards - gain)[inner])
-    bias[recurrent] -= class_means(bias)
-    passing = linear.outflow(chain, transient)
-    gain[transient] = linear.solve(passing, (chain @ gain)[transient]) if len(anchors) > 1 else gain[anchors[0]]
-    bias[transient] = linear.solve(passing, (rewards - gain + chain @ bias)[transient])
-    return gain, bias, classes
+    return np.where(scores[best] > scores[choice] + sweeps * pairs.rounding(scores[best]), best, choice)

@@ -1,21 +1,32 @@
 """Models from readable rules, from grids, and from Gymnasium."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
+from math import fsum
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core import checks
+from trackdown.core import checks, inputs
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.grid import DIRECTIONS, Grid, Point
 from trackdown.mdp.arrays import Outcomes
-from trackdown.mdp.model import MDP
+from trackdown.mdp.model import MDP, checked
+from trackdown.mdp.pairs import EPSILON
 
 # {state: chance}, or a list of (state, chance) or (state, reward, chance).
 Law = Mapping[Any, Any] | Iterable[Sequence[Any]]
+
+# Gymnasium's wrappers that only watch. A time limit is no part of the model: it truncates, and does not terminate.
+_WATCHERS = {
+    "HumanRendering", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "RecordVideo",
+    "RenderCollection", "TimeLimit",
+}  # fmt: skip
 
 
 def from_rules(
@@ -51,11 +62,11 @@ def from_rules(
     >>> from_rules(0, ["roll"], lambda n, _: [(n + 1, 1, 0.5), (n, 0, 0.5)], terminal=lambda n: n == 3)
     MDP(4 states, 1 actions, discount=0.99)
     """
-    is_terminal = (
-        terminal
-        if callable(terminal)
-        else {*([terminal] if isinstance(terminal, str) else terminal or ())}.__contains__
-    )
+    states = list(states)
+    start = dict(start.items()) if hasattr(start, "items") else start
+    if not isinstance(start, Mapping | Hashable):
+        raise InputError(f"start must be a state, or a mapping from states to chances, not {start!r}")
+    is_terminal = terminal if callable(terminal) else _terminal_states(terminal, states).__contains__
     fixed = None if callable(actions) else _distinct(actions, "the list of actions")
     found = list(dict.fromkeys([*states, *(start if isinstance(start, Mapping) else [start])]))
     numbers = {state: number for number, state in enumerate(found)}
@@ -66,12 +77,13 @@ def from_rules(
         own_rewards.append(state_reward(state) if state_reward else 0.0)
         options = [] if is_terminal(state) else _distinct(actions(state), state) if callable(actions) else fixed
         for action in sorted(options or (), key=lambda each: action_numbers.setdefault(each, len(action_numbers))):
-            paid = own_rewards[-1] + (reward(state, action) if reward else 0.0)
+            own, extra = own_rewards[-1], reward(state, action) if reward else 0.0
             for successor, bonus, chance in _triples(step(state, action), state, action):
                 if chance != 0:
                     if (number := numbers.setdefault(successor, len(found))) == len(found):
                         found.append(successor)
-                    listed.append((chance, number, paid + bonus))
+                    paid = _sum(own, extra, bonus) if own and extra and bonus else own + extra + bonus
+                    listed.append((chance, number, paid))
             chosen.append(action_numbers[action])
             starts.append(len(listed))
         if not options:
@@ -94,6 +106,32 @@ def from_rules(
     )
 
 
+def _terminal_states(terminal: Any, states: list[Hashable]) -> set[Hashable]:
+    """The states that are named, or flagged by label or by their place in `states`."""
+    if terminal is None or isinstance(terminal, str) or not isinstance(terminal, Iterable):
+        return set() if terminal is None else {terminal}
+    if names := inputs.names_on(terminal):
+        given: Any = terminal
+        flags = inputs.flags(inputs.vector(given, Labels("state", len(names), names), "terminal"), "terminal")
+        return set(compress(names, flags))
+    listed = list(terminal)
+    binary = all(isinstance(each, Real | np.bool_) and each in (0, 1) for each in listed)
+    if binary and (len(set(listed)) < len(listed) or any(isinstance(each, bool | np.bool_) for each in listed)):
+        if not states:
+            raise InputError("terminal is a mask, so `states` must give its order; or pass a function of the state")
+        return set(compress(states, inputs.subset(listed, Labels("state", len(states), states), "terminal")))
+    # A tuple may be one state, or several.
+    return {*listed, terminal} if isinstance(terminal, tuple) else set(listed)
+
+
+def _sum(*parts: float) -> float:
+    """Add rewards with one rounding. Those that cancel, but for their own rounding, give 0."""
+    size = sum(map(abs, parts))
+    if not size < np.inf:
+        return sum(parts)
+    return 0.0 if abs(total := fsum(parts)) <= EPSILON * size else total
+
+
 def _distinct(actions: Iterable[Hashable], owner: Any) -> list[Hashable]:
     listed = list(actions)
     if len(set(listed)) < len(listed):
@@ -103,7 +141,7 @@ def _distinct(actions: Iterable[Hashable], owner: Any) -> list[Hashable]:
 
 def _triples(law: Law, state: Any, action: Any) -> list[Sequence[Any]]:
     try:
-        rows = [tuple(row) for row in (law.items() if isinstance(law, Mapping) else law)]
+        rows = [tuple(row) for row in (law.items() if hasattr(law, "items") else law)]
         triples = [row if len(row) != 2 else (row[0], 0, row[1]) for row in rows]
         hash(tuple(row[0] for row in rows))
         return [(successor, float(bonus), float(chance)) for successor, bonus, chance in triples]
@@ -126,14 +164,19 @@ def from_outcomes(
 
     A list of (state, action, outcomes) does too. States with no entry are terminal.
     """
-    rows = [(*pair, law) for pair, law in table.items()] if isinstance(table, Mapping) else list(table)
+    given: Any = table
+    if hasattr(given, "items"):
+        given = [(*pair, law) if isinstance(pair, tuple) else (pair, law) for pair, law in given.items()]
+    rows = list(given)
+    if not all(isinstance(row, tuple | list) and len(row) == 3 for row in rows):
+        raise InputError("give the outcomes as {(state, action): outcomes}, or as a list of (state, action, outcomes)")
     if not rows:
         raise InputError("the table of outcomes is empty")
     options: dict[Any, list[Any]] = {}
     for state, action, _ in rows:
         options.setdefault(state, []).append(action)
     laws = {(state, action): law for state, action, law in rows}
-    if start is not None and not isinstance(start, Mapping):
+    if start is not None and not hasattr(start, "items"):
         Labels("state", len(options), options).index(start)
     return from_rules(
         dict.fromkeys(options, 1 / len(options)) if start is None else start,
@@ -166,14 +209,14 @@ def from_grid(
         The chance of going sideways instead, half to each side.
     """
     grid, slip = Grid.of(grid), checks.fraction(slip, "slip")
-    if not isinstance(terminal, Mapping | None):
+    if terminal is not None and not hasattr(terminal, "items"):
         raise InputError("terminal must give each point its value, as in {(3, 0): 1}")
-    n, given = grid.n_cells, checks.numbers(reward, "reward")
+    n, given = grid.n_cells, inputs.array(reward, [Labels("row", grid.height), Labels("column", grid.width)], "reward")
     if given.shape not in ((), grid.is_open.shape):
         raise InputError(f"reward must be one number or have shape {grid.is_open.shape}, not {given.shape}")
     rewards = np.broadcast_to(given, grid.is_open.shape)[grid.is_open]
     ends = np.zeros(n, np.bool_)
-    for point, value in (terminal or {}).items():
+    for point, value in () if terminal is None else terminal.items():
         cell = grid.cell(point, "the terminal point")
         rewards[cell], ends[cell] = value, True
     targets = np.where(grid.neighbours < 0, np.arange(n)[:, None], grid.neighbours).astype(np.int32)
@@ -187,13 +230,33 @@ def from_grid(
 
 
 def from_gymnasium(env: Any, *, discount: float = 0.99) -> MDP:
-    """From a toy-text environment's table ``P``. A transition that says `terminated` ends the process."""
-    inner = getattr(env, "unwrapped", env)
+    """From a toy-text environment's table ``P``. A transition that says `terminated` ends the process.
+
+    A wrapper that may change rewards, observations, actions or endings is refused, since ``P`` knows nothing of it.
+    """
+    inner = env
+    while inner is not getattr(inner, "unwrapped", inner):
+        kind = type(inner)
+        if kind.__name__ not in _WATCHERS or kind.__module__.partition(".")[0] not in ("gymnasium", "gym"):
+            raise InputError(
+                f"the wrapper {kind.__name__} may change the environment in ways that its table P does not show; "
+                "pass `env.unwrapped` for the bare model, or describe the wrapped one with from_rules"
+            )
+        inner = inner.env
     if not hasattr(inner, "P"):
         raise InputError(f"{type(inner).__name__} has no table of transitions (P), so it cannot become an MDP")
-    table, n, width = inner.P, len(inner.P), len(inner.P[0])
-    laws = [table[state][action] for state in range(n) for action in range(width)]
-    chances, successors, rewards, ends = checks.numbers([each for law in laws for each in law], "P").T.copy()
+    if getattr(inner, "fickle_passenger", False):
+        raise InputError("the table P does not show a fickle passenger; make the taxi without one")
+    try:
+        table, n, width = inner.P, len(inner.P), max(len(inner.P[state]) for state in range(len(inner.P)))
+        laws = [table[state][action] for state in range(n) for action in range(width)]
+        chances, successors, rewards, ends = checks.finite([each for law in laws for each in law], "P").T.copy()
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            "P must give a list of (probability, next state, reward, terminated) for each state and action, "
+            f"numbered from 0 ({error})"
+        ) from None
+    successors = np.where(successors % 1 == 0, successors.clip(-1, n), -1)
     outcomes = Outcomes(np.cumsum([0, *map(len, laws)]), chances, successors.astype(np.intp), rewards, ends > 0)
     return MDP.assemble(
         Labels("state", n),
@@ -214,13 +277,13 @@ def never_ending(mdp: MDP) -> MDP:
     If `mdp` can end, it gains a last state, "end", that pays nothing for ever. In a terminal state every action
     pays that state's value, and leads there.
     """
-    if not mdp.pairs.leaky:
+    if not checked(mdp).pairs.leaky:
         return mdp
     pairs = mdp.pairs.never_ending()
     last = len(mdp.pair_actions)
     rows = np.vstack([mdp.by_action(np.arange(last), -1), np.full(mdp.n_actions, last)])
     rows[:-1][mdp.terminal] = mdp.pairs.firsts[:-1][mdp.terminal, None]
-    return MDP(
+    endless = MDP(
         [pairs.matrix[own] for own in rows.T],
         mdp.sign * pairs.rewards[rows],
         mdp.discount,
@@ -230,3 +293,6 @@ def never_ending(mdp: MDP) -> MDP:
         states=mdp.states.and_one_more("end"),
         actions=mdp.actions,
     )
+    doubts = None if pairs.doubts is None else pairs.doubts[rows[rows >= 0]]
+    endless.pairs = replace(endless.pairs, doubts=doubts, merged=pairs.merged)
+    return endless

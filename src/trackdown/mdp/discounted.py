@@ -1,17 +1,18 @@
 """Discounted problems: every method here ends with one simultaneous sweep, which gives the bound."""
 
+from math import isfinite
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from trackdown.core import linear
 from trackdown.core.arrays import Floats, Ints
-from trackdown.mdp import _sweeps
-from trackdown.mdp.pairs import EPSILON, Pairs
+from trackdown.core.interrupts import stop_flag, stoppable
+from trackdown.mdp import _sweeps, howard
+from trackdown.mdp.pairs import BRIEF, EPSILON, Pairs
 
 _MIXING_ROUNDS = 30
 _ROUNDS_A_CALL = 20
+_REFINEMENTS = 30  # Each gains about a dozen digits, and floats span 300.
 
 
 class Answer(NamedTuple):
@@ -26,11 +27,16 @@ class Answer(NamedTuple):
 def bracket(pairs: Pairs, discount: float, new: Floats, choice: Ints, low: float, high: float, done: int) -> Answer:
     """MacQueen's bounds: the optimum lies beyond a sweep by discount / (1 - discount) times its range of change."""
     reach = discount / (1 - discount)
-    size = float(np.abs(new).max()) + max(high, -low)
-    rounding = pairs.rounding(size) / (1 - discount) + 4 * EPSILON * reach * max(high, -low)
+    size = float(np.abs(new).max())
+    if not isfinite(size + reach * max(high, -low, 0)):
+        raise howard.overflow()
+    size += max(high, -low)
+    rounding = (pairs.rounding(size) + pairs.doubt(size)) / (1 - discount)
+    # The discount's own rounding counts once more in `reach`.
+    rounding += EPSILON * (4 + reach) * reach * max(high, -low)
     if pairs.leaky:  # The sweep itself is in the bracket, and keeps terminal values exact.
         return Answer(new, choice, float(reach * max(high, -low) + rounding), done)
-    return Answer(new + reach * (low + high) / 2, choice, float(reach * (high - low) / 2 + rounding), done)
+    return Answer(new + reach * (low / 2 + high / 2), choice, float(reach * (high - low) / 2 + rounding), done)
 
 
 def automatic(pairs: Pairs, discount: float, tolerance: float, budget: int) -> Answer:
@@ -40,13 +46,22 @@ def automatic(pairs: Pairs, discount: float, tolerance: float, budget: int) -> A
     choice = np.full(pairs.n_states, -1)
     target = 0.9 * tolerance * (1 - discount)
     rounds = min(budget, _MIXING_ROUNDS)
-    low, high, done = _sweeps.mix(pairs.rows, discount, pairs.leaky, target, rounds, values, new, choice)
+    low, high, done = stoppable(
+        lambda: _sweeps.mix(pairs.rows, discount, pairs.leaky, target, rounds, values, new, choice, stop_flag()),
+        brief=_is_brief(pairs),
+    )
     if high - low <= target or done == budget:
         return bracket(pairs, discount, new, choice, low, high, done)
     # From below, a sweep in the right order carries good news all the way at once.
-    values.fill(min(float(pairs.rewards.min()), 0.0 if pairs.leaky else np.inf) / (1 - discount))
+    worst = float(pairs.rewards[pairs.best(pairs.rewards)].min(initial=0.0 if pairs.leaky else np.inf))
+    values.fill(max(worst / (1 - discount), -1e308))
     values, more = sweep_outward(pairs, discount, values, new, target / 2, budget - done)
     return bracket(pairs, discount, *pairs.backup(discount, values), done + more)
+
+
+def _is_brief(pairs: Pairs) -> bool:
+    """One call of a kernel makes some sweeps over all pairs, and many over one policy's."""
+    return pairs.sweep_cost * (30 + 500 * pairs.n_states / len(pairs.rewards)) <= BRIEF
 
 
 def sweep_outward(
@@ -60,11 +75,16 @@ def sweep_outward(
     done = 0
     least = np.inf
     stalls = 0
-    while done < budget:
+
+    def settle() -> tuple[float, int]:
         # Without acceleration the method is slower, and certain to converge.
-        change, rounds = _sweeps.settle(rows, target, min(_ROUNDS_A_CALL, budget - done), stalls < 5, arranged, choice)
+        rounds = min(_ROUNDS_A_CALL, budget - done)
+        return _sweeps.settle(rows, target, rounds, stalls < 5, arranged, choice, stop_flag())
+
+    while done < budget:
+        change, rounds = stoppable(settle, brief=_is_brief(pairs))
         done += rounds
-        if change <= target or change <= pairs.rounding(np.abs(arranged).max()):
+        if change <= target or not change > pairs.rounding(np.abs(arranged).max()):
             break
         least, stalls = min(least, change), stalls + (change >= least)
     values[order] = arranged
@@ -81,27 +101,48 @@ def value_iteration(pairs: Pairs, discount: float, values: Floats, tolerance: fl
     return answer
 
 
-def follow(pairs: Pairs, discount: float, choice: Ints, guess: Floats | None = None) -> Floats:
+def follow(pairs: Pairs, discount: float, choice: Ints) -> Floats:
     """The values of always taking the pairs in `choice`."""
-    system = sparse.eye_array(pairs.n_states, format="csr") - discount * pairs.matrix[choice]
-    return linear.solve(system, pairs.rewards[choice], guess=guess)
-
-
-def improve(pairs: Pairs, discount: float, values: Floats, choice: Ints) -> tuple[Ints, float]:
-    """Switch only where the gain is beyond the noise in `values`, so that ties cannot cycle. Returns that noise too."""
-    scores = pairs.rewards + discount * pairs.expect(values)
-    noise = 2 * float(np.abs(scores[choice] - values).max() + pairs.rounding(np.abs(values).max()))
-    best = pairs.best(scores)
-    return np.where(scores[best] > scores[choice] + noise, best, choice), noise
+    with np.errstate(all="ignore"):
+        return stoppable(
+            lambda: howard.system(pairs, discount, choice).totals(pairs.rewards[choice]), brief=pairs.quick_to_factorise
+        )
 
 
 def policy_iteration(pairs: Pairs, discount: float, choice: Ints, budget: int) -> Answer:
-    """Howard's method."""
-    values, seen = None, set[int]()
+    """Howard's method. It switches only where the gain is beyond the noise in the values, so that ties cannot cycle."""
+    seen = set[int]()
     while len(seen) < budget and (key := hash(choice.tobytes())) not in seen:
         seen.add(key)
-        values = follow(pairs, discount, choice, values)
-        choice = improve(pairs, discount, values, choice)[0]
-    assert values is not None
-    new, _, low, high = pairs.backup(discount, values)
-    return bracket(pairs, discount, new, choice, low, high, len(seen))
+        values = howard.representable(follow(pairs, discount, choice))
+        new, best, low, high = pairs.backup(discount, values)
+        own = pairs.rewards[choice] + discount * pairs.expect(values)[choice]
+        noise = 2 * float(np.abs(own - values).max() + pairs.rounding(np.abs(values).max()))
+        kept = new <= own + noise
+        choice = np.where(kept, choice, best)
+    # The bracket is to hold what the policy earns, too.
+    low = min(low, float((own - values)[kept].min(initial=np.inf)))
+    answer = bracket(pairs, discount, new, choice, low, high, len(seen))
+    return answer._replace(bound=answer.bound + float((new - own)[kept].max(initial=0)))
+
+
+def refine(pairs: Pairs, discount: float, answer: Answer, tolerance: float, budget: int) -> Answer:
+    """Go on where the rounding of the largest values stopped a method, so that small ones get their digits too.
+
+    The values' error is itself the value of a model: the one that pays the advantages. Its numbers are far smaller.
+    """
+    values, done = answer.values, answer.iterations
+    for left in reversed(range(_REFINEMENTS)):
+        drift, noise = pairs.drift(discount, values)
+        advantages, noise = pairs.rewards + drift, noise + pairs.reward_noise
+        choice = pairs.best(advantages)
+        residuals, sizes = advantages[choice], np.abs(values)
+        exact = np.abs(residuals) <= 2 * noise[choice] + EPSILON * (sizes + pairs.expect(sizes)[choice])
+        if (exact | (np.abs(residuals) <= tolerance * (1 - discount) / 2)).all() or done >= budget or not left:
+            break
+        shaped = pairs.paying(advantages - (residuals * exact)[pairs.owners])
+        correction = automatic(shaped, discount, tolerance / 4, budget - done)
+        values, done = howard.representable(values + correction.values), done + correction.iterations
+    # The last term is for the discount's own rounding.
+    worst = max(np.nanmax(advantages + noise), (noise[choice] - residuals).max()) + EPSILON / 2 * sizes.max()
+    return Answer(values, choice, float(worst / (1 - discount)), done)

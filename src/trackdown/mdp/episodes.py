@@ -1,22 +1,32 @@
 """Recorded experience: simulated, typed in Python, or read from CSV."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from trackdown.core import checks
-from trackdown.core.arrays import Bools, Floats, Ints, Seed
+from trackdown.core.arrays import Bools, Floats, Ints, Seed, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, blaming
+from trackdown.core.interrupts import paced, stop_flag, stoppable
 from trackdown.core.labels import Labels
 from trackdown.core.sampling import over_entries
 from trackdown.core.seeding import generator
 from trackdown.mdp import _experience
-from trackdown.mdp.model import MDP
-from trackdown.mdp.policies import pair_weights
+from trackdown.mdp.arrays import are_bounds, are_within
+from trackdown.mdp.model import MDP, StartLike, checked
+from trackdown.mdp.policies import PolicyLike, pair_weights
 
+if TYPE_CHECKING:
+    from trackdown.core.tables import Table
+
+# So many steps take a few tenths of a second, for which Ctrl-C can wait.
+BRIEF_STEPS = 2_000_000
+_BATCH = 2**20
+
+_FLAGS = dict.fromkeys(["true", "1", "1.0", "yes"], 1) | dict.fromkeys(["false", "0", "0.0", "no"], 0)
 _COLUMNS = {
     "episode": ["episode", "episode id", "run", "trial"],
     "step": ["step", "t", "time"],
@@ -24,6 +34,9 @@ _COLUMNS = {
     "action": ["action", "a"],
     "reward": ["reward", "r"],
     "next state": ["next state", "s'", "next observation"],
+    "terminated": ["terminated", "terminal"],
+    "truncated": ["truncated", "cut"],
+    "done": ["done"],
 }
 
 
@@ -53,6 +66,26 @@ class Episodes:
     costs: bool = False
     discount: float = 1.0
 
+    def __post_init__(self) -> None:
+        kinds = dict.fromkeys(["visited", "taken", "bounds", "last_states"], np.intp) | {"cut": np.bool_}
+        for name in [*kinds, "rewards", "final_values"]:
+            given, kind = np.asarray(getattr(self, name)), kinds.get(name, np.float64)
+            if given.ndim != 1 or not np.can_cast(given.dtype, kind):
+                raise InputError(f"{name} must be a vector of {kind.__name__}")
+            object.__setattr__(self, name, frozen(given.astype(kind)))
+        steps, count = len(self.rewards), len(self.cut)
+        fits = (
+            len(self.visited) == len(self.taken) == steps
+            and len(self.last_states) == len(self.final_values) == count
+            and are_bounds(self.bounds, count, steps)
+            and are_within(self.visited, 0, len(self.states))
+            and are_within(self.taken, 0, len(self.actions))
+            and are_within(self.last_states, -1, len(self.states))
+        )
+        if not (fits and len(self.states) and np.isfinite(self.rewards).all() and np.isfinite(self.final_values).all()):
+            raise InputError("the episodes' arrays do not fit together, or hold rewards that are not finite")
+        checks.fraction(self.discount, "discount")
+
     @classmethod
     def from_lists(cls, episodes: Iterable[Sequence[Any]]) -> "Episodes":
         """Each episode is ``[state, action, reward, state, action, reward, ..., terminal state]``."""
@@ -64,6 +97,8 @@ class Episodes:
         bounds = [0]
         lasts = []
         for number, episode in enumerate(episodes):
+            if isinstance(episode, str) or hasattr(episode, "items") or not isinstance(episode, Sequence | np.ndarray):
+                raise InputError(f"episode {number} must be a list; a table with a row a step goes to read_csv")
             if len(episode) % 3 != 1:
                 raise InputError(
                     f"episode {number} must be [state, action, reward, ..., state], but has {len(episode)} items"
@@ -81,11 +116,12 @@ class Episodes:
         """Read a row a step, with the columns episode, state, action and reward. Names are read as text.
 
         A column `step` gives the order. The terminal state can be a last row without action and reward, or
-        be in a column `next state`. Needs the extra ``tables``.
+        be in a column `next state`. Columns `terminated`, `truncated` or `done` tell which episodes were cut short.
+        Needs the extra ``tables``.
         """
         from trackdown.core.tables import Table
 
-        names = "episode", "state", "action", "next state"
+        names = "episode", "state", "action", "next state", "terminated", "truncated", "done"
         table = Table.read(path, _COLUMNS, ["episode", "state", "action", "reward"], text=names)
         with blaming(path):
             episode = table.names("episode")[0]
@@ -113,9 +149,10 @@ class Episodes:
                 ending = np.where(action < 0, state, following)
             steps = order[action[order] >= 0]
             bounds = np.searchsorted(episode[steps], np.arange(last.sum() + 1))
-            return cls._ended(
+            ended = cls._ended(
                 states, actions, state[steps], action[steps], reward[steps], bounds, ending[order][last[order]]
             )
+            return replace(ended, cut=_cut_short(table, episode, steps, bounds))
 
     @classmethod
     def _ended(
@@ -150,6 +187,24 @@ class Episodes:
         return f"Episodes({len(self)} episodes, {len(self.rewards)} steps, {self.cut.sum()} cut short)"
 
 
+def _cut_short(table: "Table", episode: Ints, steps: Ints, bounds: Ints) -> Bools:
+    """Which episodes the table's flags show to have stopped before their end."""
+    early = np.zeros(len(table), np.bool_)
+    early[steps] = True
+    early[steps[bounds[1:][np.diff(bounds) > 0] - 1]] = False
+    raised = {}
+    for column in filter(table.__contains__, ["terminated", "truncated", "done"]):
+        codes, words = table.names(column, gaps=True)
+        flags = np.array([*(_FLAGS.get(word.casefold(), -1) for word in words), 0])[codes]
+        table.refuse(flags < 0, column, "is neither true nor false")
+        table.refuse((flags > 0) & early, column, "ends an episode that goes on")
+        raised[column] = np.bincount(episode, flags) > 0
+    if "terminated" in raised:
+        return ~raised["terminated"]
+    cut: Bools = raised.get("truncated", np.zeros(len(bounds) - 1, np.bool_))
+    return cut | ~raised["done"] if "done" in raised else cut
+
+
 def world_of(mdp: MDP) -> _experience.World:
     """A model laid out for simulation."""
     outcomes, pairs = mdp.outcomes, mdp.pairs
@@ -160,21 +215,34 @@ def world_of(mdp: MDP) -> _experience.World:
     )
 
 
-def first_states(mdp: MDP, episodes: int, start: Any, rng: np.random.Generator) -> Ints:
-    """Where each episode begins."""
+def first_states(mdp: MDP, episodes: int, start: StartLike, rng: np.random.Generator) -> Iterator[Ints]:
+    """Where each episode begins, a batch at a time."""
     chances = mdp.start if start is None else mdp.distribution(start)
-    return rng.choice(mdp.n_states, checks.whole_number(episodes, "episodes"), p=chances).astype(np.intp)
+    for batch in paced(checks.whole_number(episodes, "episodes"), _BATCH):
+        yield rng.choice(mdp.n_states, batch.stop - batch.start, p=chances).astype(np.intp)
+
+
+def step_limit(max_steps: int) -> int:
+    """`max_steps` as a number that kernels can hold."""
+    return min(checks.whole_number(max_steps, "max_steps"), 2**62)
 
 
 def simulate(
-    mdp: MDP, policy: Any, episodes: int = 1, *, max_steps: int = 10_000, start: Any = None, rng: Seed = None
+    mdp: MDP,
+    policy: PolicyLike,
+    episodes: int = 1,
+    *,
+    max_steps: int = 10_000,
+    start: StartLike = None,
+    rng: Seed = None,
 ) -> Episodes:
     """Play episodes with a policy in any form that `evaluate` takes. One that reaches `max_steps` is cut short."""
-    rng, world = generator(rng), world_of(mdp)
+    rng, world, limit = generator(rng), world_of(checked(mdp)), step_limit(max_steps)
     chooser = over_entries(pair_weights(mdp, policy), mdp.pairs.firsts)
-    lasts = first_states(mdp, episodes, start, rng)
-    pairs, outcomes, bounds, cut = _experience.play(
-        world, chooser.tables, lasts, checks.whole_number(max_steps, "max_steps"), rng
+    lasts = np.concatenate(list(first_states(mdp, episodes, start, rng)))
+    pairs, outcomes, bounds, cut = stoppable(
+        lambda: _experience.play(world, chooser.tables, lasts, limit, rng, stop_flag()),
+        brief=limit * len(lasts) <= BRIEF_STEPS,
     )
     moved = np.diff(bounds) > 0
     lasts[moved] = world.successors[outcomes[bounds[1:][moved] - 1]]

@@ -10,11 +10,12 @@ import numpy as np
 from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Ints, Seed
 from trackdown.core.errors import InputError
+from trackdown.core.interrupts import stop_flag, stoppable
 from trackdown.core.labels import Labels
 from trackdown.core.seeding import generator
-from trackdown.mdp import _experience
-from trackdown.mdp.episodes import Episodes, first_states, world_of
-from trackdown.mdp.model import MDP
+from trackdown.mdp import _experience, howard
+from trackdown.mdp.episodes import BRIEF_STEPS, Episodes, first_states, step_limit, world_of
+from trackdown.mdp.model import MDP, StartLike, checked
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +61,21 @@ def monte_carlo(
     Standard errors treat each episode as one sample, since its visits are not independent. If episodes were
     cut short, only visits early enough for the cut not to matter (by a factor of 1e-6) are used.
     """
-    discount = _discount(episodes, discount)
+    rate = _discount(episodes, discount)
+    return stoppable(
+        lambda: _mean_returns(episodes, rate, first_visit, by_action), brief=len(episodes.rewards) <= BRIEF_STEPS
+    )
+
+
+def _mean_returns(episodes: Episodes, discount: float, first_visit: bool, by_action: bool) -> Estimates:
     lengths = np.diff(episodes.bounds)
     owner = np.repeat(np.arange(len(episodes)), lengths)
-    sums = _experience.returns(episodes.rewards, episodes.bounds, episodes.final_values, discount)
+    finals = episodes.final_values.copy()
+    if discount < 1 and episodes.cut.any():
+        # Taking the unseen rest as 0 would let a large reward that all steps share bias the estimates.
+        usual = np.bincount(owner, episodes.rewards, len(lengths)) / np.maximum(lengths, 1)
+        finals[episodes.cut] = usual[episodes.cut] / (1 - discount)
+    sums = howard.representable(_experience.returns(episodes.rewards, episodes.bounds, finals, discount))
     slots, shape = _slots(episodes, by_action)
     if episodes.cut.any():
         needed = np.inf if discount == 1 else log(1e-6) / log(max(discount, 1e-300))
@@ -101,7 +113,7 @@ def q_learning(
     epsilon: float = 0.2,
     step_size: float | None = None,
     max_steps: int = 200,
-    start: Any = None,
+    start: StartLike = None,
     rng: Seed = None,
 ) -> Learned:
     """Q-learning: by acting epsilon-greedily in a model, or in one pass over recorded `Episodes`.
@@ -123,7 +135,7 @@ def monte_carlo_control(
     epsilon: float = 0.2,
     step_size: float | None = None,
     max_steps: int = 200,
-    start: Any = None,
+    start: StartLike = None,
     rng: Seed = None,
 ) -> Learned:
     """Every-visit Monte Carlo control. It learns the values of the best epsilon-greedy policy, not the optimum's.
@@ -139,26 +151,27 @@ def _control(
     epsilon: float,
     step_size: float | None,
     max_steps: int,
-    start: Any,
+    start: StartLike,
     rng: Seed,
     *,
     whole_returns: bool,
 ) -> Learned:
-    rng = generator(rng)
+    rng, world, limit = generator(rng), world_of(checked(mdp)), step_limit(max_steps)
+    settings = limit, mdp.discount, checks.fraction(epsilon, "epsilon"), _step_size(step_size), whole_returns
     q, counts = np.zeros((2, len(mdp.pair_actions)))
-    _experience.control(
-        world_of(mdp),
-        first_states(mdp, episodes, start, rng),
-        checks.whole_number(max_steps, "max_steps"),
-        mdp.discount,
-        checks.fraction(epsilon, "epsilon"),
-        _step_size(step_size),
-        whole_returns,
-        rng,
-        q,
-        counts,
-    )
+
+    def learn() -> None:
+        for starts in first_states(mdp, episodes, start, rng):
+            _experience.control(world, starts, *settings, rng, q, counts, stop_flag())
+
+    stoppable(learn, brief=_is_brief(limit * checks.whole_number(episodes, "episodes"), mdp.n_actions))
+    howard.representable(q)
     return _learned(mdp, mdp.by_action(np.where(counts > 0, mdp.sign * q, np.nan), np.nan), mdp.by_action(counts, 0.0))
+
+
+def _is_brief(steps: int, width: int) -> bool:
+    """Looking through 50 actions takes about as long as the rest of a step."""
+    return steps * (1 + width / 50) <= BRIEF_STEPS
 
 
 def _step_size(given: float | None) -> float:
@@ -172,14 +185,16 @@ def _slots(episodes: Episodes, by_action: bool) -> tuple[Ints, tuple[int, ...]]:
 
 
 def _discount(episodes: Episodes, given: float | None) -> float:
+    if not isinstance(episodes, Episodes):
+        raise InputError("give Episodes, from `simulate`, `Episodes.from_lists` or `Episodes.read_csv`")
     return episodes.discount if given is None else checks.fraction(given, "discount")
 
 
 def _replay(
     episodes: Episodes, discount: float | None, step_size: float | None, *, by_action: bool
 ) -> tuple[Floats, Floats]:
-    slots, shape = _slots(episodes, by_action)
     discount = _discount(episodes, discount)
+    slots, shape = _slots(episodes, by_action)
     moved = np.diff(episodes.bounds) > 0
     sign = -1.0 if episodes.costs else 1.0
     lasts = episodes.bounds[1:][moved] - 1
@@ -188,7 +203,13 @@ def _replay(
     nexts[lasts] = np.where(episodes.cut, episodes.last_states, -1)[moved]
     rewards[lasts] += discount * episodes.final_values[moved]
     q, counts = np.zeros((2, int(np.prod(shape))))
-    _experience.replay(slots, sign * rewards, nexts, len(q) // shape[0], discount, _step_size(step_size), q, counts)
+    # Where a cut episode stopped is not always known, and then its last step teaches nothing.
+    known = np.ones(len(slots), np.bool_)
+    known[lasts] = ~(episodes.cut & (episodes.last_states < 0))[moved]
+    width, steps = len(q) // shape[0], (slots[known], sign * rewards[known], nexts[known])
+    rate = _step_size(step_size)
+    stoppable(lambda: _experience.replay(*steps, width, discount, rate, q, counts), brief=_is_brief(len(slots), width))
+    howard.representable(q)
     return np.where(counts > 0, sign * q, np.nan).reshape(shape), counts.reshape(shape)
 
 
@@ -203,6 +224,7 @@ def _estimates(episodes: Episodes, values: Floats, counts: Array, errors: Floats
 
 
 def _learned(source: MDP | Episodes, q: Floats, counts: Array) -> Learned:
-    best = np.nan_to_num(-q if source.costs else q, nan=-np.inf).argmax(axis=1)
+    scores = np.nan_to_num(-q if source.costs else q, nan=-np.inf)
+    best = scores.argmax(axis=1) if q.size else -1
     policy = np.where(counts.any(axis=1), best, -1)
     return Learned(source.states, source.actions, q, counts.astype(np.intp), np.full(q.shape, np.nan), policy)

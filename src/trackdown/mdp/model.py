@@ -4,22 +4,25 @@ from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
 from dataclasses import fields
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core import archive, checks
+from trackdown.core import archive, checks, inputs
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike
-from trackdown.core.labels import Labels, in_order, names_or_index
-from trackdown.mdp import arrays
+from trackdown.core.inputs import SubsetLike, TableLike, VectorLike
+from trackdown.core.labels import Labels
+from trackdown.mdp import arrays, tables
 from trackdown.mdp.arrays import Outcomes
-from trackdown.mdp.pairs import Pairs
+from trackdown.mdp.pairs import Pairs, mean_rewards
+from trackdown.mdp.tables import TablesLike
 
 _FORMAT = "MDP", 1
+
+StartLike: TypeAlias = Hashable | VectorLike
 
 
 class MDP:
@@ -29,21 +32,21 @@ class MDP:
 
     Parameters
     ----------
-    transitions : one (states, states) matrix an action, dense or SciPy sparse
+    transitions : one (states, states) matrix an action, dense or SciPy sparse, in a sequence or by action
     rewards : (states,), (states, actions), or one (states, states) matrix an action
         A reward of -inf (or a cost of inf) for a state and action means that the action is not available.
     discount
         From 0 to 1.
     terminal
-        States, or a boolean mask, where the process ends. Such a state is worth its reward if rewards are
-        by state, and else 0. Its rows are ignored.
+        States, or a mask of booleans or of 0 and 1, where the process ends. Such a state is worth its reward
+        if rewards are by state, and else 0. Its rows are ignored.
     available : (states, actions) booleans, optional
     costs
         Take `rewards` as costs to minimise. All values are then costs too.
     start
         For simulation: a state, or a distribution as an array or a mapping. By default any state that acts.
     states, actions : optional names
-        Pandas tables are read by these labels. The states' default is the index of the first transition.
+        Pandas objects and mappings are read by these labels. By default they are the labels of the tables.
 
     Examples
     --------
@@ -55,47 +58,35 @@ class MDP:
 
     def __init__(
         self,
-        transitions: Any,
-        rewards: Any,
+        transitions: TablesLike,
+        rewards: TableLike | TablesLike,
         discount: float = 0.99,
         *,
-        terminal: Iterable[Any] = (),
-        available: ArrayLike | None = None,
+        terminal: SubsetLike = (),
+        available: TableLike | None = None,
         costs: bool = False,
-        start: Any = None,
+        start: StartLike = None,
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
     ) -> None:
-        states = names_or_index(states, transitions)
-        actions = names_or_index(actions)
-        rewards = in_order(rewards, states, states if isinstance(rewards, list | tuple) else actions)
-        stack = arrays.as_stack(in_order(transitions, states, states), "transitions")
-        n, width = stack[0].shape[0], len(stack)
-        self._name(Labels("state", n, states), Labels("action", width, actions), discount, costs)
-        by_move = isinstance(rewards, list | tuple) and any(map(sparse.issparse, rewards))
-        if by_move:
-            shape = (len(rewards), *np.shape(rewards[0]))
-        else:
-            rewards = checks.numbers(rewards.toarray() if sparse.issparse(rewards) else rewards, "rewards", copy=None)
-            shape = rewards.shape
-        if shape not in ((n,), (n, width), (width, n, n)):
-            raise InputError(f"rewards must have shape {(n,)}, {(n, width)} or {(width, n, n)}, not {shape}")
-        allowed = np.ones((n, width), np.bool_) if available is None else np.array(available, dtype=np.bool_)
-        if allowed.shape != (n, width):
-            raise InputError(f"available must have shape {(n, width)}, not {allowed.shape}")
-        if len(shape) == 2:
-            allowed &= rewards != -self.sign * np.inf
+        given = tables.read(transitions, rewards, available, states, actions)
+        self._name(given.states, given.actions, discount, costs)
+        allowed, paid = given.available, given.rewards
+        if given.reward_axes == 2:
+            allowed &= paid != -self.sign * np.inf
         firsts, owners, chosen = self._list_pairs(allowed, self._mask(terminal))
 
-        rows = arrays.pair_rows(stack, owners, chosen, self.describe)
-        pairs = arrays.as_pairs(firsts, np.zeros(len(owners)), rows, leaky=bool(chosen.min() < 0))
-        if len(shape) == 3:
-            paid = arrays.entry_rewards(rewards, pairs.matrix, owners, chosen)
+        rows = arrays.pair_rows(given.transitions, owners, chosen, self.describe)
+        endings = (chosen < 0).astype(np.float64) if chosen.min() < 0 else None
+        pairs = arrays.as_pairs(firsts, np.zeros(len(owners)), rows, endings)
+        doubts = None
+        if given.reward_axes == 3:
+            paid = arrays.entry_rewards(paid, pairs.matrix, owners, chosen)
             self.outcomes = arrays.outcomes_of(pairs.matrix, paid)
-            expected = np.bincount(pairs.matrix.tocoo().row, paid * pairs.matrix.data, len(owners))
+            expected, doubts = mean_rewards(self.outcomes.starts, pairs.matrix.data, paid)
         else:
-            expected = rewards[owners] if len(shape) == 1 else np.where(chosen < 0, 0.0, rewards[owners, chosen])
-        self._finish(pairs, expected, chosen, start)
+            expected = paid[owners] if given.reward_axes == 1 else np.where(chosen < 0, 0.0, paid[owners, chosen])
+        self._finish(pairs, expected, doubts, chosen, start)
 
     @classmethod
     def assemble(
@@ -109,11 +100,12 @@ class MDP:
         *,
         discount: float,
         costs: bool,
-        start: Any,
+        start: StartLike,
     ) -> "MDP":
         """For builders: a model from its pairs, with the action `chosen` in each and -1 in terminal states."""
         self = cls.__new__(cls)
         self._name(states, actions, discount, costs)
+        arrays.check_layout(len(states), len(actions), firsts, chosen, outcomes)
         owners = np.repeat(np.arange(len(states)), np.diff(firsts))
         rows = np.repeat(np.arange(len(chosen)), np.diff(outcomes.starts))
         listed = sparse.csr_array((outcomes.chances, outcomes.successors, outcomes.starts), (len(chosen), len(states)))
@@ -121,11 +113,12 @@ class MDP:
         self.outcomes = Outcomes(outcomes.starts, listed.data, outcomes.successors, outcomes.rewards, outcomes.ends)
         matrix = sparse.csr_array((listed.data * ~outcomes.ends, (rows, outcomes.successors)), listed.shape)
         matrix.eliminate_zeros()
-        expected = (
-            np.bincount(rows, listed.data * outcomes.rewards, len(chosen)) + (chosen < 0) * terminal_values[owners]
-        )
-        leaky = bool(chosen.min() < 0 or outcomes.ends.any())
-        self._finish(Pairs.of(firsts, expected, matrix, leaky=leaky), expected, chosen, start)
+        expected, doubts = mean_rewards(outcomes.starts, listed.data, outcomes.rewards)
+        expected = np.where(chosen < 0, terminal_values[owners], expected)
+        endings = np.where(chosen < 0, 1.0, np.bincount(rows, listed.data * outcomes.ends, len(chosen)))
+        merged = int((np.diff(outcomes.starts) - np.diff(matrix.indptr)).max())
+        pairs = Pairs.of(firsts, expected, matrix, endings if endings.any() else None, merged=merged)
+        self._finish(pairs, expected, doubts, chosen, start)
         return self
 
     def _name(self, states: Labels, actions: Labels, discount: float, costs: bool) -> None:
@@ -134,14 +127,10 @@ class MDP:
         self._costs = bool(costs)
         self._discount = checks.fraction(discount, "discount")
 
-    def _mask(self, terminal: Iterable[Any]) -> Bools:
-        terminal = [terminal] if isinstance(terminal, str) or not isinstance(terminal, Iterable) else terminal
-        listed: Any = terminal if isinstance(terminal, np.ndarray) else list(terminal)
-        if len(listed) == self.n_states and isinstance(listed[0], bool | np.bool_):
-            return np.array(listed, dtype=np.bool_)
-        mask = np.zeros(self.n_states, np.bool_)
-        mask[[self._states.index(state) for state in listed]] = True
-        return mask
+    def _mask(self, terminal: SubsetLike) -> Bools:
+        if type(terminal) is np.ndarray and terminal.dtype == np.bool_ and terminal.shape == (self.n_states,):
+            return terminal
+        return inputs.subset(terminal, self._states, "terminal")
 
     def _list_pairs(self, allowed: Bools, terminal: Bools) -> tuple[Ints, Ints, Ints]:
         allowed[terminal] = np.arange(self.n_actions) == 0
@@ -154,11 +143,11 @@ class MDP:
         chosen[firsts[:-1][terminal]] = -1
         return firsts, owners, chosen
 
-    def _finish(self, pairs: Pairs, expected: Array, chosen: Ints, start: Any) -> None:
+    def _finish(self, pairs: Pairs, expected: Array, doubts: Floats | None, chosen: Ints, start: StartLike) -> None:
         if not np.isfinite(expected).all():
             pair = int(np.argmin(np.isfinite(expected)))
             raise InputError(f"the reward of {self.describe(pairs.owners[pair], chosen[pair])} is {expected[pair]}")
-        self.pairs = pairs.paying(self.sign * expected)
+        self.pairs = pairs.paying(self.sign * expected, doubts)
         self.pair_actions = frozen(chosen)
         if start is not None:
             self.start = frozen(self.distribution(start))
@@ -274,14 +263,20 @@ class MDP:
         table[self.pairs.owners[acting], self.pair_actions[acting]] = values[acting]
         return table
 
-    def distribution(self, start: Any) -> Floats:
-        """A distribution over states, from an array, a mapping or one state."""
-        if isinstance(start, np.ndarray | list) or hasattr(start, "reindex"):
-            return checks.distribution(in_order(start, self._states), "start", size=self.n_states)
-        chances = np.zeros(self.n_states)
-        for state, chance in start.items() if isinstance(start, Mapping) else [(start, 1)]:
-            chances[self._states.index(state)] = chance
-        return checks.distribution(chances, "start")
+    def distribution(self, start: StartLike) -> Floats:
+        """A distribution over states, from one state or from probabilities by position or by label."""
+        listed = isinstance(start, Iterable) and not isinstance(start, str | frozenset)
+        if isinstance(start, tuple):
+            listed = not (start in self._states or isinstance(self._states[0], tuple))
+        given: Any = start
+        if listed and not isinstance(start, Mapping):
+            return inputs.distribution(given, self._states, "start")
+        # A start is often one state of millions.
+        named = given if listed else {self._states[self._states.index(start)]: 1}
+        probabilities = np.zeros(self.n_states)
+        places = inputs.positions(list(named), self._states, "start")
+        probabilities[places] = inputs.vector(list(named.values()), Labels("state", len(named)), "start")
+        return checks.distribution(probabilities, "start")
 
     def describe(self, state: int, action: int) -> str:
         """A pair as messages call it."""
@@ -289,3 +284,10 @@ class MDP:
 
     def __repr__(self) -> str:
         return f"MDP({self.n_states} states, {self.n_actions} actions, discount={self._discount:g})"
+
+
+def checked(mdp: object) -> MDP:
+    """`mdp`, if it is one."""
+    if not isinstance(mdp, MDP):
+        raise InputError(f"this takes an MDP, not a {type(mdp).__name__}; a POMDP goes to trackdown.pomdp.solve")
+    return mdp

@@ -11,25 +11,53 @@ from trackdown.core.arrays import Floats, Ints, Sparse, kernel_array
 from trackdown.mdp import _sweeps
 
 EPSILON = float(np.finfo(np.float64).eps)
+# A row whose sum is further from 1 is divided by it. `Pairs.rounding` allows for the rest.
+ROW_EXCESS = 2 * EPSILON
+# So many numbers are read in a few tenths of a second, for which Ctrl-C can wait.
+BRIEF = 200_000_000
 _Size = TypeVar("_Size", float, Floats)
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Rows as `_sweeps` describes them, with rewards to maximise. `leaky` says that some row sums to less than 1.
+    """Rows as `_sweeps` describes them, with rewards to maximise.
 
     A terminal state has one pair, with an empty row and its value as the reward.
+
+    Attributes
+    ----------
+    endings : (pairs,), or None if the process never ends
+        The probability of ending. It is kept apart, because 1 minus a row's sum would lose a small one.
+    doubts : (pairs,), or None
+        How far rounding can have moved each reward, where that is a sum.
+    merged
+        The most numbers that were added up into one probability.
     """
 
     rows: _sweeps.Rows
-    leaky: bool
+    endings: Floats | None
+    doubts: Floats | None = None
+    merged: int = 0
 
     @classmethod
-    def of(cls, firsts: Ints, rewards: Floats, matrix: Sparse, *, leaky: bool = True) -> "Pairs":
+    def of(
+        cls,
+        firsts: Ints,
+        rewards: Floats,
+        matrix: Sparse,
+        endings: Floats | None,
+        doubts: Floats | None = None,
+        merged: int = 0,
+    ) -> "Pairs":
         """From a (pairs, states) matrix that nothing else will change."""
         columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
         parts = matrix.indptr.astype(np.uint64), kernel_array(columns, np.uint32), kernel_array(matrix.data)
-        return cls((kernel_array(firsts, np.intp), kernel_array(rewards), *parts, False), leaky)
+        return cls((kernel_array(firsts, np.intp), kernel_array(rewards), *parts, False), endings, doubts, merged)
+
+    @property
+    def leaky(self) -> bool:
+        """Whether the process can end."""
+        return self.endings is not None
 
     @property
     def firsts(self) -> Ints:
@@ -65,35 +93,79 @@ class Pairs:
     @cached_property
     def sparse_rows(self) -> _sweeps.Rows:
         """`rows`, in CSR form even if they were given dense."""
-        return Pairs.of(self.firsts, self.rewards, self.matrix).rows if self.rows[5] else self.rows
+        return Pairs.of(self.firsts, self.rewards, self.matrix, None).rows if self.rows[5] else self.rows
 
     @cached_property
     def leaks(self) -> Floats:
-        """The chance that the process ends after each pair."""
-        lost = 1 - self.expect(np.ones(self.n_states))
-        return np.where(lost > 1e-12, lost, 0.0)
+        """The probability that the process ends after each pair."""
+        return np.zeros(len(self.rewards)) if self.endings is None else self.endings
 
     @cached_property
-    def _scale(self) -> tuple[int, float]:
-        longest = self.n_states if self.rows[5] else int(np.diff(self.rows[2]).max())
-        return longest, float(max(self.rewards.max(), -self.rewards.min()))
+    def terms(self) -> int:
+        """The most additions behind one pair's mean."""
+        return self.merged + (self.n_states if self.rows[5] else int(np.diff(self.rows[2]).max()))
+
+    @property
+    def sweep_cost(self) -> int:
+        """About how many numbers a sweep reads."""
+        return len(self.rows[4]) + len(self.rewards)
+
+    @property
+    def quick_to_factorise(self) -> bool:
+        """Whether Ctrl-C can wait for the factors of any policy's chain."""
+        return self.n_states**3 <= 100 * BRIEF
+
+    @cached_property
+    def reward_noise(self) -> Floats:
+        """How far each reward can be from the one that was meant."""
+        return EPSILON * np.abs(self.rewards) + (0.0 if self.doubts is None else self.doubts)
 
     def rounding(self, size: _Size) -> _Size:
-        """The most that rounding can change one backup of values up to `size`."""
-        longest, reward = self._scale
-        return EPSILON * ((longest + 2) * size + reward)
+        """The most that rounding can change a backup that reads and makes values up to `size`.
 
-    def paying(self, rewards: Floats) -> "Pairs":
+        That counts the probabilities' own rounding. Rewards play no part: one far beyond `size` is not chosen.
+        """
+        return EPSILON * (self.terms + 5) * size
+
+    def doubt(self, size: float) -> float:
+        """The largest of `doubts` among the pairs that can be best while values are up to `size`."""
+        if self.doubts is None:
+            return 0.0
+        if (largest := float(self.doubts.max())) <= 2 * self.rounding(size):
+            return largest
+        return float(self.doubts[self.rewards + self.doubts >= -3 * size].max(initial=0))
+
+    def paying(self, rewards: Floats, doubts: Floats | None = None) -> "Pairs":
         """The same process with other rewards."""
-        return Pairs((self.firsts, kernel_array(rewards), *self.rows[2:]), self.leaky)
+        other = Pairs((self.firsts, kernel_array(rewards), *self.rows[2:]), self.endings, doubts, self.merged)
+        vars(other).update({name: known for name, known in vars(self).items() if name in ("owners", "matrix", "terms")})
+        return other
+
+    def only(self, kept: Ints) -> "Pairs":
+        """With just the pairs `kept`, which are in order and include one of each state."""
+        endings, doubts = (None if each is None else each[kept] for each in (self.endings, self.doubts))
+        firsts = np.searchsorted(kept, self.firsts)
+        return Pairs.of(firsts, self.rewards[kept], self.matrix[kept], endings, doubts, self.merged)
 
     def never_ending(self) -> "Pairs":
         """The same process, in which the end is one more state that pays nothing for ever."""
         if not self.leaky:
             return self
         blocks = [[self.matrix, sparse.csr_array(self.leaks[:, None])], [None, sparse.csr_array([[1.0]])]]
+        matrix = sparse.block_array(blocks, format="csr")
         firsts = np.append(self.firsts, self.firsts[-1] + 1)
-        return Pairs.of(firsts, np.append(self.rewards, 0.0), sparse.block_array(blocks, format="csr"), leaky=False)
+        doubts = None if self.doubts is None else np.append(self.doubts, 0.0)
+        return Pairs.of(firsts, np.append(self.rewards, 0.0), matrix, None, doubts, self.merged)
+
+    def drift(self, discount: float, values: Floats) -> tuple[Floats, Floats]:
+        """The discounted mean of `values` after each pair, less its own state's value; and the rounding in that.
+
+        It is summed as differences, so staying put adds no rounding, and neither does what all values share.
+        """
+        means, sizes = np.empty((2, len(self.rewards)))
+        _sweeps.differences(self.sparse_rows, kernel_array(values), means, sizes)
+        lost = (1 - discount + discount * self.leaks) * values[self.owners]
+        return discount * means - lost, self.rounding(discount * sizes + np.abs(lost))
 
     def expect(self, values: Floats) -> Floats:
         """The mean of `values` after each pair."""
@@ -121,8 +193,29 @@ class Pairs:
 
     def under(self, weights: Floats) -> "Pairs":
         """The chain of a policy that takes each pair with its weight: one pair a state."""
-        mixer = sparse.csr_array(
-            (weights, np.arange(len(weights)), self.firsts), (self.n_states, len(weights)), copy=True
-        )
-        mixer.eliminate_zeros()
-        return Pairs.of(np.arange(self.n_states + 1), mixer @ self.rewards, mixer @ self.matrix, leaky=self.leaky)
+        taken = np.flatnonzero(weights)
+        if len(taken) == self.n_states:
+            return self.only(taken)
+        starts = np.searchsorted(taken, self.firsts)
+        mixer = sparse.csr_array((weights[taken], taken, starts), (self.n_states, len(weights)))
+        rewards, doubts = mean_rewards(starts, weights[taken], self.rewards[taken], self.reward_noise[taken])
+        endings = None if self.endings is None else mixer @ self.endings
+        merged = self.merged + int(np.diff(starts).max())
+        return Pairs.of(np.arange(self.n_states + 1), rewards, mixer @ self.matrix, endings, doubts, merged)
+
+
+def mean_rewards(
+    starts: Ints, probabilities: Floats, rewards: Floats, noise: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """The mean reward of each row ``starts[k]:starts[k + 1]``, and how far rounding can have moved it.
+
+    A mean that rounding cannot tell from 0 is 0, or else rounding would decide whether a fair bet is worth repeating.
+    """
+    counts = np.diff(starts)
+    rows = np.repeat(np.arange(len(counts)), counts)
+    means = np.bincount(rows, probabilities * rewards, len(counts)).astype(np.float64, copy=False)
+    doubts = (counts + 2) * np.bincount(rows, EPSILON * probabilities * np.abs(rewards), len(counts))
+    if noise is not None:
+        doubts = doubts + np.bincount(rows, probabilities * noise, len(counts))
+    fair = (np.abs(means) <= doubts) & np.isfinite(means)
+    return np.where(fair, 0.0, means), np.where(fair, doubts + np.abs(means), doubts)

@@ -1,76 +1,199 @@
 """Turn the ways that users write policies and values into arrays."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import is_dataclass
+from numbers import Real
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from trackdown.core import checks
-from trackdown.core.arrays import Floats
+from trackdown.core import checks, inputs
+from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError
-from trackdown.mdp.model import MDP
+from trackdown.core.inputs import TableLike, VectorLike
+from trackdown.core.labels import Labels
+from trackdown.mdp import arrays
+from trackdown.mdp.model import MDP, checked
+
+
+class Result(Protocol):
+    """What a solver or a learner returns."""
+
+    @property
+    def values(self) -> object:
+        """By state, or by state and action."""
+
+
+PolicyLike: TypeAlias = Result | TableLike | Iterable[Hashable] | Callable[[Any], object]
+ValuesLike: TypeAlias = Result | VectorLike
+ActionValuesLike: TypeAlias = Result | TableLike
+
+_NOTHING = object()
 
 
 def pair_weights(mdp: MDP, policy: Any) -> Floats:
     """The chance that a policy takes each pair.
 
-    A policy is "uniform"; a solution; an action for each state, by index or name; a (states, actions) array of chances;
+    A policy is "uniform"; a solution; an action for each state, by index or name; a (states, actions) table of chances;
     or a mapping or function from a state to an action or to a mapping of actions to chances.
     """
-    pairs, acting = mdp.pairs, mdp.pair_actions >= 0
-    policy = getattr(policy, "policy", policy)
+    pairs, acting = checked(mdp).pairs, mdp.pair_actions >= 0
     if isinstance(policy, str) and policy == "uniform":
         return np.asarray(1 / np.diff(pairs.firsts)[pairs.owners])
-    if isinstance(policy, list | tuple) and len(policy) == mdp.n_states and any(isinstance(a, str) for a in policy):
-        policy = dict(zip(mdp.states, policy, strict=True))
-    if isinstance(policy, Mapping) or callable(policy):
-        table = _table_by_name(mdp, policy)
-    elif np.shape(policy) == (mdp.n_states,) and np.asarray(policy).dtype.kind in "iu":
-        weights = (np.asarray(policy)[pairs.owners] == mdp.pair_actions) | ~acting
+    read = _read(mdp, policy)
+    if read.shape == (mdp.n_states,):
+        weights = (read[pairs.owners] == mdp.pair_actions) | ~acting
         if weights.sum() < mdp.n_states:
             state = int(np.add.reduceat(weights, pairs.firsts[:-1]).argmin())
-            raise InputError(f"the policy's action {policy[state]} is not available in {mdp.states.describe(state)}")
+            raise InputError(f"the policy's action {read[state]} is not available in {mdp.states.describe(state)}")
         return np.asarray(weights, dtype=np.float64)
-    elif np.shape(policy) == (mdp.n_states, mdp.n_actions):
-        table = checks.numbers(policy, "the policy")
-        table[mdp.terminal] = 0
-    else:
+    if read.shape != (mdp.n_states, mdp.n_actions):
+        raise _no_policy(mdp)
+    read[mdp.terminal] = 0
+    checks.normalise_rows(read, lambda state: f"the policy in {mdp.states.describe(state)}", empty=mdp.terminal)
+    if read[~mdp.available].any():
         raise InputError(
-            f"a policy must be 'uniform', a mapping, a function, {mdp.n_states} action indices, "
-            f"or chances of shape {(mdp.n_states, mdp.n_actions)}"
+            f"the policy takes {mdp.describe(*np.argwhere((read > 0) & ~mdp.available)[0])}, which is not available"
         )
-    checks.normalise_rows(table, lambda state: f"the policy in {mdp.states.describe(state)}", empty=mdp.terminal)
-    if table[~mdp.available].any():
-        raise InputError(
-            f"the policy takes {mdp.describe(*np.argwhere((table > 0) & ~mdp.available)[0])}, which is not available"
-        )
-    return np.where(acting, table[pairs.owners, mdp.pair_actions], 1.0)
+    arrays.rescale(read)
+    weights = np.ones(len(acting))
+    weights[acting] = read[pairs.owners[acting], mdp.pair_actions[acting]]
+    return weights
 
 
-def _table_by_name(mdp: MDP, policy: Any) -> Floats:
+def _no_policy(mdp: MDP) -> InputError:
+    return InputError(
+        f"a policy must be 'uniform', a solution, a mapping, a function, {mdp.n_states} actions, "
+        f"or chances of shape {(mdp.n_states, mdp.n_actions)}"
+    )
+
+
+def _read(mdp: MDP, policy: Any) -> Any:
+    """An action's index for each state, or a new table of chances."""
+    if is_dataclass(policy) and hasattr(policy, "horizon"):
+        raise InputError("a plan for a finite horizon changes with the step; pass its `policy_at(step)`")
+    if _is_result(policy) and hasattr(policy, "policy"):
+        return _transferred(mdp, policy)
+    if is_dataclass(policy) and hasattr(policy, "low"):
+        return _read(mdp, policy.policy)  # type: ignore[union-attr]
+    if callable(policy):
+        states = zip(mdp.states, mdp.terminal, strict=True)
+        return _table(mdp, [None if ended else policy(state) for state, ended in states])
+    if hasattr(policy, "columns") and policy.shape[1] == 1 < mdp.n_actions and policy.columns[0] not in mdp.actions:
+        policy = policy.iloc[:, 0]
+    if getattr(policy, "ndim", 0) == 2:
+        return inputs.array(policy, [mdp.states, mdp.actions], "the policy", fill=0.0)
+    entries = inputs.arranged(policy, [mdp.states], "the policy", fill=_NOTHING)
+    if not isinstance(entries, list | tuple | range | np.ndarray) or getattr(entries, "ndim", 1) != 1:
+        raise _no_policy(mdp)
+    if len(entries) != mdp.n_states:
+        raise _no_policy(mdp)
+    if isinstance(policy, Mapping):
+        return _table(mdp, entries)
+    numeric = isinstance(entries, np.ndarray) and entries.dtype.kind in "iu"
+    if not numeric and not all(isinstance(entry, int | np.integer) for entry in entries):
+        return _table(mdp, entries)
+    if inputs.names_on(policy) and _are_numbers(mdp.actions) and list(mdp.actions) != list(range(mdp.n_actions)):
+        raise InputError(
+            "the policy's numbers may be actions or their indices; pass its `to_dict()` for actions, "
+            "or an array in the order of the states for indices"
+        )
+    return np.asarray(entries)
+
+
+def _are_numbers(labels: Labels) -> bool:
+    return any(isinstance(name, Real) for name in labels)
+
+
+def _table(mdp: MDP, entries: Iterable[Any]) -> Floats:
+    """From an action, or the chances of several, for each state."""
     table = np.zeros((mdp.n_states, mdp.n_actions))
-    counts = np.diff(mdp.pairs.firsts)
-    for state in policy if isinstance(policy, Mapping) else ():
-        mdp.states.index(state)
-    for index in np.flatnonzero(~mdp.terminal):
-        state = mdp.states[index]
-        if isinstance(policy, Mapping) and state not in policy:
-            if counts[index] > 1:
-                raise InputError(f"the policy has no action for {mdp.states.describe(int(index))}")
-            table[index] = mdp.available[index]
+    numbered = Labels("action", mdp.n_actions) if not _are_numbers(mdp.actions) else mdp.actions
+    for state, entry in enumerate(entries):
+        if mdp.terminal[state]:
             continue
-        choice = policy[state] if isinstance(policy, Mapping) else policy(state)
-        for action, chance in choice.items() if isinstance(choice, Mapping) else [(choice, 1)]:
-            table[index, mdp.actions.index(action)] = chance
+        if entry is _NOTHING:
+            if mdp.available[state].sum() > 1:
+                raise InputError(f"the policy has no action for {mdp.states.describe(state)}")
+            table[state] = mdp.available[state]
+        elif isinstance(entry, Iterable) and not isinstance(entry, str) and entry not in mdp.actions:
+            chances: Any = entry
+            table[state] = inputs.vector(chances, mdp.actions, f"the policy in {mdp.states.describe(state)}", fill=0.0)
+        else:
+            table[state, (numbered if isinstance(entry, Real) else mdp.actions).index(entry)] = 1
     return table
 
 
+def _is_result(given: object) -> bool:
+    return is_dataclass(given) and hasattr(given, "values")
+
+
+def _transferred(mdp: MDP, result: Any) -> Ints:
+    """The policy of a solver or a learner, which may have worked on another model."""
+    theirs = getattr(result, "mdp", result)
+    actions = np.asarray(result.policy)[places(theirs.states, mdp.states)]
+    if _line_up(theirs.actions, mdp.actions):
+        return np.asarray(actions)
+    used = np.unique(actions[(actions >= 0) & ~mdp.terminal])
+    ours = np.full(len(theirs.actions) + 1, -1)
+    ours[used] = inputs.positions([theirs.actions[action] for action in used], mdp.actions, "the policy")
+    return np.asarray(ours[actions])
+
+
+def _line_up(theirs: Labels, ours: Labels) -> bool:
+    """Whether two sets of labels are the same, or one of them has nothing but positions to go by."""
+    if theirs is ours or len(theirs) != len(ours):
+        return theirs is ours
+    if theirs.named and ours.named:
+        return list(theirs) == list(ours)
+    named = theirs if theirs.named else ours
+    return not named.named or {str(name) for name in named} != set(map(str, range(len(named))))
+
+
+def places(theirs: Labels, ours: Labels) -> Ints:
+    """Where each of our states or actions stands in a result that may come from another model."""
+    if _line_up(theirs, ours):
+        return np.arange(len(ours))
+    if len(theirs) != len(ours) and not (theirs.named and ours.named):
+        raise InputError(f"the result was made for {len(theirs)} {ours.kind}s, and here there are {len(ours)}")
+    try:
+        return np.array(inputs.positions(list(ours), theirs, "the model"), np.intp)
+    except InputError as error:
+        raise InputError(f"the result was made for other {ours.kind}s: to it, {error}") from None
+
+
+def by_position(values: Any, states: Labels, actions: Labels | None = None) -> Any:
+    """A result's values in the order of `states` and `actions`. Anything else is passed on."""
+    if not _is_result(values):
+        return values
+    if isinstance(values.values, Mapping):
+        return values.values
+    theirs = getattr(values, "mdp", values)
+    table = values.values[places(theirs.states, states)]
+    return table[:, places(theirs.actions, actions)] if table.ndim == 2 and actions is not None else table
+
+
+def are_by_action(mdp: MDP, values: Any) -> bool:
+    """Whether these are action values, and not state values."""
+    given = values.values if _is_result(values) else values
+    return arrays.depth(given) == 2 and not (getattr(given, "shape", ())[1:] == (1,) and checked(mdp).n_actions > 1)
+
+
 def value_array(mdp: MDP, values: Any) -> Floats:
-    """A value for each state, from one number, an array, a mapping or a solution."""
-    if isinstance(values, Mapping):
-        named, values = values, np.zeros(mdp.n_states)
-        values[[mdp.states.index(state) for state in named]] = list(named.values())
-    array = checks.finite(getattr(values, "values", values), "values")
-    if array.shape not in ((), (mdp.n_states,)):
-        raise InputError(f"values must be one number or have shape ({mdp.n_states},), not {array.shape}")
-    return np.broadcast_to(array, mdp.n_states).copy()
+    """A value for each state, from one number, a vector or a solution. What a mapping leaves out is 0."""
+    values = by_position(values, checked(mdp).states)
+    if not isinstance(values, Iterable) or getattr(values, "ndim", 1) == 0:
+        return np.full(mdp.n_states, checks.finite(values, "values"))
+    given: Any = values
+    return checks.finite(
+        inputs.vector(given, mdp.states, "values", fill=0.0 if isinstance(given, Mapping) else None), "values"
+    )
+
+
+def value_table(mdp: MDP, q: Any) -> Floats:
+    """A value for each state and action; NaN for those that are left out."""
+    axes = [checked(mdp).states, mdp.actions]
+    table = inputs.array(by_position(q, *axes), axes, "action values", fill=np.nan)
+    if table.shape != (mdp.n_states, mdp.n_actions):
+        raise InputError(f"action values must have shape {(mdp.n_states, mdp.n_actions)}, not {table.shape}")
+    return table

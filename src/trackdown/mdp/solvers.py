@@ -10,12 +10,12 @@ import numpy as np
 
 from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints
-from trackdown.core.errors import ConvergenceWarning, InputError
-from trackdown.mdp import discounted, operators, total
+from trackdown.core.errors import ConvergenceWarning
+from trackdown.mdp import discounted, howard, operators, total
 from trackdown.mdp.discounted import Answer
-from trackdown.mdp.model import MDP
-from trackdown.mdp.pairs import Pairs
-from trackdown.mdp.policies import pair_weights, value_array
+from trackdown.mdp.model import MDP, checked
+from trackdown.mdp.pairs import EPSILON, Pairs
+from trackdown.mdp.policies import PolicyLike, ValuesLike, pair_weights, value_array
 
 # Up to this size a policy is evaluated by one linear solve, to all digits.
 _EXACT_STATES = 200
@@ -29,6 +29,7 @@ class Solution:
     ----------
     values : (states,)
         No value is further than `error_bound` from the true one, rounding included.
+        A solver's `policy` earns them to within that too.
     policy : (states,)
         Action indices; -1 in terminal states.
     converged
@@ -57,9 +58,19 @@ class Solution:
 
     def optimal_actions(self, state: Hashable) -> list[Any]:
         """Every action that `error_bound` cannot tell from the best. No optimal one is left out."""
-        scores = self.mdp.sign * self.q[self.mdp.states.index(state)]
-        slack = 2 * self.error_bound + 2 * self.mdp.pairs.rounding(np.abs(self.values).max())
-        return [self.mdp.actions[a] for a in np.flatnonzero(scores >= np.fmax.reduce(scores) - slack)]
+        index, pairs = self.mdp.states.index(state), self.mdp.pairs
+        own = slice(pairs.firsts[index], pairs.firsts[index + 1])
+        actions = self.mdp.pair_actions[own]
+        if actions[0] < 0:
+            return []
+        scores = self.mdp.sign * self.q[index, actions]
+        slack = self.error_bound + pairs.rounding(self._size) + pairs.reward_noise[own]
+        return [self.mdp.actions[action] for action in actions[scores >= (scores - slack).max() - slack]]
+
+    @cached_property
+    def _size(self) -> float:
+        """The largest of the numbers that `q` adds to the rewards."""
+        return float(np.abs(self.values).max())
 
     def __repr__(self) -> str:
         outcome = "converged" if self.converged else "NOT converged"
@@ -72,36 +83,36 @@ def solve(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10_000) ->
     Raises
     ------
     UnboundedError
-        If the discount is 1 and some value is not finite.
+        If some value is not finite, or is too large for a float.
 
     Warns
     -----
     ConvergenceWarning
         If `max_iterations` or the precision of floats keeps the bound above `tolerance`.
     """
-    if not isinstance(mdp, MDP):
-        raise InputError(f"solve takes an MDP, not a {type(mdp).__name__}; a POMDP goes to trackdown.pomdp.solve")
-    _check(tolerance, max_iterations)
-    return _solution(mdp, _automatic(mdp, mdp.pairs, tolerance, max_iterations), tolerance, max_iterations)
+    check_limits(tolerance, max_iterations)
+    answer = _automatic(mdp, checked(mdp).pairs, tolerance, max_iterations)
+    return _solution(mdp, _refined(mdp, mdp.pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
 
 
 def value_iteration(
-    mdp: MDP, *, initial: Any = 0.0, tolerance: float = 1e-6, max_iterations: int = 100_000
+    mdp: MDP, *, initial: ValuesLike = 0.0, tolerance: float = 1e-6, max_iterations: int = 100_000
 ) -> Solution:
     """Simultaneous sweeps from `initial`, which `sweeps` shows one by one.
 
     With discount 1 a sweep's change says nothing about its error. The bound then comes from comparing
     with `solve`, which also gives the policy, since a greedy one may circle for ever.
     """
-    _check(tolerance, max_iterations)
-    values = mdp.sign * value_array(mdp, initial)
+    check_limits(tolerance, max_iterations)
+    values = checked(mdp).sign * value_array(mdp, initial)
     if mdp.discount < 1:
         answer = discounted.value_iteration(mdp.pairs, mdp.discount, values, tolerance, max_iterations)
-        return _solution(mdp, answer, tolerance, max_iterations)
+        return _solution(mdp, _refined(mdp, mdp.pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
     optimum = _automatic(mdp, mdp.pairs, tolerance, 10_000)
     for done in range(1, max_iterations + 1):
         values, _, low, high = mdp.pairs.backup(1.0, values)
-        answer = Answer(values, optimum.choice, float(np.abs(values - optimum.values).max()) + optimum.bound, done)
+        distance = float(np.abs(howard.representable(values) - optimum.values).max())
+        answer = Answer(values, optimum.choice, distance * (1 + 2 * EPSILON) + optimum.bound, done)
         if answer.bound <= tolerance or low == high == 0:
             break
     return _solution(mdp, answer, tolerance, max_iterations)
@@ -109,15 +120,15 @@ def value_iteration(
 
 def policy_iteration(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 1000) -> Solution:
     """Evaluate exactly, improve, and repeat. An action changes only for a strictly better one."""
-    _check(tolerance, max_iterations)
-    if mdp.discount < 1:
+    check_limits(tolerance, max_iterations)
+    if checked(mdp).discount < 1:
         answer = discounted.policy_iteration(mdp.pairs, mdp.discount, mdp.pairs.best(mdp.pairs.rewards), max_iterations)
     else:
-        answer = total.solve(mdp.pairs, max_iterations, mdp.states.describe)
-    return _solution(mdp, answer, tolerance, max_iterations)
+        answer = total.solve(mdp.pairs, tolerance, max_iterations, mdp.states.describe)
+    return _solution(mdp, _refined(mdp, mdp.pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
 
 
-def evaluate(mdp: MDP, policy: Any, *, tolerance: float = 1e-6, max_iterations: int = 10_000) -> Solution:
+def evaluate(mdp: MDP, policy: PolicyLike, *, tolerance: float = 1e-6, max_iterations: int = 10_000) -> Solution:
     """The values of a policy. The result's `policy` is the likeliest action; ``greedy(mdp, result)`` improves it.
 
     Parameters
@@ -125,24 +136,34 @@ def evaluate(mdp: MDP, policy: Any, *, tolerance: float = 1e-6, max_iterations: 
     policy
         "uniform"; a solution; an action index for each state; a (states, actions) array of chances;
         or a mapping or function from a state to an action, or to a mapping of actions to chances.
+        Pandas objects, and solutions of other models, are read by the names of states and actions.
     """
-    _check(tolerance, max_iterations)
+    check_limits(tolerance, max_iterations)
     weights = pair_weights(mdp, policy)
     chain = mdp.pairs.under(weights)
     if mdp.discount < 1 and mdp.n_states <= _EXACT_STATES:
         answer = discounted.policy_iteration(chain, mdp.discount, np.arange(mdp.n_states), 1)
     else:
         answer = _automatic(mdp, chain, tolerance, max_iterations)
+    answer = _refined(mdp, chain, answer, tolerance, max_iterations)
     return _solution(mdp, answer._replace(choice=mdp.pairs.best(weights)), tolerance, max_iterations)
 
 
 def _automatic(mdp: MDP, pairs: Pairs, tolerance: float, budget: int) -> Answer:
     if mdp.discount < 1:
         return discounted.automatic(pairs, mdp.discount, tolerance, budget)
-    return total.solve(pairs, budget, mdp.states.describe)
+    return total.solve(pairs, tolerance, budget, mdp.states.describe)
 
 
-def _check(tolerance: float, max_iterations: int) -> None:
+def _refined(mdp: MDP, pairs: Pairs, answer: Answer, tolerance: float, budget: int) -> Answer:
+    if answer.bound <= tolerance or answer.iterations >= budget or mdp.discount == 1:
+        return answer
+    with np.errstate(all="ignore"):
+        return discounted.refine(pairs, mdp.discount, answer, tolerance, budget)
+
+
+def check_limits(tolerance: float, max_iterations: int) -> None:
+    """Refuse limits that no solver can work to."""
     checks.positive(tolerance, "tolerance")
     checks.whole_number(max_iterations, "max_iterations")
 

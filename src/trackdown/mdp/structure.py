@@ -29,15 +29,11 @@ def can_be_paid_for_ever(pairs: Pairs) -> bool:
     return bool((distances(pairs, everything, paying)[circling] >= 0).any())
 
 
-def sure_ways(pairs: Pairs, goals: Bools) -> tuple[Bools, Ints]:
-    """The other states from which some policy reaches `goals` for certain, and a pair in each state that does so."""
-    usable = np.ones(len(pairs.rewards), np.bool_)
-    while True:
-        steps = distances(pairs, usable, goals)
-        safe = usable & (pairs.expect((steps < 0).astype(np.float64)) == 0)
-        if not (usable & ~safe & (steps[pairs.owners] > 0)).any():
-            return steps > 0, homing(pairs, safe, steps)
-        usable = safe
+def marked(pairs: Pairs, choice: Ints) -> Bools:
+    """Whether each pair is in `choice`."""
+    taken = np.zeros(len(pairs.rewards), np.bool_)
+    taken[choice] = True
+    return taken
 
 
 def homing(pairs: Pairs, usable: Bools, steps: Ints) -> Ints:

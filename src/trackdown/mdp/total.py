@@ -5,15 +5,18 @@ never ending is no option with a finite value, and policy iteration can keep to 
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from trackdown.core import linear
 from trackdown.core.arrays import Bools, Floats, Ints
 from trackdown.core.errors import UnboundedError
-from trackdown.mdp import discounted, structure
+from trackdown.mdp import discounted, howard, structure
 from trackdown.mdp.discounted import Answer
-from trackdown.mdp.pairs import Pairs
+from trackdown.mdp.howard import Evaluation
+from trackdown.mdp.pairs import EPSILON, Pairs
 
 _WARM_START_STATES = 2000
 
@@ -22,42 +25,41 @@ class _EndlessError(Exception):
     """A policy that is better than every ending one never ends from this state."""
 
 
-def solve(pairs: Pairs, budget: int, describe: Callable[[int], str]) -> Answer:
+class Optimum(NamedTuple):
+    """The best policy that ends, its evaluation, a bound on the values' error, and the iterations."""
+
+    choice: Ints
+    evaluation: Evaluation
+    bound: float
+    iterations: int
+
+
+def solve(pairs: Pairs, tolerance: float, budget: int, describe: Callable[[int], str]) -> Answer:
     """The best total reward. `describe` names a state in the error if that is not finite."""
     groups, free = structure.end_components(pairs, pairs.rewards == 0)
-    merged, origins = _merge(pairs, groups, free)
-    everything = np.ones(len(origins), np.bool_)
-    steps = structure.distances(merged, everything, _can_end(merged, everything))
-    if steps.min() < 0:
-        state = describe(int(np.argmax(steps[groups] < 0)))
-        raise UnboundedError(f"the value of {state} is unbounded: it can never end, or stop collecting rewards")
-    choice = np.where(steps == 0, merged.best(merged.leaks), structure.homing(merged, everything, steps))
-    if merged.n_states > _WARM_START_STATES and len(origins) > merged.n_states:
-        choice = _warm_start(merged, choice)
-    try:
-        values, choice, noise, done = _iterate(merged, choice, budget)
-    except _EndlessError as endless:
-        state = describe(int(np.argmax(groups == endless.args[0])))
-        raise UnboundedError(f"the value of {state} is unbounded: it can reach a loop that gains for ever") from None
-    return Answer(
-        values[groups], _unmerge(pairs, groups, free, origins[choice]), _bound(merged, values, choice, noise), done
-    )
+    merged, origins = merge(pairs, groups, free, np.zeros(pairs.n_states))
+    best = optimise(merged, tolerance, budget, lambda group: describe(int(np.argmax(groups == group))))
+    choice = unmerge(pairs, groups, free, origins[best.choice])
+    return Answer(best.evaluation.values[groups], choice, best.bound, best.iterations)
 
 
-def _merge(pairs: Pairs, groups: Ints, free: Bools) -> tuple[Pairs, Ints]:
-    """One state for each group, and the origin of each new pair: an old one, or -1 for stopping."""
+def merge(pairs: Pairs, groups: Ints, free: Bools, rests: Floats) -> tuple[Pairs, Ints]:
+    """One state for each group, and the origin of each new pair: an old one, or -1 for stopping with `rests[group]`."""
     resting = np.unique(groups[pairs.owners[free]])
     count = int(groups.max()) + 1
-    origins = np.concatenate([np.flatnonzero(~free), np.full(len(resting), -1)])
     owners = np.concatenate([groups[pairs.owners[~free]], resting])
-    origins = origins[np.argsort(owners, kind="stable")]
+    order = np.argsort(owners, kind="stable")
+    origins = np.concatenate([np.flatnonzero(~free), np.full(len(resting), -1)])[order]
     joiner = sparse.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
     matrix = sparse.vstack([pairs.matrix @ joiner, sparse.csr_array((1, count))], format="csr")[origins]
     firsts = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=count))])
-    return Pairs.of(firsts, np.append(pairs.rewards, 0.0)[origins], matrix), origins
+    rewards = np.where(origins < 0, rests[owners[order]], pairs.rewards[origins])
+    doubts = None if pairs.doubts is None else np.append(pairs.doubts, 0.0)[origins]
+    additions = pairs.terms if count < pairs.n_states else pairs.merged
+    return Pairs.of(firsts, rewards, matrix, np.append(pairs.leaks, 1.0)[origins], doubts, additions), origins
 
 
-def _unmerge(pairs: Pairs, groups: Ints, free: Bools, exits: Ints) -> Ints:
+def unmerge(pairs: Pairs, groups: Ints, free: Bools, exits: Ints) -> Ints:
     """Each group's way out is taken by the state that owns it; the others walk there for free."""
     leaving = exits[exits >= 0]
     steps = structure.distances(pairs, free, np.isin(np.arange(len(groups)), pairs.owners[leaving]))
@@ -66,48 +68,103 @@ def _unmerge(pairs: Pairs, groups: Ints, free: Bools, exits: Ints) -> Ints:
     return choice
 
 
+def optimise(pairs: Pairs, tolerance: float, budget: int, describe: Callable[[int], str]) -> Optimum:
+    """Solve a model that `merge` has made."""
+    everything = np.ones(len(pairs.rewards), np.bool_)
+    steps = structure.distances(pairs, everything, _can_end(pairs, everything))
+    if steps.min() < 0:
+        state = describe(int(steps.argmin()))
+        raise UnboundedError(f"the value of {state} is unbounded: it can never end, or stop collecting rewards")
+    choice = np.where(steps == 0, pairs.best(pairs.leaks), structure.homing(pairs, everything, steps))
+    with np.errstate(all="ignore"):
+        if pairs.n_states > _WARM_START_STATES and len(everything) > pairs.n_states:
+            choice = _warm_start(pairs, choice)
+        try:
+            choice, evaluation, done = _iterate(pairs, choice, tolerance, budget)
+        except _EndlessError as endless:
+            state = describe(endless.args[0])
+            raise UnboundedError(
+                f"the value of {state} is unbounded: it can reach a loop that gains for ever"
+            ) from None
+        return Optimum(choice, evaluation, _bound(pairs, choice, evaluation, tolerance), done)
+
+
 def _can_end(pairs: Pairs, usable: Bools) -> Bools:
     return np.bincount(pairs.owners[usable & (pairs.leaks > 0)], minlength=pairs.n_states) > 0
 
 
 def _endless(pairs: Pairs, choice: Ints) -> Bools:
-    taken = np.zeros(len(pairs.rewards), np.bool_)
-    taken[choice] = True
+    taken = structure.marked(pairs, choice)
     return structure.distances(pairs, taken, _can_end(pairs, taken)) < 0
 
 
 def _warm_start(pairs: Pairs, choice: Ints) -> Ints:
     """Sweeps find a nearly optimal policy for less than one exact evaluation costs."""
     values = discounted.follow(pairs, 1.0, choice)
-    with np.errstate(all="ignore"):
-        values = discounted.sweep_outward(pairs, 1.0, values, values.copy(), 0.0, 200)[0]
+    values = discounted.sweep_outward(pairs, 1.0, values, values.copy(), 0.0, 200)[0]
     better = pairs.backup(1.0, values)[1] if np.isfinite(values).all() else choice
     return np.where(_endless(pairs, better), choice, better)
 
 
-def _iterate(pairs: Pairs, choice: Ints, budget: int) -> tuple[Floats, Ints, float, int]:
-    values = discounted.follow(pairs, 1.0, choice)
+def _iterate(
+    pairs: Pairs, choice: Ints, tolerance: float, budget: int, slack: Floats | float = 0.0
+) -> tuple[Ints, Evaluation, int]:
+    progress = howard.Progress(tolerance)
     for done in range(1, budget + 1):
-        better, noise = discounted.improve(pairs, 1.0, values, choice)
-        if done == budget or np.array_equal(better, choice):
+        evaluation = howard.evaluate(pairs, 1.0, choice)
+        better = _still_ending(pairs, choice, howard.improve(pairs, choice, evaluation, slack), evaluation)
+        if done == budget or progress.ends(choice, evaluation.values, better):
             break
-        if (endless := _endless(pairs, better)).any():
-            raise _EndlessError(int(endless.argmax()))
-        values = discounted.follow(pairs, 1.0, better, values)
         choice = better
-    return values, choice, noise, done
+    return choice, evaluation, done
 
 
-def _bound(pairs: Pairs, values: Floats, choice: Ints, noise: float) -> float:
-    """Pay a little less, and a little more, for each step. The two solutions are checked to enclose the optimum."""
-    for margin in 4 * noise, 400 * noise:
-        lower = discounted.follow(pairs.paying(pairs.rewards - margin), 1.0, choice, values)
+def _still_ending(pairs: Pairs, choice: Ints, better: Ints, evaluation: Evaluation) -> Ints:
+    """`better`, without the switches that close a loop. A loop that gains beyond doubt is an error."""
+    while (better != choice).any() and (loops := closed_loops(pairs, better)).max() >= 0:
+        inside = loops >= 0
+        shares = linear.class_distributions(pairs.matrix[better], loops)[0]
+        gains = np.bincount(loops[inside], (shares * (evaluation.advantages - evaluation.noise)[better])[inside])
+        if gains.max() > 0:
+            raise _EndlessError(int(np.argmax(loops == gains.argmax())))
+        better = np.where(inside, choice, better)
+    return better
+
+
+def closed_loops(pairs: Pairs, choice: Ints) -> Ints:
+    """Number the sets of states in which a policy stays for ever, from 0; the other states get -1."""
+    classes = linear.recurrent_classes(pairs.matrix[choice])
+    inside = (classes >= 0) & ~np.isin(classes, classes[pairs.leaks[choice] > 0])
+    loops = np.full(len(choice), -1)
+    loops[inside] = np.unique(classes[inside], return_inverse=True)[1]
+    return loops
+
+
+def _bound(pairs: Pairs, choice: Ints, evaluation: Evaluation, tolerance: float) -> float:
+    """The values' error is itself the value of a model: the one that pays the advantages.
+
+    With their noise added it limits the optimum from above. With it taken off, it limits the policy from below.
+    """
+    values, advantages, noise, _ = evaluation
+    gains, losses = advantages + noise, (noise - advantages)[choice]
+    chain = pairs.only(choice).paying(losses)
+    below = _ceiling(chain, np.arange(len(choice)), noise[choice] / 4)
+    # One margin for all pairs settles near-ties at once. Each pair's own is tighter where scales differ.
+    above = _ceiling(pairs.paying(gains), choice, np.full(len(gains), max(gains.max(), losses.max())))
+    if not above <= tolerance / 2:
+        above = min(above, _ceiling(pairs.paying(gains), choice, noise / 4))
+    return float(max(above, below) + EPSILON * np.abs(values).max())
+
+
+def _ceiling(pairs: Pairs, choice: Ints, margins: Floats) -> float:
+    """More than any policy earns. Paying `margins` on top gives values that no pair can raise, which is checked."""
+    for _ in range(4):
         try:
-            upper = _iterate(pairs.paying(pairs.rewards + margin), choice, 50)[0]
-        except _EndlessError:  # Some loop's gains and losses cancel exactly.
+            choice, evaluation, _ = _iterate(pairs.paying(pairs.rewards + margins), choice, 0.0, 50, margins / 2)
+        except (_EndlessError, UnboundedError):  # Some loop's gains and losses cancel.
             break
-        slack = pairs.rounding(max(np.abs(upper).max(), np.abs(lower).max()))
-        earned = (pairs.rewards + pairs.expect(lower))[choice] - lower
-        if pairs.backup(1.0, upper)[3] <= -slack and earned.min() >= slack:
-            return float(max((upper - values).max(), (values - lower).max()))
+        excess = evaluation.advantages + evaluation.noise
+        if (excess <= margins).all():
+            return float(np.abs(evaluation.values).max())
+        margins = np.fmax(margins, 4 * np.maximum(excess, evaluation.ties))
     return np.inf

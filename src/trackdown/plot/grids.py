@@ -7,20 +7,21 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks
+from trackdown.core import inputs
 from trackdown.core.errors import InputError
 from trackdown.grid import DIRECTIONS, Grid
 from trackdown.mdp import FiniteSolution, Learned, Solution
+from trackdown.mdp.policies import ValuesLike, by_position, places
 from trackdown.plot.style import RAMP, WALL, canvas
 
 _MOST_NUMBERS = 12
 _MOST_ARROWS = 40
 
 
-def grid_values(grid: Grid, values: ArrayLike | Solution, *, label: str = "Value", ax: Axes | None = None) -> Axes:
+def grid_values(grid: Grid, values: ValuesLike, *, label: str = "Value", ax: Axes | None = None) -> Axes:
     """One number for each open cell, as colours. A small grid shows the numbers too."""
     grid = Grid.of(grid)
-    numbers = checks.numbers(getattr(values, "values", values), "values")
+    numbers = inputs.vector(by_position(values, grid.labels), grid.labels, "values")
     ax = grid_canvas(grid, ax)
     image = paint(grid, numbers, label, ax)
     if max(grid.width, grid.height) <= _MOST_NUMBERS:
@@ -37,8 +38,9 @@ def grid_policy(grid: Grid, solution: Solution | FiniteSolution | Learned, *, ax
     if list(names.actions) != list(DIRECTIONS):
         raise InputError(f"arrows need the actions {', '.join(DIRECTIONS)}, as `from_grid` makes them")
     grid = Grid.of(grid)
-    policy = np.atleast_2d(solution.policy)[0]
-    values = solution.values
+    cells = places(names.states, grid.labels)
+    policy = (solution.policy_at(0) if isinstance(solution, FiniteSolution) else solution.policy)[cells]
+    values = solution.values[cells]
     values = values[np.arange(len(policy)), policy] if values.ndim == 2 else values
     ax = grid_canvas(grid, ax)
     image = paint(grid, values, "Cost" if getattr(names, "costs", False) else "Value", ax)

@@ -1,0 +1,90 @@
+"""Read a model's tables from whatever holds them, into the order of its states and actions."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from trackdown.core import checks, inputs
+from trackdown.core.arrays import Bools, Floats, Sparse
+from trackdown.core.errors import InputError
+from trackdown.core.inputs import Labelled, TableLike
+from trackdown.core.labels import Labels
+from trackdown.mdp import arrays
+
+TablesLike: TypeAlias = Iterable[TableLike] | Labelled
+
+
+class Tables(NamedTuple):
+    """The user's numbers by position, with their shapes checked. Only `available` is sure to be a copy."""
+
+    states: Labels
+    actions: Labels
+    transitions: Floats | list[Sparse]
+    rewards: Any
+    reward_axes: int
+    available: Bools
+
+
+def read(
+    transitions: Any,
+    rewards: Any,
+    available: Any,
+    states: Iterable[Hashable] | None,
+    actions: Iterable[Hashable] | None,
+) -> Tables:
+    """The arguments of `MDP`."""
+    transitions, rewards = (list(each) if isinstance(each, Iterator) else each for each in (transitions, rewards))
+    reward_axes = arrays.depth(rewards)
+    # The axis of the rewards that runs over states, and the one that runs over actions.
+    by_state, by_action = (1, 0) if reward_axes == 3 else (0, 1)
+    if arrays.depth(transitions) != 3:
+        raise InputError("transitions must hold one states x states matrix for each action")
+    plain = type(transitions) is list and all(map(sparse.issparse, transitions))
+    rows, keys = (None, None) if plain else (inputs.names_on(transitions, 1), inputs.names_on(transitions))
+    states = inputs.agreed_names("state", states, rows, inputs.names_on(rewards, by_state))
+    actions = inputs.agreed_names("action", actions, keys, inputs.names_on(rewards, by_action))
+    first = next(iter(inputs.arranged(transitions, [None], "transitions")), ())
+    states = Labels("state", len(rows) if rows and states is None else _count(states, first), states)
+    actions = Labels("action", len(transitions), actions)
+    if not plain:
+        transitions = inputs.arranged(transitions, [actions, states, states], "transitions", fill=0.0)
+    stack = arrays.as_stack(transitions, "transitions")
+    n, width = stack[0].shape[0], len(stack)
+    if n != len(states):
+        raise InputError(f"there are {n} states, but {len(states)} names for them")
+
+    if reward_axes == 2 and width > 1 and hasattr(rewards, "columns") and rewards.shape[1] == 1:
+        rewards, reward_axes = inputs.vector(rewards, states, "rewards"), 1
+    axes = [actions, states, states] if reward_axes == 3 else [states, actions][:reward_axes]
+    # What is left out is refused later, if it is needed.
+    rewards = inputs.arranged(rewards, axes, "rewards", fill=np.nan)
+    if reward_axes == 3:
+        rewards = arrays.as_stack(rewards, "rewards")
+        shape = (len(rewards), *rewards[0].shape)
+    else:
+        rewards = checks.numbers(rewards, "rewards", copy=None)
+        shape = rewards.shape
+    if shape not in ((n,), (n, width), (width, n, n)):
+        raise InputError(f"rewards must have shape {(n,)}, {(n, width)} or {(width, n, n)}, not {shape}")
+    return Tables(states, actions, stack, rewards, len(shape), _available(available, states, actions))
+
+
+def _count(names: Any, matrix: Any) -> int:
+    if names is not None:
+        return len(names)
+    return int(matrix.shape[0]) if hasattr(matrix, "shape") else len(matrix)
+
+
+def _available(given: Any, states: Labels, actions: Labels) -> Bools:
+    shape = len(states), len(actions)
+    if given is None:
+        return np.ones(shape, np.bool_)
+    if isinstance(given, Mapping):
+        rows = inputs.arranged(given, [states], "available", fill=())
+        return np.array([inputs.subset(row, actions, "available") for row in rows])
+    allowed = inputs.flags(inputs.array(given, [states, actions], "available", fill=0.0), "available")
+    if allowed.shape != shape:
+        raise InputError(f"available must have shape {shape}, not {allowed.shape}")
+    return allowed
