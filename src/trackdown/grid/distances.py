@@ -9,7 +9,8 @@ from trackdown.grid.grid import Grid
 
 def steps_from(grid: Grid, cell: int) -> Array:
     """The fewest steps north, east, south or west from a cell to every cell; -1 where there is no way."""
-    steps: Array = _flood(grid.neighbours, int(cell))
+    grid = Grid.of(grid)
+    steps: Array = _flood(grid.neighbours, grid.check_cell(cell))
     return steps
 
 

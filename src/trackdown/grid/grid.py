@@ -1,18 +1,19 @@
 """The one grid type that every engine and game shares."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cached_property
-from textwrap import dedent
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trackdown.core import inputs
 from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
-from trackdown.grid.text import BLOCKED, characters, terrain, tidy
+from trackdown.grid.tables import read_cells, rows_of
+from trackdown.grid.text import characters
 
 Point: TypeAlias = tuple[int, int]
 
@@ -26,6 +27,7 @@ class Grid:
     Parameters
     ----------
     is_open : (height, width) booleans
+        Or 1 for open and 0 for blocked, in any table; or text, as for `from_text`.
 
     >>> grid = Grid([[True, False], [True, True]])
     >>> grid.cell((1, 1)), grid.point(1), grid.neighbours[1].tolist()
@@ -33,9 +35,9 @@ class Grid:
     """
 
     def __init__(self, is_open: ArrayLike) -> None:
-        self.is_open: Bools = frozen(np.array(is_open, dtype=np.bool_, order="C"))
-        if self.is_open.ndim != 2 or not self.is_open.any():
-            raise InputError("a grid needs rows and columns, and at least one open cell")
+        self.is_open: Bools = frozen(read_cells(is_open)[0])
+        if not self.is_open.any():
+            raise InputError("a grid needs at least one open cell")
         self.height: int = self.is_open.shape[0]
         self.width: int = self.is_open.shape[1]
         self.n_cells = int(np.count_nonzero(self.is_open))
@@ -46,16 +48,13 @@ class Grid:
 
         With `walls`, those characters are blocked and all others open.
         """
-        rows = dedent(text).strip("\r\n").replace("/", "\n").splitlines()
-        return cls(terrain(tidy(rows)) != BLOCKED if walls is None else ~np.isin(characters(rows), list(walls)))
+        return cls(text if walls is None else ~np.isin(characters(rows_of(text)), list(walls)))
 
     @classmethod
     def of(cls, given: Any) -> "Grid":
         """A grid, its text, a list of its rows, its booleans, or anything that has a `grid`."""
         given = getattr(given, "grid", given)
-        if isinstance(given, list | tuple) and all(isinstance(row, str) for row in given):
-            given = "\n".join(given)
-        return given if isinstance(given, Grid) else cls.from_text(given) if isinstance(given, str) else cls(given)
+        return given if isinstance(given, Grid) else cls(given)
 
     @cached_property
     def labels(self) -> Labels:
@@ -87,8 +86,8 @@ class Grid:
     def check(self, point: Any, name: str = "the point") -> Point:
         """Return `point` if it is an open cell; else an error that calls it `name`."""
         try:
-            x, y = map(operator.index, point)
-        except (TypeError, ValueError):
+            x, y = map(operator.index, point if type(point) is tuple else _coordinates(point))
+        except (TypeError, ValueError, KeyError):
             raise InputError(f"{name} must be two whole numbers (x, y), not {point!r}") from None
         if not (0 <= x < self.width and 0 <= y < self.height):
             raise InputError(f"{name} ({x}, {y}) is off the map, which is {self.width} wide and {self.height} high")
@@ -101,19 +100,35 @@ class Grid:
         x, y = self.check(point, name)
         return int(self._numbers[y + 1, x + 1])
 
+    def check_cell(self, cell: int, name: str = "the cell") -> int:
+        """Return `cell` if it is the number of an open cell; else an error that calls it `name`."""
+        if not (isinstance(cell, (int, np.integer)) and 0 <= cell < self.n_cells):
+            raise InputError(f"{name} must be a cell's number, from 0 to {self.n_cells - 1}, not {cell!r}")
+        return int(cell)
+
     def point(self, cell: int) -> Point:
         """The ``(x, y)`` of a cell."""
-        x, y = self.points[cell].tolist()
+        x, y = self.points[self.check_cell(cell)].tolist()
         return x, y
 
     def spread(self, values: ArrayLike, *, walls: float = 0.0) -> Floats:
         """Lay one value a cell out as rows by y, shape (height, width)."""
         picture = np.full(self.is_open.shape, walls)
-        picture[self.is_open] = values
+        plain = type(values) is np.ndarray and values.shape == (self.n_cells,)
+        picture[self.is_open] = values if plain or np.isscalar(values) else inputs.vector(values, self.labels, "values")
         return picture
 
     def __repr__(self) -> str:
         return f"Grid({self.width} x {self.height}, {self.n_cells} open cells)"
+
+
+def _coordinates(point: Any) -> Any:
+    """A point's two numbers in order, which a set does not have. A row of a table has them under its labels."""
+    if isinstance(point, Set):
+        raise TypeError
+    if isinstance(point, Mapping) or (hasattr(point, "reindex") and "x" in point):
+        return point["x"], point["y"]
+    return point
 
 
 class _Points(Sequence[Point]):
@@ -124,7 +139,7 @@ class _Points(Sequence[Point]):
         return self._grid.n_cells
 
     def __getitem__(self, cell: Any) -> Any:
-        return self._grid.point(cell)
+        return tuple(self._grid.points[cell].tolist())
 
     def __iter__(self) -> Iterator[Point]:
         return zip(*self._grid.points.T.tolist(), strict=True)

@@ -51,25 +51,35 @@ def read_map(path: PathLike) -> tuple[Grid, Bools]:
 
 
 def read_scenarios(path: PathLike, grid: Grid) -> list[Scenario]:
-    """The problems of a .scen file, checked against their map."""
-    scenarios = []
+    """The problems of a .scen file of version 0 or 1, checked against their map."""
+    grid, scenarios, sized = Grid.of(grid), [], None
     for number, line in enumerate(read_text(path, megabytes=50).splitlines(), 1):
-        if not (fields := line.split()) or fields[0].lower() == "version":
+        if not (fields := line.split()):
             continue
+        if fields[0].lower() == "version":
+            sized = fields[-1] not in ("0", "0.0")
+            continue
+        # Version 0 has no map sizes, and needs no first line. One row decides, so that a damaged row stands out.
+        if sized is None:
+            sized = len(fields) >= 9 and fields[-7].isdecimal()
         with blaming(f"{path}: line {number}"):
-            try:
-                # Counted from the end, because a map's name can hold spaces.
-                width, height, start_x, start_y, goal_x, goal_y = map(int, fields[-7:-1])
-                length = float(fields[-1].replace(",", "."))
-            except ValueError:
-                length = np.nan
-            if len(fields) < 9 or not 0 <= length < np.inf:
-                raise InputError("expected bucket, map, width, height, start x, start y, goal x, goal y and length")
-            if (width, height) != (grid.width, grid.height):
-                raise InputError(f"is for a map of {width} x {height}, and this one is {grid.width} x {grid.height}")
-            grid.check((start_x, start_y), "the start")
-            grid.check((goal_x, goal_y), "the goal")
-        scenarios.append(Scenario((start_x, start_y), (goal_x, goal_y), length, number))
+            scenarios.append(_scenario(fields, grid, number, sized=sized))
     if not scenarios:
         raise InputError(f"{path}: holds no problems")
     return scenarios
+
+
+def _scenario(fields: list[str], grid: Grid, line: int, *, sized: bool) -> Scenario:
+    count = 7 if sized else 5
+    try:
+        # Counted from the end, because a map's name can hold spaces.
+        *size, start_x, start_y, goal_x, goal_y = map(int, fields[-count:-1])
+        length = float(fields[-1].replace(",", "."))
+    except ValueError:
+        length = np.nan
+    if len(fields) < 2 + count or not 0 <= length < np.inf or (not sized and fields[-6].isdecimal()):
+        sizes = "width, height, " if sized else ""
+        raise InputError(f"expected bucket, map, {sizes}start x, start y, goal x, goal y and length")
+    if sized and size != [grid.width, grid.height]:
+        raise InputError(f"is for a map of {size[0]} x {size[1]}, and this one is {grid.width} x {grid.height}")
+    return Scenario(grid.check((start_x, start_y), "the start"), grid.check((goal_x, goal_y), "the goal"), length, line)
