@@ -3,6 +3,7 @@ from itertools import pairwise, product
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -131,7 +132,7 @@ def test_corner_cases(name):
     ("attempt", "message"),
     [
         (lambda: Map(".?."), "line 1, column 2: '.' is neither open"),
-        (lambda: Graph({"a": [("b", 5)]}), "give the costs from 'a' as"),
+        (lambda: Graph({0: [(1, 5)]}), "give the costs from 0 as"),
         (lambda: astar(Map(".@."), (1, 0), (0, 0)), r"the start \(1, 0\) is on a wall"),
         (lambda: astar(Map(".@."), (-1, 0), (0, 0)), r"the start \(-1, 0\) is off"),
         (lambda: astar(Map(".@."), (0, 0), (0, 2)), r"the goal \(0, 2\) is off"),
@@ -139,8 +140,24 @@ def test_corner_cases(name):
         (lambda: astar(LINE, "s0", "s1", heuristic="octile"), "positions"),
         (lambda: astar(LINE, "s0", "s1", heuristic=lambda *_: -1), "not negative"),
         *[(partial(Graph, [("a", "b", cost)]), "from 'a' to 'b' costs") for cost in (0, -1, np.inf, np.nan)],
-        (lambda: Graph.from_sparse([[0, 1], [2, 0]]), "costs 1, and 2 back"),
-        (lambda: Graph.from_networkx(nx.DiGraph([(0, 1)])), "to_undirected"),
+        (lambda: Graph([("a", "b", 9), ("b", "a", 1)]), "costs 9.0, and 1.0 back; pass directed=True"),
+        (lambda: Graph({"a": {"b": 9}, "b": {"a": 1, "c": 1}}), "costs 9.0, and 1.0 back"),
+        (lambda: Graph.from_sparse([[0, 1, 1], [1, 0, 0], [0, 0, 0]]), "from 0 to 2 has none back"),
+        (lambda: Graph(nx.Graph([(0, 1, {"km": 5})])), r"no edge has 'weight'; set weight to one of \['km'\]"),
+        (lambda: Graph(nx.Graph([(0, 1)]), weight="lenght"), "no edge has 'lenght'"),
+        (lambda: Graph(pd.DataFrame({"km": [7], "a": [1], "b": [2]})), "'source' and 'target'"),
+        (lambda: Graph(["1 2"]), "not a str"),
+        (lambda: TBA(Graph([(0, 1)], directed=True), 0, 1), "walk back"),
+        (lambda: Map([[1, 9, 1], [1, 1, 1]]), r"the cell \(1, 0\) holds 9.*Map.from_costs"),
+        (lambda: Map([[1, np.nan]]), "holds nan"),
+        (lambda: Map([[0, np.inf, 1]]), "holds inf"),
+        (lambda: Map([["0", "1"]]), "one character such as"),
+        (lambda: Map(pd.DataFrame([[1, 1]], columns=["1", "1.1"])), "header=None"),
+        (lambda: Map("..", water=[[0, 2]]), "water: the cell"),
+        (lambda: Map.from_costs([[1, 0]]), "a wall is inf"),
+        (lambda: Map.from_costs([[True, True]]), "not booleans"),
+        (lambda: astar(Map("../.."), {0, 1}, (0, 0)), "two whole numbers"),
+        (lambda: astar(LINE, "s0", "s1", heuristic=pd.Series({"s9": 1})), "unknown node 's9'"),
     ],
 )
 def test_bad_input_is_refused_by_name(attempt, message):

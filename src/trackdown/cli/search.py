@@ -1,5 +1,6 @@
 """``trackdown search``."""
 
+import math
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -34,7 +35,9 @@ def search(
     start: Annotated[str | None, typer.Option(metavar="X,Y", help="For one query, in place of SCEN.")] = None,
     goal: Annotated[str | None, typer.Option(metavar="X,Y")] = None,
     agent: Annotated[Kind, typer.Option(help="A*, LRTA*, LSS-LRTA* or time-bounded A*.")] = Kind.astar,
-    budget: Annotated[int, typer.Option(min=1, help="Expansions a move, for lss and tba.")] = 100,
+    budget: Annotated[
+        int | None, typer.Option(min=1, help="Expansions a move, for lss and tba.", show_default="100")
+    ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Take this many problems, spread evenly.")] = None,
     weight: Annotated[float | None, typer.Option(min=1, help="Of costs in learning.", show_default="1")] = None,
     avoid_depressions: Annotated[bool | None, typer.Option(help="For lss.", show_default="avoid")] = None,
@@ -55,6 +58,8 @@ def search(
 
     if (start or goal or draw or trials) if scenarios else not (start and goal):
         raise InputError("give either a scenario file, or --start and --goal; only the latter can be drawn")
+    if limit and not scenarios:
+        raise InputError("--limit takes problems from a scenario file; give one, or leave it out")
     check_outputs([draw, trials], [map_file])
     space = Map.load(map_file, neighbours=neighbours)
     build = agent_for(
@@ -97,12 +102,12 @@ def _one_query(
 ) -> dict[str, Any]:
     from trackdown.cli import terminal
     from trackdown.search import astar
-    from trackdown.search.scenarios import time_move
+    from trackdown.search.scenarios import suboptimality, time_move
 
     agent, best = build(space, start, goal), astar(space, start, goal)
     before, trip = agent.heuristic if draw else 0, agent.run()
     fields: dict[str, Any] = {"problems": 1, "solved": int(trip.found), "cost": trip.cost, "optimal_cost": best.cost}
-    fields["mean_suboptimality"] = trip.cost / best.cost if best.cost else 1.0
+    fields["mean_suboptimality"] = suboptimality(trip.cost, best.cost) if trip.found else math.nan
     fields |= {"moves": trip.moves, "expansions": trip.expansions, "most_expansions_in_a_move": trip.most_expansions}
     fields["slowest_move_ms"] = 1000 * time_move(lambda: build(space, start, goal), trip.busiest_move)
     if draw:

@@ -18,15 +18,22 @@ ZERO, MANHATTAN, EUCLIDEAN, OCTILE, TABLE = range(5)
 # The slots of `Memory.counts`.
 AT, MOVES, EXPANSIONS, MOST_EXPANSIONS, MOST_WORK, BUSIEST_MOVE, LEARNED = range(7)
 STAMP, TOUCHED, OPEN, CLOSED, PLANNED, TRACING, TRACED = range(7, 14)
-COUNTS = 14
+# A kernel returns after each `Edges.slice` of work, so that Python can hear Ctrl-C. These keep an unfinished move:
+# what it is doing, its expansions, and the nodes that its learning has swept.
+PHASE, PENDING, SWEPT = range(14, 17)
+COUNTS = 17
+IDLE, SEARCHING, LEARNING = range(3)
+UNFINISHED = -1
+_UNLIMITED = 1 << 62
 
-# Sums of the same costs in another order differ by about this much, and count as equal.
-NOISE = 1e-11
 _index = np.uint64
 
 
 class Edges(NamedTuple):
-    """`blank` has the kinds that a grid would have without walls. A grid's rows are ``1 << shift`` nodes apart."""
+    """`blank` has the kinds that a grid would have without walls. A grid's rows are ``1 << shift`` nodes apart.
+
+    `unit` is the cost of a grid's cheapest straight step. A `slice` of expansions takes a fraction of a second.
+    """
 
     kinds: Array
     blank: Array
@@ -36,14 +43,17 @@ class Edges(NamedTuple):
     ways: Array
     turns: int
     shift: int
+    unit: float
+    slice: int
 
 
 class Task(NamedTuple):
-    """What an agent was asked. `sight` is 0 on a known map."""
+    """What an agent was asked. `sight` is 0 on a known map. Sums within a factor of ``1 + noise`` count as equal."""
 
     goal: int
     heuristic: int
     table: Floats
+    noise: float
     budget: int
     weight: float
     sight: int
@@ -83,8 +93,10 @@ def first_estimate(edges: Edges, task: Task, node: int) -> float:
     dx = abs((node & mask) - (task.goal & mask))
     dy = abs((node >> edges.shift) - (task.goal >> edges.shift))
     if task.heuristic == OCTILE:
-        return max(dx, dy) + (sqrt(2) - 1) * min(dx, dy)
-    return sqrt(dx * dx + dy * dy) if task.heuristic == EUCLIDEAN else float((dx + dy) * (task.heuristic == MANHATTAN))
+        return edges.unit * (max(dx, dy) + (sqrt(2) - 1) * min(dx, dy))
+    if task.heuristic == EUCLIDEAN:
+        return edges.unit * sqrt(dx * dx + dy * dy)
+    return edges.unit * ((dx + dy) * (task.heuristic == MANHATTAN))
 
 
 @inlined
@@ -159,6 +171,7 @@ def _pop(memory: Memory, size: int) -> None:
 def open_search(memory: Memory, start: int) -> None:
     counts = memory.counts
     counts[STAMP], counts[OPEN], counts[CLOSED] = counts[STAMP] + 1, 1, 0
+    counts[PHASE], counts[PENDING] = SEARCHING, 0
     memory.stamps[start] = counts[STAMP]
     memory.g[start] = 0.0
     memory.depths[start] = 0
@@ -173,6 +186,7 @@ def open_search(memory: Memory, start: int) -> None:
 def expand(edges: Edges, task: Task, memory: Memory, budget: int, reopens: bool) -> int:
     """Go on with A* until the goal is the best open node, or the budget is spent. Returns the expansions."""
     stamp, size, done = memory.counts[STAMP], memory.counts[OPEN], 0
+    below, above = 1 - task.noise, 1 + task.noise
     while done < budget and size and memory.heap[0] != task.goal:
         node = int(memory.heap[0])
         at = _index(node)
@@ -188,16 +202,24 @@ def expand(edges: Edges, task: Task, memory: Memory, budget: int, reopens: bool)
             place = -1
             if memory.stamps[to] == stamp:
                 place = memory.places[to]
-                if g >= memory.g[to] * (1 - NOISE) or (place < 0 and not reopens):
+                if g >= memory.g[to] * below or (place < 0 and not reopens):
                     continue
             memory.stamps[to], memory.g[to], memory.parents[to] = stamp, g, node
             memory.depths[to], memory.ways[to] = memory.depths[at] + 1, edges.ways[_index(edge)]
             if place < 0:
                 place, size = size, size + 1
             # Of equally good nodes, the one nearer the goal comes first.
-            _rise(memory, place, g + estimate(edges, task, memory, int(np.int64(to))) * (1 + NOISE), int(np.int64(to)))
+            _rise(memory, place, g + estimate(edges, task, memory, int(np.int64(to))) * above, int(np.int64(to)))
     memory.counts[OPEN] = size
     return done
+
+
+@inlined
+def search_on(edges: Edges, task: Task, memory: Memory, budget: int, reopens: bool) -> bool:
+    """One slice of a move's search. Returns whether that search is over, with its expansions in `PENDING`."""
+    counts = memory.counts
+    counts[PENDING] += expand(edges, task, memory, min(budget - counts[PENDING], edges.slice), reopens)
+    return bool(counts[PENDING] == budget or not counts[OPEN] or memory.heap[0] == task.goal)
 
 
 @inlined
@@ -233,10 +255,13 @@ def count_move(memory: Memory, to: int, cost: float, expansions: int, work: int)
 def best_path(edges: Edges, task: Task, memory: Memory, start: int) -> tuple[float, int, int]:
     """A whole trip of A*, from fresh memory that it leaves fresh: the cost, the moves and the expansions.
 
-    The path is left in `plan`, from the goal back to the start.
+    The path is left in `plan`, from the goal back to the start. If the moves are `UNFINISHED`, call it again.
     """
-    open_search(memory, start)
-    expansions = expand(edges, task, memory, 1 << 62, True)
+    if memory.counts[PHASE] == IDLE:
+        open_search(memory, start)
+    if not search_on(edges, task, memory, _UNLIMITED, True):
+        return 0.0, UNFINISHED, 0
+    expansions = memory.counts[PENDING]
     plan_to(memory, task.goal)
     moves, cost = memory.counts[PLANNED], 0.0
     memory.plan[moves] = start
@@ -249,15 +274,18 @@ def best_path(edges: Edges, task: Task, memory: Memory, start: int) -> tuple[flo
 @fixed_types
 @lean
 def astar_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
-    """Like each kernel of `_realtime`: move until `path` is full or the goal is reached, and return the moves."""
+    """Like each kernel of `_realtime`: move until `path` is full, the goal or a slice's end, and return the moves."""
     counts = memory.counts
     for made in range(len(path)):
         if counts[AT] == task.goal:
             return made
         expansions = 0
         if not counts[PLANNED]:
-            open_search(memory, counts[AT])
-            expansions = expand(edges, task, memory, 1 << 62, True)
+            if counts[PHASE] == IDLE:
+                open_search(memory, counts[AT])
+            if not search_on(edges, task, memory, _UNLIMITED, True):
+                return made
+            expansions, counts[PHASE] = counts[PENDING], IDLE
             plan_to(memory, task.goal)
         counts[PLANNED] -= 1
         path[made] = to = memory.plan[counts[PLANNED]]

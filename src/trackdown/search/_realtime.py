@@ -10,14 +10,19 @@ from trackdown.search._engine import (
     AT,
     CLOSED,
     EXPANSIONS,
+    IDLE,
     LEARNED,
+    LEARNING,
     MOST_EXPANSIONS,
     MOST_WORK,
     MOVES,
-    NOISE,
     OPEN,
+    PENDING,
+    PHASE,
     PLANNED,
+    SEARCHING,
     STAMP,
+    SWEPT,
     TRACED,
     TRACING,
     Edges,
@@ -27,10 +32,10 @@ from trackdown.search._engine import (
     edge_cost,
     edge_span,
     estimate,
-    expand,
     first_estimate,
     open_search,
     plan_to,
+    search_on,
 )
 
 # Following a parent is far cheaper than an expansion, so TBA* may follow this many for each in its budget.
@@ -43,16 +48,17 @@ _index = np.uint64
 def lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     """Learn the best neighbour's cost plus heuristic, and go there. The first of tied edges wins."""
     node, made, spent, learned = int(memory.counts[AT]), 0, 0.0, 0
+    above = 1 + task.noise
     while made < len(path) and node != task.goal:
         row = _index(edges.kinds[_index(node)] * edges.turns)
         best, lesson, chosen = inf, inf, _index(0)
         for edge in range(edges.starts[row], edges.starts[row + _index(1)]):
             cost = edges.costs[_index(edge)]
             ahead = estimate(edges, task, memory, node + edges.offsets[_index(edge)])
-            better = (cost + ahead) * (1 + NOISE) < best
+            better = (cost + ahead) * above < best
             best, chosen = cost + ahead if better else best, _index(edge) if better else chosen
             lesson = task.weight * cost + ahead if task.weight * cost + ahead < lesson else lesson
-        if lesson > estimate(edges, task, memory, node) * (1 + NOISE):
+        if lesson > estimate(edges, task, memory, node) * above:
             memory.h[_index(node)], learned = lesson, learned + 1
         node, spent = node + edges.offsets[chosen], spent + edges.costs[chosen]
         path[made], made = node, made + 1
@@ -76,18 +82,25 @@ def _look_round(edges: Edges, task: Task, memory: Memory) -> None:
             memory.known[node] = True
 
 
-@part
-def _learn(edges: Edges, task: Task, memory: Memory) -> int:
-    """Raise each closed node to its least cost through the frontier, by sweeps from the outside in.
-
-    Sweeps need no reverse edges, which a half-known map does not have. Returns how many nodes they visited.
-    """
-    count, work, changed = memory.counts[CLOSED], 0, True
-    for k in range(count):
+@inlined
+def _begin_learning(edges: Edges, task: Task, memory: Memory) -> None:
+    """Each closed node will get its least cost through the frontier. Until then `g` keeps its old heuristic."""
+    for k in range(memory.counts[CLOSED]):
         node = memory.closed[k]
-        memory.g[node] = estimate(edges, task, memory, node)  # Its cost from the agent is no longer needed.
+        memory.g[node] = estimate(edges, task, memory, node)
         memory.h[node] = inf
-    while changed:
+    memory.counts[PHASE], memory.counts[SWEPT] = LEARNING, 0
+
+
+@part
+def _learn(edges: Edges, task: Task, memory: Memory) -> bool:
+    """One slice of sweeps, from the outside in and back. Returns whether the learning is over.
+
+    Sweeps need no reverse edges, which a half-known map does not have.
+    """
+    count, work, changed = memory.counts[CLOSED], memory.counts[SWEPT], True
+    above, limit = 1 + task.noise, work + edges.slice
+    while changed and work < limit:
         changed, work = False, work + count
         for k in range(count):
             node = int(memory.closed[count - 1 - k if work // count % 2 else k])
@@ -96,14 +109,17 @@ def _learn(edges: Edges, task: Task, memory: Memory) -> int:
             for edge in range(first, end):
                 through = task.weight * edges.costs[_index(edge)] + memory.h[_index(node + edges.offsets[_index(edge)])]
                 least = through if through < least else least
-            if least * (1 + NOISE) < memory.h[_index(node)]:
+            if least * above < memory.h[_index(node)]:
                 memory.h[_index(node)], changed = least, True
+    memory.counts[SWEPT] = work
+    if changed:
+        return False
     for k in range(count):
         node = memory.closed[k]
-        raised = memory.h[node] > memory.g[node] * (1 + 100 * NOISE)
+        raised = memory.h[node] > memory.g[node] * (1 + 100 * task.noise)
         memory.h[node] = memory.h[node] if raised else memory.g[node]
         memory.counts[LEARNED] += raised
-    return int(work)
+    return True
 
 
 @inlined
@@ -122,18 +138,26 @@ def _least_raised(edges: Edges, task: Task, memory: Memory) -> int:
 @lean
 def lss_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     """Search, learn, and walk to the frontier; search again there, or where a wall turns up."""
-    counts = memory.counts
+    counts, spent = memory.counts, 0
     for made in range(len(path)):
         at, expansions, work = counts[AT], 0, 0
-        if at == task.goal:
+        if at == task.goal or spent > edges.slice:
             return made
-        if task.sight:
+        if task.sight and counts[PHASE] == IDLE:
             _look_round(edges, task, memory)
+            spent += task.sight * task.sight
         if not counts[PLANNED] or edge_cost(edges, at, memory.plan[counts[PLANNED] - 1]) == inf:
-            open_search(memory, at)
-            expansions = expand(edges, task, memory, task.budget, False)
+            if counts[PHASE] == IDLE:
+                open_search(memory, at)
+            if counts[PHASE] == SEARCHING:
+                if not search_on(edges, task, memory, task.budget, False):
+                    return made
+                _begin_learning(edges, task, memory)
             lessons = counts[LEARNED]
-            work = expansions + _learn(edges, task, memory)
+            if not _learn(edges, task, memory):
+                return made
+            expansions, work, counts[PHASE] = counts[PENDING], counts[PENDING] + counts[SWEPT], IDLE
+            spent += work
             # With nothing learned, only the best node is progress: any other choice could circle for ever.
             avoids = task.avoids and counts[LEARNED] > lessons and memory.heap[0] != task.goal
             plan_to(memory, _least_raised(edges, task, memory) if avoids else memory.heap[0])
@@ -165,15 +189,18 @@ def _trace(memory: Memory, steps: int) -> None:
 @lean
 def tba_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     """One A* from the start, a slice at each move. The agent follows the best path so far, or backs up to it."""
-    counts, plan = memory.counts, memory.plan
+    counts, plan, spent = memory.counts, memory.plan, 0
     for made in range(len(path)):
         at = counts[AT]
-        if at == task.goal:
+        if at == task.goal or spent > edges.slice:
             return made
-        if not counts[MOVES]:
+        if counts[PHASE] == IDLE:
             open_search(memory, at)
             plan[0] = at
-        expansions = expand(edges, task, memory, task.budget, False)
+        if not search_on(edges, task, memory, task.budget, False):
+            return made
+        expansions, counts[PENDING] = counts[PENDING], 0
+        spent += expansions
         if not counts[PLANNED] or plan[counts[PLANNED] - 1] != task.goal:
             _trace(memory, _TRACE_RATIO * task.budget)
         # Of the neighbours on the plan, the one furthest along. That also cuts across from a branch given up.

@@ -10,13 +10,13 @@ import numpy as np
 from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError, TrackdownError
+from trackdown.core.interrupts import checkpoint
 from trackdown.search import _engine as engine
 from trackdown.search import _realtime
 from trackdown.search._engine import Edges, Memory, Task
 from trackdown.search.maps import Map
-from trackdown.search.space import Heuristic, Space, Ties
-
-_LONGEST_CALL = 2**20
+from trackdown.search.space import Heuristic, Learned, Space, Ties
+from trackdown.search.stalling import PATIENCE, Watch
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +73,10 @@ class Agent:
     def __init__(
         self, space: Space, start: Any, goal: Any, *, heuristic: Heuristic = None, ties: Ties = "lowest"
     ) -> None:
-        self.space = space
+        self.space = _space(space)
         self._start = space.node(start, "the start")
-        self._edges = space.ordered(ties)
         self._task = space.task(goal, heuristic)
+        self._edges = space.ordered(ties, self._task.goal)
         self.reachable = space.connects(self._start, self._task.goal)
         self._memory = space.borrow()
         self.restart()
@@ -88,6 +88,9 @@ class Agent:
     def restart(self) -> None:
         """Go back to the start for another trip. What was learned or seen stays."""
         counts = self._memory.counts
+        if counts[engine.PHASE] == engine.LEARNING:  # Ctrl-C came in the middle of a move.
+            closed = self._memory.closed[: counts[engine.CLOSED]]
+            self._memory.h[closed] = self._memory.g[closed]
         counts[: engine.STAMP], counts[engine.OPEN :], self._memory.cost[0] = 0, 0, 0
         counts[engine.AT] = self._start
         self._walked: list[Array] | None = [np.array([self._start], np.int32)]
@@ -112,34 +115,58 @@ class Agent:
         """The heuristic as it stands: by node for a graph, and by open cell for a map."""
         nodes = self.space.nodes
         engine.heuristic_values(self._edges, self._task, self._memory, nodes, values := np.empty(len(nodes)))
-        return values
+        learned = values.view(Learned)
+        learned.space = self.space
+        return learned
 
     def step(self, moves: int = 1) -> Any:
         """Make one move, or several, and return the new position. None means that the agent was `done`."""
         if self.done:
             return None
-        self._walk(moves)
+        left = moves if type(moves) is int and moves >= 0 else checks.whole_number(moves, "moves", least=0)
+        while left:
+            left -= len(self._walk(left))
+            if left and self.done:
+                break
         return self.position
 
-    def _walk(self, moves: int) -> None:
-        while moves > 0 and not self.done:
-            nodes = np.empty(min(moves, _LONGEST_CALL), np.int32)
-            made = type(self)._moves(self._edges, self._task, self._memory, nodes)
-            moves -= made
-            if self._walked is not None:
-                self._walked.append(nodes if made == len(nodes) else nodes[:made].copy())
+    def _walk(self, moves: int) -> Array:
+        """Up to so many moves, in a fraction of a second. A move that needs longer goes on in the next call."""
+        nodes = np.empty(min(moves, self._edges.slice), np.int32)
+        made = type(self)._moves(self._edges, self._task, self._memory, nodes)
+        nodes = nodes if made == len(nodes) else nodes[:made].copy()
+        if self._walked is not None:
+            self._walked.append(nodes)
+        return nodes
 
-    def run(self, *, keep_path: bool = True) -> Trip:
-        """Go the rest of the way."""
+    def run(self, *, keep_path: bool = True, max_moves: int | None = None) -> Trip:
+        """Go the rest of the way.
+
+        Parameters
+        ----------
+        max_moves
+            An error if the trip needs more. By default the error comes once the agent circles among a few nodes
+            for millions of moves with no end in sight, as where edges are tiny beside the way out.
+        """
         self._walked = self._walked if keep_path else None
-        moves = 1024
+        limit = 2**62 if max_moves is None else checks.whole_number(max_moves, "max_moves", least=0)
+        moves, batch, watch = self._memory.counts.item(engine.MOVES), 1024, None
         while not self.done:
-            self._walk(moves)
-            moves *= 4
+            if moves >= limit:
+                raise TrackdownError(f"the agent has not arrived after {moves:,} moves; raise max_moves")
+            checkpoint()
+            walked = self._walk(min(batch, limit - moves))
+            moves, batch = moves + len(walked), min(4 * batch, 2**20)
+            if moves > PATIENCE and max_moves is None and not self.done:
+                watch = watch or Watch(self.space, self._memory.cost.item(0), self._distance)
+                watch.see(walked, self._memory.cost.item(0))
         nodes = None if self._walked is None else np.concatenate(self._walked)[: None if self.reachable else 0]
         moves, expansions, most, work, busiest, learned = self._memory.counts[engine.MOVES : engine.STAMP].tolist()
         cost = float(self._memory.cost[0]) if self.reachable else np.inf
         return Trip(self.reachable, cost, moves, expansions, most, work, busiest, learned, self.space, nodes)
+
+    def _distance(self) -> float:
+        return astar(self.space, self.position, self.space.names(np.array([self._task.goal]))[0]).cost
 
     def trace(self) -> Iterator[tuple[Any, Floats]]:
         """The position and the heuristic now, and after each move."""
@@ -170,12 +197,13 @@ def astar(space: Space, start: Any, goal: Any, *, heuristic: Heuristic = None) -
     >>> astar(Map(".@/.."), (0, 0), (1, 1)).path
     [(0, 0), (0, 1), (1, 1)]
     """
-    origin = space.node(start, "the start")
+    origin = _space(space).node(start, "the start")
     task = space.task(goal, heuristic)
     if not space.connects(origin, task.goal):
         return Trip(False, np.inf, 0, 0, 0, 0, 0, 0, space, np.empty(0, np.int32))
-    memory = space.borrow()
-    cost, moves, expansions = engine.best_path(space.edges, task, memory, origin)
+    memory, moves = space.borrow(), engine.UNFINISHED
+    while moves == engine.UNFINISHED:
+        cost, moves, expansions = engine.best_path(space.edges, task, memory, origin)
     nodes = memory.plan[moves::-1].copy()
     space.spare.append(memory)
     return Trip(True, cost, moves, expansions, expansions, expansions, 0, 0, space, nodes)
@@ -262,8 +290,18 @@ class TBA(Agent):
         heuristic: Heuristic = None,
         ties: Ties = "lowest",
     ) -> None:
+        if _space(space).one_way:
+            raise InputError("TBA must be able to walk back, and this graph has one-way edges; use LSS")
         super().__init__(space, start, goal, heuristic=heuristic, ties=ties)
         self._task = self._task._replace(budget=_budget(budget))
+
+
+def _space(space: Space) -> Space:
+    if not hasattr(space, "regions"):
+        raise InputError(
+            f"a search needs a Map or a Graph, not a {type(space).__name__}; pass it to one of those first"
+        )
+    return space
 
 
 def _budget(budget: int) -> int:

@@ -1,6 +1,7 @@
 """Weighted graphs with named nodes."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,26 +9,33 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from trackdown.core import checks
-from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.arrays import Array, Bools, Floats, Ints, MatrixLike, Sparse
 from trackdown.core.errors import InputError
-from trackdown.core.labels import Labels
 from trackdown.search import _engine
 from trackdown.search._engine import Edges
-from trackdown.search.space import NO_TABLE, Space, Ties
+from trackdown.search.edge_lists import EdgeList, Weight, is_collection, read_edges, read_matrix
+from trackdown.search.space import MAX_COST, NO_TABLE, Space, Ties, slice_for
 
 Positions = Mapping[Any, Sequence[float]] | ArrayLike | None
 
 
 class Graph(Space):
-    """An undirected graph. The default heuristic is zero; the others need `positions`.
+    """Nodes joined by edges of positive cost. The default heuristic is zero; the others need `positions`.
 
     Parameters
     ----------
     edges
         ``(node, node, cost)``, or ``(node, node)`` for cost 1. Of parallel edges the cheapest counts.
         Or a mapping: ``{(node, node): cost}``, ``{node: {neighbour: cost}}`` or ``{node: [neighbours]}``.
+        Or a data frame with a row for each edge, a square matrix of costs, a NetworkX graph or its edges.
     nodes
         The nodes in order, which is the order for ties. By default they count in order of appearance.
+    directed
+        Whether an edge leads only from its first node to its second. By default a NetworkX graph says so itself.
+        Other edges lead both ways, but a mapping or a matrix that gives all of them both ways keeps both costs.
+    weight
+        Where edges have attributes or columns: the one with the cost, or a function of both nodes and the
+        attributes, as in NetworkX. None makes every cost 1.
 
     Examples
     --------
@@ -35,66 +43,70 @@ class Graph(Space):
     Graph(3 nodes, 2 edges)
     """
 
-    def __init__(self, edges: Iterable[Any], *, nodes: Iterable[Hashable] = (), positions: Positions = None) -> None:
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(nodes))}
-        ends, costs = [], []
-        for edge in _listed(edges) if isinstance(edges, Mapping) else edges:
-            if len(edge) not in (2, 3):
-                raise InputError(f"an edge must be (node, node) or (node, node, cost), not {edge!r}")
-            ends.append(numbers.setdefault(edge[0], len(numbers)))
-            ends.append(numbers.setdefault(edge[1], len(numbers)))
-            costs.append(edge[2] if len(edge) == 3 else 1)
-        one, other = np.array(ends, dtype=np.intp).reshape(-1, 2).T
-        self._build(Labels("node", len(numbers), numbers), one, other, checks.numbers(costs, "costs"), positions)
+    def __init__(
+        self,
+        edges: Iterable[Any] | MatrixLike,
+        *,
+        nodes: Iterable[Hashable] | None = None,
+        directed: bool | None = None,
+        weight: Weight = "weight",
+        positions: Positions = None,
+    ) -> None:
+        self._build(read_edges(edges, nodes, weight), directed, positions)
 
     @classmethod
     def from_sparse(
-        cls, matrix: Any, *, nodes: Iterable[Hashable] | None = None, positions: Positions = None
+        cls,
+        matrix: MatrixLike,
+        *,
+        nodes: Iterable[Hashable] | None = None,
+        directed: bool | None = None,
+        positions: Positions = None,
     ) -> "Graph":
-        """From a SciPy matrix of costs, which is symmetric or holds each edge once."""
-        entries = sparse.csr_array(matrix, dtype=np.float64).tocoo()
-        if entries.shape[0] != entries.shape[1]:
-            raise InputError(f"the matrix must be square, not {entries.shape}")
+        """From a square matrix of costs. Unless it is `directed`, it holds every edge both ways, or each once."""
         self = cls.__new__(cls)
-        self._build(Labels("node", entries.shape[0], nodes), entries.row, entries.col, entries.data, positions)
-        back = entries.tocsr()[entries.col, entries.row] if entries.nnz else entries.data
-        for k in np.flatnonzero((back != 0) & ~np.isclose(back, entries.data, rtol=1e-9, atol=0))[:1]:
-            raise InputError(
-                f"{self._edge(entries.row[k], entries.col[k])} costs {entries.data[k]:g}, and {back[k]:g} back"
-            )
+        self._build(read_matrix(matrix, nodes), directed, positions)
         return self
 
     @classmethod
-    def from_networkx(cls, graph: Any, *, weight: str = "weight", positions: Positions = None) -> "Graph":
-        """From an undirected NetworkX graph. An edge without `weight` costs 1."""
-        if graph.is_directed():
-            raise InputError("real-time agents must be able to walk back; pass graph.to_undirected()")
-        return cls(graph.edges(data=weight, default=1), nodes=graph.nodes, positions=positions)
+    def from_networkx(cls, graph: Iterable[Any], *, weight: Weight = "weight", positions: Positions = None) -> "Graph":
+        """From a NetworkX graph of any class. An edge without `weight` costs 1."""
+        return cls(graph, weight=weight, positions=positions)
 
-    def _build(self, labels: Labels, one: Array, other: Array, costs: Floats, positions: Positions) -> None:
-        self.labels, n = labels, len(labels)
-        for k in np.flatnonzero(~((costs > 0) & (costs < np.inf)))[:1]:
-            raise InputError(f"{self._edge(one[k], other[k])} costs {costs[k]:g}; costs must be positive and finite")
-        if isinstance(positions, Mapping):
-            positions = [positions.get(name, ()) for name in labels]
-        self._positions = None if positions is None else checks.finite(positions, "positions")
-        if self._positions is not None and (self._positions.ndim != 2 or len(self._positions) != n):
-            raise InputError(f"positions must give coordinates for each of the {n} nodes")
-        origins = np.append(one, other)
-        targets = np.append(other, one)
-        costs = np.tile(costs, 2)
-        order = np.lexsort((costs, targets, origins))
-        order = order[origins[order] != targets[order]]
-        order = order[(np.diff(origins[order], prepend=-1) != 0) | (np.diff(targets[order], prepend=-1) != 0)]
+    def _build(self, given: EdgeList, directed: bool | None, positions: Positions) -> None:
+        self.labels, n = given.labels, len(given.labels)
+        if not n:
+            raise InputError("a graph needs at least one node")
+        loops = given.origins == given.targets
+        for k in np.flatnonzero(~((given.costs > 0) & (given.costs <= MAX_COST) | loops & (given.costs == 0)))[:1]:
+            raise InputError(f"{given.describe(k)} costs {given.costs[k]:g}; a cost must be above 0, up to {MAX_COST}")
+        self._positions = None if positions is None else self._coordinates(positions)
+        self.directed = _is_directed(given) if directed is None else bool(directed)
+        origins, targets, costs = given.origins[~loops], given.targets[~loops], given.costs[~loops]
+        if not self.directed or given.form == "undirected":
+            origins, targets, costs = np.append(origins, targets), np.append(targets, origins), np.tile(costs, 2)
+        pairs, costs = _cheapest(origins * n + targets, costs)
+        origins, targets = np.divmod(pairs, n)
+        self.one_way = self.directed and not np.array_equal(pairs, np.sort(targets * n + origins))
         kinds = np.arange(n, dtype=np.int32)
-        starts = np.searchsorted(origins[order], np.arange(n + 1))
-        offsets = (targets - origins)[order].astype(np.int32)
-        super().__init__(
-            Edges(kinds, kinds, starts.astype(np.int32), offsets, costs[order], np.zeros(len(order), np.uint8), 1, 0)
-        )
+        starts = np.append(0, np.bincount(origins, minlength=n).cumsum()).astype(np.int32)
+        offsets, ways = (targets - origins).astype(np.int32), np.zeros(len(pairs), np.uint8)
+        self._last_goal: tuple[int, Bools] | None = None
+        super().__init__(Edges(kinds, kinds, starts, offsets, costs, ways, 1, 0, 1.0, slice_for(starts)), costs)
 
-    def _edge(self, one: int, other: int) -> str:
-        return f"the edge from {self.labels[one]!r} to {self.labels[other]!r}"
+    def _coordinates(self, positions: Any) -> Floats:
+        if hasattr(positions, "columns") and all(name in positions.index for name in self.labels):
+            positions = dict(zip(positions.index, positions.to_numpy(), strict=True))
+        elif hasattr(positions, "columns") and list(positions.index) != list(range(len(positions))):
+            positions = dict.fromkeys(positions.index)
+        if isinstance(positions, Mapping) or (hasattr(positions, "reindex") and positions.ndim == 1):
+            for name in (name for name in self.labels if name not in positions):
+                raise InputError(f"positions has no coordinates for the node {name!r}")
+            positions = [positions[name] for name in self.labels]
+        table = checks.finite(positions, "positions")
+        if table.ndim != 2 or len(table) != len(self.labels) or not table.size or np.abs(table).max() > MAX_COST:
+            raise InputError(f"positions must give coordinates for each of the {len(self.labels)} nodes")
+        return table
 
     @property
     def nodes(self) -> Ints:
@@ -109,18 +121,48 @@ class Graph(Space):
     def names(self, nodes: Array) -> list[Any]:
         return [self.labels[node] for node in nodes.tolist()]
 
-    def ordered(self, ties: Ties) -> Edges:
-        if ties == "lowest":
-            return self.edges
-        ranks = self.nodes[::-1] if ties == "highest" else self.nodes
-        if ties != "highest":
-            if isinstance(ties, str):
-                raise InputError(f"ties must be 'lowest', 'highest' or a list of nodes, not {ties!r}")
-            preferred = [self.node(name, "ties") for name in ties]
+    def connects(self, one: int, other: int) -> bool:
+        return bool(self._leads_to(other)[one]) if self.one_way else super().connects(one, other)
+
+    def _leads_to(self, goal: int) -> Bools:
+        """Which nodes have a path to the goal."""
+        if (last := self._last_goal) is None or last[0] != goal:
+            from scipy.sparse.csgraph import breadth_first_order
+
+            leads = np.zeros(len(self.labels), np.bool_)
+            leads[breadth_first_order(self._reversed, goal, return_predecessors=False)] = True
+            self._last_goal = last = goal, leads
+        return last[1]
+
+    @cached_property
+    def _reversed(self) -> Sparse:
+        origins, targets = self._ends(self.edges)
+        return sparse.csr_array((self.edges.costs, (targets, origins)), (len(self.labels),) * 2)
+
+    def _ends(self, edges: Edges) -> tuple[Array, Array]:
+        origins = np.repeat(self.nodes, np.diff(edges.starts))
+        return origins, origins + edges.offsets
+
+    def ordered(self, ties: Ties, goal: int) -> Edges:
+        edges = self.edges
+        if self.one_way:
+            # An agent that moves before it knows the way must not enter a place that it cannot leave for the goal.
+            safe = self._leads_to(goal)[self._ends(edges)[1]]
+            starts = np.append(0, safe.cumsum())[edges.starts].astype(np.int32)
+            edges = edges._replace(starts=starts, offsets=edges.offsets[safe], costs=edges.costs[safe])
+        ranks = self.nodes
+        if is_collection(ties):
+            preferred = list(dict.fromkeys(self.node(name, "ties") for name in ties))
             ranks[preferred] = np.arange(-len(preferred), 0)
-        origins = np.repeat(self.nodes, np.diff(self.edges.starts))
-        order = np.lexsort((ranks[origins + self.edges.offsets], origins))
-        return self.edges._replace(offsets=self.edges.offsets[order], costs=self.edges.costs[order])
+        elif ties == "lowest":
+            return edges
+        elif ties == "highest":
+            ranks = ranks[::-1]
+        else:
+            raise InputError(f"ties must be 'lowest', 'highest' or a list of nodes, not {ties!r}")
+        origins, targets = self._ends(edges)
+        order = np.lexsort((ranks[targets], origins))
+        return edges._replace(offsets=edges.offsets[order], costs=edges.costs[order])
 
     def _named_heuristic(self, name: str | None, goal: int) -> tuple[int, Floats]:
         if name in (None, "zero"):
@@ -130,22 +172,40 @@ class Graph(Space):
         gaps = np.abs(self._positions - self._positions[goal])
         if name == "octile":
             return _engine.TABLE, gaps.max(axis=1) + (np.sqrt(2) - 1) * (gaps.sum(axis=1) - gaps.max(axis=1))
-        return _engine.TABLE, np.linalg.norm(gaps, 1 if name == "manhattan" else 2, axis=1)
+        # Unlike a sum of squares, hypot neither overflows nor underflows.
+        return _engine.TABLE, gaps.sum(axis=1) if name == "manhattan" else np.hypot.reduce(gaps, axis=1)
 
     def __repr__(self) -> str:
-        return f"Graph({len(self.labels)} nodes, {len(self.edges.costs) // 2} edges)"
+        count = f"{len(self.edges.costs)} directed" if self.directed else len(self.edges.costs) // 2
+        return f"Graph({len(self.labels)} nodes, {count} edges)"
 
 
-def _listed(edges: Mapping[Any, Any]) -> Iterator[Sequence[Any]]:
-    for key, value in edges.items():
-        if isinstance(value, Mapping):
-            yield from ((key, *neighbour) for neighbour in value.items())
-        elif isinstance(value, list | tuple | set):
-            # A pair in such a list could be a node, or a node with its cost.
-            if any(isinstance(each, tuple) and each not in edges for each in value):
-                raise InputError(f"give the costs from {key!r} as {{neighbour: cost}}")
-            yield from ((key, neighbour) for neighbour in value)
-        elif isinstance(key, tuple) and len(key) == 2:
-            yield (*key, value)
-        else:
-            raise InputError(f"{key!r} must be two nodes with a cost, or one node with its neighbours")
+def _cheapest(pairs: Array, costs: Floats) -> tuple[Array, Floats]:
+    """Each pair once, in order, with the least of its costs."""
+    order = np.argsort(pairs)
+    firsts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
+    return pairs[order[firsts]], np.minimum.reduceat(costs[order], firsts)
+
+
+def _is_directed(given: EdgeList) -> bool:
+    """What edges mean whose owner did not say. Where that would be a guess, it is an error."""
+    if given.form in ("directed", "undirected"):
+        return given.form == "directed"
+    n, proper = len(given.labels), np.flatnonzero(given.origins != given.targets)
+    origins, targets = given.origins[proper], given.targets[proper]
+    if given.form == "list" and not np.array_equal(np.sort(origins * n + targets), np.sort(targets * n + origins)):
+        return False  # Not a list of both directions, so those that it has are parallel edges.
+    pairs, costs = _cheapest(origins * n + targets, given.costs[proper])
+    there = pairs.searchsorted(origins * n + targets)
+    back = pairs.searchsorted(targets * n + origins).clip(max=len(pairs) - 1)
+    returns = pairs[back] == targets * n + origins
+    differs = returns & (costs[there] != costs[back])
+    if returns.all() and given.form != "list":
+        return bool(differs.any())
+    remedy = "pass directed=True to keep each direction as it is, or directed=False to walk every edge both ways"
+    for k in np.flatnonzero(differs)[:1]:
+        cost, other = costs[there[k]].item(), costs[back[k]].item()
+        raise InputError(f"{given.describe(proper[k])} costs {cost}, and {other} back; {remedy}")
+    if given.form == "matrix" and returns.any():
+        raise InputError(f"{given.describe(proper[returns.argmin()])} has none back, though others have; {remedy}")
+    return False

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike
 from trackdown.grid import Grid, Point, read_map
+from trackdown.grid.tables import read_cells, read_costs, read_marks, read_table
+from trackdown.grid.text import WATER
 from trackdown.search._engine import Edges
-from trackdown.search.space import HEURISTICS, NO_TABLE, Space, Ties
+from trackdown.search.edge_lists import is_collection
+from trackdown.search.space import HEURISTICS, MAX_COST, NO_TABLE, Space, Ties, slice_for
 
 # In reading order, which is the order of the cells that they lead to.
 COMPASS: dict[str, Point] = {
@@ -20,6 +23,8 @@ COMPASS: dict[str, Point] = {
 }  # fmt: skip
 _STEPS = list(COMPASS.values())
 _TURNS = 1 + len(_STEPS)
+_READING_ORDER = tuple(range(len(_STEPS)))
+_SLICE = slice_for(np.array([0, len(_STEPS)]))
 
 
 class Map(Space):
@@ -31,25 +36,78 @@ class Map(Space):
     Parameters
     ----------
     grid
-        A `Grid`, its text, or booleans that are true where it is open.
+        A `Grid`, its text, or booleans that are true where it is open. `from_costs` takes a table of costs.
     water : (height, width) booleans
         Open cells that connect only to each other.
     """
 
-    def __init__(self, grid: Grid | str | ArrayLike, *, neighbours: int = 8, water: ArrayLike | None = None) -> None:
+    def __init__(
+        self, grid: "Grid | Map | str | ArrayLike", *, neighbours: int = 8, water: ArrayLike | None = None
+    ) -> None:
+        costs: Floats | None = None
+        marked: Bools | None = None
+        if isinstance(grid, Map):
+            costs, marked = grid._costs, grid._water
+        elif not isinstance(getattr(grid, "grid", grid), Grid):
+            grid, kinds = read_cells(grid)
+            marked = None if kinds is None else kinds == WATER
+        cells = Grid.of(grid)
+        self._build(
+            cells, neighbours, marked if water is None else read_marks(water, "water", cells.is_open.shape), costs
+        )
+
+    @classmethod
+    def from_costs(cls, costs: ArrayLike, *, neighbours: int = 8) -> "Map":
+        """A map on which a step costs the cell that it enters, and a diagonal one √2 times that.
+
+        Parameters
+        ----------
+        costs : (height, width)
+            Positive numbers, and ``inf`` for a wall. The named heuristics are multiplied by the least of them.
+
+        Examples
+        --------
+        >>> Map.from_costs([[1, 9, 1], [1, 1, 1]], neighbours=4)
+        Map(3 x 2, 4 neighbours)
+        """
+        table = read_costs(costs, "the costs")
+        grid = Grid(table < np.inf)
+        if table[grid.is_open].max() > MAX_COST:
+            raise InputError(f"a cost can be at most {MAX_COST}, and a wall is inf")
+        self = cls.__new__(cls)
+        self._build(grid, neighbours, None, table)
+        return self
+
+    def _build(self, grid: Grid, neighbours: int, water: Bools | None, costs: Floats | None) -> None:
         if neighbours not in (4, 8):
             raise InputError(f"neighbours must be 4 or 8, not {neighbours!r}")
-        self.grid = Grid.of(grid)
-        self.neighbours = neighbours
-        self._shift = max(2, (self.grid.width - 1).bit_length())
-        if water is not None and np.shape(water) != self.grid.is_open.shape:
-            raise InputError(f"water must have the grid's shape {self.grid.is_open.shape}")
-        terrain = self.grid.is_open * (np.uint8(1) if water is None else 1 + np.asarray(water, np.bool_).view(np.uint8))
-        kinds = self._kinds(terrain)
-        blank = self._kinds(np.ones_like(terrain))
-        starts, offsets, costs, ways = _rows(self._shift, tuple(range(8)))
-        edges = Edges(kinds, blank, starts, offsets, costs, ways, _TURNS, self._shift)
-        super().__init__(edges, symmetric_steps=neighbours == 8)
+        self.grid, self.neighbours, self._water, self._costs = grid, neighbours, water, costs
+        self.labels = grid.labels
+        self._shift = max(2, (grid.width - 1).bit_length())
+        terrain = grid.is_open * (np.uint8(1) if water is None else 1 + water.view(np.uint8))
+        self._steps = self._kinds(terrain), self._kinds(np.ones_like(terrain))
+        edges = self._edges(_READING_ORDER)
+        self._last_order = _READING_ORDER, edges
+        if costs is None:
+            super().__init__(edges, np.array([1, np.sqrt(2)]), symmetric_steps=neighbours == 8)
+        else:
+            super().__init__(edges, edges.costs)
+
+    def _edges(self, order: tuple[int, ...]) -> Edges:
+        """The edges, with each cell's in this order of `COMPASS`."""
+        if self._costs is None:
+            return Edges(*self._steps, *_rows(self._shift, order), _TURNS, self._shift, 1.0, _SLICE)
+        # Each cell has a row of its own. After those come 256 rows for unseen cells, which are as cheap as any.
+        (steps, blank), unit = self._steps, float(self._costs.min())
+        n, (dx, dy) = len(steps), np.array(_STEPS)[list(order)].T
+        rows, ways = np.nonzero(np.append(steps, range(256)).astype(np.uint8)[:, None] >> np.array(order, np.uint8) & 1)
+        offsets = (dx + (dy << self._shift)).astype(np.int32)[ways]
+        starts = rows.searchsorted(np.arange(n + 257)).astype(np.int32)
+        costs, entered = np.hypot(dx, dy)[ways], (rows + offsets)[: starts[n]]
+        costs[: starts[n]] *= self._costs[entered >> self._shift, entered & ((1 << self._shift) - 1)]
+        costs[starts[n] :] *= unit
+        kinds, no_ways = np.arange(n, dtype=np.int32), np.zeros(len(costs), np.uint8)
+        return Edges(kinds, blank + np.int32(n), starts, offsets, costs, no_ways, 1, self._shift, unit, _SLICE)
 
     @classmethod
     def load(cls, path: PathLike, *, neighbours: int = 8) -> "Map":
@@ -83,20 +141,29 @@ class Map(Space):
         shift, mask = self._shift, (1 << self._shift) - 1
         return [(node & mask, node >> shift) for node in nodes.tolist()]
 
-    def ordered(self, ties: Ties) -> Edges:
-        if ties == "lowest":
-            return self.edges
-        names = list(COMPASS)[::-1] if ties == "highest" else [ties] if isinstance(ties, str) else list(ties)
-        if unknown := [name for name in names if name not in COMPASS]:
+    def ordered(self, ties: Ties, goal: int) -> Edges:
+        names = list(ties) if is_collection(ties) else [ties]
+        if isinstance(ties, str) and ties in ("lowest", "highest"):
+            if ties == "lowest":
+                return self.edges
+            names = list(COMPASS)[::-1]
+        if unknown := [name for name in names if not (isinstance(name, str) and name in COMPASS)]:
             raise InputError(f"ties must be 'lowest', 'highest' or directions such as 'north', not {unknown[0]!r}")
         order = tuple(list(COMPASS).index(name) for name in dict.fromkeys([*names, *COMPASS]))
-        return Edges(self.edges.kinds, self.edges.blank, *_rows(self._shift, order), _TURNS, self._shift)
+        if (last := self._last_order)[0] != order:
+            self._last_order = last = order, self._edges(order)
+        return last[1]
 
     def _named_heuristic(self, name: str | None, goal: int) -> tuple[int, Floats]:
         return HEURISTICS[name or ("octile" if self.neighbours == 8 else "manhattan")], NO_TABLE
 
     def _flat(self, values: Any) -> Any:
-        return np.asarray(values)[self.grid.is_open] if np.shape(values) == self.grid.is_open.shape else values
+        if hasattr(values, "swaplevel") and list(values.index.names) == ["y", "x"]:
+            values = values.swaplevel()
+        laid_out = np.array(values, dtype=object if isinstance(values, list | tuple) else None, copy=None).ndim == 2
+        if not laid_out or (hasattr(values, "columns") and values.index.nlevels > 1):
+            return values
+        return read_table(values, "the heuristic", self.grid.is_open.shape)[self.grid.is_open]
 
     def __repr__(self) -> str:
         return f"Map({self.grid.width} x {self.grid.height}, {self.neighbours} neighbours)"

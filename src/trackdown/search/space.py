@@ -7,10 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks
+from trackdown.core import checks, inputs
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
+from trackdown.core.labels import Labels
 from trackdown.search import _engine
 from trackdown.search._engine import Edges, Memory, Task
 
@@ -25,18 +26,54 @@ HEURISTICS = {
     "octile": _engine.OCTILE,
 }
 NO_TABLE = np.empty(0)
+# Low enough that no sum of costs, times a weight, can overflow.
+MAX_COST = 1e280
+
+_MOST_NOISE = 1e-11
+_EDGES_A_SLICE = 2**22
+
+
+def slice_for(starts: Array) -> int:
+    """How many expansions a kernel may make before it returns to Python, however many edges a node has."""
+    return max(_EDGES_A_SLICE // max(int(np.diff(starts).max()), 1), 1)
+
+
+class Learned(np.ndarray[Any, np.dtype[np.float64]]):
+    """An agent's heuristic. It remembers its space, since it would mislead a search in another."""
+
+    space: "Space | None" = None
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.space = getattr(source, "space", None)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else array.view(np.ndarray)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
 
 
 class Space(ABC):
-    """Nodes joined by undirected edges of positive cost. Build one once, and ask it many queries.
+    """Nodes joined by edges of positive cost. Build one once, and ask it many queries.
 
     Building labels the connected regions. That is how every agent says "no path" before its first move.
     """
 
-    def __init__(self, edges: Edges, *, symmetric_steps: bool = False) -> None:
+    labels: Labels
+    # Whether some edge has none that leads back.
+    one_way = False
+
+    def __init__(self, edges: Edges, costs: Floats, *, symmetric_steps: bool = False) -> None:
         self.edges, self._symmetric_steps = edges, symmetric_steps
         self.regions: Array = _regions(edges)
         self.spare: list[Memory] = []
+        self._used: list[Memory] = []
+        # Sums of the same costs in another order differ by rounding, and should tie. But what counts as a tie must
+        # stay far below any real difference between the costs, even on the longest path.
+        distinct = np.unique(costs) if len(costs) else np.ones(1)
+        self._finest = float(np.diff(distinct, prepend=0).min()) / 1000
+        self._longest = float(distinct[-1]) * len(edges.kinds)
+        self._noise = min(_MOST_NOISE, self._finest / self._longest)
 
     @property
     @abstractmethod
@@ -52,8 +89,8 @@ class Space(ABC):
         """The nodes as the user calls them."""
 
     @abstractmethod
-    def ordered(self, ties: Ties) -> Edges:
-        """The edges, with each node's in order of preference."""
+    def ordered(self, ties: Ties, goal: int) -> Edges:
+        """The edges that an agent may take to a goal, with each node's in order of preference."""
 
     @abstractmethod
     def _named_heuristic(self, name: str | None, goal: int) -> tuple[int, Floats]: ...
@@ -66,39 +103,70 @@ class Space(ABC):
     def task(self, goal: Any, heuristic: Heuristic) -> Task:
         """What A* is asked; the other agents add their own settings."""
         target = self.node(goal, "the goal")
-        code, table = self._heuristic(heuristic, target)
+        code, table = self._named_heuristic(None, target) if heuristic is None else self._heuristic(heuristic, target)
+        if code == _engine.TABLE:
+            noise = min(self._noise, self._finest / (self._longest + float(table.max())))
+            return Task(target, code, table, noise, 1, 1.0, 0, False, False)
         # Leaving out symmetric steps is proven only where the search is optimal.
-        prunes = self._symmetric_steps and code not in (_engine.MANHATTAN, _engine.TABLE)
-        return Task(target, code, table, 1, 1.0, 0, False, prunes)
+        prunes = self._symmetric_steps and code != _engine.MANHATTAN
+        return Task(target, code, table, self._noise, 1, 1.0, 0, False, prunes)
 
     def _heuristic(self, given: Heuristic, goal: int) -> tuple[int, Floats]:
         """The engine's code for a heuristic, with a table of it where the engine cannot work it out."""
-        if given is None or isinstance(given, str):
-            if given is not None and given.lower() not in HEURISTICS:
+        if isinstance(given, str):
+            if given.lower() not in HEURISTICS:
                 raise InputError(f"unknown heuristic {given!r}; choose from {', '.join(HEURISTICS)}")
-            return self._named_heuristic(given and given.lower(), goal)
-        table, values = np.zeros(len(self.edges.kinds)), given
-        if isinstance(given, Mapping):
-            nodes = [self.node(name, "the heuristic's node") for name in given]
-            table[nodes] = checks.numbers(list(given.values()), "heuristic")
-        else:
-            if callable(given):
-                target = self.names(np.array([goal]))[0]
-                values = [given(name, target) for name in self.names(self.nodes)]
-            table[self.nodes] = checks.likelihoods(self._flat(values), len(self.nodes), "the heuristic")
-        if checks.likelihoods(table, len(table), "the heuristic")[goal] != 0:
+            return self._named_heuristic(given.lower(), goal)
+        if isinstance(given, Learned) and given.space is not None and not self._same_as(given.space):
+            raise InputError(
+                f"the heuristic was learned on another {type(given.space).__name__.lower()}, and may overestimate "
+                "here; learn it again, or pass np.asarray(heuristic) if you know that it fits"
+            )
+        nodes, values = self._tabulated(given, goal)
+        values = checks.numbers(values, "the heuristic", copy=None)
+        if values.shape != (len(nodes),):
+            raise InputError(f"the heuristic must give a number for each of {len(nodes)} nodes, not {values.shape}")
+        table = np.zeros(len(self.edges.kinds))
+        table[nodes] = values
+        if not (table.min() >= 0 and table.max() <= MAX_COST):
+            raise InputError(f"the heuristic must be at most {MAX_COST}, and not negative")
+        if table[goal] != 0:
             raise InputError(f"the heuristic must be 0 at the goal, not {table[goal]:g}")
         return _engine.TABLE, table
 
+    def _tabulated(self, given: Any, goal: int) -> tuple[Ints, Any]:
+        """The nodes that a user's heuristic has values for, and those values."""
+        if callable(given):
+            target = self.names(np.array([goal]))[0]
+            return self.nodes, [given(name, target) for name in self.names(self.nodes)]
+        if isinstance(given, Mapping):
+            return np.array([self.node(name, "the heuristic's node") for name in given], np.intp), list(given.values())
+        return self.nodes, inputs.vector(self._flat(given), self.labels, "the heuristic", fill=0.0)
+
     def _flat(self, values: Any) -> Any:
         return values
+
+    def _same_as(self, other: "Space") -> bool:
+        if other is self:
+            return True
+        pairs: Iterable[tuple[Any, Any]] = zip(self.edges, other.edges, strict=True)
+        return all(np.array_equal(*pair) for pair in pairs) and list(self.labels) == list(other.labels)
 
     def borrow(self) -> Memory:
         """Fresh working memory. After the first time this costs nothing in proportion to the space."""
         try:
             return self.spare.pop()
         except IndexError:
-            n = len(self.edges.kinds) + 1
+            pass
+        try:
+            memory = self._used.pop()
+        except IndexError:
+            return self._allocate()
+        _engine.forget(memory)
+        return memory
+
+    def _allocate(self) -> Memory:
+        n = len(self.edges.kinds) + 1
         touched, parents, depths, places, heap, closed, plan, trail = np.empty((8, n), np.int32)
         return Memory(
             np.zeros(_engine.COUNTS, np.intp), np.zeros(1), np.full(n, -1.0), touched, np.zeros(n, np.bool_),
@@ -107,9 +175,10 @@ class Space(ABC):
         )  # fmt: skip
 
     def give_back(self, memory: Memory) -> None:
-        """Return what `borrow` lent."""
-        _engine.forget(memory)
-        self.spare.append(memory)
+        """Return what `borrow` lent. It is wiped on its next use, since no kernel can be called as Python ends."""
+        if len(memory.h) != len(self.edges.kinds) + 1:
+            raise InputError("this memory belongs to another space")
+        self._used.append(memory)
 
 
 @kernel

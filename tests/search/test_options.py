@@ -1,0 +1,174 @@
+"""Each option has its effect, and long or hopeless work can be stopped."""
+
+import _thread
+import subprocess
+import sys
+import threading
+from concurrent.futures import CancelledError
+from functools import partial
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from trackdown import InputError, TrackdownError
+from trackdown.grid import Scenario, read_scenarios
+from trackdown.search import LRTA, LSS, TBA, Agent, Graph, Map, agent_for, astar, run_scenarios
+
+LINE = Graph([("s0", "s1"), ("s1", "s2"), ("s2", "s3")])
+POCKET = "........./.@@@@@@@./.......@./.......@./.@@@@@@@./........."
+TINY = Graph([("a", "b", 1e-13), ("b", "goal", 1)])
+
+
+def test_costs_and_walls_in_numbers():
+    inf = np.inf
+    assert astar(Map([[1, inf, 1], [1, inf, 1], [1, 1, 1]], neighbours=4), (0, 0), (2, 0)).cost == 6
+    assert astar(Map.from_costs([[1, 9, 1], [1, 1, 1]], neighbours=4), (0, 0), (2, 0)).cost == 4
+    assert astar(Map(Map.from_costs([[1, 9, 1], [1, 1, 1]]), neighbours=4), (0, 0), (2, 0)).cost == 4
+    assert [astar(Map.from_costs([[2, 7]]), *ends).cost for ends in ([(0, 0), (1, 0)], [(1, 0), (0, 0)])] == [7, 2]
+    assert not any(astar(space, (0, 0), (2, 0)).found for space in (Map(".W."), Map(Map(".W."), neighbours=4)))
+    assert astar(Map("..."), pd.Series({"y": 0, "x": 2}), (0, 0)).cost == 2
+
+
+def test_directions():
+    def costs(space):
+        return astar(space, "a", "b").cost, astar(space, "b", "a").cost
+
+    arcs = [("a", "b", 9), ("b", "a", 1)]
+    assert costs(Graph({"a": {"b": 9}, "b": {"a": 1}})) == costs(Graph(arcs, directed=True)) == (9, 1)
+    assert costs(Graph({"a": [("b", 9)], "b": [["a", 1]]})) == (9, 1)
+    assert costs(Graph(arcs, directed=False)) == costs(Graph([("a", "b", 9), ("a", "b", 1)])) == (1, 1)
+    assert costs(Graph({"a": ["b"]}, directed=True)) == (1, np.inf)
+    assert costs(Graph({"a": [], "b": []})) == (np.inf, np.inf)
+    road = nx.Graph([("a", "b", {"weight": 5})])
+    assert costs(Graph(road, weight=None)) == (1, 1)
+    assert costs(Graph(road, directed=True)) == (5, 5)
+    assert costs(Graph(road, weight=lambda one, *_: 3 if one == "a" else None)) == (3, np.inf)
+
+
+@pytest.mark.parametrize("build", [LRTA, partial(LSS, budget=1), agent_for("lrta"), agent_for("lss", budget=1)])
+@pytest.mark.parametrize("weight", [1, 2.5])
+def test_weight_multiplies_the_cost_that_is_learned(build, weight):
+    agent = build(LINE, "s0", "s3", weight=weight)
+    agent.step()
+    assert agent.heuristic.tolist() == [weight, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("options", "build"),
+    [
+        ("--agent lrta --weight 8", partial(LRTA, weight=8)),
+        ("--agent lrta --heuristic zero", partial(LRTA, heuristic="zero")),
+        ("--agent lss --budget 3", partial(LSS, budget=3)),
+        ("--agent lss --budget 3 --weight 8", partial(LSS, budget=3, weight=8)),
+        ("--agent lss --budget 3 --no-avoid-depressions", partial(LSS, budget=3, avoid_depressions=False)),
+        ("--agent lss --sight 1", partial(LSS, sight=1)),
+        ("--agent tba --budget 1", partial(TBA, budget=1)),
+    ],
+)
+def test_each_option_of_the_command_changes_the_trip(cli, tmp_path, options, build):
+    (tmp_path / "a.map").write_text(POCKET.replace("/", "\n"))
+    line = "search", tmp_path / "a.map", "--start", "2,2", "--goal", "8,3", "--json"
+    path = cli(*line, *options.split()).json["path"]
+    assert list(map(tuple, path)) == build(Map(POCKET), (2, 2), (8, 3)).run().path
+    assert path != cli(*line, *options.split()[: -1 if "--no" in options else -2]).json["path"]
+
+
+def test_no_option_is_ignored_in_silence(cli, tmp_path):
+    (tmp_path / "a.map").write_text("...")
+    line = "search", tmp_path / "a.map", "--start", "0,0", "--goal", "2,0"
+    for agent, option in ("astar", "budget"), ("lrta", "budget"), ("lrta", "sight"):
+        assert option not in cli(*line, "--agent", agent).err
+        outcome = cli(*line, "--agent", agent, f"--{option}", 5)
+        assert (outcome.code, option in outcome.err) == (0, True)
+    assert [cli(*line, option, 2).code for option in ("--limit", "--weight", "--sight")] == [2, 2, 2]
+
+
+@pytest.mark.parametrize("header", ["", "version 0\n", "version 0.0\n"])
+def test_scenarios_of_version_0(tmp_path, header):
+    (path := tmp_path / "a.scen").write_text(f"{header}0 my map.map 0 0 2 1 2.41\n")
+    (problem,) = read_scenarios(path, Map(".../...").grid)
+    assert (problem.start, problem.goal, problem.length) == ((0, 0), (2, 1), 2.41)
+    path.write_text(f"{header}0 a.map 3 2 0 0 2 1\n")
+    with pytest.raises(InputError, match="expected bucket"):
+        read_scenarios(path, Map(".../...").grid)
+
+
+@pytest.mark.parametrize("length", [0, 6.41, 99])
+@pytest.mark.parametrize("space", [Map(POCKET), Map.from_costs(np.where(Map(POCKET).grid.is_open, 1e-6, np.inf))])
+def test_suboptimality_does_not_trust_the_lengths_of_another_map(space, length):
+    ends = (2, 2), (8, 3)
+    ratio = LRTA(space, *ends).run().cost / astar(space, *ends).cost
+    assert run_scenarios(space, [Scenario(*ends, length, 1)], LRTA).worst_suboptimality == ratio > 1
+    assert run_scenarios(space, [Scenario(*ends, length, 1)]).worst_suboptimality == 1
+
+
+def test_a_learned_heuristic_belongs_to_its_map():
+    agent = LRTA(Map(POCKET), (2, 2), (8, 5))
+    best = list(agent.trials())[-1].cost
+    assert LRTA(Map(POCKET), (2, 2), (8, 5), heuristic=agent.heuristic).run().cost == best
+    assert type(agent.heuristic.sum()) is np.float64
+    mirrored = Map("/".join(row[::-1] for row in POCKET.split("/")))
+    with pytest.raises(InputError, match="learned on another map"):
+        astar(mirrored, (2, 2), (8, 5), heuristic=agent.heuristic.copy())
+
+
+@pytest.mark.parametrize("build", [LRTA, partial(LSS, budget=1, avoid_depressions=False)])
+def test_a_hopeless_trip_ends_with_its_reason(build):
+    with pytest.raises(TrackdownError, match="circled round 'a'"):
+        build(TINY, "a", "goal").run(keep_path=False)
+    with pytest.raises(TrackdownError, match="after 1,000 moves"):
+        build(TINY, "a", "goal").run(max_moves=1000)
+    assert build(LINE, "s0", "s3").run(max_moves=3).found
+
+
+def test_a_long_trip_is_not_taken_for_a_hopeless_one():
+    assert LRTA(Graph([("a", "b", 1e-7), ("b", "goal", 1)]), "a", "goal").run(keep_path=False).moves > 9_000_000
+
+
+@pytest.mark.parametrize(
+    "build", [Agent, LRTA, partial(LSS, budget=30), partial(LSS, budget=9, sight=2), partial(TBA, budget=7)]
+)
+def test_a_trip_is_the_same_however_its_work_is_sliced(build):
+    def figures(trip):
+        return trip.path, trip.expansions, trip.most_expansions, trip.most_work, trip.busiest_move, trip.learned
+
+    whole, sliced = Map(POCKET), Map(POCKET)
+    sliced.edges = sliced.edges._replace(slice=2)
+    for search in lambda *query: build(*query).run(), astar:
+        assert figures(search(sliced, (5, 2), (8, 3))) == figures(search(whole, (5, 2), (8, 3)))
+    # As after Ctrl-C, at any point of the first moves.
+    for calls in range(25):
+        agent = build(sliced, (5, 2), (8, 3))
+        for _ in range(calls):
+            agent._walk(1)
+        agent.restart()
+        assert np.isfinite(agent.heuristic).all()
+        assert agent.run().path[-1] == (8, 3)
+
+
+def test_ctrl_c_stops_the_threads_of_an_evaluation():
+    """With a cheap row beside the way, these trips would take years."""
+    costs = np.full((300, 300), 1e-12)
+    costs[-1, -2:] = costs[-2, -1] = 1
+    first, stopped = iter([True]), threading.Event()
+
+    class Endless(LRTA):
+        def run(self, **options):
+            if next(first, False):
+                _thread.interrupt_main()
+            try:
+                return super().run(max_moves=2**31, **options)
+            except CancelledError:
+                stopped.set()
+                raise
+
+    with pytest.raises(KeyboardInterrupt):
+        run_scenarios(Map.from_costs(costs), [Scenario((0, 0), (299, 299), 0, 1)] * 40, Endless)
+    assert stopped.wait(60)
+
+
+def test_a_script_can_end_holding_an_agent():
+    script = "from trackdown.search import *; agent = LRTA(Map('...'), (0, 0), (2, 0)); agent.step()"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stderr == b""
