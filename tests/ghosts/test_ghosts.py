@@ -1,7 +1,13 @@
+import _thread
 import io
+import pickle
+import threading
 import tracemalloc
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
@@ -64,6 +70,103 @@ def test_the_game_draws_from_the_rules(kind):
     assert [readings[r] for r in range(11)] == pytest.approx([reading_chance(r, 3) for r in range(11)], abs=0.03)
 
 
+def test_dispersing_ghosts_get_the_joint_filter_by_default(cli):
+    rules = Rules(Maze.from_text(SMALL), "dispersing")
+    assert errors(rules, None, 2) == errors(rules, "joint", 2) != errors(rules, "exact", 2)
+    assert max(errors(Rules(Maze.from_text(SMALL.replace("%% G", "%%  ")), "dispersing"), None, 2)) < 1e-20
+
+    def rounds(**options):
+        return ghosts.evaluate(rules, "greedy", games=8, rng=0, **options).rounds_by_game.tolist()
+
+    assert rounds() == rounds(filter="joint") != rounds(filter="exact")
+    for command in "evaluate --games 3 --hunter greedy", "watch --hunter greedy --max-rounds 9":
+        line = "ghosts", *command.split(), "cellar", "--kind", "dispersing", "--seed", 1
+        assert cli(*line).out == cli(*line, "--filter", "joint").out != cli(*line, "--filter", "exact").out
+
+
+def test_the_environment_follows_dispersing_ghosts():
+    rules = Rules(Maze.from_text(SMALL), "dispersing")
+    env = GhostsEnv(rules, observation="belief")
+    check_env(env, skip_render_check=True)
+    found = []
+    for seed in range(10):
+        oracle, (seen, _), over = JointBelief(rules.kind, floor_of(rules.maze), 2), env.reset(seed=seed), False
+        while not over and env.game.rounds < 8:
+            view = env.game.view
+            exact = np.array(oracle.update(rules.maze.grid.point(view.hunter), view.readings, view.pounced))
+            found.append(np.square(seen["belief"][:, rules.maze.grid.is_open] - exact[:, :-1]).sum())
+            seen, _, over, _, _ = env.step(4)
+    assert np.mean(found) < 0.03
+
+
+@pytest.mark.parametrize("name", ["exact", "particles", "joint"])
+def test_a_tracker_refuses_the_views_of_another_game(name):
+    rules, mirrored = Rules(Maze.from_text(SMALL)), "\n".join(row[::-1] for row in SMALL.split("\n"))
+    for other in Rules(Maze.from_text(mirrored)), Rules(rules.maze, "fleeing"), Rules(rules.maze.scattered(3)):
+        with pytest.raises(InputError, match="another game"):
+            ghosts.tracker_for(rules, name).update(Game(other).view)
+    tracker, game = ghosts.tracker_for(Rules(Maze.from_text(SMALL)), name), Game(rules, rng=0)
+    tracker.update(game.view)
+    tracker.update(game.play("stay"))
+    for view in game.view, Game(rules).view:
+        with pytest.raises(InputError, match="expects round 2"):
+            tracker.update(view)
+
+
+@pytest.mark.parametrize("name", ["greedy", "planner"])
+def test_a_hunter_is_refused_in_another_maze(name):
+    rules, mirrored = Rules(Maze.from_text(SMALL)), "\n".join(row[::-1] for row in SMALL.split("\n"))
+    hunter = pickle.loads(pickle.dumps(ghosts.hunter_for(rules, name)))
+    assert ghosts.evaluate(Rules(rules.maze.scattered(3, rng=0), "stationary"), hunter, games=2, rng=0).capped == 0
+    with pytest.raises(InputError, match="another maze"):
+        ghosts.evaluate(Rules(Maze.from_text(mirrored)), hunter)
+    with pytest.raises(InputError, match="this maze's 13 cells"):
+        hunter(0, np.full((2, 20), 0.05))
+
+
+@pytest.mark.parametrize(("width", "bends", "kind"), [(250, 0, "fleeing"), (256, 127, "stationary")])
+def test_the_planner_heads_for_a_ghost_however_far(width, bends, kind):
+    is_open = np.ones((2 * bends + 1, width), bool)
+    is_open[1::4, :-1] = is_open[3::4, 1:] = False
+    rules = Rules(Maze(is_open, (0, 0), [(width - 1, 2 * bends)]), kind)
+    beliefs = np.eye(1, rules.jail + 1, rules.maze.ghosts[0])
+    planner = ghosts.Planner(rules)
+    assert {ghosts.MOVES[planner(cell, beliefs)] for cell in range(0, 200, 23)} == {"east"}
+
+
+def test_ctrl_c_does_not_wait_for_an_executors_games():
+    interrupted, release, ended = threading.Event(), threading.Event(), threading.Event()
+
+    def hunter(cell, beliefs):
+        if not interrupted.is_set():
+            interrupted.set()
+            _thread.interrupt_main()
+            release.wait(30)
+            ended.set()
+        return "east"
+
+    with ThreadPoolExecutor(1) as pool:
+        with pytest.raises(KeyboardInterrupt):
+            ghosts.evaluate(Rules(Maze.from_text("PG"), "stationary"), hunter, games=100, executor=pool)
+        assert not ended.is_set()
+        release.set()
+
+
+def test_spare_wall_after_a_row_is_left_out():
+    maze = Maze.from_text(SMALL.rstrip() + "%\n")
+    assert (floor_of(maze), maze.grid.width) == (floor_of(Maze.from_text(SMALL)), 7)
+
+
+def test_gymnasium_makes_our_environments_from_paths(tmp_path):
+    (tmp_path / "m.lay").write_text(SMALL)
+    (tmp_path / "c.toml").write_text("width = 3\nsensors = ['gps']")
+    hunt = gymnasium.make("trackdown/Ghosts-v0", rules=tmp_path / "m.lay", observation="belief")
+    assert hunt.reset(seed=0)[0]["belief"].shape == (2, 7, 7)
+    assert gymnasium.make("trackdown.gym:trackdown/Wumpus-v0", cave=tmp_path / "c.toml").action_space.n == 16
+    tiger = gymnasium.make("trackdown/POMDP-v0", model=Path(__file__).parents[2] / "examples/tiger.pomdp")
+    assert gymnasium.make("trackdown/MDP-v0", mdp=tiger.unwrapped.mdp).action_space.n == 3
+
+
 def test_score_and_cap():
     rules = Rules(Maze.from_text("PG G"), "stationary", max_rounds=2)
     game = Game(rules, rng=0)
@@ -117,6 +220,7 @@ def test_a_maze_as_people_save_it(tmp_path):
     ("old", "new", "message"),
     [
         ("%     %", "%    %", "line 4, column 7: this row has 6"),
+        ("%     %", "%      %", "line 4, column 8: this row has 8"),
         ("P", " ", "line 7, column 7: .*no hunter"),
         ("% % %%%", "%G% %%%", "line 6, column 2: the hunter cannot reach"),
         ("% % %%%", "%P% %%%", "line 6, column 2: a second hunter"),

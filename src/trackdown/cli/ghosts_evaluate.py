@@ -6,7 +6,6 @@ import typer
 
 from trackdown.cli.cluster import executor_at
 from trackdown.cli.ghosts_options import (
-    Filter,
     FilterChoice,
     Ghosts,
     Hunter,
@@ -28,7 +27,7 @@ def evaluate(
     hunter: Annotated[
         list[Hunter] | None, typer.Option(help="Give it twice to compare.", show_default="planner, beside greedy")
     ] = None,
-    tracker: FilterChoice = Filter.exact,
+    tracker: FilterChoice = None,
     games: Annotated[int, typer.Option(min=1, help="Games for each hunter.")] = 200,
     seed: Seed = 0,
     kind: KindChoice = Kind.random,
@@ -41,8 +40,10 @@ def evaluate(
     """Measure hunters, on the same seeds."""
     from trackdown.cli import terminal
     from trackdown.ghosts import evaluate
+    from trackdown.ghosts.trackers import default_filter
 
     rules = rules_for(maze, kind, ghosts, max_rounds, seed)
+    tracking = tracker.value if tracker else default_filter(rules)
     results = {}
     for name in dict.fromkeys(hunter or Hunter):
         with executor_at(scheduler) as executor, terminal.showing_progress(name.value) as progress:
@@ -50,7 +51,7 @@ def evaluate(
             results[name.value] = evaluate(
                 rules,
                 name.value,
-                filter=tracker.value,
+                filter=tracking,
                 particles=particles,
                 games=games,
                 rng=seed,
@@ -60,7 +61,8 @@ def evaluate(
     (first_name, first), *others = results.items()
     if as_json:
         compared = [_fields(*other) | {"extra_turns": first.rounds_saved(other[1]).mean} for other in others]
-        terminal.print_json(_fields(first_name, first) | {"max_rounds": rules.max_rounds, "compared_with": compared})
+        setup = {"filter": tracking, "max_rounds": rules.max_rounds, "compared_with": compared}
+        terminal.print_json(_fields(first_name, first) | setup)
         return
     rows = [
         [
@@ -77,7 +79,7 @@ def evaluate(
         f"{first_name} saves {terminal.plus_minus(first.rounds_saved(each))} rounds over {name}."
         for name, each in others
     ]
-    setting = f"{rules.n_ghosts} {kind.value} ghosts, {tracker.value} filter, capped at {rules.max_rounds:,} rounds"
+    setting = f"{rules.n_ghosts} {kind.value} ghosts, {tracking} filter, capped at {rules.max_rounds:,} rounds"
     lines.append(f"{games:,} game{'s' * (games != 1)}, {setting}.")
     terminal.out.print("\n" + "\n".join(lines), soft_wrap=True)
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import typer
 
 from trackdown.cli.ghosts_options import (
-    Filter,
     FilterChoice,
     Ghosts,
     Kind,
@@ -31,7 +30,7 @@ _KEYS = [
 
 def play(
     maze: MazeName = "cellar",
-    tracker: FilterChoice = Filter.exact,
+    tracker: FilterChoice = None,
     seed: FreshSeed = None,
     kind: KindChoice = Kind.random,
     ghosts: Ghosts = None,
@@ -47,7 +46,10 @@ def play(
 
     seed = secrets.randbelow(100_000) if seed is None else seed
     game, follower = new_game(
-        rules_for(maze, kind, ghosts, max_rounds, seed), tracker.value, particles=particles, rng=seed
+        rules_for(maze, kind, ghosts, max_rounds, seed),
+        tracker.value if tracker else None,
+        particles=particles,
+        rng=seed,
     )
 
     def frames() -> Iterator[Text]:

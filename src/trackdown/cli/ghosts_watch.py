@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 
 from trackdown.cli.ghosts_options import (
-    Filter,
     FilterChoice,
     Ghosts,
     Hunter,
@@ -24,7 +23,7 @@ from trackdown.cli.options import Delay, FreshSeed
 def watch(
     maze: MazeName = "manor",
     hunter: Annotated[Hunter, typer.Option(help="Who hunts.")] = Hunter.planner,
-    tracker: FilterChoice = Filter.exact,
+    tracker: FilterChoice = None,
     seed: FreshSeed = None,
     kind: KindChoice = Kind.random,
     ghosts: Ghosts = None,
@@ -40,7 +39,7 @@ def watch(
 
     seed = secrets.randbelow(100_000) if seed is None else seed
     rules = rules_for(maze, kind, ghosts, max_rounds, seed)
-    game, follower = new_game(rules, tracker.value, particles=particles, rng=seed)
+    game, follower = new_game(rules, tracker.value if tracker else None, particles=particles, rng=seed)
     rounds = hunt(game, hunter_for(rules, hunter.value), follower)
     if gif is None:
         terminal.animate((frame(f"{maze}, seed {seed}", game, beliefs, reveal=True) for beliefs in rounds), delay)

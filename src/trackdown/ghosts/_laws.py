@@ -33,13 +33,13 @@ def _law(
                 if other != me and ghosts[other] < len(points):
                     cost += 1 / (1 + _manhattan(points, to, ghosts[other])) ** 2
         chances[move], least, legal = cost, min(least, cost), legal + (to >= 0)
-    favoured = 0
+    favoured, tied = 0, least + 1e-14 * abs(least)  # Equal sums can differ by their rounding.
     for move in range(5):
-        favoured += chances[move] <= least + 1e-13
+        favoured += chances[move] <= tied
     even = (1.0, 0.0, 0.2, 0.2, 0.5)[kind]
     for move in range(5):
         cost = chances[move]
-        chances[move] = (cost < np.inf) * even / legal + (cost <= least + 1e-13) * (1 - even) / favoured
+        chances[move] = (cost < np.inf) * even / legal + (cost <= tied) * (1 - even) / favoured
 
 
 @lean
@@ -62,3 +62,16 @@ def move_all(
             _law(kind, targets, points, ghosts[me], hunter, ghosts, me, chances)
             to = targets[ghosts[me], scan(chances, uniforms[world, me])]
             ghosts[me] = len(points) if to == hunter else to
+
+
+@lean
+def are_distributions(beliefs: Floats, tolerance: float) -> bool:
+    """A hunter asks this in every round, for which NumPy's reductions take too long to start."""
+    faults = 0
+    for ghost in range(len(beliefs)):
+        total = 0.0
+        for cell in range(beliefs.shape[1]):
+            total += beliefs[ghost, cell]
+            faults += beliefs[ghost, cell] < 0
+        faults += not abs(total - 1) <= tolerance
+    return faults == 0

@@ -9,13 +9,15 @@ import numpy as np
 
 from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints, Seed
+from trackdown.core.errors import InputError
 from trackdown.core.estimates import Estimate
+from trackdown.core.interrupts import checkpoint, stoppable
 from trackdown.core.progress import Progress, silent
 from trackdown.core.seeding import generator
 from trackdown.core.threads import parallel_map, spans
 from trackdown.ghosts.game import Game
-from trackdown.ghosts.hunters import Hunter, HunterName, hunter_for
-from trackdown.ghosts.rules import Rules
+from trackdown.ghosts.hunters import Hunter, HunterName, check_hunter, hunter_for
+from trackdown.ghosts.rules import Rules, rules_of
 from trackdown.ghosts.trackers import FilterName, Tracker, tracker_for
 
 _GAMES_A_TASK = 25
@@ -34,11 +36,13 @@ class Evaluation:
 
     def rounds_saved(self, other: "Evaluation") -> Estimate:
         """How many rounds fewer than `other` this took, game by game on the same seeds."""
+        if other.rounds.count != self.rounds.count:
+            raise InputError(f"{self.rounds.count} games cannot be paired with {other.rounds.count}; play as many")
         return Estimate.of(other.rounds_by_game - self.rounds_by_game)
 
 
 def new_game(
-    rules: Rules, filter: FilterName = "exact", *, particles: int | None = None, rng: Seed = None
+    rules: Rules, filter: FilterName | None = None, *, particles: int | None = None, rng: Seed = None
 ) -> tuple[Game, Tracker]:
     """A game and a tracker for it, each with a random stream of its own."""
     world, agent = generator(rng).spawn(2)
@@ -47,6 +51,7 @@ def new_game(
 
 def hunt(game: Game, hunter: Hunter, tracker: Tracker) -> Iterator[Floats]:
     """Play a game out, and yield the beliefs before each round and after the last."""
+    check_hunter(hunter, game.rules)
     while True:
         yield (beliefs := tracker.update(game.view))
         if game.over:
@@ -58,25 +63,35 @@ def evaluate(
     rules: Rules,
     hunter: HunterName | Hunter = "planner",
     *,
-    filter: FilterName = "exact",
+    filter: FilterName | None = None,
     particles: int | None = None,
     games: int = 100,
     rng: Seed = None,
     executor: Executor | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Play `games` games. One seed gives every hunter and filter the same luck, on any `executor`."""
+    """Play `games` games. One seed gives every hunter and filter the same luck, on any `executor`.
+
+    The default `filter` is the joint one for dispersing ghosts, and else the exact one.
+    """
+    rules = rules_of(rules)
     play = partial(_play, rules, filter, particles, int(generator(rng).integers(2**63)))
     checks.whole_number(games, "games")
     if executor is None:
         parts: Iterator[list[_Outcome]] = map(partial(play, _hunter(rules, hunter)), spans(games, 1))
     else:
         parts = parallel_map(partial(play, hunter), spans(games, _GAMES_A_TASK), executor)
-    results: list[_Outcome] = []
-    for part in parts:
-        results += part
-        progress("Hunting", len(results), games)
-    scores, rounds, capped, recoveries = np.array(results).T
+
+    def gather() -> list[_Outcome]:
+        results: list[_Outcome] = []
+        for part in parts:
+            checkpoint()
+            results += part
+            progress("Hunting", len(results), games)
+        return results
+
+    # An executor's tasks cannot be stopped halfway, so Ctrl-C must not wait for them.
+    scores, rounds, capped, recoveries = np.array(gather() if executor is None else stoppable(gather)).T
     return Evaluation(Estimate.of(scores), Estimate.of(rounds), int(capped.sum()), int(recoveries.sum()), rounds)
 
 
@@ -85,7 +100,12 @@ def _hunter(rules: Rules, hunter: HunterName | Hunter) -> Hunter:
 
 
 def _play(
-    rules: Rules, filter: FilterName, particles: int | None, root: int, hunter: HunterName | Hunter, numbers: slice
+    rules: Rules,
+    filter: FilterName | None,
+    particles: int | None,
+    root: int,
+    hunter: HunterName | Hunter,
+    numbers: slice,
 ) -> list[_Outcome]:
     player, outcomes = _hunter(rules, hunter), []
     for number in range(numbers.start, numbers.stop):

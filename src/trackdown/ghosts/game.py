@@ -1,6 +1,6 @@
 """One game, round by round."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.seeding import generator
 from trackdown.ghosts.maze import MOVES
-from trackdown.ghosts.rules import CAPTURE_POINTS, ERROR_CHANCES, ERRORS, Rules
+from trackdown.ghosts.rules import CAPTURE_POINTS, ERROR_CHANCES, ERRORS, Rules, rules_of
 
 _MOVE_NAMES = Labels("move", len(MOVES), MOVES)
 _ERROR_EDGES = np.cumsum(ERROR_CHANCES)[:-1]
@@ -25,18 +25,23 @@ class View:
         One for each ghost; None for one in jail.
     pounced
         The ghosts that the hunter's own last move caught. Any other new prisoner walked into the hunter.
+    round, fingerprint
+        The rounds played, and the rules' fingerprint. By these a tracker knows a view that is not its own.
     """
 
     hunter: int
     readings: tuple[int | None, ...]
     pounced: tuple[int, ...] = ()
+    round: int | None = field(default=None, compare=False, repr=False)
+    fingerprint: bytes | None = field(default=None, compare=False, repr=False)
 
 
 class Game:
     """The truth. Hunters get only `view`. Every round uses the same random numbers, whatever the hunter does."""
 
     def __init__(self, rules: Rules, *, rng: Seed = None) -> None:
-        self.rules, self._rng = rules, generator(rng)
+        self.rules = rules = rules_of(rules)
+        self._rng = generator(rng)
         self.ghosts, self.rounds = rules.maze.ghosts.copy(), 0
         self.view = self._look(rules.maze.hunter, ())
 
@@ -63,25 +68,25 @@ class Game:
     def play(self, move: int | str) -> View:
         """Play one round with one of `MOVES`, or its index. A move into a wall stays put."""
         move = _MOVE_NAMES.index(move) if isinstance(move, str) else move
-        if self.over or move not in range(len(MOVES)):
+        move = move.item() if isinstance(move, np.ndarray) and move.ndim == 0 else move
+        if self.over or not (isinstance(move, (int, np.integer)) and 0 <= move < len(MOVES)):
             raise InputError("the game is over" if self.over else f"a move must be from 0 to 4, not {move!r}")
-        target = int(self.rules.maze.targets[self.view.hunter, move])
+        target = int(self.rules.maze.targets[self.view.hunter, int(move)])
         hunter = self.view.hunter if target < 0 else target
         pounced = tuple(ghost for ghost, cell in enumerate(self.ghosts.tolist()) if cell == hunter)
         for ghost in pounced:
             self.ghosts[ghost] = self.rules.jail
-        self.ghosts = self.rules.moved(self.ghosts[None], hunter, self._rng.random((1, len(self.ghosts))))[0]
+        self.ghosts = self.rules._moved(self.ghosts[None], hunter, self._rng.random((1, len(self.ghosts))))[0]
         self.rounds += 1
         self.view = self._look(hunter, pounced)
         return self.view
 
     def _look(self, hunter: int, pounced: tuple[int, ...]) -> View:
         errors = ERRORS[_ERROR_EDGES.searchsorted(self._rng.random(len(self.ghosts)), "right")]
-        noisy = self.rules.manhattan(hunter, self.ghosts % self.rules.jail) + errors
+        noisy = self.rules._manhattan(hunter, self.ghosts % self.rules.jail) + errors
         cells = zip(self.ghosts.tolist(), noisy.tolist(), strict=True)
-        return View(
-            hunter, tuple(None if cell == self.rules.jail else max(reading, 0) for cell, reading in cells), pounced
-        )
+        readings = tuple([None if cell == self.rules.jail else max(reading, 0) for cell, reading in cells])
+        return View(hunter, readings, pounced, self.rounds, self.rules.fingerprint)
 
     def __repr__(self) -> str:
         return f"Game(round {self.rounds}, {self.caught} of {self.rules.n_ghosts} caught)"

@@ -6,9 +6,10 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trackdown.core import checks
-from trackdown.core.arrays import Array, Ints, Seed
+from trackdown.core.arrays import Array, Ints, Seed, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, blaming, read_text
 from trackdown.core.seeding import generator
@@ -30,16 +31,17 @@ class Maze:
         Cells of `grid`.
     """
 
-    def __init__(self, grid: Grid, hunter: Point, ghosts: Sequence[Point]) -> None:
+    def __init__(self, grid: Grid | str | ArrayLike, hunter: Point, ghosts: Sequence[Point]) -> None:
+        grid, ghosts = Grid.of(grid), list(ghosts)
         _check_size(grid.width, grid.height)
         if not 1 <= len(ghosts) <= MAX_GHOSTS:
             raise InputError(f"a maze needs from 1 to {MAX_GHOSTS} ghosts (G), and this one has {len(ghosts)}")
         self.grid = Grid(grid.spread(steps_from(grid, grid.cell(hunter, "the hunter at")) >= 0))
-        for x, y in ghosts:
-            if grid.cell((x, y), "the ghost at") == grid.cell(hunter) or not self.grid.is_open[y, x]:
+        for x, y in (grid.check(point, "the ghost at") for point in ghosts):
+            if grid.cell((x, y)) == grid.cell(hunter) or not self.grid.is_open[y, x]:
                 raise UnreachableError((x, y))
         self.hunter = self.grid.cell(hunter)
-        self.ghosts = np.array([self.grid.cell(point) for point in ghosts])
+        self.ghosts = frozen(np.array([self.grid.cell(point) for point in ghosts]))
         # The same few cells are asked about again and again; the limit keeps a large maze within 100 MB.
         self.steps_from = lru_cache(max(64, 25_000_000 // self.grid.n_cells))(self._steps_from)
 
@@ -73,8 +75,7 @@ class Maze:
         """``%`` is a wall, ``P`` the hunter, ``G`` or a digit a ghost; ``.``, ``o`` and spaces are floor."""
         lines = text.splitlines()
         used = [number for number, line in enumerate(lines) if line.strip()] or [0]
-        # Spaces after a closing wall are an editor's, not the maze's.
-        rows = [re.sub(r"%\s+$", "%", line) for line in lines[used[0] : used[-1] + 1]]
+        rows = _trimmed(lines[used[0] : used[-1] + 1])
         _check_size(max(map(len, rows), default=0), len(rows))
         cells = np.strings.upper(characters(rows, first_line=used[0] + 1))
 
@@ -134,6 +135,19 @@ class UnreachableError(InputError):
 
     def __str__(self) -> str:
         return f"the ghost at {self.args[0]} is not on another cell that the hunter can reach"
+
+
+def _trimmed(lines: list[str]) -> list[str]:
+    """Rows without what follows their closing wall."""
+    # Spaces there are an editor's, unless it is they that make the rows equally long.
+    rows = [re.sub(r"%\s+$", "%", line) for line in lines]
+    if len(set(map(len, lines))) == 1 < len(set(map(len, rows))):
+        return lines
+    # Berkeley's reader takes the width from the first row, so some of its mazes have wall to spare.
+    width = len(rows[0]) if rows else 0
+    if any(len(row) < width for row in rows):
+        return rows
+    return [row[:width] if set(row[width - 1 :]) == {"%"} else row for row in rows]
 
 
 def _check_size(width: int, height: int) -> None:

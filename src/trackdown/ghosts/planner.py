@@ -7,8 +7,9 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.ghosts import _beam
+from trackdown.ghosts.maze import MOVES
 from trackdown.ghosts.pull import FADE, pulls
-from trackdown.ghosts.rules import Rules
+from trackdown.ghosts.rules import Rules, rules_of
 
 _DEPTH, _BREADTH = 8, 12
 _REACH = _DEPTH + 4
@@ -41,11 +42,18 @@ class Planner:
     """
 
     def __init__(self, rules: Rules) -> None:
-        self.rules, self._pulls = rules, pulls(rules)
+        self.rules = rules = rules_of(rules)
+        self._pulls = pulls(rules)
         self._window = lru_cache(max(8, 150_000 // rules.jail))(self._survey)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.rules,)
+
     def __call__(self, hunter: int, beliefs: Floats) -> int:
+        hunter, beliefs = self.rules.maze.grid.check_cell(hunter, "the hunter"), self.rules.check_beliefs(beliefs)
         free = beliefs[beliefs[:, -1] < 0.5, :-1]
+        if not len(free):
+            return MOVES.index("stay")
         window = self._window(hunter)
         density = (self._priorities(hunter, free) @ free).astype(np.float32)
         cloud = np.zeros(len(window.slots), np.float32)
@@ -71,7 +79,7 @@ class Planner:
         near_pulls[:, places] = far_pulls[:, cells]
         laws = np.zeros((len(stands) if rules.reacts else 1, 5, len(slots)), np.float32)
         for law, stand in zip(laws, stands, strict=False):
-            law[:, places] = rules.chances(stand, cells).T
+            law[:, places] = rules._chances(stand, cells).T
         start = int(places[cells == hunter][0])
         shifts = np.array([-width, 1, width, -1, 0])
         return _Window(cells, places, start, shifts, slots, laws, near_pulls, far_pulls)
@@ -82,7 +90,9 @@ class Planner:
             return np.ones(len(free))
         steps_from = self.rules.maze.steps_from
         toured = np.argsort(free @ steps_from(hunter), kind="stable")[:_TOURED]
-        typical = [cell for row in free[toured].cumsum(axis=1) for cell in row.searchsorted(_SAMPLES).tolist()]
+        typical = [
+            cell for row in free[toured].cumsum(axis=1) for cell in row.searchsorted(_SAMPLES * row[-1]).tolist()
+        ]
         between = (
             np.reshape([steps_from(cell) for cell in typical], (len(toured), len(_SAMPLES), -1)).mean(axis=1)
             @ free[toured].T

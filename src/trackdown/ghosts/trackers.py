@@ -9,7 +9,7 @@ from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.errors import InputError
 from trackdown.core.seeding import generator
 from trackdown.ghosts.game import View
-from trackdown.ghosts.rules import Rules
+from trackdown.ghosts.rules import Rules, rules_of
 from trackdown.hmm import BeliefFilter
 from trackdown.particles import JointFilter, ParticleFilter
 
@@ -32,12 +32,22 @@ class Tracker(Protocol):
         """Take the next round's view. Returns the beliefs, (ghosts, cells + 1); the last column is jail."""
 
 
-def tracker_for(rules: Rules, name: FilterName = "exact", *, particles: int | None = None, rng: Seed = None) -> Tracker:
-    """A tracker by name. There are 300 `particles` for each ghost by default, or 600 joint ones."""
-    rng = generator(rng)
+def default_filter(rules: Rules) -> FilterName:
+    """The filter that has the ghosts' true law. Dispersing ones depend on each other, so they need the joint one."""
+    return "joint" if rules.kind == "dispersing" and rules.n_ghosts > 1 else "exact"
+
+
+def tracker_for(
+    rules: Rules, name: FilterName | None = None, *, particles: int | None = None, rng: Seed = None
+) -> Tracker:
+    """A tracker for one game. By default it is the joint one for dispersing ghosts, and else the exact one.
+
+    There are 300 `particles` for each ghost by default, or 600 joint ones.
+    """
+    rules, rng = rules_of(rules), generator(rng)
     if particles is not None and checks.whole_number(particles, "particles") * rules.n_ghosts > MAX_PARTICLES:
         raise InputError(f"particles times ghosts can be at most {MAX_PARTICLES:,}")
-    match name:
+    match default_filter(rules) if name is None else name:
         case "exact":
             if particles is not None:
                 raise InputError("the exact filter has no particles; choose the filter 'particles' or 'joint'")
@@ -59,11 +69,28 @@ def _elsewhere(rules: Rules, hunter: int) -> Floats:
     return free
 
 
+def _check(rules: Rules, view: View, rounds: int) -> None:
+    """Refuse a view that does not follow the `rounds` that a tracker has seen."""
+    if view.fingerprint not in (rules.fingerprint, None) or len(view.readings) != rules.n_ghosts:
+        raise InputError(f"this tracker is for {rules}, and the view is of another game; make one with its rules")
+    if view.round not in (rounds, None):
+        raise InputError(
+            f"the tracker expects round {rounds}, not {view.round}; give it each view once, and each game a new tracker"
+        )
+    rules.maze.grid.check_cell(view.hunter, "the hunter")
+    for reading in view.readings:
+        if reading is not None and not (isinstance(reading, (int, np.integer)) and 0 <= reading < len(rules._sensor)):
+            raise InputError(f"a reading in this maze is None, or from 0 to {len(rules._sensor) - 1}, not {reading!r}")
+    for ghost in view.pounced:
+        if checks.whole_number(ghost, "a ghost in pounced", least=0) >= rules.n_ghosts:
+            raise InputError(f"pounced must hold ghosts from 0 to {rules.n_ghosts - 1}, not {ghost}")
+
+
 class _Separate:
     def __init__(self, rules: Rules, filters: list[BeliefFilter]) -> None:
         self._rules = rules
         self._filters = filters
-        self._started = False
+        self._rounds = 0
 
     @property
     def recoveries(self) -> int:
@@ -71,20 +98,21 @@ class _Separate:
 
     def update(self, view: View) -> Floats:
         rules = self._rules
+        _check(rules, view, self._rounds)
         beliefs = np.zeros((len(self._filters), self._rules.jail + 1))
         chain = rules.chain(view.hunter)
         elsewhere = _elsewhere(rules, view.hunter)
-        likelihoods = rules.likelihoods(view.hunter, [reading or 0 for reading in view.readings])
+        likelihoods = rules._likelihoods(view.hunter, [reading or 0 for reading in view.readings])
         for ghost, each in enumerate(self._filters):
             if view.readings[ghost] is None:
                 beliefs[ghost, rules.jail] = 1
                 continue
-            if self._started:
+            if self._rounds:
                 each.weigh(elsewhere)
                 each.predict(chain)
             each.weigh(likelihoods[ghost])
             beliefs[ghost] = each.belief
-        self._started = True
+        self._rounds += 1
         return beliefs
 
 
@@ -92,7 +120,7 @@ class _Joint:
     def __init__(self, rules: Rules, cloud: JointFilter) -> None:
         self._rules = rules
         self._cloud = cloud
-        self._started = False
+        self._rounds = 0
 
     @property
     def recoveries(self) -> int:
@@ -100,11 +128,12 @@ class _Joint:
 
     def update(self, view: View) -> Floats:
         rules, cloud = self._rules, self._cloud
+        _check(rules, view, self._rounds)
 
         def move(particles: Ints, rng: np.random.Generator) -> Ints:
-            return rules.moved(particles, view.hunter, rng.random(particles.shape))
+            return rules._moved(particles, view.hunter, rng.random(particles.shape))
 
-        if self._started:
+        if self._rounds:
             for ghost in view.pounced:
                 self._jail(ghost, view.hunter)
             cloud.weigh(np.tile(_elsewhere(rules, view.hunter), (rules.n_ghosts, 1)))
@@ -112,8 +141,8 @@ class _Joint:
         for ghost, reading in enumerate(view.readings):
             if reading is None and ghost not in cloud.pinned:
                 self._jail(ghost, rules.jail)
-        cloud.weigh(rules.likelihoods(view.hunter, [reading or 0 for reading in view.readings]))
-        self._started = True
+        cloud.weigh(rules._likelihoods(view.hunter, [reading or 0 for reading in view.readings]))
+        self._rounds += 1
         return cloud.belief
 
     def _jail(self, ghost: int, seen_on: int) -> None:

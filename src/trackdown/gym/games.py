@@ -1,5 +1,6 @@
 """The ghost hunt and the Wumpus as environments."""
 
+import os
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -8,7 +9,9 @@ from gymnasium import spaces
 from trackdown import ghosts, wumpus
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
+from trackdown.core.files import PathLike
 from trackdown.core.palette import heat
+from trackdown.ghosts.rules import rules_of
 from trackdown.grid import Grid, Point
 from trackdown.gym.base import Env, Info
 from trackdown.wumpus.environments import cave_of
@@ -29,19 +32,20 @@ class _GameEnv(Env):
 class GhostsEnv(_GameEnv):
     """Actions are north, east, south, west and stay. The reward is the change in the score.
 
-    An observation has the `hunter`'s ``(x, y)``, and either `readings` (-1 for a ghost in jail) or the exact
-    filter's `belief`, (ghosts, height, width), which is all 0 for a ghost in jail.
+    An observation has the `hunter`'s ``(x, y)``, and either `readings` (-1 for a ghost in jail) or the
+    `belief`, (ghosts, height, width), which is all 0 for a ghost in jail. That is the exact filter's, or for
+    dispersing ghosts the joint one's.
     """
 
     def __init__(
         self,
-        rules: ghosts.Rules | str = "cellar",
+        rules: ghosts.Rules | ghosts.Maze | PathLike = "cellar",
         *,
         observation: Observation = "readings",
         render_mode: str | None = None,
     ) -> None:
         super().__init__(observation, render_mode)
-        self.rules = ghosts.Rules(rules) if isinstance(rules, str) else rules
+        self.rules = rules_of(rules)
         grid, count = self.rules.maze.grid, self.rules.n_ghosts
         raw = spaces.Box(-1, grid.width + grid.height + 7, (count,), np.int64)
         seen = raw if self._raw else spaces.Box(0, 1, (count, grid.height, grid.width), np.float32)
@@ -52,7 +56,7 @@ class GhostsEnv(_GameEnv):
 
     def _begin(self) -> tuple[Any, Info]:
         self.game = ghosts.Game(self.rules, rng=self.np_random)
-        self._tracker = ghosts.tracker_for(self.rules)
+        self._tracker = ghosts.tracker_for(self.rules, rng=self.np_random.spawn(1)[0])
         return self._observe(), {}
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
@@ -89,13 +93,13 @@ class WumpusEnv(_GameEnv):
 
     def __init__(
         self,
-        cave: wumpus.Cave | str = "ss26-2.2.5",
+        cave: wumpus.Cave | PathLike = "ss26-2.2.5",
         *,
         observation: Observation = "readings",
         render_mode: str | None = None,
     ) -> None:
         super().__init__(observation, render_mode)
-        self.cave = cave = cave_of(cave)
+        self.cave = cave = cave_of(os.fspath(cave) if isinstance(cave, os.PathLike) else cave)
         self._problem = wumpus.stopping_problem(cave)
         self._columns = ~np.isnan(wumpus.simulate(cave, rng=0).readings[0, 0])
         raw = spaces.Box(-2, max(cave.width, cave.height, 10), (cave.steps, int(self._columns.sum())), np.float32)

@@ -16,7 +16,7 @@ _CAPTION = 26
 
 def hunt_frame(game: Game, beliefs: Floats) -> Array:
     """The maze with each ghost's belief in its colour, the ghosts as discs and the hunter as a white square."""
-    grid = game.rules.maze.grid
+    grid, beliefs = game.rules.maze.grid, game.rules.check_beliefs(beliefs)
     size = int(np.clip(640 // max(grid.width, grid.height), 4, 28))
     picture = Image.new("RGB", (max(grid.width * size, 330), grid.height * size + _CAPTION))
     picture.paste(Image.fromarray(belief_colours(grid, beliefs).repeat(size, axis=0).repeat(size, axis=1)))
@@ -39,7 +39,7 @@ def save_gif(frames: Iterable[Array], path: PathLike, *, seconds: float = 0.2) -
     if not str(path).lower().endswith(".gif"):
         raise InputError(f"{path}: the name of an animation must end in .gif")
     pictures = (Image.fromarray(frame).quantize(method=Image.Quantize.FASTOCTREE) for frame in frames)
+    if (first := next(pictures, None)) is None:
+        raise InputError(f"{path}: there are no frames to save")
     with replacing(path) as file:
-        next(pictures).save(
-            file, "GIF", save_all=True, append_images=pictures, duration=1000 * seconds, loop=0, optimize=False
-        )
+        first.save(file, "GIF", save_all=True, append_images=pictures, duration=1000 * seconds, loop=0, optimize=False)
