@@ -1,6 +1,11 @@
+import asyncio
 import csv
 import io
 import json
+import mimetypes
+import shutil
+import signal
+import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -12,11 +17,13 @@ from oracles.serving import serving
 
 from trackdown import wumpus
 from trackdown.aisysproj.wire import Action, Request
-from trackdown.arena import accounts, analyst, browser_games, standings
+from trackdown.arena import accounts, analyst, browser_games, server, standings
 from trackdown.arena.database import connect
+from trackdown.arena.group_commit import GroupCommit
 from trackdown.arena.referee import Referee
 
 PLACE = "ss26-2.2.1"
+JSON = {"content-type": "application/json"}
 
 
 @pytest.fixture(scope="module")
@@ -91,13 +98,115 @@ def test_refusals(arena, enrol):
         act([{"run": "1", "act_no": 0, "action": ""}] * 101),
         act([{"run": "1"}]),
         arena.put("/act/nowhere", json={"agent": "a", "pwd": "b"}),
-        arena.put(f"/act/{PLACE}", content="[" * 5000),
-        arena.put(f"/act/{PLACE}", content="[]"),
-        arena.put(f"/act/{PLACE}", content=b'{"agent": "\\ud800", "pwd": ""}'),
-        arena.put(f"/act/{PLACE}", content=" " * 1_000_001),
+        arena.put(f"/act/{PLACE}", content="[" * 5000, headers=JSON),
+        arena.put(f"/act/{PLACE}", content="[]", headers=JSON),
+        arena.put(f"/act/{PLACE}", content=b'{"agent": "\\ud800", "pwd": ""}', headers=JSON),
+        arena.put(f"/act/{PLACE}", content=" " * 1_000_001, headers=JSON),
     ]
     assert [each.json()["errorcode"] for each in responses] == [401, 401, *[400] * 7, 413]
     assert [each.status_code for each in responses] == [401, 401, *[400] * 7, 413]
+
+
+def test_what_the_official_server_refuses_is_refused(arena, enrol):
+    act = enrol()
+    run = act().json()["active_runs"][0]
+    assert act([{"run": int(run), "act_no": 0, "action": "WAIT"}]).status_code == 400
+    assert act(to_abandon=[int(run)]).status_code == 400
+    assert act([{"id": f"{run}#0", "action": "WAIT"}], protocol_version=0).status_code == 400
+    body = act().request.content
+    kinds = ["", "text/plain", "application/x-www-form-urlencoded", "Application/JSON; charset=utf-8"]
+    replies = [
+        arena.put(f"/act/{PLACE}", content=body, headers={"content-type": kind} if kind else {}) for kind in kinds
+    ]
+    assert [each.status_code for each in replies] == [415, 415, 415, 200]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_stopped_arena_is_whole_in_its_one_file(tmp_path, cli, stop):
+    path = tmp_path / "a.db"
+    with serving(path) as (process, url), httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+        login = cli("arena", "add-agent", PLACE, "late", "--db", path).json
+        reply = client.put(f"/act/{PLACE}", json=login).json()
+        for _ in range(20):
+            reply = client.put(f"/act/{PLACE}", json=login | {"actions": answer(reply, "PORTAL 0,0")}).json()
+        # SQLite would tidy up by itself if the server's connection were the last one.
+        with closing(connect(path)) as other:
+            other.execute("SELECT * FROM runs").fetchall()
+            process.send_signal(stop)
+            assert process.wait(60) == 0
+            shutil.copy(path, tmp_path / "copy.db")
+    assert [
+        (row["agent"], row["runs"]) for row in cli("arena", "export", "--db", tmp_path / "copy.db", "--json").json
+    ] == [("late", 100)]
+
+
+def test_a_group_shares_one_durable_commit_before_any_reply(tmp_path):
+    with closing(connect(tmp_path / "a.db", create=True)) as db:
+        accounts.host_built_ins(db)
+        requests = [Request(agent=name, pwd=accounts.add_agent(db, PLACE, name)) for name in "abc"]
+        requests.insert(1, Request(agent="a", pwd="wrong"))
+        group, events = GroupCommit(Referee(db)), []
+        db.set_trace_callback(lambda statement: statement == "COMMIT" and events.append(statement))
+
+        async def ask(request):
+            try:
+                events.append(len((await group.exchange(PLACE, request)).action_requests))
+            except accounts.RefusedError as error:
+                events.append(error.status)
+
+        async def ask_all():
+            await asyncio.gather(*map(ask, requests))
+
+        asyncio.run(ask_all())
+        assert events == ["COMMIT", 5, 401, 5, 5]
+        assert db.execute("PRAGMA synchronous").fetchone()[0] == 2  # FULL
+
+
+def test_an_exchange_that_fails_halfway_leaves_nothing_behind(tmp_path, monkeypatch):
+    with closing(connect(tmp_path / "a.db", create=True)) as db:
+        accounts.host_built_ins(db)
+        one, other = ((PLACE, Request(agent=name, pwd=accounts.add_agent(db, PLACE, name))) for name in "ab")
+        faults, write = iter([True]), wumpus.Percept.to_json
+        monkeypatch.setattr(wumpus.Percept, "to_json", lambda self: 1 / 0 if next(faults, False) else write(self))
+        failure, reply = Referee(db).exchange_all([one, other])
+        assert (type(failure), len(reply.action_requests)) == (ZeroDivisionError, 5)
+        assert [row["agent"] for row in db.execute("SELECT agent FROM runs")] == [2] * 5
+
+
+def test_a_client_that_connects_during_the_start_gets_no_delay(tmp_path, monkeypatch):
+    delays = []
+
+    async def accept(listener):
+        accepted = asyncio.Queue()
+        async with await asyncio.start_server(lambda _, writer: accepted.put_nowait(writer), sock=listener):
+            writer = await accepted.get()
+            delays.append(not writer.get_extra_info("socket").getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY))
+            writer.close()
+
+    monkeypatch.setattr("uvicorn.Server.run", lambda _, sockets: asyncio.run(accept(*sockets)))
+    with server.listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
+        server.serve(tmp_path / "a.db", listener)
+    assert delays == [False]
+
+
+def test_scripts_keep_their_type_whatever_the_system_says(tmp_path):
+    async def fetch():
+        app = server.application(tmp_path / "a.db")
+        async with app.router.lifespan_context(app), httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
+            return await client.get("http://arena.test/static/play.js")
+
+    mimetypes.add_type("text/plain", ".js")
+    assert asyncio.run(fetch()).headers["content-type"].startswith("text/javascript")
+
+
+def test_configs_and_exports_can_be_saved(tmp_path, cli):
+    db, config = tmp_path / "a.db", tmp_path / "me.json"
+    for command in "add-agent", "new-password":
+        printed = cli("arena", command, PLACE, "Zoë", "--db", db, "--output", config).json
+        assert (json.loads(config.read_bytes()), config.stat().st_mode & 0o777) == (printed, 0o600)
+    assert cli("arena", "add-agent", PLACE, "x", "--db", db, "-o", db).code == 2
+    assert cli("arena", "export", "--db", db, "-o", tmp_path / "all.csv").out == ""
+    assert [row["agent"] for row in csv.DictReader(io.StringIO((tmp_path / "all.csv").read_text("utf-8")))] == ["Zoë"]
 
 
 def test_runs_are_private_while_open(arena, enrol):

@@ -18,10 +18,12 @@ class Dialect(StrEnum):
 
 
 class _Wire(BaseModel):
+    """What a server says is read leniently. What a client says is not: the official server refuses a numeric run."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class Action(_Wire):
+class Action(BaseModel):
     """The answer to one action request."""
 
     run: str
@@ -45,7 +47,7 @@ class Message(_Wire):
     run: str | None = None
 
 
-class Request(_Wire):
+class Request(BaseModel):
     """What a client sends."""
 
     agent: str
@@ -104,16 +106,31 @@ def read_reply(body: Any, dialect: Dialect) -> Reply:
     )
 
 
-class _OldAction(_Wire):
-    ticket: str = Field(validation_alias=AliasChoices("run", "id"), pattern=r"^[0-9]{1,18}#[0-9]{1,9}$")
+_TICKET = r"^[0-9]{1,18}#[0-9]{1,9}$"
+
+
+class _Action0(BaseModel):
+    run: str = Field(pattern=_TICKET)
     action: Any
 
 
-class _OldRequest(_Wire):
-    agent: str = Field(validation_alias=AliasChoices("agent", "name"))
+class _Request0(BaseModel):
+    agent: str
     pwd: SecretStr
-    actions: list[_OldAction] = []
-    single_request: bool = Field(default=False, validation_alias=AliasChoices("single_request", "single-request"))
+    actions: list[_Action0] = []
+    single_request: bool = False
+
+
+class _Action2022(BaseModel):
+    run: str = Field(validation_alias=AliasChoices("id", "run"), pattern=_TICKET)
+    action: Any
+
+
+class _Request2022(BaseModel):
+    agent: str = Field(validation_alias="name")
+    pwd: SecretStr
+    actions: list[_Action2022] = []
+    single_request: bool = Field(default=False, validation_alias=AliasChoices("single-request", "single_request"))
 
 
 def read_request(body: Any) -> tuple[Request, Dialect]:
@@ -123,11 +140,12 @@ def read_request(body: Any) -> tuple[Request, Dialect]:
         return validate(Request, body), Dialect.V1
     if version != 0:
         raise InputError(f"unsupported protocol version {str(version)[:20]}")
-    old = validate(_OldRequest, body)
-    tickets = [(*each.ticket.split("#"), each.action) for each in old.actions]
+    dialect = Dialect.Y2022 if isinstance(body, dict) and "name" in body and "agent" not in body else Dialect.V0
+    old = validate(_Request0, body) if dialect is Dialect.V0 else validate(_Request2022, body)
+    tickets = [(*each.run.split("#"), each.action) for each in old.actions]
     actions = [Action(run=run, act_no=int(number), action=action) for run, number, action in tickets]
     request = Request(agent=old.agent, pwd=old.pwd, actions=actions, parallel_runs=not old.single_request)
-    return request, Dialect.V0 if "agent" in body else Dialect.Y2022
+    return request, dialect
 
 
 def write_reply(reply: Reply, dialect: Dialect) -> Any:

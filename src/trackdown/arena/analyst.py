@@ -88,14 +88,23 @@ def _record(db: Connection, run: Row, chance: float, square_loss: float, moment_
 @contextmanager
 def in_background(path: PathLike) -> Iterator[None]:
     """Keep an analyst at work on an arena."""
-    program = "import sys; from trackdown.arena.analyst import work; work(sys.argv[1])"
+    # On Windows, Ctrl-C reaches every process of the console.
+    program = (
+        "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+        "from trackdown.arena.analyst import work; work(sys.argv[1])"
+    )
     line = [sys.executable, "-P", "-c", program, os.fspath(path)]
-    with subprocess.Popen(line, stdin=subprocess.PIPE, start_new_session=True):
-        yield
+    with subprocess.Popen(line, stdin=subprocess.PIPE, start_new_session=True) as process:
+        try:
+            yield
+        finally:
+            process.kill()  # It may be too busy to notice its input. What it had not committed, it does again.
 
 
 def work(path: str) -> None:
     """Analyse until standard input closes, which it does however the server ends."""
+    # On Windows, loading SciPy's BLAS hangs while another thread waits on standard input (NumPy's issue 24290).
+    import scipy.linalg  # noqa: F401
 
     def leave() -> None:
         sys.stdin.read()
@@ -105,7 +114,8 @@ def work(path: str) -> None:
     if hasattr(os, "nice"):
         os.nice(19)
     solve = lru_cache(8)(wumpus.solve)
-    with closing(connect(path)) as db:
+    # What a power cut takes of this work is done again.
+    with closing(connect(path, durable=False)) as db:
         while True:
             try:
                 time.sleep(0.01 if analyse(db, solve) >= _BATCH else 0.5)

@@ -2,10 +2,10 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from trackdown.core.errors import InputError
+from trackdown.core.errors import InputError, TrackdownError
 from trackdown.core.files import PathLike
 
 SCHEMA_VERSION = 1
@@ -54,8 +54,11 @@ CREATE TABLE blocks (
 """
 
 
-def connect(path: PathLike, *, create: bool = False) -> sqlite3.Connection:
-    """Open an arena. A file that is none, or is of a newer version, is refused untouched."""
+def connect(path: PathLike, *, create: bool = False, durable: bool = True) -> sqlite3.Connection:
+    """Open an arena. A file that is none, or is of a newer version, is refused untouched.
+
+    Every commit outlives the process. A `durable` one waits for the disk, and so outlives a power cut too.
+    """
     if not create and not Path(path).exists():
         raise InputError(f"{path}: no such arena; `arena add-agent` and `arena serve` make one")
     db = None
@@ -72,8 +75,8 @@ def connect(path: PathLike, *, create: bool = False) -> sqlite3.Connection:
         if version > SCHEMA_VERSION or owner != _APPLICATION_ID:
             newer = f"has schema version {version}, and this trackdown reads {SCHEMA_VERSION}; upgrade trackdown"
             raise InputError(f"{path}: {newer if owner == _APPLICATION_ID else 'is a database, but not an arena'}")
-        # With a write-ahead log, this makes a commit outlive the process without waiting for the disk.
-        db.execute("PRAGMA synchronous = NORMAL")
+        db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        db.execute("PRAGMA fullfsync = ON")  # On macOS a plain sync stops at the drive's cache.
         return db
     except (sqlite3.Error, OSError, InputError) as error:
         if db is not None:
@@ -89,6 +92,29 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
     db.execute("BEGIN IMMEDIATE")
     with db:
         yield
+
+
+@contextmanager
+def savepoint(db: sqlite3.Connection) -> Iterator[None]:
+    """All or nothing, within a transaction."""
+    db.execute("SAVEPOINT part")
+    try:
+        yield
+    except BaseException:
+        if db.in_transaction:  # A full disk ends the whole transaction by itself.
+            db.execute("ROLLBACK TO part")
+        raise
+    finally:
+        if db.in_transaction:
+            db.execute("RELEASE part")
+
+
+def consolidate(path: PathLike) -> None:
+    """Move all that the write-ahead log holds into the arena's own file, so that a copy of that is complete."""
+    with closing(connect(path)) as db:
+        _, logged, moved = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    if moved < logged:
+        raise TrackdownError(f"{path}: another program is reading it, so {path}-wal still holds results; keep both")
 
 
 def row_id(text: str) -> int:

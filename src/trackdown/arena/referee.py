@@ -1,11 +1,12 @@
 """The protocol's rules: take actions, score runs, and ask for more."""
 
-from sqlite3 import Connection, Row
+from collections.abc import Sequence
+from sqlite3 import Connection, DatabaseError, Row
 
 from trackdown.aisysproj.wire import Action, ActionRequest, Message, Reply, Request
 from trackdown.arena import accounts
 from trackdown.arena.accounts import RefusedError
-from trackdown.arena.database import row_id, transaction
+from trackdown.arena.database import row_id, savepoint, transaction
 from trackdown.arena.truth import Dealer, Truth
 from trackdown.core.errors import InputError
 from trackdown.grid import Point
@@ -17,7 +18,7 @@ WINDOW = 1000
 
 
 class Referee:
-    """Each exchange is one transaction, committed before its reply: no run is scored twice, and none is lost."""
+    """Each exchange is all or nothing, and committed before its reply: no run is scored twice, and none is lost."""
 
     def __init__(self, db: Connection, *, seed: int | None = None) -> None:
         self._db = db
@@ -25,18 +26,35 @@ class Referee:
 
     def exchange(self, place: str, request: Request) -> Reply:
         """Answer one request in an environment."""
+        with transaction(self._db):
+            return self._answer(place, request)
+
+    def exchange_all(self, requests: Sequence[tuple[str, Request]]) -> Sequence[Reply | Exception]:
+        """Answer requests with one commit, and so one wait for the disk. One that fails does not harm the others."""
+        answers: list[Reply | Exception] = []
+        with transaction(self._db):
+            for place, request in requests:
+                try:
+                    with savepoint(self._db):
+                        answers.append(self._answer(place, request))
+                except DatabaseError:
+                    raise
+                except Exception as error:
+                    answers.append(error)
+        return answers
+
+    def _answer(self, place: str, request: Request) -> Reply:
         if len(request.actions) + len(request.to_abandon) > MAX_ACTIONS:
             raise RefusedError(400, f"A request can hold at most {MAX_ACTIONS} actions")
         reply = Reply(action_requests=[])
-        with transaction(self._db):
-            cave = accounts.environment(self._db, place)
-            agent = accounts.authenticate(self._db, place, request.agent, request.pwd.get_secret_value())["id"]
-            for name, action in [*((run, None) for run in request.to_abandon), *((a.run, a) for a in request.actions)]:
-                try:
-                    self._take(cave, self._own_run(agent, name), action, reply)
-                except InputError as error:
-                    reply.messages.append(Message(type="error", content=str(error), run=name[:40]))
-            self._ask(cave, agent, OPEN_RUNS if request.parallel_runs else 1, reply)
+        cave = accounts.environment(self._db, place)
+        agent = accounts.authenticate(self._db, place, request.agent, request.pwd.get_secret_value())["id"]
+        for name, action in [*((run, None) for run in request.to_abandon), *((a.run, a) for a in request.actions)]:
+            try:
+                self._take(cave, self._own_run(agent, name), action, reply)
+            except InputError as error:
+                reply.messages.append(Message(type="error", content=str(error), run=name[:40]))
+        self._ask(cave, agent, OPEN_RUNS if request.parallel_runs else 1, reply)
         return reply
 
     def _own_run(self, agent: int, name: str) -> Row:

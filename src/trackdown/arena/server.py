@@ -1,5 +1,6 @@
 """The HTTP server."""
 
+import mimetypes
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
@@ -14,7 +15,8 @@ from trackdown.aisysproj.wire import read_request, write_reply
 from trackdown.arena import accounts, analyst
 from trackdown.arena.accounts import RefusedError
 from trackdown.arena.browser_games import BrowserGames
-from trackdown.arena.database import connect
+from trackdown.arena.database import connect, consolidate
+from trackdown.arena.group_commit import GroupCommit
 from trackdown.arena.referee import Referee
 from trackdown.arena.replays import scene
 from trackdown.arena.truth import Dealer
@@ -35,6 +37,7 @@ with needs_extra("arena"):
     from trackdown.arena import pages
 
 MAX_BODY = 1_000_000
+_STATIC_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _HEADERS = [
     ("Content-Security-Policy", "default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
     ("X-Content-Type-Options", "nosniff"),
@@ -47,13 +50,18 @@ def application(path: PathLike, *, seed: int | None = None) -> Starlette:
     accounts.host_built_ins(db)
     # This connection serves the event loop, which must not hang on another writer; agents retry on 503.
     db.execute("PRAGMA busy_timeout = 2000")
-    referee = Referee(db, seed=seed)
+    referee = GroupCommit(Referee(db, seed=seed))
     games = BrowserGames(seed)
+    # The Windows registry can call a script text/plain, and browsers then refuse to run it.
+    for ending, kind in _STATIC_TYPES.items():
+        mimetypes.add_type(kind, ending)
 
     async def act(request: Request) -> Response:
-        # An exchange takes a fraction of a millisecond: less than handing it to a thread would.
+        kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if kind != "application/json" and not (kind.startswith("application/") and kind.endswith("+json")):
+            raise RefusedError(415, "The header Content-Type must be application/json, as on the official server")
         message, dialect = read_request(await _body(request))
-        reply = referee.exchange(request.path_params["place"], message)
+        reply = await referee.exchange(request.path_params["place"], message)
         return Response(to_json(write_reply(reply, dialect)), media_type="application/json")
 
     async def start_game(request: Request) -> Response:
@@ -120,12 +128,24 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
+def _without_delay(listener: socket.socket) -> socket.socket:
+    """asyncio sets TCP_NODELAY on each connection that it accepts, but only if the socket names its protocol.
+
+    Inheriting the option from the listener would miss a client that connected before it was set.
+    """
+    return socket.socket(listener.family, listener.type, socket.IPPROTO_TCP, listener.detach())
+
+
 def serve(path: PathLike, listener: socket.socket, *, seed: int | None = None) -> None:
-    """Serve until interrupted."""
+    """Serve until interrupted. The arena's file then holds everything by itself."""
     app = application(path, seed=seed)
-    # Compile the filter now: on a worker thread, later, that would slow every agent.
-    scene(Dealer().deal(accounts.BUILT_IN["debug"]), 0, over=False)
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    config = uvicorn.Config(app, log_level="warning", access_log=False, headers=_HEADERS, timeout_graceful_shutdown=3)
-    with analyst.in_background(path):
-        uvicorn.Server(config).run([listener])
+    try:
+        # Compile the filter now: on a worker thread, later, that would slow every agent.
+        scene(Dealer().deal(accounts.BUILT_IN["debug"]), 0, over=False)
+        config = uvicorn.Config(
+            app, log_level="warning", access_log=False, headers=_HEADERS, timeout_graceful_shutdown=3
+        )
+        with analyst.in_background(path), _without_delay(listener.dup()) as own:
+            uvicorn.Server(config).run([own])
+    finally:
+        consolidate(path)

@@ -1,5 +1,7 @@
 """``trackdown arena add-agent``, and the other commands about agents."""
 
+import json
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +14,7 @@ Place = Annotated[str, typer.Argument(metavar="ENV", help="An environment, such 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's name.")]
 Url = Annotated[str, typer.Option(help="The address under which the agent reaches the arena.")]
 Dialect = Annotated[Protocol, typer.Option(help="The config file's dialect.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Also save the config file, as UTF-8.")]
 _URL = "http://127.0.0.1:8000"
 
 
@@ -21,25 +24,35 @@ def add_agent(
     db: ArenaFile = DEFAULT_ARENA,
     url: Url = _URL,
     protocol: Dialect = Protocol.v1,
+    output: Output = None,
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """Create an agent, and print its config file. The password is shown only this once."""
-    _print_config(db, place, name, url, protocol, new_agent=True)
+    _print_config(db, place, name, url, protocol, output, new_agent=True)
 
 
 def new_password(
-    place: Place, name: Name, db: ArenaFile = DEFAULT_ARENA, url: Url = _URL, protocol: Dialect = Protocol.v1
+    place: Place,
+    name: Name,
+    db: ArenaFile = DEFAULT_ARENA,
+    url: Url = _URL,
+    protocol: Dialect = Protocol.v1,
+    output: Output = None,
 ) -> None:
     """Give an agent a new password, and print its new config file."""
-    _print_config(db, place, name, url, protocol, new_agent=False)
+    _print_config(db, place, name, url, protocol, output, new_agent=False)
 
 
-def _print_config(path: Path, place: str, name: str, url: str, protocol: Protocol, *, new_agent: bool) -> None:
+def _print_config(
+    path: Path, place: str, name: str, url: str, protocol: Protocol, output: Path | None, *, new_agent: bool
+) -> None:
     from trackdown.aisysproj import Config, Dialect
     from trackdown.arena import accounts
     from trackdown.arena.database import connect, transaction
     from trackdown.cli import terminal
+    from trackdown.core.files import check_outputs, replacing
 
+    check_outputs([output], [path, place])
     # Printed inside the transaction, so that a bad address or a closed pipe leaves nobody locked out.
     with closing(connect(path, create=new_agent)) as db, transaction(db):
         accounts.host_built_ins(db)
@@ -47,7 +60,14 @@ def _print_config(path: Path, place: str, name: str, url: str, protocol: Protoco
         password = (accounts.add_agent if new_agent else accounts.new_password)(db, place, name)
         fields = {"url": url, "env": place, "agent": name, "pwd": password}
         rules = {} if place in accounts.BUILT_IN else {"cave": accounts.environment(db, place).model_dump()}
-        terminal.print_json(Config.from_json(fields | rules, dialect=Dialect(protocol.value)).to_json())
+        config = Config.from_json(fields | rules, dialect=Dialect(protocol.value)).to_json()
+        terminal.print_json(config)
+        sys.stdout.flush()
+        if output:
+            with replacing(output) as file:
+                if Path(file.name).is_file():
+                    Path(file.name).chmod(0o600)
+                file.write(json.dumps(config, indent=2).encode() + b"\n")
 
 
 def agents(db: ArenaFile = DEFAULT_ARENA) -> None:

@@ -46,7 +46,7 @@ def demo(
 
     with server.listen("127.0.0.1", port) as listener, TemporaryDirectory() as folder:
         with (
-            closing(connect(path := Path(folder, "demo.db"), create=True)) as arena,
+            closing(connect(path := Path(folder, "demo.db"), create=True, durable=False)) as arena,
             terminal.showing_progress() as progress,
         ):
             accounts.host_built_ins(arena)
@@ -65,5 +65,7 @@ def _serve(path: Path, listener: socket, seed: int | None, page: str = "") -> No
     )
     # uvicorn raises the signal again when it has stopped, and the default handler would skip our cleaning up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # A closed terminal.
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     with suppress(KeyboardInterrupt):
         server.serve(path, listener, seed=seed)
