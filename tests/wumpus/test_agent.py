@@ -91,11 +91,7 @@ def test_recovers_from_impossible_readings(squares, clean, ignored, caplog):
     ("step", "message"),
     [
         ({"gps": "3;2"}, r"sensors\[0\].gps: must be a square"),
-        ({"GPS": "3,2"}, r"sensors\[0\].GPS: is not a known sensor"),
-        ({"smell": 3}, "smell: is not a known sensor"),
-        ({"a": "1,1", "b": "1,1"}, "b: is not a known sensor"),
         ({"microphones": {"2,0": 3}}, "microphones.2,0: is 3"),
-        ({"microphones": {"left": 1}}, "microphones.left: is neither"),
         ({"microphones": {"wumpus": float("nan")}}, "microphones.wumpus: "),
         ({"microphones": {"20,0": 1}}, r"microphones: \(20, 0\) is outside"),
     ],

@@ -2,24 +2,27 @@
 
 import logging
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from trackdown.core.arrays import Floats
-from trackdown.core.errors import ImpossibleEvidenceError
+from trackdown.core.errors import ImpossibleEvidenceError, InputError
 from trackdown.core.progress import Progress, silent
 from trackdown.grid import Point
 from trackdown.hmm import HMM
-from trackdown.pomdp import ThresholdPolicy
+from trackdown.pomdp import StoppingPolicy, ThresholdPolicy
 from trackdown.wumpus.cave import Cave
+from trackdown.wumpus.environments import cave_of
 from trackdown.wumpus.model import stopping_problem
 from trackdown.wumpus.percepts import Percept, action_text
 from trackdown.wumpus.policies import PolicyName, policy_for
 
 _log = logging.getLogger(__name__)
+_LAYOUT = "width", "height", "walls", "motion"
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,7 @@ class Decision:
 class Agent:
     """A callable from a percept of either edition to its action.
 
-    The first percept with a new set of sensors loads or computes their policy.
+    The first percept with a new set of sensors loads or computes their policy. An agent can be pickled.
 
     Parameters
     ----------
@@ -71,8 +74,20 @@ class Agent:
         threshold: float | None = None,
         progress: Progress = silent,
     ) -> None:
-        self.cave = cave
-        self._policy = lru_cache(8)(lambda rules: policy_for(rules, policy, threshold=threshold, progress=progress))
+        if policy not in get_args(PolicyName):
+            raise InputError(f"unknown policy {policy!r}; choose from {', '.join(get_args(PolicyName))}")
+        if threshold is not None and (policy != "threshold" or not 0 <= threshold <= 1):
+            raise InputError("a threshold must be from 0 to 1, and goes only with the policy 'threshold'")
+        self.cave = None if cave is None else cave_of(cave)
+        self._choice = policy, threshold
+        self._policy = _policies(policy, threshold, progress)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_policy"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pool sends the agent again with each task, and its copies must not each load the policy.
+        vars(self).update(state, _policy=_shared_policies(*state["_choice"], silent))
 
     def __call__(self, percept: Any, request_info: object = None) -> str:
         return self.decide(percept).action
@@ -81,6 +96,8 @@ class Agent:
         """The action for a percept, with the numbers behind it."""
         if not isinstance(percept, Percept):
             percept = Percept.from_json(percept, self.cave)
+        elif self.cave is not None and any(getattr(self.cave, key) != getattr(percept.cave, key) for key in _LAYOUT):
+            raise InputError("the percept was read for another cave than the agent's; pass its JSON, or the same cave")
         cave = percept.cave
         problem = stopping_problem(cave)
         belief, ignored = believe(problem.hmm, percept.readings)
@@ -104,6 +121,13 @@ class Agent:
             next_square=cave.grid.spread(belief @ problem.rewards),
             ignored_steps=ignored,
         )
+
+
+def _policies(name: PolicyName, threshold: float | None, progress: Progress) -> Callable[[Cave], StoppingPolicy]:
+    return lru_cache(8)(lambda cave: policy_for(cave, name, threshold=threshold, progress=progress))
+
+
+_shared_policies = lru_cache(4)(_policies)
 
 
 def believe(hmm: HMM, readings: Floats) -> tuple[Floats, tuple[int, ...]]:

@@ -2,8 +2,10 @@
 
 import logging
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
+from math import isfinite
 from typing import Annotated, Any
 
 import numpy as np
@@ -19,7 +21,6 @@ from trackdown.wumpus.cave import MAX_CHANCES, Cave, Square, as_square
 MAX_STEPS = 1000
 
 _log = logging.getLogger(__name__)
-_Number = Annotated[float, Field(allow_inf_nan=False)]
 _NOISE_KEY = "wumpus"
 
 
@@ -28,22 +29,23 @@ class _Step(BaseModel):
 
     tracker: Square | None = None
     gps: Square | None = None
-    microphones: dict[str, _Number] = {}
+    # Checked one by one, so that an entry that we do not know can hold anything.
+    microphones: dict[str, Any] = {}
 
 
 class _Percept2026(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="allow")
 
     sensors: Annotated[list[_Step], Field(min_length=1, max_length=MAX_STEPS)]
     attempts: Annotated[int, Field(alias="remaining-attempts", ge=1, le=MAX_CHANCES)]
 
 
 class _Percept2022(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="allow")
 
     time: Annotated[int, Field(alias="remaining-time", ge=0, lt=MAX_CHANCES)]
     places: Annotated[dict[str, Square], Field(alias="sensor-locations")]
-    history: Annotated[list[dict[str, _Number]], Field(alias="sensor-history", min_length=1, max_length=MAX_STEPS)]
+    history: Annotated[list[dict[str, Any]], Field(alias="sensor-history", min_length=1, max_length=MAX_STEPS)]
     seen: Annotated[list[Square] | None, Field(alias="wumpus-locations")] = None
 
 
@@ -74,10 +76,14 @@ class Percept:
 
     @classmethod
     def from_json(cls, document: Any, cave: Cave | None = None) -> "Percept":
-        """Read a percept of either edition. `cave` gives its size, walls and motion, if not the edition's."""
+        """Read a percept of either edition. `cave` gives its size, walls and motion, if not the edition's.
+
+        The course does not publish these formats whole, so what is not known is left out, with a warning.
+        """
         if not isinstance(document, dict):
             raise InputError("a percept must be a JSON object")
-        edition = 2022 if {"remaining-time", "sensor-history", "sensor-locations"} & set(document) else 2026
+        old_keys = {"remaining-time", "sensor-history", "sensor-locations"} & set(document)
+        edition = 2022 if len(old_keys) > len({"sensors", "remaining-attempts"} & set(document)) else 2026
         steps, chances_left = _read_2022(document) if edition == 2022 else _read_2026(document)
         microphones = frozenset(place for step in steps for place in step.reports)
         sensors = [name for name in ("tracker", "gps", "noise") if any(getattr(s, name) is not None for s in steps)]
@@ -141,56 +147,98 @@ def _rules(
 
 
 def _read_2026(document: Any) -> tuple[list[_Reading], int]:
-    percept, steps = validate(_Percept2026, document), []
-    for index, step in enumerate(percept.sensors):
-        reading = _Reading({}, step.tracker, step.gps, step.microphones.pop(_NOISE_KEY, None))
+    percept = validate(_Percept2026, document)
+    _leave_out(percept.model_extra or ())
+    sensors, tracker = percept.sensors, None
+    if any(step.model_extra for step in sensors):
+        # "GPS" is a slip of the keyboard, and taking it for the tracker would be wrong.
+        sensors = validate(_Percept2026, document | {"sensors": list(map(_respelt, document["sensors"]))}).sensors
+        tracker = _tracker_key(sensors)
+    steps = []
+    for index, step in enumerate(sensors):
+        reading, extra = _Reading({}, step.tracker, step.gps), step.model_extra or {}
         for key, report in step.microphones.items():
             field = f"sensors[{index}].microphones.{key}"
-            reading.reports[_square(key, f"{field}: is neither a square nor {_NOISE_KEY!r}")] = _report(report, field)
-        for key, value in (step.model_extra or {}).items():
-            unknown = f"sensors[{index}].{key}: is not a known sensor"
-            # "GPS" is a slip of the keyboard, and taking it for the tracker would be wrong in silence.
-            if reading.tracker is not None or key.strip().lower() in ("gps", "microphones"):
-                raise InputError(unknown)
-            reading.tracker = _square(value, unknown)
-            _announce_tracker(key)
+            if (square := _square(key)) is not None:
+                reading.reports[square] = _report(report, field)
+            elif key.strip().lower() == _NOISE_KEY:
+                reading.noise = _number(report, field)
+            else:
+                _leave_out([f"microphones.{key}"])
+        if extra:
+            reading.tracker = _square(extra.get(tracker)) if tracker else reading.tracker
+            _leave_out(extra.keys() - {tracker})
         steps.append(reading)
     return steps, percept.attempts
 
 
+def _respelt(step: dict[str, Any]) -> dict[str, Any]:
+    known = _Step.model_fields.keys() - step.keys()
+    return {key.strip().lower() if key.strip().lower() in known else key: value for key, value in step.items()}
+
+
+def _tracker_key(steps: list[_Step]) -> str | None:
+    """The one unknown key that holds squares, unless the tracker has its usual key."""
+    keys = {key for step in steps for key, value in (step.model_extra or {}).items() if _square(value)}
+    if len(keys) != 1 or any(step.tracker for step in steps):
+        return None
+    _warn_once(f"Taking the sensor {min(keys)!r:.60} as the tracker")
+    return min(keys)
+
+
 def _read_2022(document: Any) -> tuple[list[_Reading], int]:
     percept, steps = validate(_Percept2022, document), []
+    _leave_out(percept.model_extra or ())
     if len(set(percept.places.values())) < len(percept.places):
         raise InputError("sensor-locations: two microphones are on one square")
-    if percept.seen is not None and len(percept.seen) != len(percept.history):
-        raise InputError(f"wumpus-locations: has {len(percept.seen)} steps, and sensor-history {len(percept.history)}")
+    seen, count = percept.seen, len(percept.history)
+    if seen is not None and len(seen) > count:
+        _warn_once("There are more wumpus-locations than readings; taking the last one to be where the Wumpus is now")
+        seen = seen[-count:]
+    elif seen is not None and len(seen) < count:
+        _warn_once("There are fewer wumpus-locations than readings, so their steps are not known; ignoring them")
+        seen = None
     for index, reports in enumerate(percept.history):
-        reading = _Reading({}, percept.seen[index] if percept.seen else None)
+        reading = _Reading({}, seen[index] if seen else None)
         for name, report in reports.items():
-            field = f"sensor-history[{index}].{name}"
-            if name not in percept.places:
-                raise InputError(f"{field}: is not in sensor-locations")
-            reading.reports[percept.places[name]] = _report(report, field)
+            if name in percept.places:
+                reading.reports[percept.places[name]] = _report(report, f"sensor-history[{index}].{name}")
+            else:
+                _leave_out([f"sensor-history.{name}"])
         steps.append(reading)
     return steps, percept.time + 1
 
 
-def _square(value: Any, complaint: str) -> Point:
+def _square(value: Any) -> Point | None:
     try:
         return as_square(value)
     except ValueError:
-        raise InputError(complaint) from None
+        return None
 
 
-def _report(value: float, field: str) -> float:
-    if value not in (0, 1, 2):
-        raise InputError(f"{field}: is {value:g}, but a microphone reports 0, 1 or 2")
-    return value
+def _number(value: Any, field: str) -> float:
+    try:
+        if isfinite(number := float(value)):
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{field}: must be a finite number")
 
 
-@cache
-def _announce_tracker(key: str) -> None:
-    _log.warning("Taking the sensor %r as the tracker", key)
+def _report(value: Any, field: str) -> float:
+    if (number := value if type(value) is int else _number(value, field)) not in (0, 1, 2):
+        raise InputError(f"{field}: is {number!s:.20}, but a microphone reports 0, 1 or 2")
+    return number
+
+
+def _leave_out(keys: Iterable[str]) -> None:
+    for key in keys:
+        _warn_once(f"Ignoring {key!r:.60} in the percept, which is not a field that trackdown knows")
+
+
+@lru_cache(maxsize=1024)
+def _warn_once(message: str) -> None:
+    _log.warning("%s", message)
 
 
 def _write_step(cave: Cave, row: list[float]) -> dict[str, Any]:
