@@ -1,6 +1,11 @@
 import json
 import logging
+import shutil
+import ssl
+import subprocess
+import threading
 import traceback
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
@@ -176,3 +181,62 @@ def test_the_scorecard_tells_bad_luck_from_other_rules(wins, alarming):
     for run in range(1000):
         score.add(FinishedRun(str(run), 0.5, run < wins))
     assert (score.win_rate, score.expected_rate, score.far_below_expected) == (wins / 1000, 0.5, alarming)
+
+
+@pytest.fixture
+def secure_server(tmp_path):
+    """An https server on loopback that has no runs to offer, and the file of its self-signed certificate."""
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not installed")
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    line = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=arena -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*line.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_PUT(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            self.wfile.write(b'HTTP/1.0 200 OK\r\nContent-Length: 23\r\n\r\n{"action_requests": []}')
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield Config.from_json(CONFIGS["1"] | {"url": f"https://127.0.0.1:{server.server_port}"}), certificate
+        server.shutdown()
+
+
+def test_certificates_on_loopback(secure_server, monkeypatch):
+    (config, certificate), pauses = secure_server, []
+    with (
+        Connection(config, sleep=pauses.append) as link,
+        pytest.raises(ServerError, match=r"not trusted.*SSL_CERT_FILE"),
+    ):
+        link.exchange([])
+    assert pauses == []
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    monkeypatch.setenv("https_proxy", "nonsense://ignored-on-loopback")
+    with Connection(config, sleep=pauses.append) as link:
+        assert link.exchange([]).action_requests == []
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate.with_name("missing.pem")))
+    with pytest.raises(InputError, match="SSL_CERT_FILE"):
+        Connection(config)
+
+
+def test_proxy_settings(monkeypatch):
+    """Nothing is sent: httpx reads the settings when a connection is made."""
+    config = Config.from_json(CONFIGS["1"])
+    monkeypatch.setenv("all_proxy", "socks5://proxy.test:1080")
+    with Connection(config):
+        pass
+    monkeypatch.setenv("all_proxy", f"socks4://me:{PASSWORD}@proxy.test")
+    with pytest.raises(InputError, match="ALL_PROXY") as caught:
+        Connection(config)
+    assert PASSWORD not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("single", [False, True])
+def test_a_config_survives_being_written(dialect, single):
+    config = Config.from_json(CONFIGS[dialect] | {"single-request": single})
+    assert Config.from_json(config.to_json()) == config

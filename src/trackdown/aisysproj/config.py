@@ -59,7 +59,8 @@ class Config:
         place, name = ("tournament", "name") if self.dialect is Dialect.Y2022 else ("env", "agent")
         fields = {"url": self.url, place: self.environment, name: self.agent, "pwd": self.password.get_secret_value()}
         version = {} if self.dialect is Dialect.Y2022 else {"protocol_version": int(self.dialect)}
-        return fields | version | ({"cave": self.cave} if self.cave else {})
+        single = {"single-request": True} if self.single_request else {}
+        return fields | version | single | ({"cave": self.cave} if self.cave else {})
 
     @classmethod
     def from_json(cls, document: Any, *, dialect: Dialect | None = None) -> "Config":

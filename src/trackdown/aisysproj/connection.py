@@ -1,6 +1,7 @@
 """One exchange with a server: time-outs, retries, and a password that goes nowhere else."""
 
 import logging
+import ssl
 import time
 from collections.abc import Callable, Sequence
 from ipaddress import ip_address
@@ -60,8 +61,7 @@ class Connection:
                 f"url: plain http would send the password to {self._url.host} unencrypted; "
                 "use https, or allow it with --allow-http"
             )
-        # A proxy from the environment must not see what was meant to stay on this machine.
-        self._client = httpx.Client(timeout=timeout, transport=transport, follow_redirects=False, trust_env=not local)
+        self._client = _client(self._url, timeout, transport, local=local)
         self._retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(_PassingError),
             stop=tenacity.stop_after_attempt(attempts),
@@ -96,8 +96,8 @@ class Connection:
 
     def _try(self, request: Request) -> Reply:
         response = self._send(request)
-        if isinstance(response, str):
-            raise _PassingError(response)
+        if isinstance(response, ServerError):
+            raise response
         status = f"{response.status_code} {self.printable(response.reason_phrase)}"
         if 300 <= response.status_code < 400:
             place = self.printable(response.headers.get("location", "another address"))
@@ -115,12 +115,43 @@ class Connection:
             problem = self.printable(error)
         raise ServerError(f"the server's reply is not in dialect {self.config.dialect} ({problem})")
 
-    def _send(self, request: Request) -> httpx.Response | str:
+    def _send(self, request: Request) -> httpx.Response | ServerError:
         """The response, or why there is none. httpx's errors hold the request, so none of them leaves here."""
         try:
             return self._client.put(self._url, json=write_request(request, self.config.dialect))
         except httpx.RequestError as error:
-            return f"no reply from {self._url.host} ({self.printable(error) or type(error).__name__})"
+            reason = self.printable(error) or type(error).__name__
+            if _is_untrusted(error):
+                return ServerError(
+                    f"the certificate of {self._url.host} is not trusted ({reason}); "
+                    "if you trust its issuer, name that one's certificate in SSL_CERT_FILE"
+                )
+            return _PassingError(f"no reply from {self._url.host} ({reason})")
+
+
+def _client(url: httpx.URL, timeout: float, transport: httpx.BaseTransport | None, *, local: bool) -> httpx.Client:
+    """A proxy from the environment must not see what was meant to stay on this machine. Its certificates count."""
+    try:
+        verify = httpx.create_ssl_context(trust_env=url.scheme == "https")
+    except OSError as error:
+        raise InputError(f"the certificates that SSL_CERT_FILE names cannot be read ({error.strerror})") from None
+    try:
+        return httpx.Client(
+            timeout=timeout, transport=transport, verify=verify, follow_redirects=False, trust_env=not local
+        )
+    except (ImportError, ValueError, httpx.InvalidURL):
+        pass
+    # Raised out here, and without httpx's words, because a proxy's address can hold a password.
+    raise InputError(
+        "the proxy settings cannot be used; HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must each be unset, or an "
+        "http://, https:// or socks5:// address, and NO_PROXY must list host names"
+    )
+
+
+def _is_untrusted(error: BaseException | None) -> bool:
+    while error is not None and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _json(response: httpx.Response) -> dict[str, Any] | None:
