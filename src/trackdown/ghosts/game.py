@@ -83,8 +83,8 @@ class Game:
 
     def _look(self, hunter: int, pounced: tuple[int, ...]) -> View:
         errors = ERRORS[_ERROR_EDGES.searchsorted(self._rng.random(len(self.ghosts)), "right")]
-        noisy = self.rules._manhattan(hunter, self.ghosts % self.rules.jail) + errors
-        cells = zip(self.ghosts.tolist(), noisy.tolist(), strict=True)
+        distances = self.rules._distances(hunter)[self.ghosts]
+        cells = zip(self.ghosts.tolist(), (distances + errors).tolist(), strict=True)
         readings = tuple([None if cell == self.rules.jail else max(reading, 0) for cell, reading in cells])
         return View(hunter, readings, pounced, self.rounds, self.rules.fingerprint)
 

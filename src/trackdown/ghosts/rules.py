@@ -45,6 +45,7 @@ class Rules:
         usual = max(1000, self.jail * self.n_ghosts)
         self.max_rounds = usual if max_rounds is None else checks.whole_number(max_rounds, "max_rounds")
         self._law = get_args(Kind).index(kind), maze.targets, maze.grid.points.copy()
+        self._last_distances: tuple[int, Ints] | None = None
         self._xs, self._ys = maze.grid.points.T.copy()
         self._cells = np.arange(self.jail)
 
@@ -122,11 +123,15 @@ class Rules:
     def manhattan(self, hunter: int, cells: Ints | slice = slice(None)) -> Array:
         """The distance from the hunter that the sensor measures."""
         cells = cells if isinstance(cells, slice) else _indices(cells, None, self.jail, "cells")
-        return self._manhattan(self.maze.grid.check_cell(hunter, "the hunter"), cells)
+        return np.array(self._distances(self.maze.grid.check_cell(hunter, "the hunter"))[:-1][cells])
 
-    def _manhattan(self, hunter: int, cells: Ints | slice) -> Array:
-        distances: Array = np.abs(self._xs[cells] - self._xs[hunter]) + np.abs(self._ys[cells] - self._ys[hunter])
-        return distances
+    def _distances(self, hunter: int) -> Ints:
+        """From the hunter to each state, with 0 for jail. A round asks twice, for the readings and their weight."""
+        if (last := self._last_distances) is None or last[0] != hunter:
+            distances = np.zeros(self.jail + 1, np.intp)
+            distances[:-1] = np.abs(self._xs - self._xs[hunter]) + np.abs(self._ys - self._ys[hunter])
+            self._last_distances = last = hunter, distances
+        return last[1]
 
     def likelihoods(self, hunter: int, readings: list[int]) -> Floats:
         """For each reading, its chance in each state of a ghost that is still free."""
@@ -134,9 +139,7 @@ class Rules:
         return self._likelihoods(self.maze.grid.check_cell(hunter, "the hunter"), checked)
 
     def _likelihoods(self, hunter: int, readings: list[int]) -> Floats:
-        distances = np.zeros(self.jail + 1, np.intp)
-        distances[:-1] = self._manhattan(hunter, slice(None))
-        return self._sensor.take(readings, axis=0).take(distances, axis=1)
+        return self._sensor.take(readings, axis=0).take(self._distances(hunter), axis=1)
 
     @cached_property
     def _sensor(self) -> Floats:

@@ -64,7 +64,8 @@ def tracker_for(
 
 def _elsewhere(rules: Rules, hunter: int) -> Floats:
     """The likelihood of not having been stepped on."""
-    free = np.ones(rules.jail + 1)
+    free = np.empty(rules.jail + 1)
+    free.fill(1)
     free[hunter] = free[rules.jail] = 0
     return free
 

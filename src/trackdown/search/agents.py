@@ -309,6 +309,6 @@ def _budget(budget: int) -> int:
 
 
 def _weight(weight: float) -> float:
-    if not 1 <= checks.positive(weight, "weight") <= 1e6:
+    if not 1 <= (weight if type(weight) is float else checks.positive(weight, "weight")) <= 1e6:
         raise InputError(f"weight must be from 1 to a million, not {weight}")
     return float(weight)

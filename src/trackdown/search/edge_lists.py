@@ -22,6 +22,7 @@ _END_COLUMNS = [
     ("source", "target"), ("from", "to"), ("u", "v"), ("start", "end"), ("origin", "destination"), ("src", "dst"),
 ]  # fmt: skip
 _COST_COLUMNS = ("weight", "cost", "length", "distance")
+_TABLES = dict, Mapping  # The first is much quicker to test for.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,9 @@ def read_edges(given: Any, nodes: Iterable[Hashable] | None, weight: Weight) -> 
     form: Form = "list"
     others: Iterable[Hashable] = ()
     first = [] if nodes is None else list(nodes)
-    if hasattr(given, "is_directed") and hasattr(given, "adjacency"):
+    if type(given) is list:
+        edges = given
+    elif hasattr(given, "is_directed") and hasattr(given, "adjacency"):
         first += given.nodes
         edges, form = _from_networkx(given, weight)
         weight = "weight" if callable(weight) else weight
@@ -89,8 +92,10 @@ def is_collection(given: Any) -> bool:
 def _is_matrix(given: Any) -> bool:
     """A table with two or three columns lists edges, unless its labels or its diagonal rule that out."""
     shape: tuple[int, ...] = getattr(given, "shape", ())
-    if sparse.issparse(given) or len(shape) != 2 or shape[0] != shape[1]:
-        return bool(sparse.issparse(given))
+    if not shape or sparse.issparse(given):
+        return bool(shape)
+    if len(shape) != 2 or shape[0] != shape[1]:
+        return False
     if hasattr(given, "columns") and list(given.columns) != list(range(shape[0])):
         return set(map(str, given.columns)) == set(map(str, given.index))
     return shape[0] not in (2, 3) or (shape[0] == 3 and all(cost == 0 for cost in np.asarray(given).diagonal()))
@@ -105,7 +110,8 @@ def _by_label(frame: Any, nodes: Iterable[Hashable] | None) -> tuple[Labels, Any
 
 def _from_networkx(graph: Any, weight: Weight) -> tuple[list[Any], Form]:
     if not callable(weight):
-        return list(graph.edges(data=True)), "directed" if graph.is_directed() else "undirected"
+        # Through an iterator, since a view would count its edges first.
+        return list(iter(graph.edges(data=True))), "directed" if graph.is_directed() else "undirected"
     # As in NetworkX, a function sees each direction apart, and all of a multigraph's parallel edges at once.
     edges = [(one, to, weight(one, to, data)) for one, near in graph.adjacency() for to, data in near.items()]
     return [edge for edge in edges if edge[2] is not None], "directed"
@@ -149,7 +155,11 @@ def _from_mapping(items: list[tuple[Any, Any]], weight: Weight) -> tuple[list[An
     nodes = dict.fromkeys(key for key, value in items if is_collection(value))
     for key, value in items:
         if isinstance(value, Mapping) or hasattr(value, "reindex"):
-            edges += [(key, to, each) for to, cost in value.items() for each in _parallel(cost)]
+            for to, cost in value.items():
+                if type(cost) in (int, float):
+                    edges.append((key, to, cost))
+                else:
+                    edges += [(key, to, each) for each in _parallel(cost)]
         elif is_collection(value):
             near = value.tolist() if isinstance(value, np.ndarray) else value
             edges += [(key, *_neighbour(key, each, nodes)) for each in near]
@@ -184,7 +194,7 @@ def _is_among(name: Any, nodes: Mapping[Any, None]) -> bool:
 
 
 def _numbered(edges: list[Any], first: list[Any], others: Iterable[Hashable], weight: Weight, form: Form) -> EdgeList:
-    for kind in set(map(type, edges)):
+    for kind in set(map(type, edges)) - {tuple, list}:
         if issubclass(kind, str | bytes | Mapping | Set) or not hasattr(kind, "__len__") or hasattr(kind, "reindex"):
             raise InputError(f"an edge must be (node, node) or (node, node, cost), not a {kind.__name__}")
     ends, costs = [], []
@@ -201,9 +211,10 @@ def _numbered(edges: list[Any], first: list[Any], others: Iterable[Hashable], we
     for name in others:
         numbers.setdefault(name, len(numbers))
     origins, targets = np.array(ends, dtype=np.intp).reshape(-1, 2).T
-    if weight != "weight" or any(issubclass(kind, Mapping) for kind in set(map(type, costs))):
+    if weight != "weight" or any(issubclass(kind, Mapping) for kind in set(map(type, costs)) - {int, float}):
         costs = _weighed(edges, costs, weight)
-        kept = [k for k, cost in enumerate(costs) if cost is not None or not callable(weight)]
+    if callable(weight):  # As in NetworkX, None hides an edge.
+        kept = [k for k, cost in enumerate(costs) if cost is not None]
         origins, targets, costs = origins[kept], targets[kept], [costs[k] for k in kept]
     values = checks.numbers(costs, "the edges' costs")
     if values.ndim != 1:
@@ -218,10 +229,10 @@ def _weighed(edges: list[Any], costs: list[Any], weight: Weight) -> list[Any]:
     if callable(weight):
         attributes = [cost if isinstance(cost, Mapping) else {"weight": cost} for cost in costs]
         return [weight(edge[0], edge[1], each) for edge, each in zip(edges, attributes, strict=True)]
-    tables = [cost for cost in costs if isinstance(cost, Mapping)]
+    tables = [cost for cost in costs if isinstance(cost, _TABLES)]
     if costs and not any(weight in table for table in tables):
         numeric = sorted({str(key) for table in tables for key, value in table.items() if isinstance(value, Real)})
         if numeric or weight != "weight":
             choices = f"one of {numeric}, or " if numeric else ""
             raise InputError(f"no edge has {weight!r}; set weight to {choices}None for costs of 1")
-    return [cost.get(weight, 1) if isinstance(cost, Mapping) else cost for cost in costs]
+    return [cost.get(weight, 1) if isinstance(cost, _TABLES) else cost for cost in costs]

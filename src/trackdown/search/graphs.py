@@ -1,6 +1,7 @@
 """Weighted graphs with named nodes."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -77,22 +78,21 @@ class Graph(Space):
         self.labels, n = given.labels, len(given.labels)
         if not n:
             raise InputError("a graph needs at least one node")
-        loops = given.origins == given.targets
-        for k in np.flatnonzero(~((given.costs > 0) & (given.costs <= MAX_COST) | loops & (given.costs == 0)))[:1]:
-            raise InputError(f"{given.describe(k)} costs {given.costs[k]:g}; a cost must be above 0, up to {MAX_COST}")
+        given = _checked(given)
         self._positions = None if positions is None else self._coordinates(positions)
-        self.directed = _is_directed(given) if directed is None else bool(directed)
-        origins, targets, costs = given.origins[~loops], given.targets[~loops], given.costs[~loops]
+        pairs, backs, costs = given.origins * n + given.targets, given.targets * n + given.origins, given.costs
+        self.directed = _is_directed(given, pairs, backs) if directed is None else bool(directed)
         if not self.directed or given.form == "undirected":
-            origins, targets, costs = np.append(origins, targets), np.append(targets, origins), np.tile(costs, 2)
-        pairs, costs = _cheapest(origins * n + targets, costs)
+            pairs, costs = np.concatenate([pairs, backs]), np.concatenate([costs, costs])
+        pairs, costs = _cheapest(pairs, costs)
         origins, targets = np.divmod(pairs, n)
         self.one_way = self.directed and not np.array_equal(pairs, np.sort(targets * n + origins))
         kinds = np.arange(n, dtype=np.int32)
-        starts = np.append(0, np.bincount(origins, minlength=n).cumsum()).astype(np.int32)
-        offsets, ways = (targets - origins).astype(np.int32), np.zeros(len(pairs), np.uint8)
+        degrees = np.bincount(origins + 1, minlength=n + 1)
+        starts, offsets = degrees.cumsum(dtype=np.int32), (targets - origins).astype(np.int32)
+        ways, slice_size = np.zeros(len(pairs), np.uint8), slice_for(int(degrees.max()))
         self._last_goal: tuple[int, Bools] | None = None
-        super().__init__(Edges(kinds, kinds, starts, offsets, costs, ways, 1, 0, 1.0, slice_for(starts)), costs)
+        super().__init__(Edges(kinds, kinds, starts, offsets, costs, ways, 1, 0, 1.0, slice_size), costs)
 
     def _coordinates(self, positions: Any) -> Floats:
         if hasattr(positions, "columns") and all(name in positions.index for name in self.labels):
@@ -150,12 +150,12 @@ class Graph(Space):
             safe = self._leads_to(goal)[self._ends(edges)[1]]
             starts = np.append(0, safe.cumsum())[edges.starts].astype(np.int32)
             edges = edges._replace(starts=starts, offsets=edges.offsets[safe], costs=edges.costs[safe])
+        if isinstance(ties, str) and ties == "lowest":
+            return edges
         ranks = self.nodes
         if is_collection(ties):
             preferred = list(dict.fromkeys(self.node(name, "ties") for name in ties))
             ranks[preferred] = np.arange(-len(preferred), 0)
-        elif ties == "lowest":
-            return edges
         elif ties == "highest":
             ranks = ranks[::-1]
         else:
@@ -180,32 +180,43 @@ class Graph(Space):
         return f"Graph({len(self.labels)} nodes, {count} edges)"
 
 
+def _checked(given: EdgeList) -> EdgeList:
+    """The edges, without those from a node to itself. Those alone may cost 0, as on a matrix's diagonal."""
+    valid, proper = (given.costs > 0) & (given.costs <= MAX_COST), given.origins != given.targets
+    if (valid & proper).all():
+        return given
+    for k in np.flatnonzero(~valid & (proper | (given.costs != 0)))[:1]:
+        raise InputError(f"{given.describe(k)} costs {given.costs[k]:g}; a cost must be above 0, up to {MAX_COST}")
+    return replace(given, origins=given.origins[proper], targets=given.targets[proper], costs=given.costs[proper])
+
+
 def _cheapest(pairs: Array, costs: Floats) -> tuple[Array, Floats]:
     """Each pair once, in order, with the least of its costs."""
-    order = np.argsort(pairs)
-    firsts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
-    return pairs[order[firsts]], np.minimum.reduceat(costs[order], firsts)
+    order = pairs.argsort()
+    pairs, is_first = pairs[order], np.empty(len(pairs), np.bool_)
+    is_first[:1], is_first[1:] = True, pairs[1:] != pairs[:-1]
+    (firsts,) = is_first.nonzero()
+    return pairs[firsts], np.minimum.reduceat(costs[order], firsts)
 
 
-def _is_directed(given: EdgeList) -> bool:
-    """What edges mean whose owner did not say. Where that would be a guess, it is an error."""
+def _is_directed(given: EdgeList, pairs: Array, backs: Array) -> bool:
+    """What edges mean whose owner did not say. Where that would be a guess, it is an error.
+
+    `pairs` numbers each edge by its two ends, and `backs` by the same ends swapped.
+    """
     if given.form in ("directed", "undirected"):
         return given.form == "directed"
-    n, proper = len(given.labels), np.flatnonzero(given.origins != given.targets)
-    origins, targets = given.origins[proper], given.targets[proper]
-    if given.form == "list" and not np.array_equal(np.sort(origins * n + targets), np.sort(targets * n + origins)):
+    if given.form == "list" and (np.sort(pairs) != np.sort(backs)).any():
         return False  # Not a list of both directions, so those that it has are parallel edges.
-    pairs, costs = _cheapest(origins * n + targets, given.costs[proper])
-    there = pairs.searchsorted(origins * n + targets)
-    back = pairs.searchsorted(targets * n + origins).clip(max=len(pairs) - 1)
-    returns = pairs[back] == targets * n + origins
+    distinct, costs = _cheapest(pairs, given.costs)
+    there, back = distinct.searchsorted(pairs), distinct.searchsorted(backs).clip(max=len(distinct) - 1)
+    returns = distinct[back] == backs
     differs = returns & (costs[there] != costs[back])
     if returns.all() and given.form != "list":
         return bool(differs.any())
     remedy = "pass directed=True to keep each direction as it is, or directed=False to walk every edge both ways"
     for k in np.flatnonzero(differs)[:1]:
-        cost, other = costs[there[k]].item(), costs[back[k]].item()
-        raise InputError(f"{given.describe(proper[k])} costs {cost}, and {other} back; {remedy}")
+        raise InputError(f"{given.describe(k)} costs {costs[there[k]]}, and {costs[back[k]]} back; {remedy}")
     if given.form == "matrix" and returns.any():
-        raise InputError(f"{given.describe(proper[returns.argmin()])} has none back, though others have; {remedy}")
+        raise InputError(f"{given.describe(int(returns.argmin()))} has none back, though others have; {remedy}")
     return False

@@ -24,7 +24,7 @@ COMPASS: dict[str, Point] = {
 _STEPS = list(COMPASS.values())
 _TURNS = 1 + len(_STEPS)
 _READING_ORDER = tuple(range(len(_STEPS)))
-_SLICE = slice_for(np.array([0, len(_STEPS)]))
+_SLICE = slice_for(len(_STEPS))
 
 
 class Map(Space):
@@ -118,14 +118,15 @@ class Map(Space):
     def _kinds(self, terrain: Array) -> Array:
         """One bit for each step that can be taken from a cell."""
         height, width = terrain.shape
-        padded = np.pad(terrain, 1)
-        same = {(dx, dy): (padded[1 + dy :, 1 + dx :][:height, :width] == terrain) & (terrain > 0) for dx, dy in _STEPS}
+        padded = np.zeros((height + 2, width + 2), terrain.dtype)
+        padded[1:-1, 1:-1] = terrain
+        same = {(dx, dy): padded[1 + dy :, 1 + dx :][:height, :width] == terrain for dx, dy in _STEPS}
         bits = np.zeros(terrain.shape, np.uint8)
         for bit, (dx, dy) in enumerate(_STEPS):
             if not (dx and dy) or self.neighbours == 8:
                 bits |= (same[dx, dy] & same[dx, 0] & same[0, dy] if dx and dy else same[dx, dy]).view(np.uint8) << bit
         kinds = np.zeros((height, 1 << self._shift), np.int32)
-        kinds[:, :width] = bits
+        kinds[:, :width] = bits * (terrain > 0)
         return kinds.ravel()
 
     @property
@@ -142,11 +143,11 @@ class Map(Space):
         return [(node & mask, node >> shift) for node in nodes.tolist()]
 
     def ordered(self, ties: Ties, goal: int) -> Edges:
-        names = list(ties) if is_collection(ties) else [ties]
         if isinstance(ties, str) and ties in ("lowest", "highest"):
             if ties == "lowest":
                 return self.edges
-            names = list(COMPASS)[::-1]
+            ties = reversed(COMPASS)
+        names = list(ties) if is_collection(ties) else [ties]
         if unknown := [name for name in names if not (isinstance(name, str) and name in COMPASS)]:
             raise InputError(f"ties must be 'lowest', 'highest' or directions such as 'north', not {unknown[0]!r}")
         order = tuple(list(COMPASS).index(name) for name in dict.fromkeys([*names, *COMPASS]))

@@ -30,6 +30,7 @@ _INSTEAD = {
 }
 # A file's lengths can have as few as two decimals.
 _PRINTED = 0.01
+_PROBLEMS_A_CHECK = 40
 _TRIPS_A_TASK = 8
 
 _log = logging.getLogger(__name__)
@@ -138,7 +139,7 @@ def _optima(space: Map, solved: list[tuple[Trip, Scenario]], progress: Callable[
     known = space.neighbours == 8 and space._costs is None
     if known and all(0 < each.length <= trip.cost + _PRINTED or not trip.cost for trip, each in solved):
         longer = [each for trip, each in solved if trip.cost > each.length + _PRINTED]
-        sample = longer[:: max(1, min(32, len(longer) // 8))]
+        sample = longer[::-_PROBLEMS_A_CHECK]
         if all(abs(astar(space, each.start, each.goal).cost - each.length) <= _PRINTED for each in sample):
             return [each.length if trip.cost > each.length + _PRINTED else trip.cost for trip, each in solved]
     return [trip.cost for trip in _travel(space, [each for _, each in solved], Agent, progress)]

@@ -33,9 +33,9 @@ _MOST_NOISE = 1e-11
 _EDGES_A_SLICE = 2**22
 
 
-def slice_for(starts: Array) -> int:
-    """How many expansions a kernel may make before it returns to Python, however many edges a node has."""
-    return max(_EDGES_A_SLICE // max(int(np.diff(starts).max()), 1), 1)
+def slice_for(degree: int) -> int:
+    """How many expansions a kernel may make before it returns to Python, if a node has up to `degree` edges."""
+    return max(_EDGES_A_SLICE // max(degree, 1), 1)
 
 
 class Learned(np.ndarray[Any, np.dtype[np.float64]]):
@@ -70,9 +70,10 @@ class Space(ABC):
         self._used: list[Memory] = []
         # Sums of the same costs in another order differ by rounding, and should tie. But what counts as a tie must
         # stay far below any real difference between the costs, even on the longest path.
-        distinct = np.unique(costs) if len(costs) else np.ones(1)
-        self._finest = float(np.diff(distinct, prepend=0).min()) / 1000
-        self._longest = float(distinct[-1]) * len(edges.kinds)
+        ordered = np.sort(costs) if len(costs) else np.ones(1)
+        gaps = ordered[1:] - ordered[:-1]
+        self._finest = float(gaps[gaps > 0].min(initial=ordered[0])) / 1000
+        self._longest = float(ordered[-1]) * len(edges.kinds)
         self._noise = min(_MOST_NOISE, self._finest / self._longest)
 
     @property
