@@ -1,6 +1,7 @@
 """Each option has its effect, and long or hopeless work can be stopped."""
 
 import _thread
+import copy
 import subprocess
 import sys
 import threading
@@ -42,9 +43,23 @@ def test_directions():
     assert costs(Graph({"a": ["b"]}, directed=True)) == (1, np.inf)
     assert costs(Graph({"a": [], "b": []})) == (np.inf, np.inf)
     road = nx.Graph([("a", "b", {"weight": 5})])
+    assert costs(Graph(nx.DiGraph([("a", "b", {"weight": 4})]).adj)) == (4, np.inf)
     assert costs(Graph(road, weight=None)) == (1, 1)
     assert costs(Graph(road, directed=True)) == (5, 5)
     assert costs(Graph(road, weight=lambda one, *_: 3 if one == "a" else None)) == (3, np.inf)
+
+
+def test_columns_are_not_taken_for_nodes():
+    with pytest.raises(InputError, match="columns of a table"):
+        Graph({"source": ["a", "b"], "target": ["b", "c"], "weight": [5, 2]})
+    assert astar(Graph({"source": ["a"], "a": ["target"], "target": ["a"]}), "source", "target").cost == 2
+
+
+def test_a_copy_of_an_agent_goes_on_by_itself():
+    space = Map(POCKET)
+    expected, agent = LRTA(space, (2, 2), (8, 3)).run().path, LRTA(space, (2, 2), (8, 3))
+    agent.step(5)
+    assert (copy.copy(agent).run().path, agent.position, agent.run().path) == (expected, expected[5], expected)
 
 
 @pytest.mark.parametrize("build", [LRTA, partial(LSS, budget=1), agent_for("lrta"), agent_for("lss", budget=1)])
@@ -112,6 +127,9 @@ def test_a_learned_heuristic_belongs_to_its_map():
     mirrored = Map("/".join(row[::-1] for row in POCKET.split("/")))
     with pytest.raises(InputError, match="learned on another map"):
         astar(mirrored, (2, 2), (8, 5), heuristic=agent.heuristic.copy())
+    (agent := LRTA(LINE, "s1", "s3")).run()
+    with pytest.raises(InputError, match="learned for another goal"):
+        astar(LINE, "s2", "s0", heuristic=agent.heuristic)
 
 
 @pytest.mark.parametrize("build", [LRTA, partial(LSS, budget=1, avoid_depressions=False)])

@@ -33,6 +33,8 @@ def with_steps(**changes):
         (NEW | {"sensors": [{"GPS": "3,2"}]}, NEW | {"sensors": [{"gps": "3,2"}]}, None),
         (OLD | {"sensor-history": [{"s1": 0, "t": None}, {"s1": 1}]}, OLD, "sensor-history.t"),
         (OLD | {"wumpus-locations": [[4, 2], [5, 2], [6, 2]]}, LIGHT, "more wumpus-locations"),
+        (OLD | {"wumpus-locations": [{"y": 2, "x": 5}, "6,2"]}, LIGHT, None),
+        (OLD | {"wumpus-locations": ["east", None]}, OLD, "not squares"),
         (OLD | {"wumpus-locations": [[6, 2]]}, OLD, "fewer wumpus-locations"),
     ],
 )

@@ -1,9 +1,10 @@
 """Agents that can be stepped from a game loop, or run to the goal in compiled code."""
 
 from collections.abc import Callable, Iterator
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -85,6 +86,12 @@ class Agent:
         if hasattr(self, "_memory"):
             self.space.give_back(self._memory)
 
+    def __copy__(self) -> Self:
+        """The copy goes on by itself, in the same space. Shared memory would be given back twice."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _memory=deepcopy(self._memory), _walked=copy(self._walked))
+        return twin
+
     def restart(self) -> None:
         """Go back to the start for another trip. What was learned or seen stays."""
         counts = self._memory.counts
@@ -116,7 +123,7 @@ class Agent:
         nodes = self.space.nodes
         engine.heuristic_values(self._edges, self._task, self._memory, nodes, values := np.empty(len(nodes)))
         learned = values.view(Learned)
-        learned.space = self.space
+        learned.made_for = self.space, self._task.goal
         return learned
 
     def step(self, moves: int = 1) -> Any:

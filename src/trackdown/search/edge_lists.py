@@ -61,7 +61,8 @@ def read_edges(given: Any, nodes: Iterable[Hashable] | None, weight: Weight) -> 
         edges, weight = _from_frame(given, weight)
     elif isinstance(given, Mapping) or hasattr(given, "reindex"):
         edges, others = _from_mapping(list(given.items()), weight)
-        form = "mapping"
+        # NetworkX's adjacency lists each direction that can be taken.
+        form = "directed" if type(given).__module__ == "networkx.classes.coreviews" else "mapping"
     elif is_collection(given):
         edges = given.tolist() if isinstance(given, np.ndarray) else list(given)
     else:
@@ -153,6 +154,8 @@ def _from_mapping(items: list[tuple[Any, Any]], weight: Weight) -> tuple[list[An
         return [(*key[:2], attributes) for key, attributes in items], []
     edges: list[Any] = []
     nodes = dict.fromkeys(key for key, value in items if is_collection(value))
+    if _are_columns(items, nodes):
+        raise InputError("this mapping looks like the columns of a table of edges; pass it as a data frame, or zip it")
     for key, value in items:
         if isinstance(value, Mapping) or hasattr(value, "reindex"):
             for to, cost in value.items():
@@ -168,6 +171,16 @@ def _from_mapping(items: list[tuple[Any, Any]], weight: Weight) -> tuple[list[An
         else:
             raise InputError(f"{key!r} must be two nodes with a cost, or one node with its neighbours")
     return edges, list(nodes)
+
+
+def _are_columns(items: list[tuple[Any, Any]], keys: Mapping[Any, None]) -> bool:
+    """Nodes can be called "source" and "target" too, but then an edge leads to one of the keys."""
+    if not any(keys.keys() >= set(pair) for pair in _END_COLUMNS):
+        return False
+    columns = [value for _, value in items if is_collection(value) and isinstance(value, list | tuple | np.ndarray)]
+    if len(columns) < len(items) or len(set(map(len, columns))) > 1 or not len(columns[0]):
+        return False
+    return not any(_is_among(cell, keys) for column in columns for cell in column)
 
 
 def _parallel(cost: Any) -> Iterable[Any]:

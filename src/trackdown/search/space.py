@@ -39,12 +39,12 @@ def slice_for(degree: int) -> int:
 
 
 class Learned(np.ndarray[Any, np.dtype[np.float64]]):
-    """An agent's heuristic. It remembers its space, since it would mislead a search in another."""
+    """An agent's heuristic. It remembers its space and goal, since it would mislead a search for another."""
 
-    space: "Space | None" = None
+    made_for: "tuple[Space, int] | None" = None
 
     def __array_finalize__(self, source: Any) -> None:
-        self.space = getattr(source, "space", None)
+        self.made_for = getattr(source, "made_for", None)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else array.view(np.ndarray)
@@ -118,11 +118,8 @@ class Space(ABC):
             if given.lower() not in HEURISTICS:
                 raise InputError(f"unknown heuristic {given!r}; choose from {', '.join(HEURISTICS)}")
             return self._named_heuristic(given.lower(), goal)
-        if isinstance(given, Learned) and given.space is not None and not self._same_as(given.space):
-            raise InputError(
-                f"the heuristic was learned on another {type(given.space).__name__.lower()}, and may overestimate "
-                "here; learn it again, or pass np.asarray(heuristic) if you know that it fits"
-            )
+        if isinstance(given, Learned) and given.made_for:
+            self._check_learned(*given.made_for, goal)
         nodes, values = self._tabulated(given, goal)
         values = checks.numbers(values, "the heuristic", copy=None)
         if values.shape != (len(nodes),):
@@ -146,6 +143,14 @@ class Space(ABC):
 
     def _flat(self, values: Any) -> Any:
         return values
+
+    def _check_learned(self, space: "Space", its_goal: int, goal: int) -> None:
+        if its_goal != goal or not self._same_as(space):
+            other = "for another goal" if self._same_as(space) else f"on another {type(space).__name__.lower()}"
+            raise InputError(
+                f"the heuristic was learned {other}, and may overestimate here; "
+                "learn it again, or pass np.asarray(heuristic) if you know that it fits"
+            )
 
     def _same_as(self, other: "Space") -> bool:
         if other is self:

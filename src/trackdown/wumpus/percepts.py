@@ -46,7 +46,7 @@ class _Percept2022(BaseModel):
     time: Annotated[int, Field(alias="remaining-time", ge=0, lt=MAX_CHANCES)]
     places: Annotated[dict[str, Square], Field(alias="sensor-locations")]
     history: Annotated[list[dict[str, Any]], Field(alias="sensor-history", min_length=1, max_length=MAX_STEPS)]
-    seen: Annotated[list[Square] | None, Field(alias="wumpus-locations")] = None
+    seen: Annotated[Any, Field(alias="wumpus-locations")] = None
 
 
 @dataclass
@@ -191,13 +191,7 @@ def _read_2022(document: Any) -> tuple[list[_Reading], int]:
     _leave_out(percept.model_extra or ())
     if len(set(percept.places.values())) < len(percept.places):
         raise InputError("sensor-locations: two microphones are on one square")
-    seen, count = percept.seen, len(percept.history)
-    if seen is not None and len(seen) > count:
-        _warn_once("There are more wumpus-locations than readings; taking the last one to be where the Wumpus is now")
-        seen = seen[-count:]
-    elif seen is not None and len(seen) < count:
-        _warn_once("There are fewer wumpus-locations than readings, so their steps are not known; ignoring them")
-        seen = None
+    seen = None if percept.seen is None else _locations(percept.seen, len(percept.history))
     for index, reports in enumerate(percept.history):
         reading = _Reading({}, seen[index] if seen else None)
         for name, report in reports.items():
@@ -209,9 +203,22 @@ def _read_2022(document: Any) -> tuple[list[_Reading], int]:
     return steps, percept.time + 1
 
 
+def _locations(given: Any, count: int) -> list[Point | None] | None:
+    """Where the Wumpus was seen in each of `count` steps, or None if the list does not tell."""
+    if not isinstance(given, list | tuple) or len(given) < count:
+        _warn_once("There are fewer wumpus-locations than readings, so their steps are not known; ignoring them")
+        return None
+    if len(given) > count:
+        _warn_once("There are more wumpus-locations than readings; taking the last one to be where the Wumpus is now")
+    squares = [_square(each) for each in given[-count:]]
+    if None in squares:
+        _warn_once("Ignoring the wumpus-locations that are not squares")
+    return squares
+
+
 def _square(value: Any) -> Point | None:
     try:
-        return as_square(value)
+        return as_square([value["x"], value["y"]] if isinstance(value, dict) and value.keys() == {"x", "y"} else value)
     except ValueError:
         return None
 
