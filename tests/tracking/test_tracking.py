@@ -5,20 +5,18 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from office import PLACES, PLAN, SENSORS, SURVEY, WALK, office
 from PIL import Image
 
-from trackdown import Grid, InputError, tracking
+from trackdown import InputError, tracking
 from trackdown.tracking import LogFormat, Motion, Plan, Sensor, Site, demo, track
 
-PLAN = Plan(Grid.from_text(demo.FLOOR), demo.CELL)
-SENSORS, SURVEY, WALK = demo.simulate()
 SHORT = WALK[WALK.time < 8].assign(time=lambda log: log.time + 1_700_000_000, rssi=lambda log: log.rssi + 0.5)
-PLACES = ["x", "y", "radius", "path_x", "path_y"]
 
 
 @pytest.fixture(scope="module")
 def site():
-    return tracking.fit(PLAN, SENSORS, SURVEY)
+    return office()
 
 
 @pytest.mark.parametrize(("live", "most"), [(False, 0.8), (True, 1.2)])
@@ -34,10 +32,8 @@ def test_a_simulated_walk(site, live, most):
 @pytest.mark.parametrize(("live", "most"), [(False, 0.85), (True, 1.4)])
 def test_the_real_office(shared_data, live, most):
     folder = shared_data("ble")
-    office = tracking.fit(Plan.load(folder / "floor.txt", 0.5), folder / "sensors.csv", folder / "survey.csv")
-    scores = [
-        each.attrs["score"] for each in tracking.track_many(office, sorted(folder.glob("walks/*.csv")), live=live)
-    ]
+    real = tracking.fit(Plan.load(folder / "floor.txt", 0.5), folder / "sensors.csv", folder / "survey.csv")
+    scores = [each.attrs["score"] for each in tracking.track_many(real, sorted(folder.glob("walks/*.csv")), live=live)]
     assert np.mean([each.mean_error for each in scores]) < most
     assert 0.85 < np.mean([each.within_radius for each in scores]) < 0.95
 
@@ -182,7 +178,7 @@ def test_logs_as_people_save_them(site, tmp_path, name):
         ("01/02/2024 10:00,rx1,-60", "line 2, time: .* day or month first"),
         ("2024-02-30 10:00,rx1,-60", "line 2, time: .* not a time"),
         ("2024-02-03 10:00Z,rx1,-60\n2024-02-03 10:01,rx1,-60", "line 3, time: .* time zone"),
-        ("23:59:59,rx1,-60\n00:00:01,rx1,-60", "line 3, time: .* next day"),
+        ("21:59:59,rx1,-60\n06:00:01,rx1,-60", "line 3, time: .* another day"),
         ("0,rx1,-60\n1700000000,rx1,-60", "the times span"),
         ("05:01,rx1,-60", "a time such as '05:01' could end in seconds or in minutes"),
         ("Mon 04/03/2024 14:05:01,rx1,-60", "line 2, time: .* day or month first"),

@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 from trackdown.cli.options import AsJson, point
-from trackdown.cli.track_options import Columns, DayFirst, SkipUnknown, Speed, Step, TimeUnit, log_format
+from trackdown.cli.track_options import (
+    Columns,
+    DayFirst,
+    Ignore,
+    NotHeard,
+    SkipUnknown,
+    Speed,
+    Step,
+    TimeUnit,
+    log_format,
+)
 
 _UNITS = {"signal": " dB", "range": " m", "fix": " m", "proximity": ""}
 
@@ -32,6 +42,8 @@ def fit(
     time_unit: TimeUnit = None,
     day_first: DayFirst = None,
     skip_unknown: SkipUnknown = False,
+    ignore: Ignore = None,
+    not_heard: NotHeard = None,
     as_json: AsJson = False,
 ) -> None:
     """Build a site from a floor plan, its sensors and a survey."""
@@ -42,9 +54,11 @@ def fit(
     from trackdown.core.files import check_outputs
 
     check_outputs([output], [floor, sensors, survey, log])
-    form = log_format(columns, time_unit, day_first, skip_unknown)
+    form = log_format(columns, time_unit, day_first, skip_unknown, ignore, not_heard)
     plan = tracking.Plan.load(floor, cell, origin=point(origin, "--origin", float), pixel=pixel)
-    timeless = replace(form, columns={role: name for role, name in form.columns.items() if role != "time" or not log})
+    # With a log, these are the names of its columns, which the survey need not have.
+    of_the_log = ("time", "date", "target") if log else ()
+    timeless = replace(form, columns={role: name for role, name in form.columns.items() if role not in of_the_log})
     with terminal.showing_progress() as progress:
         progress("Fitting", 0, 1)
         site = tracking.fit(plan, sensors, survey, height=height, form=timeless).moving(speed=speed, heading=heading)

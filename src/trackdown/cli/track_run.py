@@ -1,15 +1,25 @@
 """``trackdown track run``."""
 
 import sys
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 import typer
 
 from trackdown.cli.options import AsJson, Scheduler
-from trackdown.cli.track_options import Columns, DayFirst, SkipUnknown, Speed, Step, TimeUnit, log_format
+from trackdown.cli.track_options import (
+    Columns,
+    DayFirst,
+    Ignore,
+    NotHeard,
+    SkipUnknown,
+    Speed,
+    Step,
+    TimeUnit,
+    log_format,
+)
 from trackdown.core.errors import InputError
 
 
@@ -31,6 +41,8 @@ def run(
     time_unit: TimeUnit = None,
     day_first: DayFirst = None,
     skip_unknown: SkipUnknown = False,
+    ignore: Ignore = None,
+    not_heard: NotHeard = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
@@ -51,9 +63,14 @@ def run(
         output.mkdir()
     check_outputs([*outputs, draw], [site_file, *logs])
     site = tracking.Site.load(site_file).moving(speed=speed, step=step)
-    options: dict[str, Any] = {"forecast": forecast, "form": log_format(columns, time_unit, day_first, skip_unknown)}
+    options: dict[str, Any] = {
+        "forecast": forecast,
+        "form": log_format(columns, time_unit, day_first, skip_unknown, ignore, not_heard),
+    }
     if streaming:
-        _write(tracking.follow(site, sys.stdin.buffer, **options), output)  # type: ignore[arg-type]
+        count = _write_live(_from_standard_input(site, options), output)
+        if as_json:
+            terminal.print_json({"log": "-", "rows": count})
         return
     summaries: list[dict[str, Any]] = []
     with executor_at(scheduler) as executor, terminal.showing_progress() as progress:
@@ -63,13 +80,13 @@ def run(
         )
         for log, target, track in zip(logs, outputs, tracks, strict=True):
             if target:
-                _write([track], target)
+                _write(track, target)
             if several:
                 progress("Tracking", len(summaries) + 1, len(logs))
             score = track.attrs["score"]
             summaries.append({"log": str(log), "rows": len(track)} | (score.figures() if score else {}))
     if output is None:
-        _write([track], None)
+        _write(track, None)
     if draw:
         from trackdown import plot
 
@@ -86,20 +103,48 @@ def run(
         (terminal.out if output else terminal.err).print(line, soft_wrap=True)
 
 
-def _write(frames: Iterable[Any], path: Path | None) -> None:
-    from trackdown.core.files import as_cell, replacing
+def _write(track: Any, path: Path | None) -> None:
+    from trackdown.core.files import replacing
 
     with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
-        try:
-            for number, frame in enumerate(frames):
-                rows = frame.round(dict.fromkeys(frame.columns[1:], 3))
-                if "target" in rows:
-                    rows["target"] = rows["target"].map(as_cell)
-                if rows["time"].dtype.kind == "M":
-                    rows["time"] = [each.isoformat(timespec="milliseconds") for each in rows["time"]]
-                file.write(rows.to_csv(index=False, header=not number, lineterminator="\n").encode())
+        file.write(_as_csv(track, header=True))
+        file.flush()
+
+
+def _from_standard_input(site: Any, options: dict[str, Any]) -> Iterator[Any]:
+    from trackdown.core.files import blaming
+    from trackdown.tracking import follow
+
+    with blaming("standard input"):
+        yield from follow(site, sys.stdin.buffer, **options)
+
+
+def _write_live(frames: Iterable[Any], path: Path | None) -> int:
+    """Write rows where they will stay, as soon as they come. Returns how many there were."""
+    count = 0
+    # Ctrl-C is how a stream is ended.
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        file: BinaryIO | None = None if path else sys.stdout.buffer
+        for frame in frames:
+            try:
+                # Not before the first row, so that a stream that is refused leaves an older file alone.
+                file = file or stack.enter_context(Path(path or "").open("wb"))
+                file.write(_as_csv(frame, header=not count))
                 file.flush()
-        except KeyboardInterrupt:
-            # Ctrl-C is how a stream is ended, and what it has given is kept.
-            if isinstance(frames, list):
-                raise
+            except OSError as error:
+                if path is None:
+                    raise
+                raise InputError(f"{path}: cannot be written ({error.strerror})") from None
+            count += len(frame)
+    return count
+
+
+def _as_csv(frame: Any, *, header: bool) -> bytes:
+    from trackdown.core.files import as_cell
+
+    rows = frame.round(dict.fromkeys(frame.columns[1:], 3))
+    if "target" in rows:
+        rows["target"] = rows["target"].map(as_cell)
+    if rows["time"].dtype.kind == "M":
+        rows["time"] = [each.isoformat(timespec="milliseconds") for each in rows["time"]]
+    return str(rows.to_csv(index=False, header=header, lineterminator="\n")).encode()

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from trackdown.core.arrays import Array
+from trackdown.core.errors import InputError
 from trackdown.core.progress import Progress, silent
 from trackdown.plot.style import WALL, canvas, colours, literal, side_legend
 
@@ -22,6 +23,7 @@ _MOST_FRAMES = 150
 
 def track_on_plan(site: "Site", track: Any, *, ax: Axes | None = None) -> Axes:
     """Each target's positions with some of their 90% circles, and the true ones if the log had them."""
+    track = _checked(track)
     ax = _plan(site, track, canvas(ax, *_size(site)))
     for name, rows, colour in _targets(track):
         explains = "target" not in track
@@ -40,6 +42,8 @@ def track_on_plan(site: "Site", track: Any, *, ax: Axes | None = None) -> Axes:
 
 def track_frames(site: "Site", track: Any, *, progress: Progress = silent) -> Iterator[Array]:
     """Up to 150 pictures of the track as it unfolds, for `save_gif`."""
+    track = _checked(track)
+    track = track.assign(moment=_moments(track))
     figure = Figure(_size(site), dpi=80, layout="compressed")
     surface = FigureCanvasAgg(figure)
     ax = _plan(site, track, figure.subplots())
@@ -53,17 +57,17 @@ def track_frames(site: "Site", track: Any, *, progress: Progress = silent) -> It
         for circle in circles.values():
             ax.add_patch(circle)
     side_legend(ax)
-    times = track["time"].drop_duplicates().sort_values()
+    times = track.drop_duplicates("moment").sort_values("moment")
     times = times.iloc[np.unique(np.linspace(0, len(times) - 1, _MOST_FRAMES).astype(int))]
     title = ax.set_title(" ", loc="left")
     moving = [title, *(artist for _, line, circles in drawn for artist in (*circles.values(), line))]
     surface.draw()
     # Only what moves is drawn again, since the plan is most of the work.
     ground = surface.copy_from_bbox(figure.bbox)
-    for number, time in enumerate(times):
+    for number, (time, moment) in enumerate(zip(times["time"], times["moment"], strict=True)):
         progress("Drawing", number, len(times))
         for rows, line, circles in drawn:
-            if len(past := rows[rows["time"] <= time]):
+            if len(past := rows[rows["moment"] <= moment]):
                 line.set_data(past["x"], past["y"])
                 for kind, circle in circles.items():
                     x, y, radius = (past[kind + column].iloc[-1] for column in ("x", "y", "radius"))
@@ -73,6 +77,22 @@ def track_frames(site: "Site", track: Any, *, progress: Progress = silent) -> It
         for artist in moving:
             ax.draw_artist(artist)
         yield np.array(surface.buffer_rgba())[..., :3]
+
+
+def _checked(track: Any) -> Any:
+    if not hasattr(track, "iloc") or not {"time", "x", "y", "radius"} <= set(track) or not len(track):
+        raise InputError("a track is a data frame with rows of time, x, y and radius, such as `tracking.track` returns")
+    return track
+
+
+def _moments(track: Any) -> Any:
+    """Times that can be compared. Times of day are text, and may run on past midnight."""
+    if track["time"].dtype.kind != "O" or not track["time"].astype(str).str.match(r"\d\d:\d\d:").all():
+        return track["time"]
+    import pandas as pd
+
+    seconds = pd.to_timedelta(track["time"]).dt.total_seconds().to_numpy()
+    return np.unwrap(seconds, period=86_400)
 
 
 def _size(site: "Site") -> tuple[float, float]:

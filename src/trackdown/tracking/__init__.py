@@ -5,8 +5,8 @@ from trackdown.core.extras import needs_extra
 with needs_extra("track"):
     import pandas  # noqa: F401
 
+from trackdown.tracking.columns import LogFormat
 from trackdown.tracking.fitting import fit, fit_motion
-from trackdown.tracking.logs import LogFormat
 from trackdown.tracking.motion import Motion
 from trackdown.tracking.plan import Plan
 from trackdown.tracking.scoring import Score

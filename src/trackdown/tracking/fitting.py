@@ -12,28 +12,21 @@ from scipy.spatial import KDTree
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
 from trackdown.core.progress import Progress, silent
-from trackdown.core.tables import Table
+from trackdown.core.tables import TableSource
 from trackdown.hmm import HMM
 from trackdown.tracking import logs
 from trackdown.tracking.clock import tick_count
+from trackdown.tracking.columns import LogFormat
 from trackdown.tracking.likelihoods import Laws
-from trackdown.tracking.logs import LogFormat, Readings
 from trackdown.tracking.motion import MAX_STEP, Motion
 from trackdown.tracking.plan import Plan
+from trackdown.tracking.readings import Readings
+from trackdown.tracking.sensor_tables import read_sensors
 from trackdown.tracking.signal_maps import Surveyed, fit_signals, gather
-from trackdown.tracking.site import MAX_SENSORS, Sensor, Site
+from trackdown.tracking.site import Sensor, Site
 from trackdown.tracking.smoothing import tick_model
-from trackdown.tracking.units import metres
 
 _log = logging.getLogger(__name__)
-_LAWS = "power", "exponent", "bias", "reach", "noise"
-_COLUMNS = {
-    "sensor": [*logs.SENSOR_NAMES, "name", "id"],
-    "kind": ["kind", "type"],
-    **{name: [name, f"{name} m", f"{name} db", f"{name} dbm"] for name in ("x", "y", *_LAWS)},
-    "z": ["z", "z m", "height"],
-}
-_KINDS = {"rssi": "signal", "distance": "range", "position": "fix", "gps": "fix", "detection": "proximity"}
 _LEAST_POINTS = 3
 # Between the points of a survey its map is a guess, and errs by about this share of their spacing.
 _BLUR = 0.21
@@ -42,8 +35,8 @@ _MAD = 1.4826
 
 def fit(
     plan: Plan,
-    sensors: Any,
-    survey: Any = None,
+    sensors: TableSource,
+    survey: TableSource | None = None,
     *,
     height: float | None = None,
     motion: Motion | None = None,
@@ -54,25 +47,24 @@ def fit(
     Parameters
     ----------
     sensors
-        A data frame or CSV path with the columns `sensor`, `x`, `y`; or a list of `Sensor`. A column `kind`, and
-        columns for a law's numbers, state the laws that no survey gives.
+        A table, in any form that `track` takes, with the columns `sensor`, `x`, `y`; or a list of `Sensor`.
+        A column `kind`, and columns for a law's numbers, state the laws that no survey gives.
     survey
         Readings, as in a log, with the true `x` and `y` of each. They need no times.
     height
         Of the target, on the scale of the sensors' `z`. Without it, `z` is ignored.
     """
+    if not isinstance(plan, Plan):
+        raise InputError(f"the plan must be a Plan, such as `Plan.load` gives, not {type(plan).__name__}")
     form = form or LogFormat()
-    table = None if survey is None else logs.open_table(survey, form, ["x", "y"])
+    table = None if survey is None else logs.open_table(survey, form, "x", "y")
     usual = "range" if table and "range" in table and "signal" not in table else "signal"
-    stated = list(sensors) if isinstance(sensors, list | tuple) else _read_sensors(sensors, usual, height)
+    stated = read_sensors(sensors, usual, height, form)
     _check_places(plan, stated)
     if table is None:
         return Site(plan, tuple(stated), motion or Motion())
     with logs.naming(survey):
-        table.numbers("x"), table.numbers("y")
-        table = replace(table, frame=table.frame.drop(columns=["time", "date"], errors="ignore"))
-        if not len(table) or not len(readings := logs.from_table(table, stated, form).readings):
-            raise InputError("holds no readings")
+        readings = logs.read_survey(table, stated, form)
         left, right, top, bottom = plan.extent
         x, y = readings.truth.T
         if (outside := np.mean((x < left) | (x > right) | (y < top) | (y > bottom))) > 0.25:
@@ -89,38 +81,6 @@ def _check_places(plan: Plan, sensors: Sequence[Sensor]) -> None:
     for each in sensors:
         if each.kind != "fix" and max(left - each.x, each.x - right, top - each.y, each.y - bottom) > reach:
             _log.warning("Sensor %r lies far outside the plan; check its unit, the cell size and the origin", each.name)
-
-
-def _read_sensors(data: Any, usual_kind: str, height: float | None) -> list[Sensor]:
-    table = Table.of(data, _COLUMNS, ["sensor", "x", "y"], text=["sensor", "kind"])
-    with logs.naming(data):
-        if len(table) > MAX_SENSORS:
-            raise InputError(f"lists {len(table):,} sensors, and the limit is {MAX_SENSORS:,}")
-        if ignored := [name for name in table.frame if name not in _COLUMNS and table.frame[name].notna().any()]:
-            _log.warning("The sensors' columns %s are not used; a law's are %s", ", ".join(ignored), ", ".join(_LAWS))
-        codes, names = table.names("sensor")
-        plain = table.frame["sensor"].astype(str).str.strip(" :").str.casefold()
-        table.refuse(plain.duplicated().to_numpy(), "sensor", "is listed twice")
-        summaries = plain.isin(["total", "totals", "grand total", "subtotal", "sum", "average", "mean"]).to_numpy()
-        table.refuse(summaries, "sensor", "looks like a spreadsheet's summary; delete the row, or rename the sensor")
-        kinds: Any = np.full(len(table), usual_kind, object)
-        if "kind" in table:
-            which, words = table.names("kind", gaps=True)
-            kinds = np.array([*(_KINDS.get(word.lower(), word.lower()) for word in words), usual_kind])[which]
-            table.refuse(~np.isin(kinds, list(_KINDS.values())), "kind", "is not signal, range, fix or proximity")
-        columns = {name: metres(table, name) for name in ("x", "y", "bias", "reach", "noise") if name in table}
-        columns |= {name: table.numbers(name, gaps=True) for name in ("power", "exponent") if name in table}
-        for axis in "xy":
-            table.refuse(np.isnan(columns[axis]) & (kinds != "fix"), axis, "is not a number")
-        if height is not None and "z" in table:
-            columns["above"] = metres(table, "z") - height
-        given: list[Any] = [
-            {name: float(cells[row]) for name, cells in columns.items() if cells[row] == cells[row]}
-            for row in range(len(table))
-        ]
-        return [
-            Sensor(names[code], kind=kind, **numbers) for code, kind, numbers in zip(codes, kinds, given, strict=True)
-        ]
 
 
 def _from_survey(plan: Plan, stated: Sequence[Sensor], readings: Readings, motion: Motion) -> Site:
@@ -210,17 +170,17 @@ def _fit_proximity(sensor: Sensor, readings: Readings) -> tuple[Sensor, Floats, 
 _FITTERS = {"range": _fit_range, "fix": _fit_fix, "proximity": _fit_proximity}
 
 
-def fit_motion(site: Site, log: Any, *, form: LogFormat | None = None, progress: Progress = silent) -> Site:
+def fit_motion(site: Site, log: TableSource, *, form: LogFormat | None = None, progress: Progress = silent) -> Site:
     """The site with the speed under which a log's readings are likeliest, and a step that suits their rate.
 
     It tries a quarter to four times the present speed, on the first 2,000 steps of each target. True positions
     play no part.
     """
-    targets = [readings for _, readings in logs.read_log(log, site.sensors, form or LogFormat()).by_target()]
+    laws = Laws(site)
+    targets = [readings for _, readings in logs.read_log(log, laws, form or LogFormat()).by_target()]
     for each in targets:
         tick_count(each.times[-1] - each.times[0], site.motion.timing(site.plan)[0] * 1e6)
     speeds = site.motion.speed * 2 ** np.arange(-2, 2.1, 0.5)
-    laws = Laws(site)
     span = 2000e6 * site.motion.timing(site.plan)[0]
     tick = site.plan.cell / speeds[-1]
 

@@ -1,14 +1,15 @@
 """From readings to a likelihood for each cell."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
-from trackdown.core.threads import spans
 from trackdown.hmm import Emission, Evidence
-from trackdown.tracking.logs import Readings
+from trackdown.tracking.readings import Readings
 from trackdown.tracking.site import Site
 
 # Student's t with these degrees of freedom, and flat beyond so many scales: an absurd reading says nothing.
@@ -24,11 +25,14 @@ class Laws:
     """A site's sensors as tables over its cells."""
 
     def __init__(self, site: Site) -> None:
+        if not isinstance(site, Site):
+            raise InputError(f"the site must be a Site, from `fit` or `Site.load`, not {type(site).__name__}")
         plan, sensors = site.plan, site.sensors
+        self.site = site
         self.n_cells = plan.grid.n_cells
         self._origin = plan.origin
-        self._kinds = np.array([sensor.kind for sensor in sensors])
-        self._expected = np.array([sensor.expected(plan) for sensor in sensors], np.float32)
+        self.kinds = np.array([sensor.kind for sensor in sensors])
+        self.expected = np.array([sensor.expected(plan) for sensor in sensors], np.float32)
         self._x, self._y = (plan.centres - plan.origin).T.astype(np.float32, order="C")
         # A target is anywhere within its cell, which a sharp sensor would notice.
         spreads = np.array([np.hypot(each.spread, 0.3 * plan.cell * (each.kind != "signal")) for each in sensors])
@@ -49,11 +53,11 @@ class Laws:
 
     def check(self, readings: Readings) -> None:
         """Refuse a log in which most readings are absurd for every cell: its track would be a guess."""
-        kinds = self._kinds[readings.sensors]
+        kinds = self.kinds[readings.sensors]
         which = readings.sensors
         tolerances = np.sqrt(self._caps[:, 0])
-        highest = self._expected.max(axis=1) + tolerances / self._over[:, 0]
-        lowest = self._expected.min(axis=1) - tolerances / self._under[:, 0]
+        highest = self.expected.max(axis=1) + tolerances / self._over[:, 0]
+        lowest = self.expected.min(axis=1) - tolerances / self._under[:, 0]
         absurd = ((readings.values > highest[which]) | (readings.values < lowest[which])) & (kinds != "proximity")
         if (fixes := kinds == "fix").any():
             x, y = readings.values[fixes] - self._origin[0], readings.second_values[fixes] - self._origin[1]
@@ -70,7 +74,7 @@ class Laws:
         """The log-likelihood of each cell for each tick ``bounds[k]:bounds[k + 1]`` of the readings; the best is 0."""
         totals = np.zeros((len(bounds) - 1, self.n_cells), np.float32)
         owners = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-        for span in spans(len(owners), max(1, 2**18 // self.n_cells)):
+        for span in _whole_ticks(bounds - bounds[0], max(1, 2**18 // self.n_cells)):
             part = slice(bounds[0] + span.start, bounds[0] + span.stop)
             ticks = owners[span]
             adder = sparse.csr_array((weights[part].astype(np.float32), (ticks - ticks[0], np.arange(len(ticks)))))
@@ -80,8 +84,8 @@ class Laws:
     def _each(self, readings: Readings) -> Array:
         which = readings.sensors
         values = readings.values.clip(-1e9, 1e9)[:, None]
-        fixes, detections = (self._kinds[which] == kind for kind in ("fix", "proximity"))
-        errors = values.astype(np.float32) - self._expected[which]
+        fixes, detections = (self.kinds[which] == kind for kind in ("fix", "proximity"))
+        errors = values.astype(np.float32) - self.expected[which]
         if fixes.any():
             x = values[fixes] - self._origin[0]
             y = readings.second_values[fixes, None].clip(-1e9, 1e9) - self._origin[1]
@@ -91,9 +95,19 @@ class Laws:
         errors += 1
         logs: Array = np.log(errors, out=errors)
         logs *= np.float32(-(TAILS + 1 + fixes[:, None]) / 2)
-        chances = _FALSE_ALARMS + (1 - _FALSE_ALARMS - _MISSES) * self._expected[which[detections]]
+        chances = _FALSE_ALARMS + (1 - _FALSE_ALARMS - _MISSES) * self.expected[which[detections]]
         logs[detections] = np.log(np.where(values[detections] > 0, chances, 1 - chances))
         return logs
+
+
+def _whole_ticks(bounds: Ints, size: int) -> Iterator[slice]:
+    """Spans of up to `size` readings. A tick is cut only by its own length, so it always adds up alike."""
+    start = 0
+    while start < bounds[-1]:
+        stop = bounds[np.searchsorted(bounds, start + size, "right") - 1]
+        stop = stop if stop > start else start + size
+        yield slice(start, stop)
+        start = stop
 
 
 class Ticks(Emission):

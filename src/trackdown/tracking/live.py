@@ -5,7 +5,7 @@ from copy import copy
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats
+from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.progress import Progress, silent
 from trackdown.core.threads import spans
@@ -13,7 +13,7 @@ from trackdown.grid import steps_from
 from trackdown.hmm import HMM, LogLikelihoods
 from trackdown.tracking.clock import tick_count
 from trackdown.tracking.likelihoods import Laws
-from trackdown.tracking.logs import Readings
+from trackdown.tracking.readings import Readings
 from trackdown.tracking.site import Site
 from trackdown.tracking.summary import by_cell, summarise
 
@@ -40,53 +40,75 @@ class Follower:
             )
         self._ahead = tick_count(forecast * 1e6, self._tick)
         self._heard = np.zeros((2, len(site.sensors)))
-        self._gathered = np.zeros(laws.n_cells)
+        self._open: list[Readings] = []
+        self._likelihoods = np.ones(len(start))
         self._origin: int | None = None
         self._closed, self._walker = 0, -1
 
-    def feed(self, readings: Readings, progress: Progress = silent) -> tuple[Array, Floats]:
-        """The rows that these readings show to be complete: their times, and x, y, radius, path and forecast."""
+    def feed(self, readings: Readings, progress: Progress = silent) -> tuple[Array, Floats, Ints]:
+        """The rows that these readings, in their order of arrival, show to be complete.
+
+        Returns their times; their x, y, radius, path and forecast; and which reading completed each.
+        """
         self._origin = int(readings.times[0]) if self._origin is None else self._origin
-        tick_count(readings.times[-1] - self._origin - self._closed * self._tick, self._tick)
-        ticks = np.maximum(np.ceil((readings.times - self._origin) / self._tick - 1e-9).astype(np.intp) - 1, 0)
-        if late := np.count_nonzero(ticks < self._closed):
+        due = np.maximum(np.ceil((readings.times - self._origin) / self._tick - 1e-9).astype(np.intp) - 1, 0)
+        ticks = np.maximum.accumulate(np.maximum(due, self._closed))
+        if late := np.count_nonzero(due < ticks):
             _log.warning("%d readings came after their step was written, and count for the present one", late)
-        ticks = np.maximum(ticks - self._closed, 0)
-        bounds = np.searchsorted(ticks, np.arange(ticks[-1] + 2))
+        # A tick is weighed only once it is whole, so that it cannot matter in what pieces it came.
+        rows, written = [], self._closed // self._ticks_a_row
+        if (still_open := np.searchsorted(ticks, ticks[-1])) or ticks[-1] > self._closed:
+            earlier = np.full(sum(map(len, self._open)), self._closed)
+            whole = Readings.join([*self._open, readings[:still_open]])
+            rows = self._weigh(whole, np.append(earlier, ticks[:still_open]), ticks[-1], progress)
+            self._open = []
+        self._open.append(readings[still_open:])
+        return *self._table(rows), np.searchsorted(ticks, (written + 1 + np.arange(len(rows))) * self._ticks_a_row)
+
+    def finish(self) -> tuple[Array, Floats]:
+        """The last row."""
+        readings = Readings.join(self._open)
+        end = (self._closed // self._ticks_a_row + 1) * self._ticks_a_row
+        return self._table(self._weigh(readings, np.full(len(readings), self._closed), end, silent))
+
+    def _weigh(self, readings: Readings, ticks: Ints, end: int, progress: Progress) -> list[Floats]:
+        """Close every tick before `end`."""
+        readings = readings[
+            np.lexsort((readings.second_values, readings.values, readings.sensors, readings.times, ticks))
+        ]
+        bounds = np.searchsorted(ticks, np.arange(self._closed, end + 1))
         weights = self._laws.weights(readings, self._heard)
         rows = []
         for span in spans(len(bounds) - 1, max(1, 2**20 // (self._laws.n_cells * (1 + self._ahead)))):
             progress("Following", span.start, len(bounds) - 1)
-            by_tick = self._laws.logs(readings, weights, bounds[span.start : span.stop + 1])
-            for tick, logs in enumerate(by_tick, span.start):
-                self._gathered += logs
-                rows += self._close() if tick < ticks[-1] else []
-        return self._table(rows)
+            for logs in self._laws.logs(readings, weights, bounds[span.start : span.stop + 1]):
+                rows += self._close(np.exp(logs, dtype=np.float64))
+        return rows
 
-    def finish(self) -> tuple[Array, Floats]:
-        """The last row."""
-        while not (rows := self._close()):
-            pass
-        return self._table(rows)
-
-    def _close(self) -> list[Floats]:
+    def _close(self, likelihoods: Floats) -> list[Floats]:
         site = self._site
-        likelihoods = np.exp(self._gathered - self._gathered.max())
         if self._closed:
             self._filter.predict()
-        self._filter.weigh(np.append(np.tile(likelihoods, (self._filter.model.n_states - 1) // len(likelihoods)), 1))
-        self._closed, self._gathered[:] = self._closed + 1, 0
+        self._likelihoods[:-1].reshape(-1, len(likelihoods))[:] = likelihoods
+        self._filter.weigh(self._likelihoods)
+        self._closed += 1
         if self._closed % self._ticks_a_row:
             return []
         beliefs = [self._filter.belief]
         if self._ahead:
             beliefs.append(self._far_ahead())
         now, *later = summarise(site, by_cell(site, np.array(beliefs)))
-        self._walk(site.plan.grid.cell(tuple(np.rint((now[:2] - site.plan.origin) / site.plan.cell).astype(int))))
+        x, y = (
+            round((place - first) / site.plan.cell)
+            for place, first in zip(now.tolist(), site.plan.origin, strict=False)
+        )
+        self._walk(site.plan.grid.cell((x, y)))
         return [np.concatenate([now, site.plan.centres[self._walker], *later])]
 
     def _walk(self, goal: int) -> None:
         self._walker = goal if self._walker < 0 else self._walker
+        if self._walker == goal:
+            return
         steps = steps_from(self._site.plan.grid, goal)
         for _ in range(self._ticks_a_row):
             options = [self._walker, *(cell for cell in self._site.plan.ahead[:, self._walker].tolist() if cell >= 0)]

@@ -7,16 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from trackdown.core import checks
+from trackdown.core import checks, inputs
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.extras import needs_extra
 from trackdown.core.files import PathLike, blaming
+from trackdown.core.labels import Labels
 from trackdown.grid import Grid, read_map
 
 MAX_CELLS = 100_000
 _MAX_PIXELS = 50_000_000
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".pgm", ".pbm", ".ppm", ".tif", ".tiff", ".webp")
+_AXES = Labels("coordinate", 2, "xy")
 # Clockwise from east.
 HEADINGS = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
 
@@ -30,9 +32,13 @@ class Plan:
     origin: tuple[float, float] = (0.0, 0.0)
 
     def __post_init__(self) -> None:
-        checks.positive(self.cell, "the cell size")
-        if checks.finite(self.origin, "origin").shape != (2,):
-            raise InputError("origin must be (x, y)")
+        object.__setattr__(self, "grid", Grid.of(self.grid))
+        if not 1e-9 <= checks.positive(self.cell, "the cell size") <= 1e9:
+            raise InputError(f"the cell size must be in metres, and {self.cell:g} cannot be")
+        origin = checks.finite(inputs.vector(self.origin, _AXES, "origin"), "origin")
+        if np.abs(origin).max() > 1e12 * self.cell:
+            raise InputError("the origin is so far out that the cells' centres cannot be told apart; check its unit")
+        object.__setattr__(self, "origin", tuple(origin.tolist()))
         if self.grid.n_cells > MAX_CELLS:
             raise InputError(
                 f"the plan has {self.grid.n_cells:,} open cells, and the limit is {MAX_CELLS:,}; "
@@ -57,7 +63,8 @@ class Plan:
             for axis, size in enumerate(is_open.shape):
                 firsts = np.unique(np.ceil(np.arange(0, size, cell / pixel) - 0.5).astype(np.intp).clip(0, size - 1))
                 is_open = np.logical_and.reduceat(is_open, firsts, axis)
-            return cls(Grid(is_open), cell, (origin[0] + (cell - pixel) / 2, origin[1] + (cell - pixel) / 2))
+            x, y = inputs.vector(origin, _AXES, "origin") + (cell - pixel) / 2
+            return cls(Grid(is_open), cell, (x, y))
 
     @cached_property
     def centres(self) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats
-from trackdown.tracking.logs import Readings
+from trackdown.tracking.readings import Readings
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Score:
 
 def compare(readings: Readings, times: Array, rows: Floats, *, live: bool) -> Floats:
     """Error, radius and truth at each reading: live from the row that closes its step, else between rows."""
-    known = readings[~np.isnan(readings.truth).any(axis=1)]
+    known = readings[np.flatnonzero(~np.isnan(readings.truth).any(axis=1))]
     if live:
         x, y, radius = rows[np.searchsorted(times[:-1], known.times), :3].T
     else:

@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.threads import spans
 from trackdown.tracking.likelihoods import TAILS
-from trackdown.tracking.logs import Readings
 from trackdown.tracking.plan import Plan
+from trackdown.tracking.readings import Readings
 from trackdown.tracking.site import Sensor
 
 _MAX_POINTS = 300
@@ -80,7 +80,8 @@ def fit_signals(plan: Plan, surveys: list[Surveyed]) -> list[tuple[Sensor, Float
         blocks = (plan.centres[span] for span in spans(len(plan.centres), 5000))
         shadows = np.concatenate([_covariance(cdist(block, each.points), length, strength) @ pull for block in blocks])
         held_out = each.levels - pull / precision.diagonal()
-        fitted.append((replace(each.sensor, power=power, exponent=exponent, shadows=shadows), each.levels, held_out))
+        sensor = replace(each.sensor, power=power, exponent=exponent, shadows=shadows, surveyed_on=plan)
+        fitted.append((sensor, each.levels, held_out))
 
     errors = np.concatenate(
         [each.values - held_out[each.where] for each, (_, _, held_out) in zip(surveys, fitted, strict=True)]

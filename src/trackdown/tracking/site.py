@@ -12,6 +12,7 @@ from trackdown.core import archive, checks
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike
+from trackdown.core.table_headers import folded
 from trackdown.grid import Grid
 from trackdown.hmm import Chain
 from trackdown.tracking.motion import Motion
@@ -19,6 +20,7 @@ from trackdown.tracking.plan import Plan
 
 Kind: TypeAlias = Literal["signal", "range", "fix", "proximity"]
 MAX_SENSORS = 2000
+_LARGEST = 1e12
 _FORMAT = "site", 1
 _USUAL_NOISE = {"signal": 6.0, "range": 0.5, "fix": 1.0}
 
@@ -42,6 +44,8 @@ class Sensor:
         Above 1, readings stray further below the law than above it, as fading makes them.
     lasting
         The share of the error's variance that stays the same from one reading to the next.
+    surveyed_on
+        The plan whose cells `shadows` are for. A site with another plan refuses the sensor.
     """
 
     name: str
@@ -57,18 +61,22 @@ class Sensor:
     skew: float = 1.0
     lasting: float = 0.0
     shadows: Floats | None = field(default=None, repr=False)
+    surveyed_on: Plan | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "name", str(self.name).strip())
         if self.kind not in get_args(Kind):
             raise InputError(f"sensor {self.name!r}: its kind must be one of {', '.join(get_args(Kind))}")
-        checks.finite(
-            [self.x, self.y, self.above, self.power or 0, self.exponent, self.bias],
-            f"sensor {self.name!r}: its numbers",
-        )
+        numbers = [self.x, self.y, self.above, self.power or 0, self.exponent, self.bias]
+        if np.abs(checks.finite(numbers, f"sensor {self.name!r}: its numbers")).max() > _LARGEST:
+            raise InputError(f"sensor {self.name!r}: its numbers must be within {_LARGEST:g} of zero; check their unit")
         checks.fraction(self.lasting, f"sensor {self.name!r}: lasting")
         for name in "reach", "noise", "skew":
-            if getattr(self, name) is not None:
-                checks.positive(getattr(self, name), f"sensor {self.name!r}: {name}")
+            value, subject = getattr(self, name), f"sensor {self.name!r}: {name}"
+            if value is not None and not 1 / _LARGEST <= checks.positive(value, subject) <= _LARGEST:
+                raise InputError(f"{subject} must be from {1 / _LARGEST:g} to {_LARGEST:g}, not {value:g}")
+        if self.shadows is not None:
+            object.__setattr__(self, "shadows", checks.finite(self.shadows, f"sensor {self.name!r}: shadows"))
 
     @property
     def spread(self) -> float:
@@ -82,6 +90,7 @@ class Sensor:
 
     def expected(self, plan: Plan) -> Floats:
         """On each cell: the likeliest reading, or for proximity the chance of a detection."""
+        self._check_plan(plan)
         distances = self.distances(plan.centres)
         if self.kind == "signal":
             levels = (self.power or 0) - 10 * self.exponent * np.log10(distances)
@@ -89,6 +98,13 @@ class Sensor:
         if self.kind == "proximity":
             return 0.5 + 0.5 * np.tanh(((self.reach or 0) - distances) / hypot(self.spread, plan.cell / 4) / 2)
         return self.bias + distances
+
+    def _check_plan(self, plan: Plan) -> None:
+        if self.shadows is None:
+            return
+        own = self.surveyed_on or plan
+        if self.shadows.shape != (plan.grid.n_cells,) or not (own is plan or np.array_equal(own.centres, plan.centres)):
+            raise InputError(f"sensor {self.name!r}: its shadows belong to another plan; fit the survey on this one")
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,19 +126,24 @@ class Site:
     report: tuple[dict[str, Any], ...] = ()
 
     def __post_init__(self) -> None:
-        names = Counter(sensor.name.casefold() for sensor in self.sensors)
+        object.__setattr__(self, "sensors", tuple(self.sensors))
+        kinds = [(self.plan, Plan), (self.motion, Motion), *((sensor, Sensor) for sensor in self.sensors)]
+        if not all(isinstance(part, kind) for part, kind in kinds):
+            raise InputError("a site is made of a Plan, Sensor objects and a Motion; `fit` makes one from tables")
+        if not 0 <= checks.finite(self.blur, "blur") <= _LARGEST:
+            raise InputError(f"blur must be a number of metres, not {self.blur!r}")
+        names = Counter(folded(sensor.name) for sensor in self.sensors)
         if not 0 < len(self.sensors) <= MAX_SENSORS:
             raise InputError(f"a site needs from 1 to {MAX_SENSORS} sensors")
         for sensor in self.sensors:
-            if names[sensor.name.casefold()] > 1:
+            if names[folded(sensor.name)] > 1:
                 raise InputError(f"two sensors are called {sensor.name!r}")
             needed = {"signal": "power", "proximity": "reach"}.get(sensor.kind)
             if needed and getattr(sensor, needed) is None:
                 raise InputError(
                     f"sensor {sensor.name!r} has no law: survey it, or give its {needed} in the table of sensors"
                 )
-            if sensor.shadows is not None and sensor.shadows.shape != (self.plan.grid.n_cells,):
-                raise InputError(f"sensor {sensor.name!r}: its shadows belong to another plan")
+            sensor._check_plan(self.plan)
 
     def moving(self, **changes: Any) -> "Site":
         """The same site with another `speed`, `step` or `heading`. Those that are None stay."""
@@ -141,7 +162,9 @@ class Site:
     def save(self, path: PathLike) -> None:
         """Write one versioned file that holds everything, and no pickle."""
         plan = {"is_open": self.plan.grid.is_open, "cell": self.plan.cell, "origin": tuple(self.plan.origin)}
-        sensors = tuple(map(asdict, self.sensors))
+        sensors = tuple(
+            {key: value for key, value in vars(each).items() if key != "surveyed_on"} for each in self.sensors
+        )
         motion = asdict(self.motion)
         archive.save(
             path,
@@ -155,7 +178,7 @@ class Site:
 
         def build(plan: Any, sensors: Any, motion: Any, **rest: Any) -> "Site":
             floor = Plan(Grid(plan.pop("is_open")), **plan)
-            return cls(floor, tuple(Sensor(**each) for each in sensors), Motion(**motion), **rest)
+            return cls(floor, tuple(Sensor(**each, surveyed_on=floor) for each in sensors), Motion(**motion), **rest)
 
         return archive.load(path, *_FORMAT, build)
 

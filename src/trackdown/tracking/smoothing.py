@@ -8,7 +8,7 @@ from trackdown.core.threads import side_by_side
 from trackdown.hmm import HMM, smooth_in_pieces, viterbi_in_pieces
 from trackdown.tracking.clock import tick_count
 from trackdown.tracking.likelihoods import Laws, Ticks
-from trackdown.tracking.logs import Readings
+from trackdown.tracking.readings import Readings
 from trackdown.tracking.site import Site
 from trackdown.tracking.summary import by_cell, summarise
 

@@ -1,7 +1,7 @@
 """From logs to tracks, as data frames."""
 
-import io
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any
@@ -12,22 +12,25 @@ import pandas as pd
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
 from trackdown.core.progress import Progress, silent
-from trackdown.core.tables import folded
+from trackdown.core.tables import TableSource
 from trackdown.core.threads import parallel_map
-from trackdown.tracking.clock import Clock
+from trackdown.tracking.clock import Clock, tick_count
+from trackdown.tracking.columns import LogFormat
 from trackdown.tracking.likelihoods import Laws
 from trackdown.tracking.live import Follower
-from trackdown.tracking.logs import LogFormat, naming, read_log, stream_log
+from trackdown.tracking.logs import naming, read_log
+from trackdown.tracking.readings import Readings
 from trackdown.tracking.scoring import Score, compare
 from trackdown.tracking.site import Site
 from trackdown.tracking.smoothing import smooth
+from trackdown.tracking.streams import LogStream
 
 _COLUMNS = "x", "y", "radius", "path_x", "path_y", "forecast_x", "forecast_y", "forecast_radius"
 
 
 def track(
     site: Site,
-    log: Any,
+    log: TableSource,
     *,
     live: bool = False,
     forecast: float = 0.0,
@@ -43,63 +46,86 @@ def track(
     Parameters
     ----------
     log
-        A data frame, or the path of a CSV file.
+        The path of a CSV file, an open file, a data frame, a mapping of columns, a list of records, a structured
+        array, or rows below a row of names. Columns are found by name.
     live
         Let each row use only the past. By default it uses the whole log.
     forecast
         Seconds to look ahead. Live, each row gains `forecast_x`, `forecast_y` and `forecast_radius`.
         Otherwise the track goes on past the log, in rows where `forecast` is true.
     """
-    read = read_log(log, site.sensors, form or LogFormat())
+    _check_forecast(forecast)
     laws = Laws(site)
+    read = read_log(log, laws, form or LogFormat(), live=live)
     frames = []
     compared = []
-    _check_forecast(forecast)
-    with naming(log):
-        laws.check(read.readings)
     for name, readings in read.by_target():
         with naming(log):
             if live:
-                follower = Follower(site, laws, forecast)
-                times, rows = map(
-                    np.concatenate, zip(follower.feed(readings, progress), follower.finish(), strict=True)
-                )
+                times, rows = _as_if_live(site, laws, readings, forecast, progress)
             else:
                 times, rows = smooth(site, laws, readings, forecast, progress)
         frames.append(_frame(read.clock, name, times, rows))
         if forecast and not live:
             frames[-1]["forecast"] = times > readings.times[-1]
         compared.append(compare(readings, times, rows, live=live))
-    result = pd.concat(frames, ignore_index=True)
+    result = pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
     result.attrs["score"] = Score.of(compared)
     return result
 
 
-def track_many(site: Site, logs: Iterable[Any], *, executor: Executor | None = None, **options: Any) -> Iterator[Any]:
+def _as_if_live(
+    site: Site, laws: Laws, readings: Readings, forecast: float, progress: Progress
+) -> tuple[Array, Floats]:
+    step, ticks_a_row = site.motion.timing(site.plan)
+    tick_count(readings.times[-1] - readings.times[0], step * 1e6 / ticks_a_row)
+    follower = Follower(site, laws, forecast)
+    times, rows, _ = follower.feed(readings, progress)
+    last_time, last_row = follower.finish()
+    return np.concatenate([times, last_time]), np.concatenate([rows, last_row])
+
+
+def track_many(
+    site: Site, logs: Iterable[TableSource], *, executor: Executor | None = None, **options: Any
+) -> Iterator[Any]:
     """`track` of each log, in order: on threads, or on an `executor`, whose workers must see the files."""
+    if isinstance(logs, str | os.PathLike | Mapping | pd.DataFrame):
+        raise InputError("track_many takes a list of logs; for one log, use track")
     return parallel_map(partial(track, site, **options), logs, executor)
 
 
-def follow(
-    site: Site, stream: io.BufferedIOBase, *, forecast: float = 0.0, form: LogFormat | None = None
-) -> Iterator[Any]:
-    """Live rows for a CSV log that is still being written. A row comes when a later reading of its target does."""
+def follow(site: Site, stream: TableSource, *, forecast: float = 0.0, form: LogFormat | None = None) -> Iterator[Any]:
+    """Live rows, in data frames, for a log that is still being written.
+
+    A row comes when a later reading of its target does. A bad line, or one whose time is far from those round it,
+    is logged as a warning and skipped. The rows do not depend on how the log is cut into chunks.
+
+    Parameters
+    ----------
+    stream
+        CSV from an open file or pipe, as text or bytes; an iterator of records or of tables; or any log that
+        `track` takes.
+    """
     _check_forecast(forecast)
-    laws, clock = Laws(site), Clock("s")
+    laws, clock = Laws(site), Clock("number")
     followers: dict[str | None, Follower] = {}
-    spellings: dict[str, str] = {}
-    for arrived in stream_log(stream, site.sensors, form or LogFormat()):
-        clock = arrived.clock
-        if not followers:  # Later on, a target may have left the plan for a while.
-            laws.check(arrived.readings)
-        for name, readings in arrived.by_target():
-            name = name and spellings.setdefault(folded(name), name)
-            follower = followers[name] = followers.get(name) or Follower(site, laws, forecast)
-            yield _frame(clock, name, *follower.feed(readings))
-    if not followers:
-        raise InputError("the stream held no readings")
-    for name, follower in followers.items():
-        yield _frame(clock, name, *follower.finish())
+    with naming(stream):
+        for arrived in LogStream(stream, laws, form or LogFormat()):
+            clock, readings = arrived.clock, arrived.readings
+            frames, completed_by = [], []
+            for target in np.unique(readings.targets):
+                name, own = arrived.target_names[target], np.flatnonzero(readings.targets == target)
+                follower = followers[name] = followers.get(name) or Follower(site, laws, forecast)
+                times, rows, completing = follower.feed(readings[own])
+                if len(times):
+                    frames.append(_frame(clock, name, times, rows))
+                    completed_by.append(own[completing])
+            if len(frames) > 1:
+                order = np.argsort(np.concatenate(completed_by), kind="stable")
+                frames = [pd.concat(frames).iloc[order].reset_index(drop=True)]
+            yield from frames
+    for name in sorted(followers, key=lambda name: name or ""):
+        yield _frame(clock, name, *followers[name].finish())
 
 
 def _check_forecast(forecast: float) -> None:

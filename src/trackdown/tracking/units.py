@@ -39,10 +39,20 @@ def time_unit(table: Table) -> str | None:
 
 def metres(table: Table, column: str) -> Floats:
     """A column of lengths, in metres. Blank cells are NaN."""
+    return length_unit(table, column) * table.numbers(column, gaps=True)
+
+
+def is_other_length(word: str) -> bool:
+    """Whether a word is a unit of length, and not the metre."""
+    return any(re.fullmatch(pattern, word.casefold()) for unit, pattern in _LENGTH_WORDS.items() if unit != "m")
+
+
+def length_unit(table: Table, column: str) -> float:
+    """The metres in the unit that a column's header names."""
     unit = _named(table, column, _LENGTH_WORDS) or "m"
     if unit not in _METRES:
         raise InputError(f"the column {table.written[column].strip()!r} must be a length, such as metres")
-    return table.numbers(column, gaps=True) * _METRES[unit]
+    return _METRES[unit]
 
 
 def _named(table: Table, column: str, spellings: Mapping[str, str]) -> str | None:

@@ -1,0 +1,107 @@
+"""What the columns of logs and surveys are called, and what a user can say about them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+
+from trackdown.core.errors import InputError
+from trackdown.core.table_headers import Aliases, folded, plain_name
+from trackdown.core.tables import Table
+from trackdown.tracking.site import Sensor
+from trackdown.tracking.units import MICROSECONDS
+
+_RECEIVERS = "sensor", "receiver", "anchor", "gateway", "station", "reader"
+SENSOR_NAMES = ["sensor", "sensor id", "sensor name", *_RECEIVERS[1:], *(f"{name} id" for name in _RECEIVERS[1:])]
+_TAGS = "beacon", "device", "animal", "robot"
+_TIMES_WITH_UNITS = [f"{name} {unit}" for name in ("time", "timestamp", "t") for unit in MICROSECONDS]
+ROLES: Aliases = {
+    "time": [
+        *("time", "timestamp", "datetime", "t", "seconds", "epoch"),
+        *_TIMES_WITH_UNITS,
+        *("date", "ts", "minutes", "millis", "milliseconds"),
+    ],
+    "date": ["date", "day"],
+    "sensor": SENSOR_NAMES,
+    "target": ["target", "tag", "tag id", "target id", *_TAGS, "tag name", "target name", *(f"{n} id" for n in _TAGS)],
+    "signal": ["rssi", "rssi dbm", "rss", "signal", "signal strength", "dbm"],
+    "range": ["range", "distance", *(f"{name} {unit}" for name in ("range", "distance") for unit in ("m", "cm", "mm"))],
+    "proximity": ["detected", "detection"],
+    "value": ["value", "reading"],
+    "fix_x": ["fix x", "gps x"],
+    "fix_y": ["fix y", "gps y"],
+    "x": ["true x", "x true", "x", "x m"],
+    "y": ["true y", "y true", "y", "y m"],
+    "z": ["z", "true z"],
+}
+TEXT = "sensor", "target"
+# The roles that a table with a column a sensor has too.
+ABOUT_THE_ROW = "time", "date", "target", "x", "y", "z"
+
+
+@dataclass(frozen=True)
+class LogFormat:
+    """What to say when a log cannot be recognised by itself.
+
+    Attributes
+    ----------
+    columns
+        The log's own name for any of time, date, sensor, target, value, fix_x, fix_y, x and y.
+    time_unit
+        Of numbers: s, ms, us, ns, min, h or days. By default the header's, an epoch's by its size, or seconds.
+    day_first
+        How to read a date such as 01/02/2024.
+    skip_unknown
+        Leave out sensors that the site does not have, with a warning, in place of refusing them.
+    ignore
+        Columns that do not matter, though they may look as if they told targets or floors apart.
+    not_heard
+        The number that the logger writes for no reading, or NaN if it has none. By default the usual ones are
+        recognised, such as -200 dBm or a range of -1.
+    """
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    time_unit: str | None = None
+    day_first: bool | None = None
+    skip_unknown: bool = False
+    ignore: Collection[str] = ()
+    not_heard: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ignore", (self.ignore,) if isinstance(self.ignore, str) else tuple(self.ignore))
+        if unknown := self.columns.keys() - ROLES.keys():
+            raise InputError(f"unknown column role {unknown.pop()!r}; choose from {', '.join(ROLES)}")
+        if not isinstance(self.not_heard, Real | None):
+            raise InputError(f"not_heard must be a number, not {self.not_heard!r}")
+        if self.time_unit is not None and self.time_unit not in MICROSECONDS:
+            raise InputError(f"the time's unit must be one of {', '.join(MICROSECONDS)}, not {self.time_unit!r}")
+
+    def aliases(self) -> Aliases:
+        """The names to look for; the user's come first, so that they win."""
+        usual = {role: names for role, names in ROLES.items() if role not in self.columns}
+        if ignored := set(map(plain_name, self.ignore)):
+            usual = {role: [name for name in names if plain_name(name) not in ignored] for role, names in usual.items()}
+        return {role: [name] for role, name in self.columns.items()} | usual
+
+
+def required(form: LogFormat, *roles: str) -> list[str]:
+    """These roles, and all that the user has named."""
+    return list(dict.fromkeys([*roles, *form.columns]))
+
+
+def without_ignored(table: Table, form: LogFormat) -> Table:
+    """The table less the columns that the user says do not matter."""
+    ignored = set(map(plain_name, form.ignore))
+    return table.without(name for name, written in table.written.items() if ignored and plain_name(written) in ignored)
+
+
+def sensors_first(table: Table, sensors: Sequence[Sensor], form: LogFormat) -> Table:
+    """With a column a sensor, one that is called "Z" or "beacon" holds that sensor's readings."""
+    if "sensor" in table:
+        return table
+    names = {folded(sensor.name) for sensor in sensors}
+    roles = [role for role in ABOUT_THE_ROW[1:] if role in table and role not in form.columns]
+    taken = {role: f"sensor {table.written[role]}" for role in roles if folded(table.written[role].strip()) in names}
+    if not taken:
+        return table
+    written = {taken.get(name, name): text for name, text in table.written.items()}
+    return replace(table, frame=table.frame.rename(columns=taken), written=written)

@@ -1,0 +1,111 @@
+"""Numbers that loggers write for "not heard", such as -200 dBm or a range of -1.
+
+A real reading is about as common as the whole numbers beside it. A placeholder is commoner than all of them together.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from trackdown.core.arrays import Bools, Floats
+from trackdown.tracking.readings import Entries
+from trackdown.tracking.site import Sensor
+
+_log = logging.getLogger(__name__)
+_EXTREMES = {-32768, -9999, -999, 32767, 65535, 99999, 2**31 - 1, 2**32 - 1}
+# A sensor would hardly ever read these.
+_UNLIKELY = {
+    "signal": _EXTREMES | {-1, 0, 1, 99, 100, 127, 200, 255, 999, 9999},
+    "range": _EXTREMES | {-200, -100, -99, -1, 0},
+    "fix": _EXTREMES | {999, 9999},
+}
+# These it could, so they must repeat.
+_POSSIBLE: dict[str, set[float]] = {
+    "signal": {-140, -130, -128, -127, -120, -115, -110, -105, -100, -99},
+    "range": {65.535, 99, 99.9, 99.99, 100, 255, 999, 999.9, 1000, 9999},
+    "fix": {-99, -1, 0},
+}
+_REPEATS = 4
+_BELOW_ANY_RECEIVER = -150
+_WEAK = -90
+_BESIDE = -3, -2, -1, 1, 2, 3
+
+
+class Placeholders:
+    """Tells them from readings, by how often each number has come so far, unless the user has `stated` the number."""
+
+    def __init__(self, sensors: Sequence[Sensor], stated: float | None) -> None:
+        self._stated = stated
+        kinds = np.array([sensor.kind for sensor in sensors])
+        self._sensors = {kind: kinds == kind for kind in _UNLIKELY if kind in kinds}
+        self._counts: dict[str, Counter[float]] = {kind: Counter() for kind in self._sensors}
+        self._reported: set[float] = set()
+        self._has_blanks = False
+
+    def among(self, entries: Entries, full: Bools, *, past_only: bool) -> Bools:
+        """Which entries are placeholders; with `past_only`, each is judged before the next is seen.
+
+        `full` marks those from a row with a column a sensor and no blank. A logger that never leaves a blank
+        has some other way to say that it heard nothing.
+        """
+        found = np.zeros(len(entries), np.bool_)
+        blanks = np.logical_or.accumulate(~full) | self._has_blanks
+        self._has_blanks |= bool(blanks.any())
+        for kind, is_kind in self._sensors.items():
+            own = np.flatnonzero(is_kind[entries.sensors])
+            numbers = _one_number(entries[own]) if kind == "fix" else entries.written[own]
+            if self._stated is not None:
+                found[own] = numbers == self._stated
+                continue
+            telling = _telling(kind, numbers)
+            own, numbers = own[telling], numbers[telling]
+            counts = self._counts[kind]
+            if past_only:
+                for place, number, has_blanks in zip(own.tolist(), numbers.tolist(), blanks[own].tolist(), strict=True):
+                    counts[number] += 1
+                    found[place] = _stands_out(kind, number, counts, has_blanks)
+            elif len(own):
+                distinct, codes, totals = np.unique(numbers, return_inverse=True, return_counts=True)
+                counts.update(dict(zip(distinct.tolist(), totals.tolist(), strict=True)))
+                verdicts = [_stands_out(kind, number, counts, self._has_blanks) for number in distinct.tolist()]
+                found[own] = np.array(verdicts)[codes]
+        for number in sorted(set(entries.written[found].tolist()) - self._reported - {self._stated}):
+            self._reported.add(number)
+            _log.warning('A reading of %g is left out, as "not heard"; --not-heard nan keeps it', number)
+        return found
+
+
+def _one_number(fixes: Entries) -> Floats:
+    """A placeholder fills both columns alike. A real fix near (0, 0) counts as the number beside 0."""
+    near_zero = np.hypot(fixes.values, fixes.second_values) <= max(_BESIDE)
+    return np.where(fixes.values == fixes.second_values, fixes.written, np.where(near_zero, 1.0, np.nan))
+
+
+_WATCHED = {
+    kind: np.unique([number + step for number in _UNLIKELY[kind] | _POSSIBLE[kind] for step in (0, *_BESIDE)])
+    for kind in _UNLIKELY
+}
+
+
+def _telling(kind: str, numbers: Floats) -> Bools:
+    """The numbers that could be placeholders, and those beside them."""
+    watched = _WATCHED[kind]
+    telling = watched[np.searchsorted(watched[:-1], numbers)] == numbers
+    if kind == "signal":
+        telling |= (numbers <= _BELOW_ANY_RECEIVER) | ((numbers <= _WEAK + max(_BESIDE)) & (numbers % 1 == 0))
+    return np.asarray(telling)
+
+
+def _stands_out(kind: str, number: float, counts: Counter[float], has_blanks: bool) -> bool:
+    if kind == "signal" and number <= _BELOW_ANY_RECEIVER:
+        return True
+    beside = sum(counts[number + step] for step in _BESIDE)
+    if number in _UNLIKELY[kind]:
+        return counts[number] > beside
+    if number in _POSSIBLE[kind]:
+        return counts[number] > beside + _REPEATS * (has_blanks or kind != "signal")
+    # Any other weak signal must be a heap at the very bottom.
+    is_heap = kind == "signal" and number <= _WEAK and counts[number] > 2 * (beside + _REPEATS)
+    return is_heap and not any(_BELOW_ANY_RECEIVER < other < number for other in counts)

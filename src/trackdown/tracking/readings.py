@@ -1,0 +1,68 @@
+"""Readings as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from trackdown.core.arrays import Array, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """One entry a reading. A fix has its x in `values` and its y in `second_values`.
+
+    Attributes
+    ----------
+    times
+        In microseconds.
+    truth : (n, 2)
+        The true position, or NaN. Tracking never reads it.
+    """
+
+    times: Array
+    sensors: Ints
+    values: Floats
+    second_values: Floats
+    targets: Ints
+    truth: Floats
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """One after the other."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __getitem__(self, which: Array | slice) -> Self:
+        return type(self)(*(array[which] for array in vars(self).values()))
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def order(self) -> Ints:
+        """By time, and then by content, so that the order of a table's rows cannot change a track."""
+        return np.lexsort((self.second_values, self.values, self.sensors, self.times))
+
+    def split(self, groups: Ints, count: int) -> list[Self]:
+        """The readings of each of `count` groups, given each reading's group."""
+        return [self[rows] for rows in members(groups, count)]
+
+
+@dataclass(frozen=True, eq=False)
+class Entries(Readings):
+    """Readings in their table's order, with each one's row and its number as written, before any change of unit."""
+
+    rows: Ints
+    written: Floats
+
+    def readings(self) -> Readings:
+        """Without what only the table's checks need."""
+        return Readings(self.times, self.sensors, self.values, self.second_values, self.targets, self.truth)
+
+
+def members(groups: Ints, count: int) -> list[Ints]:
+    """The places of each of `count` groups in `groups`."""
+    order = np.argsort(groups, kind="stable")
+    return np.split(order, np.searchsorted(groups[order], np.arange(1, count)))

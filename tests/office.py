@@ -1,0 +1,49 @@
+"""The demo's office, and what the tracking tests do with it."""
+
+import io
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from trackdown import Grid, tracking
+from trackdown.tracking import Plan, demo
+
+PLAN = Plan(Grid.from_text(demo.FLOOR), demo.CELL)
+SENSORS, SURVEY, WALK = demo.simulate()
+PLACES = ["x", "y", "radius", "path_x", "path_y"]
+
+
+@cache
+def office():
+    return tracking.fit(PLAN, SENSORS, SURVEY)
+
+
+@cache
+def ranging():
+    """The office with sensors of range, and the walk as they read it."""
+    places = SENSORS.set_index("sensor").loc[WALK.sensor].to_numpy()
+    ranges = np.linalg.norm(WALK[["x", "y"]] - places, axis=1) + np.random.default_rng(0).normal(0, 0.3, len(WALK))
+    return tracking.fit(PLAN, SENSORS.assign(kind="range")), WALK.drop(columns="rssi").assign(range=ranges.round(2))
+
+
+class Pipe(io.BufferedIOBase):
+    """Gives its bytes in the chunks that it was given."""
+
+    def __init__(self, chunks):
+        self._chunks = filter(None, chunks)
+
+    def read1(self, size=-1):
+        return next(self._chunks, b"")
+
+
+def lines_of(log, **options):
+    return log.to_csv(index=False, lineterminator="\n", **options).encode().splitlines(keepends=True)
+
+
+def followed(site, chunks, **options):
+    return pd.concat(tracking.follow(site, Pipe(chunks), **options), ignore_index=True)
+
+
+def assert_same_places(one, other):
+    np.testing.assert_allclose(one[PLACES], other[PLACES], atol=1e-6)

@@ -1,0 +1,134 @@
+"""A log that is still being written: rows come at once and stay, and one bad line costs only itself."""
+
+import io
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from office import WALK, Pipe, assert_same_places, followed, lines_of, office
+
+from trackdown import InputError
+from trackdown.tracking import LogFormat, follow, track
+
+LOG = WALK[WALK.time < 8]
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        b"3,rx1,weak,1,1\n",
+        b"soon,rx1,-60,1,1\n",
+        b"3,rx99,-60,1,1\n",
+        b'3,"rx1,-60,1,1\n',
+        b"3,rx1,-60,1,1,1,1,1,1,1\n",
+        b"3,rx\xff,-60,1,1\n",
+        b"time,sensor,rssi,x,y\n",
+        b"1700000000,rx1,-60,1,1\n",
+        b"100,rx1,-60,1,1\n",
+        b"1e300,rx1,-60,1,1\n",
+    ],
+)
+@pytest.mark.parametrize("place", [1, 50])
+def test_a_bad_line_is_reported_and_skipped(bad, place, caplog):
+    lines = lines_of(LOG)
+    rows = followed(office(), [b"".join(lines[:place]), bad, b"".join(lines[place:])])
+    pd.testing.assert_frame_equal(rows, track(office(), LOG, live=True))
+    assert f"Skipped line {place + 1}" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("midnight", "spelling"),
+    [
+        ("2024-04-01", "%d/%m/%Y %H:%M:%S.%f"),
+        ("2024-04-01", "%m/%d/%Y %H:%M:%S.%f"),
+        ("2024-04-13", "%d/%m/%Y %H:%M:%S.%f"),
+        ("2024-04-01", "%H:%M:%S.%f"),
+    ],
+)
+def test_line_by_line_through_midnight(midnight, spelling):
+    log = LOG[::3]
+    stamps = pd.Timestamp(midnight) + pd.to_timedelta(log.time - 4, unit="s").dt.round("ms")
+    dated = log.assign(time=stamps.dt.strftime(spelling))
+    rows = followed(office(), lines_of(dated))
+    pd.testing.assert_frame_equal(rows, track(office(), dated, live=True))
+    assert_same_places(rows, track(office(), log, live=True))
+    assert "00:00:0" in str(rows.time.iloc[-1])
+
+
+def test_a_real_pause_is_kept():
+    log = LOG.assign(time=LOG.time + 90 * (LOG.time > 4))
+    assert_same_places(followed(office(), [b"".join(lines_of(log))]), track(office(), log, live=True))
+
+
+def test_a_late_gateway_loses_no_readings(caplog):
+    log = WALK[WALK.time < 20]
+    late = log.iloc[np.argsort(log.time + 7 * (log.sensor == "rx1"), kind="stable")]
+    assert len(followed(office(), [b"".join(lines_of(late))])) == 40
+    assert "Skipped" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("start", "change", "message"),
+    [
+        ("2024-10-27 02:59:55", -3600, "clocks went back"),
+        ("2024-03-31 01:59:55", 3600, "clocks went forward"),
+        ("2024-06-05 12:00:00", -600, "clock had been reset"),
+    ],
+)
+def test_a_clock_that_jumps_ends_the_stream(start, change, message):
+    times = pd.Timestamp(start) + pd.to_timedelta(LOG.time + change * (LOG.time >= 5), unit="s")
+    frames = []
+    with pytest.raises(InputError, match=f"line {(LOG.time < 5).sum() + 2}, time: .*{message}"):
+        frames.extend(follow(office(), Pipe(lines_of(LOG.assign(time=times)))))
+    assert_same_places(pd.concat(frames), track(office(), LOG, live=True)[:9])
+
+
+@pytest.mark.parametrize(
+    ("log", "message"),
+    [
+        (WALK.assign(mac=np.resize(["a", "b"], len(WALK))), "several targets"),
+        (WALK.assign(rssi=-WALK.rssi), "fit no place"),
+    ],
+)
+def test_a_stream_that_is_misread_stops_early(log, message):
+    frames = []
+    with pytest.raises(InputError, match=message):
+        frames.extend(follow(office(), Pipe([b"".join(lines_of(log))])))
+    assert pd.concat(frames).time.max() <= WALK.time[100]
+
+
+def test_a_stream_in_minutes_is_refused():
+    chunks = [b"".join(lines_of(WALK.assign(time=WALK.time / 60)))]
+    with pytest.raises(InputError, match="--time-unit min"):
+        followed(office(), chunks)
+    assert len(followed(office(), chunks, form=LogFormat(time_unit="min"))) == 206
+
+
+def test_a_refused_stream_leaves_an_older_file_alone(cli, tmp_path, monkeypatch):
+    office().save(tmp_path / "site")
+    (tmp_path / "out.csv").write_text("older")
+    monkeypatch.setattr("sys.stdin", SimpleNamespace(buffer=io.BytesIO(b"time,sensor,rssi\n0,rx99,-60\n")))
+    outcome = cli("track", "run", tmp_path / "site", "-", "--live", "-o", tmp_path / "out.csv")
+    assert (outcome.code, (tmp_path / "out.csv").read_text()) == (2, "older")
+    assert "standard input: held no readings" in outcome.err
+
+
+def test_rows_are_in_the_file_before_the_process_is_ended(tmp_path):
+    office().save(tmp_path / "site")
+    out, expected = tmp_path / "out.csv", track(office(), LOG, live=True)[:-1]
+    command = [sys.executable, "-m", "trackdown", "track", "run", tmp_path / "site", "-", "--live", "-o", out]
+    lines = lines_of(LOG)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(b"".join([*lines[:60], b"garbage\n", *lines[60:]]))
+        process.stdin.flush()
+        for _ in range(2400):
+            if process.poll() is not None or (out.exists() and out.read_text().count("\n") > len(expected)):
+                break
+            time.sleep(0.05)
+        process.terminate()
+        assert b"Skipped line 61" in process.stderr.read()
+    np.testing.assert_allclose(pd.read_csv(out), expected, atol=1e-3)
