@@ -24,8 +24,8 @@ def form(request, monkeypatch):
     if request.param == "unrolled":
         monkeypatch.setattr("trackdown.hmm.passes.unrolling", lambda _, n, steps: (0,) * n if n == 3 else ())
     if request.param == "tiny windows":
-        monkeypatch.setattr("trackdown.hmm.passes.window_size", lambda _: 2)
-        monkeypatch.setattr("trackdown.hmm.sequences.window_size", lambda _: 2)
+        monkeypatch.setattr("trackdown.hmm.chain.Chain.window", 2)
+        monkeypatch.setattr("trackdown.hmm.paths.WINDOW_WORK", 8000)
     if request.param.endswith("halves"):
         monkeypatch.setattr("trackdown.hmm.halves._LEAST_WORK", 0)
     return sparse.csr_array if request.param.startswith("sparse") else np.array

@@ -10,12 +10,13 @@ The length of the tuple `unrolled` is the number of states where that is a compi
 from math import exp, inf, log
 
 from trackdown.core.arrays import Floats
-from trackdown.core.jit import inlined, lean, part
+from trackdown.core.jit import inlined, inlined_in_order, lean, part
 from trackdown.core.loops import smaller
 
 FAINT = 1e-150  # The product of two numbers above this cannot underflow.
 LOG_FAINT = log(FAINT)
 SOLID = 1e-125  # Beside a sum this large, all faint entries together are below rounding.
+FAR = 1e6  # A logarithm beyond this would round away the digits of what is added to it.
 
 
 @inlined
@@ -74,6 +75,31 @@ def rescale(vector: Floats, total: float) -> float:
     return log_sum
 
 
+@inlined_in_order
+def relative_sum(left: float, left_base: float, right: float, right_base: float) -> float:
+    """``left + right``, less the bases. Equal terms cancel before they can swallow the others."""
+    return (left - left_base) + (right - right_base)
+
+
+@part
+def _rescale_product(left: Floats, right: Floats, product: Floats, total: float) -> float:
+    """`rescale`. If even the largest entry is `FAR` down, the product is first formed again relative to that one."""
+    best, peak = 0, -inf
+    for j in range(len(product) if total == 0 else 0):
+        if peak < product[j] < 0:
+            best, peak = j, product[j]
+    if not -inf < peak < -FAR:
+        return rescale(product, total)
+    left_base, right_base, top = log_of(left[best]), log_of(right[best]), 0.0
+    for j in range(len(product)):
+        product[j] = relative_sum(log_of(left[j]), left_base, log_of(right[j]), right_base)
+        top = max(top, product[j])
+    for j in range(len(product)):
+        product[j] = pack(product[j] - top)
+        total += plain(product[j])
+    return peak + top + rescale(product, total)
+
+
 @inlined
 def weigh(
     unrolled: tuple[int, ...], left: Floats, right: Floats, product: Floats, floor: float
@@ -99,7 +125,7 @@ def weigh(
     if odd:
         total = _repair_product(left, right, product)
     if total < floor:
-        return 1.0, rescale(product, total), odd > 0
+        return 1.0, _rescale_product(left, right, product, total), odd > 0
     return total, 0.0, odd > 0
 
 

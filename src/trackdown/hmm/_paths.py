@@ -8,6 +8,7 @@ from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import inlined, lean, part
 from trackdown.core.loops import first_largest, larger
 from trackdown.core.sampling import scan
+from trackdown.hmm._packed import FAR, relative_sum
 
 _index = np.uint64
 
@@ -51,6 +52,15 @@ def _arrivals(
     return count, first
 
 
+@part
+def _rebase(predicted: Floats, seen: Floats, leader: int, scores: Floats) -> float:
+    """Form ``scores = predicted + seen`` again, less the `leader`'s, which is returned."""
+    base = scores[leader]
+    for j in range(len(scores)):
+        scores[j] = relative_sum(predicted[j], predicted[leader], seen[j], seen[leader])
+    return float(base)
+
+
 @lean
 def viterbi(
     unrolled: tuple[int, ...],
@@ -60,6 +70,8 @@ def viterbi(
     position: int,
     start: Floats,
     resumes: bool,
+    scoring: bool,
+    tracing: bool,
     finish: int,
     table: Floats,
     rows: Ints,
@@ -73,7 +85,8 @@ def viterbi(
     """The likeliest path of each sequence. Returns the first impossible step, or -1.
 
     `position` is as in `forward`. With `resumes`, `start` holds the first step's evidence already.
-    The path finishes in the state `finish`, unless that is -1.
+    `scoring` is the way out and `tracing` the way back, from the state `finish` unless that is -1.
+    Scores that go `FAR` are moved back to 0; without `tracing`, `log_probabilities` holds only what was moved.
 
     The way out keeps only the `best` scores, which vectorises, and the way back finds each choice again.
     An unrolled model has nothing to vectorise, so it notes its `choices` and keeps two rows of scores.
@@ -82,21 +95,21 @@ def viterbi(
     wrap = 1 if len(unrolled) else -1
     for k in range(len(bounds) - 1):
         first, length = bounds[k], bounds[k + 1] - bounds[k]
-        for j in range(n):
-            best[0, j] = start[j] + (0.0 if resumes else table[rows[first], j])
-        for t in range(1, length):
-            before, after = best[_index((t - 1) & wrap)], best[_index(t & wrap)]
+        leader, moved = 0, 0.0
+        for t in range(length if scoring else 0):
+            before, after = best[_index(max(t - 1, 0) & wrap)], best[_index(t & wrap)]
             seen = table[_index(rows[_index(first + t)])]
             matrix = 0 if position < 0 else position + t - 1
-            if before[0] == -inf and before[first_largest(before, n)] == -inf:
-                return int(first + t - 1)
-            if len(unrolled):
+            if t == 0:
+                for j in range(n):
+                    scratch[j], after[j] = start[j], start[j] + (0.0 if resumes else seen[j])
+            elif len(unrolled):
                 for j in range(n):
                     peak, choice = before[0] + weights[_index(matrix * n * n + j)], 0
                     for i in range(1, n):
                         score = before[i] + weights[_index((matrix * n + i) * n + j)]
                         choice, peak = max(choice, i * (score > peak)), larger(score, peak)
-                    after[j], choices[_index(t), j] = peak + seen[j], choice
+                    scratch[j], after[j], choices[_index(t), j] = peak, peak + seen[j], choice
             elif len(starts):
                 entry = starts[matrix * n]
                 for j in range(n):
@@ -104,15 +117,22 @@ def viterbi(
                     while entry < end:
                         peak = larger(before[sources[entry]] + weights[entry], peak)
                         entry += _index(1)
-                    after[j] = peak + seen[j]
+                    scratch[j], after[j] = peak, peak + seen[j]
             else:
-                _dense_step(weights, matrix, before, after)
+                _dense_step(weights, matrix, before, scratch)
                 for j in range(n):
-                    after[j] += seen[j]
+                    after[j] = scratch[j] + seen[j]
+            if not abs(after[_index(leader)]) < FAR:
+                leader = first_largest(after, n)
+                if after[leader] == -inf:
+                    return int(first + t)
+                if abs(after[leader]) >= FAR and (t > 0 or not resumes):
+                    moved += _rebase(scratch, seen, leader, after)
+        log_probabilities[k] = moved
+        if not tracing:
+            continue
         state = first_largest(best[(length - 1) & wrap], n) if finish < 0 else finish
-        log_probabilities[k] = best[(length - 1) & wrap, state]
-        if log_probabilities[k] == -inf:
-            return int(first + length - 1)
+        log_probabilities[k] += best[(length - 1) & wrap, state]
         for t in range(length - 1, 0, -1):
             path[_index(first + t)] = state
             if len(unrolled):
@@ -143,18 +163,22 @@ def sample_backwards(
     varying: bool,
     filtered: Floats,
     bounds: Ints,
+    begin: int,
+    stop: int,
     uniforms: Floats,
     scratch: Floats,
     paths: Ints,
 ) -> None:
-    """Fill each row of `paths` with a draw from the posterior, given the logs of the filtered beliefs."""
+    """Draw steps ``begin:stop`` of each of `paths`, given the later ones and the logs of the filtered beliefs."""
     for draw in range(len(paths)):
         for k in range(len(bounds) - 1):
             first, last = bounds[k], bounds[k + 1] - 1
-            for j in range(filtered.shape[1]):
-                scratch[j] = filtered[last, j]
-            paths[draw, last] = state = _draw(scratch, filtered.shape[1], uniforms[draw, last])
-            for t in range(last - 1, first - 1, -1):
+            if begin <= last < stop:
+                for j in range(filtered.shape[1]):
+                    scratch[j] = filtered[last, j]
+                paths[draw, last] = _draw(scratch, filtered.shape[1], uniforms[draw, last])
+            state = paths[draw, min(last, stop)]
+            for t in range(min(last, stop) - 1, max(first, begin) - 1, -1):
                 count, listed = _arrivals(weights, starts, sources, (t - first) * varying, filtered[t], state, scratch)
                 state = _draw(scratch, count, uniforms[draw, t])
                 paths[draw, t] = state = state if listed < 0 else int(sources[listed + state])

@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import inlined, lean, part
-from trackdown.hmm._packed import FAINT, SOLID, length_of, log_of, pack, plain, rescale, unpack, weigh
+from trackdown.hmm._packed import FAINT, FAR, SOLID, length_of, log_of, pack, plain, rescale, unpack, weigh
 
 _DRIFT = 1e-25  # A vector shrinks this far before it is rescaled, which keeps division out of most steps.
 
@@ -216,13 +216,32 @@ def condition(prior: Floats, table: Floats, rows: Ints, posterior: Floats) -> fl
 
 @part
 def _count_in_logs(
-    weights: Floats, starts: Array, sources: Array, behind: Floats, ahead: Floats, log_sum: float, counts: Floats
+    weights: Floats, starts: Array, sources: Array, smoothed: Floats, future: Floats, ahead: Floats, counts: Floats
 ) -> None:
-    for state in range(len(behind)):
-        first, count, gap = _entries(starts, len(behind), 0, state)
-        for k in range(count if behind[state] != 0 else 0):
+    """Share out each state's `smoothed` probability over its moves."""
+    for state in range(len(smoothed)):
+        first, count, gap = _entries(starts, len(smoothed), 0, state)
+        for k in range(count if smoothed[state] != 0 else 0):
             entry, target = first + k * gap, np.int64(sources[first + k]) if len(starts) else k
-            counts[entry] += exp(log_of(behind[state]) + log_of(weights[entry]) + log_of(ahead[target]) - log_sum)
+            share = log_of(weights[entry]) + log_of(ahead[target]) - log_of(future[state])
+            counts[entry] += exp(log_of(smoothed[state]) + min(share, 0.0))
+
+
+@part
+def _drop_ruled_out(smoothed: Floats, ahead: Floats, future: Floats) -> bool:
+    """If a possible state is `FAR` down in `ahead`, impossible ones may be why. Takes them out of `future`."""
+    far = ruled_out = 0
+    for j in range(len(ahead)):
+        far += (ahead[j] < -FAR) & (smoothed[j] != 0)
+        ruled_out += (ahead[j] != 0) & (smoothed[j] == 0)
+    for j in range(len(ahead) if far and ruled_out else 0):
+        future[j] = future[j] if smoothed[j] != 0 else 0.0
+    return far > 0 and ruled_out > 0
+
+
+@part
+def _weigh_again(future: Floats, seen: Floats, ahead: Floats) -> bool:
+    return weigh((), future, seen, ahead, _DRIFT)[2]
 
 
 @part
@@ -280,6 +299,8 @@ def backward(
     rows: Ints,
     bounds: Ints,
     final: Floats,
+    resumes: bool,
+    continues: bool,
     beliefs: Floats,
     scratch: Floats,
     block: Floats,
@@ -289,6 +310,8 @@ def backward(
 
     `positions` has the matrix after each sequence's first step, or nothing if one matrix serves all steps.
     `final` is the likelihood of what follows a sequence; ``scratch[0]`` is left with that after its first step.
+    For a window of one sequence, `resumes` says that `scratch` comes from the window after it, and `continues`
+    that it goes on to the window before.
     Unless `moves` is empty, ``moves[0] * weights + moves[1]`` gains the expected count of each transition.
     """
     n, filled = length_of(unrolled, scratch[0]), 0
@@ -300,16 +323,19 @@ def backward(
         for t in range(last, first - 1, -1):
             belief = beliefs[_index(t)]
             total, shrunk, faint = weigh(unrolled, belief, future, joint, SOLID)
-            if len(moves) and t < last:
+            if len(moves) and t < last + resumes:
                 if shrunk == 0:
                     filled = _count(
                         unrolled, starts, sources, belief, ahead, 1 / total, filled, block[0], block[1], moves[0]
                     )
                 else:
-                    _count_in_logs(weights, starts, sources, belief, ahead, shrunk, moves[1])
+                    _count_in_logs(weights, starts, sources, joint, future, ahead, moves[1])
             unpack(unrolled, joint, total, faint, belief)
-            if t > first:
-                faint = weigh(unrolled, future, table[_index(rows[_index(t)])], ahead, _DRIFT)[2]
+            if t + continues > first:
+                seen = table[_index(rows[_index(t)])]
+                faint = weigh(unrolled, future, seen, ahead, _DRIFT)[2]
+                if faint and _drop_ruled_out(joint, ahead, future):
+                    faint = _weigh_again(future, seen, ahead)
                 matrix = positions[k] + t - first - 1 if len(positions) else 0
                 propagate(unrolled, weights, starts, sources, faint | fragile, matrix, t - first, ahead, future)
     if filled:

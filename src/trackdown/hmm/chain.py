@@ -14,9 +14,12 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.sampling import RowSampler
 from trackdown.hmm.evidence import any_faint, unpacked_logs
+from trackdown.hmm.indices import checked_indices
 
 # Below this share of nonzeros, a dense matrix runs faster as a sparse one.
 _SPARSE_SHARE = 0.08
+# Products in one call of a kernel, which cannot hear Ctrl-C: milliseconds, or under a second if all need logarithms.
+WINDOW_WORK = 2**25
 
 
 class Layout(NamedTuple):
@@ -75,8 +78,13 @@ class Chain:
         """The matrix that leads from `step` to the next."""
         if not self.varying:
             return self.stacked
-        self.check_reaches(step + 1)
-        return self._stacked[step * self.n_states : (step + 1) * self.n_states]
+        first = self._first_row(step)
+        return self._stacked[first : first + self.n_states]
+
+    def during(self, steps: slice) -> "Chain":
+        """The matrices between the given steps of a time-varying chain."""
+        first = min(steps.start, self.n_matrices - 1)
+        return Chain([self.matrix(step) for step in range(first, max(steps.stop - 1, first + 1))])
 
     def or_instead(self, transition: "Chain | MatrixLike | None") -> "Chain":
         """This chain if `transition` is None, and else that one, checked to have the same states."""
@@ -107,6 +115,12 @@ class Chain:
         """`onward` with the logarithms of its weights."""
         weights, starts, sources, _ = self.onward
         return _aligned(unpacked_logs(weights)), starts, sources
+
+    @cached_property
+    def window(self) -> int:
+        """How many steps to hold at a time: enough to hide Python's overhead, few enough for the cache and Ctrl-C."""
+        entries = len(self.onward.weights) // self.n_matrices
+        return max(1, min(2**19 // max(self.n_states, 4), WINDOW_WORK // entries))
 
     @cached_property
     def ones(self) -> Floats:
@@ -141,8 +155,20 @@ class Chain:
 
     def draw(self, states: Array, step: int, rng: np.random.Generator) -> Ints:
         """A successor for each of `states`, which are those at `step`."""
-        self.check_reaches(step + 1)
-        return self.sampler.draw(states + step * self.n_states if self.varying else states, rng)
+        rows = checked_indices(states, self.n_states, "states")
+        return self.sampler.draw(rows + self._first_row(step) if self.varying else rows, rng)
+
+    def walk(self, firsts: Ints, bounds: Ints, rng: np.random.Generator) -> Ints:
+        """A path from each of `firsts`, end to end; path k fills ``bounds[k]:bounds[k + 1]``."""
+        firsts, lengths = checked_indices(firsts, self.n_states, "states"), np.diff(bounds)
+        if firsts.shape != lengths.shape or bounds[0] != 0 or lengths.min() < 1:
+            raise InputError("bounds must rise from 0, and hold one stretch for each first state")
+        self.check_reaches(lengths.max() - 1)
+        return self.sampler.walk(firsts, bounds, rng, stride=self.n_states * self.varying)
+
+    def _first_row(self, step: int) -> int:
+        self.check_reaches(checks.whole_number(step, "step", least=0) + 1)
+        return step * self.n_states
 
     def _layout(self, *, transposed: bool) -> Layout:
         n, stacked = self.n_states, self.stacked

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trackdown.core import checks
-from trackdown.core.arrays import Floats, Ints
+from trackdown.core.arrays import Floats, Ints, kernel_array
+from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
 from trackdown.hmm._packed import FAINT, LOG_FAINT
 
@@ -27,6 +28,7 @@ class Evidence(NamedTuple):
     @classmethod
     def from_probabilities(cls, table: Floats) -> "Evidence":
         """Take over a (steps, states) array of likelihoods from 0 to 1."""
+        table = kernel_array(table)
         _pack_plain(table.reshape(-1))
         return cls(table, np.arange(len(table)))
 
@@ -42,17 +44,27 @@ class Evidence(NamedTuple):
     @classmethod
     def from_logs(cls, logs: Floats, rows: Ints) -> "Evidence":
         """From a table of log-likelihoods, which may hold -inf, and each step's row in it."""
+        logs = kernel_array(logs)
+        if logs.ndim != 2:
+            raise InputError(f"log-likelihoods must have shape (rows, states), not {logs.shape}")
         table, peaks = np.empty(logs.shape), np.empty(len(logs))
         any_faint = _shift_rows(logs, table, peaks)
         np.exp(table, out=table)
         if any_faint:
             _restore_faint(logs, peaks, table)
-        return cls(table, rows, peaks[rows])
+        try:
+            return cls(table, rows, peaks[rows])
+        except IndexError:
+            raise InputError(f"each step's row must be one of the {len(logs)} rows of log-likelihoods") from None
 
     def logs(self) -> Floats:
         """The log-likelihoods, shape (steps, states)."""
-        logs = unpacked_logs(self.table[self.rows])
+        logs = self.relative_logs()
         return logs if self.log_scales is None else logs + self.log_scales[:, None]
+
+    def relative_logs(self) -> Floats:
+        """`logs` without `log_scales`, which would round away the states' differences at an extreme reading."""
+        return unpacked_logs(self.table[self.rows])
 
     def relative(self) -> Floats:
         """The likelihoods up to a factor for each step, with the faintest rounded to 0."""

@@ -4,24 +4,30 @@ The backward recursion is the forward one, on the transposed chain and with time
 same kernels. They share the middle step, which leaves no transition between them.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import ImpossibleEvidenceError
+from trackdown.core.interrupts import heeding, stoppable
 from trackdown.core.jit import lean
 from trackdown.core.threads import side_by_side
 from trackdown.hmm import passes
+from trackdown.hmm._packed import FAR
 from trackdown.hmm.chain import Chain
-from trackdown.hmm.emissions.base import Emission
+from trackdown.hmm.emissions.base import Emission, evidence_of
 from trackdown.hmm.evidence import Evidence, unpacked_logs
 from trackdown.hmm.sequences import Batch
 
 # In products with a dense weight, of which a sparse one costs about eight. Less would not repay waking a thread.
 _LEAST_WORK = 6_000_000
 _WORK_OF_A_STEP = 200
+_BRIEF_WINDOWS = 4  # A half of no more windows than this ends soon enough after Ctrl-C.
+
+_Result = TypeVar("_Result")
 
 
 class _Half(NamedTuple):
@@ -40,7 +46,7 @@ class _Backwards(Emission):
         self._emission = emission
 
     def evidence(self, observations: Array) -> Evidence:
-        table, rows, log_scales = self._emission.evidence(observations[::-1])
+        table, rows, log_scales = evidence_of(self._emission, observations[::-1])
         return Evidence(table, rows[::-1].copy(), None if log_scales is None else log_scales[::-1])
 
     def log_likelihoods(self, observations: Array) -> Floats:
@@ -60,7 +66,7 @@ def log_likelihood(start: Floats, chain: Chain, emission: Emission, observations
     """Of one sequence."""
     halves = _halves(start, chain, emission, observations)
     ends = _scratches(chain.n_states)
-    totals = side_by_side(lambda k: passes.forward(*halves[k], passes.NO_BELIEFS, ends[k]))
+    totals = _both(halves, lambda k: passes.forward(*halves[k], passes.NO_BELIEFS, ends[k]))
     return _joined(totals, ends, halves[0])
 
 
@@ -71,17 +77,22 @@ def smooth(
     if pays(chain, batch):
         # Only a pass from the first step on can say at which one the evidence becomes impossible.
         with suppress(ImpossibleEvidenceError):
-            return _smooth(_halves(start, chain, emission, observations), beliefs, count)
+            if smoothed := _smooth(_halves(start, chain, emission, observations), beliefs, count):
+                return smoothed
     return passes.smooth(start, chain, emission, observations, batch, beliefs[: len(observations)], count=count)
 
 
-def _smooth(halves: list[_Half], beliefs: Floats, count: bool) -> tuple[Floats, Floats]:
+def _smooth(halves: list[_Half], beliefs: Floats, count: bool) -> tuple[Floats, Floats] | None:
     chain, seam = halves[0].chain, len(halves[0].observations)
     parts = beliefs[:seam], beliefs[seam:]
     ends = _scratches(chain.n_states)
-    evidence, totals = zip(*side_by_side(lambda k: passes.filter_packed(*halves[k], parts[k], ends[k])), strict=True)
-    if (total := _joined(list(totals), ends, halves[0])) == -np.inf:
-        raise ImpossibleEvidenceError(seam)
+    evidence: list[list[Evidence]] = [[], []]
+    totals = _both(halves, lambda k: passes.forward(*halves[k], parts[k], ends[k], evidence[k]))
+    # The late half cannot know which states are ruled out, and one of those could take an extreme reading.
+    if any(window.table.min() < -FAR for window in evidence[1]):
+        return None
+    if (total := _joined(totals, ends, halves[0])) == -np.inf:
+        return None
     messages = [passes.predict(half.chain, 0, part[-2]) for half, part in zip(halves, parts, strict=True)]
 
     def go_back(k: int) -> Floats:
@@ -93,8 +104,13 @@ def _smooth(halves: list[_Half], beliefs: Floats, count: bool) -> tuple[Floats, 
             _reverse_rows(parts[k][:-1])
         return moves
 
-    early, late = side_by_side(go_back)
+    early, late = _both(halves, go_back)
     return np.array([total]), early + chain.onward_to_back(late) if count else early
+
+
+def _both(halves: list[_Half], job: Callable[[int], _Result]) -> list[_Result]:
+    brief = len(halves[0].observations) <= _BRIEF_WINDOWS * halves[0].chain.window
+    return stoppable(lambda: side_by_side(heeding(job)), brief=brief)
 
 
 def _halves(start: Floats, chain: Chain, emission: Emission, observations: Array) -> list[_Half]:
@@ -116,7 +132,7 @@ def _joined(totals: list[Floats], ends: Floats, early: _Half) -> float:
     """Both halves have weighed the middle step's evidence, so it is taken out once."""
     if (total := float(totals[0][0] + totals[1][0])) == -np.inf:
         return total
-    shared = early.emission.evidence(early.observations[-1:]).logs()[0]
+    shared = evidence_of(early.emission, early.observations[-1:]).logs()[0]
     joint = unpacked_logs(ends[:, 0]).sum(axis=0) - np.where(shared > -np.inf, shared, 0)
     return total + float(np.logaddexp.reduce(joint))
 

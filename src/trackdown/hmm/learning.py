@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from trackdown.core import checks
 from trackdown.core.arrays import Array, Ints, Seed
 from trackdown.core.errors import ConvergenceWarning, InputError
+from trackdown.core.interrupts import checkpoint, heeding, stoppable
 from trackdown.core.progress import Progress, silent
 from trackdown.core.seeding import generator
 from trackdown.core.threads import parallel_map
@@ -20,7 +21,7 @@ from trackdown.hmm.chain import Chain
 from trackdown.hmm.emissions.base import Emission, Family, bundle
 from trackdown.hmm.emissions.sensors import Sensors
 from trackdown.hmm.model import HMM
-from trackdown.hmm.sequences import Batch, batches
+from trackdown.hmm.sequences import Batch, over_batches
 from trackdown.hmm.tables import free_entries, reestimated
 
 # Every restart gets this many iterations, and only the best few go on to the end.
@@ -137,19 +138,26 @@ def learn(
     models = [first_model(restart) for restart in range(checks.whole_number(restarts, "restarts"))]
     trainer = _Trainer(models[0], observations, lengths, (), pseudocount)
     # Threads pay only where the kernels, which release the GIL, take most of an iteration.
-    each: Callable[..., Iterable[Fit]] = parallel_map if len(trainer.prepared) * n > 20_000 else map
-    trials = []
-    for trial in each(lambda m: trainer.run(m, (), tolerance, min(_TRIAL_ITERATIONS, max_iterations), silent), models):
-        trials.append(trial)
-        progress("Trying starts", len(trials), len(models))
+    threaded = len(trainer.prepared) * n > 20_000
+    each: Callable[..., Iterable[Fit]] = parallel_map if threaded else map
+
+    def attempt(model: HMM) -> Fit:
+        return trainer.run(model, (), tolerance, min(_TRIAL_ITERATIONS, max_iterations), silent)
 
     def finish(trial: Fit) -> Fit:
         if trial.converged:
             return trial
         return trainer.run(trial.model, trial.history[:-1], tolerance, max_iterations, progress)
 
-    finalists = sorted(trials, key=lambda trial: -trial.log_likelihood)[:_FINALISTS]
-    return _warned(max(each(finish, finalists), key=lambda done: done.log_likelihood))
+    def search() -> Fit:
+        trials = []
+        for trial in each(heeding(attempt), models):
+            trials.append(trial)
+            progress("Trying starts", len(trials), len(models))
+        finalists = sorted(trials, key=lambda trial: -trial.log_likelihood)[:_FINALISTS]
+        return max(each(heeding(finish), finalists), key=lambda done: done.log_likelihood)
+
+    return _warned(stoppable(search, brief=not threaded))
 
 
 def _guess(family: Any, observations: Any, n_states: int, rng: np.random.Generator) -> Emission:
@@ -200,6 +208,7 @@ class _Trainer:
     def run(self, model: HMM, past: tuple[float, ...], tolerance: float, iterations: int, progress: Progress) -> Fit:
         history = list(past)
         while True:
+            checkpoint()
             better, log_likelihood = self.step(model)
             history.append(log_likelihood)
             progress(f"Fitting: log-likelihood {log_likelihood:.6g}", len(history) - 1, iterations)
@@ -212,7 +221,7 @@ class _Trainer:
         chain, emission = model.chain, model.emission
         family = emission if self.fits_emission and isinstance(emission, Family) else None
 
-        def expect(batch: Batch) -> Array:
+        def expect(chain: Chain, batch: Batch) -> Array:
             observations = self.prepared[batch.steps]
             beliefs = np.empty((len(observations) + 1, model.n_states))
             counts = "transition" not in self.frozen
@@ -222,8 +231,9 @@ class _Trainer:
             emitted = family.statistics(observations, beliefs[:-1]) if family else np.zeros(0)
             return bundle([totals.sum(), beliefs[batch.bounds[:-1]].sum(axis=0), moves, emitted])
 
-        parts = parallel_map(expect, batches(self.bounds, model.n_states))
-        log_likelihood, firsts, moves, emitted = sum(parts, next(parts))
+        log_likelihood, firsts, moves, emitted = over_batches(
+            expect, self.bounds, chain, lambda parts: sum(parts, next(parts))
+        )
         start, transition = model.start, chain
         if "start" not in self.frozen:
             start = reestimated(start[None], firsts[None], self.pseudocount)[0]

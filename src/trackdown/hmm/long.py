@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from trackdown.core.arrays import Floats, Ints
-from trackdown.core.errors import ImpossibleEvidenceError
-from trackdown.hmm import _paths, passes
+from trackdown.core import checks
+from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.errors import InputError
+from trackdown.hmm import passes, paths
 from trackdown.hmm.evidence import Evidence, unpacked_logs
 from trackdown.hmm.model import HMM
+from trackdown.hmm.sequences import Batch
 
 
 def smooth_in_pieces(model: HMM, observations: Any, *, megabytes: float = 64) -> Iterator[tuple[slice, Floats]]:
@@ -23,12 +25,13 @@ def smooth_in_pieces(model: HMM, observations: Any, *, megabytes: float = 64) ->
     Memory is a few pieces. A sequence of more than one costs an extra forward pass, and another for each
     further factor of a piece's length.
     """
-    prepared, final = model.split(observations, None)[0], None
+    prepared, final = _one_sequence(model, observations), None
+    whole = Batch.whole(len(prepared))
 
-    def forward(prior: Floats, first: int, end: int) -> tuple[Floats, Evidence]:
-        evidence = model.emission.evidence(prepared[first:end])
+    def forward(prior: Floats, first: int, end: int) -> tuple[Floats, list[Evidence]]:
+        evidence: list[Evidence] = []
         beliefs = np.empty((end - first, model.n_states))
-        passes.filter_stretch(prior, model.chain, evidence, first, beliefs)
+        passes.forward(prior, model.chain, model.emission, prepared[first:end], whole, beliefs, None, evidence, first)
         return beliefs, evidence
 
     def advance(prior: Floats, first: int, last: int) -> Floats:
@@ -46,33 +49,31 @@ def smooth_in_pieces(model: HMM, observations: Any, *, megabytes: float = 64) ->
 
 def viterbi_in_pieces(model: HMM, observations: Any, *, megabytes: float = 64) -> Ints:
     """The path of `HMM.viterbi`, in the memory of a few pieces of about `megabytes`."""
-    prepared = model.split(observations, None)[0]
-    chain = model.chain
-    n = model.n_states
-    path = np.full(len(prepared), -1)
+    prepared = _one_sequence(model, observations)
+    whole, path = Batch.whole(len(prepared)), np.full(len(prepared), -1)
 
-    def decode(scores: Floats, first: int, last: int, end: int = -1) -> Floats:
-        best = np.empty((last + 1 - first, n))
-        steps = slice(first, last + 1)
-        own = path[steps] if end >= 0 or last == len(path) - 1 else path[steps].copy()
-        impossible = _paths.viterbi(
-            (), *chain.log_onward, first if chain.varying else -1, scores, first > 0, end,
-            *model.emission.log_table(prepared[steps]), np.array([0, len(best)]), best, np.empty((0, n), np.uint8),
-            np.empty(n), own, np.empty(1),
-        )  # fmt: skip
-        if impossible >= 0:
-            raise ImpossibleEvidenceError(first + impossible)
-        return np.array(best[-1])
+    def decode(scores: Floats, first: int, last: int, part: Ints | None = None) -> Floats:
+        return paths.decode_stretch(
+            scores, model.chain, model.emission, prepared[first : last + 1], whole, part,
+            origin=first, finish=int(path[last]),
+        )[1]  # fmt: skip
 
     for first, last, scores in _backwards(
         decode, unpacked_logs(model.start), 0, len(path) - 1, _rows(model, megabytes)
     ):
-        decode(scores, first, last, int(path[last]))
+        decode(scores, first, last, path[first : last + 1])
     return path
 
 
+def _one_sequence(model: HMM, observations: Any) -> Array:
+    prepared, bounds = model.split(observations, None)
+    if len(bounds) > 2:
+        raise InputError(f"these are {len(bounds) - 1} sequences; pass them one at a time")
+    return prepared
+
+
 def _rows(model: HMM, megabytes: float) -> int:
-    return max(4, int(megabytes * 1e6 / 8 / model.n_states))
+    return max(4, int(min(checks.positive(megabytes, "megabytes"), 1e12) * 1e6 / 8 / model.n_states))
 
 
 def _backwards(

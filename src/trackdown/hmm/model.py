@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import pairwise
 from math import fsum
 from typing import Any
 
@@ -14,15 +15,14 @@ from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike
 from trackdown.core.labels import Labels, in_order, names_or_index
 from trackdown.core.seeding import generator
-from trackdown.core.threads import parallel_map
-from trackdown.hmm import halves, passes, storage
+from trackdown.hmm import halves, passes, paths, storage
 from trackdown.hmm.chain import Chain
 from trackdown.hmm.emissions.base import Emission
 from trackdown.hmm.emissions.categorical import Categorical
 from trackdown.hmm.evidence import Evidence, unpacked_logs
 from trackdown.hmm.online import Filter
 from trackdown.hmm.results import Decoding, Posterior, Sample
-from trackdown.hmm.sequences import Batch, batches, sequence_bounds
+from trackdown.hmm.sequences import Batch, over_batches, runs_on, sequence_bounds
 
 
 class HMM:
@@ -113,10 +113,6 @@ class HMM:
     def _log_start(self) -> Floats:
         return unpacked_logs(self._start)
 
-    @cached_property
-    def _parts(self) -> tuple[Floats, Chain, Emission]:
-        return self.packed_start, self._chain, self._emission
-
     def log_likelihood(self, observations: Any, lengths: ArrayLike | None = None) -> float:
         """``log p(observations)``, or -inf if they are impossible. Memory does not grow with their length."""
         return fsum(self._forward(*self.split(observations, lengths), passes.NO_BELIEFS).tolist())
@@ -137,12 +133,13 @@ class HMM:
             lag = None
         beliefs = np.empty((len(prepared) + 1, self.n_states))
 
-        def run(batch: Batch) -> Floats:
+        def run(chain: Chain, batch: Batch) -> Floats:
             seen = prepared[batch.steps]
+            parts = self.packed_start, chain, self._emission, seen, batch
             if lag is None:
-                return halves.smooth(*self._parts, seen, batch, beliefs[batch.steps.start :], count=False)[0]
-            evidence, totals = passes.filter_packed(*self._parts, seen, batch, beliefs[batch.steps])
-            passes.backward_lagged(self._chain, evidence, batch.bounds, beliefs[batch.steps], lag)
+                return halves.smooth(*parts, beliefs[batch.steps.start :], count=False)[0]
+            totals = passes.forward(*parts, beliefs[batch.steps], kept=[])
+            passes.backward_lagged(chain, self._emission, seen, batch.bounds, beliefs[batch.steps], lag)
             return totals
 
         return Posterior(beliefs[:-1], self._each_batch(run, bounds), self._states)
@@ -152,9 +149,9 @@ class HMM:
         prepared, bounds = self.split(observations, lengths)
         path = np.empty(len(prepared), dtype=np.intp)
 
-        def run(batch: Batch) -> Floats:
+        def run(chain: Chain, batch: Batch) -> Floats:
             steps = batch.steps
-            return passes.viterbi(self._log_start, self._chain, self._emission, prepared[steps], batch, path[steps])
+            return paths.viterbi(self._log_start, chain, self._emission, prepared[steps], batch, path[steps])
 
         return Decoding(path, self._each_batch(run, bounds), self._states)
 
@@ -165,12 +162,12 @@ class HMM:
         prepared, bounds = self.split(observations, lengths)
         uniforms = generator(rng).random((checks.whole_number(count, "count"), len(prepared)))
 
-        def run(batch: Batch) -> Ints:
+        def run(chain: Chain, batch: Batch) -> Ints:
             packed = np.empty((batch.bounds[-1], self.n_states))
-            passes.filter_packed(*self._parts, prepared[batch.steps], batch, packed)
-            return passes.sample_paths(self._chain, packed, batch.bounds, uniforms[:, batch.steps].copy())
+            passes.forward(self.packed_start, chain, self._emission, prepared[batch.steps], batch, packed, kept=[])
+            return paths.sample_paths(chain, packed, batch.bounds, uniforms[:, batch.steps].copy())
 
-        return np.hstack(list(parallel_map(run, batches(bounds, self.n_states))))
+        return over_batches(run, bounds, self._chain, lambda parts: np.hstack(list(parts)))
 
     def online(self, belief: ArrayLike | None = None) -> Filter:
         """A filter that takes one observation at a time, from `start` or from another `belief`."""
@@ -218,9 +215,16 @@ class HMM:
         """Draw one sequence of the given length, or several, end to end, from a list of lengths."""
         rng = generator(rng)
         bounds = sequence_bounds(np.atleast_1d(lengths))
-        self._chain.check_reaches(int(np.diff(bounds).max()) - 1)
         firsts = rng.choice(self.n_states, len(bounds) - 1, p=self._start)
-        path = self._chain.sampler.walk(firsts, bounds, rng, stride=self.n_states * self._chain.varying)
+        if runs_on(self._chain, bounds):
+            stretches = zip(firsts[:, None], pairwise(bounds.tolist()), strict=True)
+            walks = [
+                self._chain.during(slice(begin, end)).walk(first, np.array([0, end - begin]), rng)
+                for first, (begin, end) in stretches
+            ]
+            path = np.concatenate(walks)
+        else:
+            path = self._chain.walk(firsts, bounds, rng)
         return Sample(path, self._emission.sample(path, rng))
 
     def split(self, observations: Any, lengths: ArrayLike | None) -> tuple[Array, Ints]:
@@ -228,21 +232,23 @@ class HMM:
         prepared = self._emission.prepare(observations)
         bounds = sequence_bounds(lengths, len(prepared))
         if self._chain.varying:
-            self._chain.check_reaches(int(np.diff(bounds).max()) - 1)
+            runs_on(self._chain, bounds)
         return prepared, bounds
 
     def _forward(self, prepared: Array, bounds: Ints, beliefs: Floats) -> Floats:
-        def run(batch: Batch) -> Floats:
-            if not len(beliefs) and halves.pays(self._chain, batch):
-                return np.array([halves.log_likelihood(*self._parts, prepared)])
-            return passes.forward(*self._parts, prepared[batch.steps], batch, beliefs[batch.steps])
+        def run(chain: Chain, batch: Batch) -> Floats:
+            if not len(beliefs) and halves.pays(chain, batch):
+                return np.array([halves.log_likelihood(self.packed_start, chain, self._emission, prepared)])
+            return passes.forward(
+                self.packed_start, chain, self._emission, prepared[batch.steps], batch, beliefs[batch.steps]
+            )
 
         return self._each_batch(run, bounds)
 
-    def _each_batch(self, run: Callable[[Batch], Floats], bounds: Ints) -> Floats:
+    def _each_batch(self, run: Callable[[Chain, Batch], Floats], bounds: Ints) -> Floats:
         if len(bounds) == 2:
-            return run(Batch(slice(0, bounds.item(1)), slice(0, 1), bounds, True))
-        return np.concatenate(list(parallel_map(run, batches(bounds, self.n_states))))
+            return run(self._chain, Batch(slice(0, bounds.item(1)), slice(0, 1), bounds, True))
+        return over_batches(run, bounds, self._chain, lambda parts: np.concatenate(list(parts)))
 
     def __repr__(self) -> str:
         return f"HMM({self.n_states} states, {self._emission!r})"

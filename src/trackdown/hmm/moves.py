@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from trackdown.core import checks
-from trackdown.core.arrays import Array, Floats, Ints, Matrix, kernel_array
+from trackdown.core.arrays import Array, Floats, Ints, Matrix
 from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
 from trackdown.core.sampling import scan
 from trackdown.hmm.chain import Chain, Layout
 from trackdown.hmm.evidence import any_faint
+from trackdown.hmm.indices import checked_indices
 
 
 class Moves:
@@ -69,10 +70,10 @@ class _Weighted(Chain):
         return Layout(weights, self._moves.starts, self._moves.sources, any_faint(weights))
 
     def draw(self, states: Array, step: int, rng: np.random.Generator) -> Ints:
-        flat = kernel_array(states, np.intp).ravel()
-        drawn = np.empty(states.size, np.intp)
-        _draw_each(self._moves.successors, self._chances, flat, rng.random(states.size), drawn)
-        return drawn.reshape(states.shape)
+        flat = checked_indices(states, self.n_states, "states").ravel()
+        drawn = np.empty(flat.size, np.intp)
+        _draw_each(self._moves.successors, self._chances, flat, rng.random(flat.size), drawn)
+        return drawn.reshape(np.shape(states))
 
 
 @lean

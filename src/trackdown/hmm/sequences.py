@@ -1,13 +1,19 @@
 """Cut observations into sequences, and sequences into batches for the threads."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, ValuesView
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Ints
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
+from trackdown.core.interrupts import heeding, stoppable
+from trackdown.core.threads import parallel_map
+from trackdown.hmm.chain import Chain
+
+_Part = TypeVar("_Part")
+_Whole = TypeVar("_Whole")
 
 
 class Batch(NamedTuple):
@@ -35,9 +41,14 @@ def sequence_bounds(lengths: ArrayLike | None, steps: int | None = None) -> Ints
         raise InputError("there are no observations")
     if lengths is None:
         return np.array([0, steps], dtype=np.intp)
-    sizes = np.asarray(lengths)
+    try:
+        sizes = np.asarray(list(lengths) if isinstance(lengths, Iterator | ValuesView) else lengths)
+    except ValueError:
+        sizes = np.empty(0)
     if sizes.ndim != 1 or sizes.dtype.kind not in "iu" or sizes.size == 0 or sizes.min() < 1:
         raise InputError("lengths must be a list of whole numbers, each at least 1")
+    if int(sizes.max()) * len(sizes) >= 2**56:
+        raise InputError(f"a length of {sizes.max()} is more than any memory holds")
     bounds = np.zeros(len(sizes) + 1, dtype=np.intp)
     np.cumsum(sizes, out=bounds[1:])
     if steps is not None and bounds[-1] != steps:
@@ -45,19 +56,50 @@ def sequence_bounds(lengths: ArrayLike | None, steps: int | None = None) -> Ints
     return bounds
 
 
-def window_size(n_states: int) -> int:
-    """How many steps to hold at a time: enough to hide Python's overhead, few enough for the cache."""
-    return max(1, 2**19 // max(n_states, 4))
+def over_batches(
+    run: Callable[[Chain, Batch], _Part], bounds: Ints, chain: Chain, gather: Callable[[Iterator[_Part]], _Whole]
+) -> _Whole:
+    """`gather` what `run` makes of each batch and its transitions, in order. The batches are spread over the cores."""
+    if len(bounds) == 2:
+        return gather(iter([run(chain, Batch(slice(0, bounds.item(1)), slice(0, 1), bounds, True))]))
+    size, onward = chain.window, runs_on(chain, bounds)
+
+    def job(batch: Batch) -> _Part:
+        return run(chain.during(batch.steps) if onward else chain, batch)
+
+    def work() -> _Whole:
+        return gather(parallel_map(heeding(job), batches(bounds, 1 if onward else size)))
+
+    return stoppable(work, brief=bounds[-1] <= size or np.diff(bounds).max() <= size)
 
 
-def batches(bounds: Ints, n_states: int) -> Iterator[Batch]:
-    """Group sequences up to a window's size; a longer one goes alone. The thread count plays no part."""
+def runs_on(chain: Chain, bounds: Ints) -> bool:
+    """Whether a time-varying chain's matrices follow the steps of all sequences, and do not restart in each.
+
+    Their number tells which is meant. Too few, or a number that fits both or neither, is refused.
+    """
+    if not chain.varying:
+        return False
+    sequences, steps, longest = len(bounds) - 1, int(bounds[-1]), int(np.diff(bounds).max())
+    chain.check_reaches(longest - 1)
+    if sequences == 1 or longest == 1 or chain.n_matrices == longest - 1 or chain.n_matrices < steps - sequences:
+        return False
+    if chain.n_matrices not in (steps - 1, steps):
+        raise InputError(
+            f"it is unclear how {chain.n_matrices} transition matrices serve {sequences} sequences; give {steps - 1}, "
+            f"to follow the steps of all sequences end to end, or {longest - 1}, to restart in each"
+        )
+    return True
+
+
+def batches(bounds: Ints, size: int) -> Iterator[Batch]:
+    """Group sequences up to `size` steps; a longer one goes alone. The thread count plays no part."""
     first, count = 0, len(bounds) - 1
     while first < count:
         begin = int(bounds[first])
         last = first + 1
         if last < count:
-            last = max(last, int(np.searchsorted(bounds, begin + window_size(n_states), "right")) - 1)
+            last = max(last, int(np.searchsorted(bounds, begin + size, "right")) - 1)
         steps = slice(begin, int(bounds[last]))
         yield Batch(steps, slice(first, last), bounds[first : last + 1] - begin, count == 1)
         first = last

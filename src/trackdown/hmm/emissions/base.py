@@ -2,13 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Set
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints, Matrix, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.hmm.evidence import Evidence
+from trackdown.hmm.indices import checked_indices
+
+_Class = TypeVar("_Class", bound=type)
+BUILT_IN: set[type] = set()
 
 
 class Emission(ABC):
@@ -71,6 +75,39 @@ class Family(Emission):
     @abstractmethod
     def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "Family":
         """The likeliest parameters for the statistics. A state that was never visited keeps its own."""
+
+
+def evidence_of(emission: Emission, observations: Array) -> Evidence:
+    """``emission.evidence``, fit for the kernels even where a user has written it."""
+    evidence = emission.evidence(observations)
+    if type(emission) in BUILT_IN:
+        return evidence
+    table, rows, log_scales = evidence
+    if log_scales is not None and np.shape(log_scales) != (len(observations),):
+        raise InputError(f"{type(emission).__name__} must give one log-scale for each of {len(observations)} steps")
+    return Evidence(*_checked(emission, table, rows, len(observations)), log_scales)
+
+
+def logs_of(emission: Emission, observations: Array) -> tuple[Floats, Ints]:
+    """``emission.log_table``, fit for the kernels even where a user has written it."""
+    table, rows = emission.log_table(observations)
+    return (table, rows) if type(emission) in BUILT_IN else _checked(emission, table, rows, len(observations))
+
+
+def _checked(emission: Emission, table: Floats, rows: Ints, steps: int) -> tuple[Floats, Ints]:
+    table = kernel_array(table)
+    if table.shape[1:] != (emission.n_states,) or np.shape(rows) != (steps,):
+        raise InputError(
+            f"{type(emission).__name__} must give a table with {emission.n_states} columns, and a row of it for each "
+            f"of {steps} steps, but gave the shapes {table.shape} and {np.shape(rows)}"
+        )
+    return table, checked_indices(rows, len(table), "the steps' rows")
+
+
+def built_in(family: _Class) -> _Class:
+    """Mark a class whose tables need no checking. Its subclasses do not inherit that."""
+    BUILT_IN.add(family)
+    return family
 
 
 def bundle(statistics: list[Array]) -> Array:

@@ -14,11 +14,12 @@ from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
 from trackdown.core.labels import Labels
 from trackdown.core.sampling import RowSampler
-from trackdown.hmm.emissions.base import Family
+from trackdown.hmm.emissions.base import Family, built_in
 from trackdown.hmm.evidence import Evidence, unpacked_logs
 from trackdown.hmm.tables import free_entries, reestimated
 
 
+@built_in
 class Categorical(Family):
     """Symbols drawn from a row of `probabilities`, which is (states, symbols), dense or sparse.
 

@@ -12,13 +12,14 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen, kernel_arr
 from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
 from trackdown.hmm.emissions import numeric
-from trackdown.hmm.emissions.base import Family, Moments, bundle
+from trackdown.hmm.emissions.base import Family, Moments, built_in, bundle
 
 # A fitted variance stays above this share of the data's own. Without a floor, a state could shrink
 # onto one point and the likelihood would have no maximum.
 _FLOOR = 1e-9
 
 
+@built_in
 class Gaussian(Family):
     """Normal observations whose dimensions are independent in each state.
 
@@ -90,6 +91,7 @@ class Gaussian(Family):
         return f"Gaussian({len(self._means)} dimensions)"
 
 
+@built_in
 class FullGaussian(Family):
     """Normal observations with `means` (states, dimensions) and full `covariances` (states, dimensions, dimensions).
 

@@ -7,9 +7,10 @@ import numpy as np
 from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
-from trackdown.hmm.emissions.base import Emission
+from trackdown.hmm.emissions.base import Emission, built_in
 
 
+@built_in
 class LogLikelihoods(Emission):
     """The observations are themselves log-likelihoods, shape (steps, states).
 

@@ -10,9 +10,10 @@ from trackdown.core.arrays import Array, Floats, Ints, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.threads import spans
 from trackdown.hmm.emissions import numeric
-from trackdown.hmm.emissions.base import Family, Moments
+from trackdown.hmm.emissions.base import Family, Moments, built_in
 
 
+@built_in
 class Poisson(Family):
     """Counts with mean `rates`, which is (states,) or, for independent counts, (states, dimensions).
 

@@ -8,9 +8,10 @@ import numpy as np
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.files import blaming
-from trackdown.hmm.emissions.base import Emission, Family, bundle
+from trackdown.hmm.emissions.base import Emission, Family, built_in, bundle, logs_of
 
 
+@built_in
 class Sensors(Family):
     """Named emissions that are independent, given the state.
 
@@ -63,7 +64,7 @@ class Sensors(Family):
     def log_likelihoods(self, observations: Array) -> Floats:
         logs = np.zeros((len(observations), self.n_states))
         for name, part in self.parts.items():
-            table, rows = part.log_table(observations[name])
+            table, rows = logs_of(part, observations[name])
             logs += table[rows]
         return logs
 

@@ -1,0 +1,26 @@
+"""Check arrays of indices before a kernel, which trusts them, looks anything up."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackdown.core.arrays import Ints, kernel_array
+from trackdown.core.errors import InputError
+from trackdown.core.jit import lean
+
+
+def checked_indices(values: ArrayLike, count: int, name: str) -> Ints:
+    """`values` in the form that kernels take, if all are whole numbers below `count`."""
+    given = np.asarray(values)
+    if given.dtype.kind in "iub" or not given.size:
+        indices: Ints = kernel_array(given, np.intp)
+        if _all_below(indices.reshape(-1), count):
+            return indices
+    raise InputError(f"{name} must be whole numbers from 0 to {count - 1}")
+
+
+@lean
+def _all_below(indices: Ints, count: int) -> bool:
+    signs = 0
+    for i in range(len(indices)):
+        signs |= indices[i] | (count - 1 - indices[i])
+    return signs >= 0
