@@ -81,9 +81,8 @@ class Arrivals:
         numbers = np.concatenate([self._held_numbers, fresh])
         self._count += len(entries)
         self._passed = []
-        arrivals = map(
-            _Arrival, fresh.tolist(), entries.times.tolist(), entries.sensors.tolist(), entries.rows.tolist()
-        )
+        fields = fresh, entries.times, entries.sensors, entries.rows
+        arrivals = map(_Arrival._make, zip(*(each.tolist() for each in fields), strict=True))
         try:
             for target, arrival in zip(entries.targets.tolist(), arrivals, strict=True):
                 lane = self._lanes.get(target) or self._lanes.setdefault(target, _Lane())

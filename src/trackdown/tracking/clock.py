@@ -1,5 +1,6 @@
 """A log's times as whole microseconds, and back in the log's own form."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -20,6 +21,7 @@ EPOCH = 10**9 * SECOND
 _TIME_OF_DAY = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
 _TWO_FIELDS = r"\d{1,2}:\d\d(\.\d+)?"
 _DURATION = r"\d+ days? \d\d:\d\d:\d\d(\.\d+)?"
+_VOTERS = 25
 _PERIODS = {"time of day": DAY, "minutes and seconds": HOUR}
 
 
@@ -44,25 +46,32 @@ class Clock:
     @classmethod
     def of(cls, table: Table, form: LogFormat) -> "Clock":
         """The clock of the column "time", joined to a column "date" if there is one."""
-        table.refuse(table.blank("time"), "time", "is blank")
-        cells = table.frame["time"]
+        cells = _filled(table)
         if cells.dtype.kind == "m":
             return cls("duration")
         if cells.dtype.kind == "M":
             return cls("date", zone=cells.dt.tz)
-        # Dates are the minority's business: one of them among numbers is a cell that is no number.
-        if cells.dtype.kind in "iuf" or _words(table[:99]).str.contains(r":|\d[-/]\d|\dT\d").mean() <= 0.5:
+        if cells.dtype.kind in "iuf":
             return cls._of_numbers(table, form.time_unit or time_unit(table))
-        words = _words(table)
-        if words.iloc[:99].str.fullmatch(_DURATION).all():
+        # The first rows vote, so that one date among numbers is a cell that is no number.
+        head = table[:_VOTERS]
+        words = _words(head)
+
+        def most(pattern: str) -> bool:
+            return 2 * sum(bool(re.fullmatch(pattern, word)) for word in words.tolist()) > len(words)
+
+        if not most(r".*(:|\d[-/]\d|\dT\d).*"):
+            return cls._of_numbers(table, form.time_unit or time_unit(table))
+        if most(_DURATION):
             return cls("duration")
-        if "date" not in table and words.str.fullmatch(_TWO_FIELDS).all():
-            return cls._of_two_fields(table, words, form.time_unit)
-        if "date" not in table and words.iloc[:99].str.fullmatch(_TIME_OF_DAY).mean() > 0.5:
+        if "date" not in table and most(_TWO_FIELDS):
+            return cls._of_two_fields(table, _words(table), form.time_unit)
+        if "date" not in table and most(_TIME_OF_DAY):
             return cls("time of day")
-        words = _with_dates(table, words)
-        day_first = dates.is_day_first(table, words) if form.day_first is None else form.day_first
-        return cls("date", zone=dates.zone_of(table, words, day_first), day_first=day_first)
+        words, day_first = _with_dates(head, words), form.day_first
+        if day_first is None and dates.has_year_last(words):
+            day_first = dates.is_day_first(table, _with_dates(table, _words(table)))
+        return cls("date", zone=dates.zone_of(head, words, day_first), day_first=day_first)
 
     @classmethod
     def _of_numbers(cls, table: Table, unit: str | None) -> "Clock":
@@ -97,8 +106,7 @@ class Clock:
 
     def read(self, table: Table) -> Array:
         """Each row's time."""
-        cells = table.frame["time"]
-        table.refuse(table.blank("time"), "time", "is blank")
+        cells = _filled(table)
         if self.style == "number":
             values = table.numbers("time")
             table.refuse(np.abs(values) > 2**62 / MICROSECONDS[self.unit], "time", "is too large to be a time")
@@ -152,6 +160,12 @@ def tick_count(microseconds: float, tick: float) -> int:
             f"{tick / 1e6:.3g} s; look for a wrong time or speed, give --time-unit, or split the log"
         )
     return int(np.ceil(microseconds / tick - 1e-9))
+
+
+def _filled(table: Table) -> Any:
+    cells = table.frame["time"]
+    table.refuse(np.asarray(pd.isna(cells.array)), "time", "is blank")
+    return cells
 
 
 def _words(table: Table) -> Any:

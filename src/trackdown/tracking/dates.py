@@ -21,14 +21,18 @@ def tidy(words: Any) -> Any:
     """Without weekdays, and with offsets as ISO 8601 has them."""
     if words.str.contains("[A-SU-Ya-y]").any():
         words = words.str.replace(r"^[^\W\d]+\.?,? +(?=\d+[./-]\d)", "", regex=True)
-    # The library would read UTC+1 as POSIX does: an hour behind.
-    return words.str.replace(_NAMED_OFFSET, lambda m: f" {m[1]}{m[2]:0>2}:{m[3] or '00'}", regex=True)
+        # The library would read UTC+1 as POSIX does: an hour behind.
+        words = words.str.replace(_NAMED_OFFSET, lambda m: f" {m[1]}{m[2]:0>2}:{m[3] or '00'}", regex=True)
+    return words
+
+
+def has_year_last(words: Any) -> bool:
+    """Whether any date is such as 01/02/2024."""
+    return any(map(re.compile(_DAY_FIRST_OR_NOT).match, words.tolist()))
 
 
 def is_day_first(table: Table, words: Any) -> bool | None:
     """What the dates show, or None if they read the same either way."""
-    if not words.str.match(_DAY_FIRST_OR_NOT).any():
-        return None
     parts = words.str.extract(_DAY_FIRST_OR_NOT)
     first, second, last = (pd.to_numeric(parts[k]) for k in (0, 2, 3))
     if first.nunique() == 1 and (last.nunique() > 1 or (parts[1] == "-").any()):
@@ -78,7 +82,7 @@ def _stamps(table: Table, words: Any) -> Any:
 
 
 def _year_first(table: Table, words: Any, day_first: bool | None) -> Any:
-    if not words.str.match(_DAY_FIRST_OR_NOT).any():
+    if not has_year_last(words):
         return words
     if day_first is None:
         _refuse_either_order(table, words.str.extract(_DAY_FIRST_OR_NOT))

@@ -81,8 +81,9 @@ class Follower:
         rows = []
         for span in spans(len(bounds) - 1, max(1, 2**20 // (self._laws.n_cells * (1 + self._ahead)))):
             progress("Following", span.start, len(bounds) - 1)
-            for logs in self._laws.logs(readings, weights, bounds[span.start : span.stop + 1]):
-                rows += self._close(np.exp(logs, dtype=np.float64))
+            logs = self._laws.logs(readings, weights, bounds[span.start : span.stop + 1])
+            for likelihoods in np.exp(logs, dtype=np.float64):
+                rows += self._close(likelihoods)
         return rows
 
     def _close(self, likelihoods: Floats) -> list[Floats]:
@@ -98,16 +99,13 @@ class Follower:
         if self._ahead:
             beliefs.append(self._far_ahead())
         now, *later = summarise(site, by_cell(site, np.array(beliefs)))
-        x, y = (
-            round((place - first) / site.plan.cell)
-            for place, first in zip(now.tolist(), site.plan.origin, strict=False)
-        )
-        self._walk(site.plan.grid.cell((x, y)))
+        (x, y, _), (left, top), cell = now.tolist(), site.plan.origin, site.plan.cell
+        self._walk(site.plan.grid.cell((round((x - left) / cell), round((y - top) / cell))))
         return [np.concatenate([now, site.plan.centres[self._walker], *later])]
 
     def _walk(self, goal: int) -> None:
-        self._walker = goal if self._walker < 0 else self._walker
-        if self._walker == goal:
+        if self._walker in (-1, goal) or goal in self._site.plan.ahead[:, self._walker].tolist():
+            self._walker = goal
             return
         steps = steps_from(self._site.plan.grid, goal)
         for _ in range(self._ticks_a_row):

@@ -74,9 +74,11 @@ def read_survey(table: Table, sensors: Sequence[Sensor], form: LogFormat) -> Rea
             raise InputError(f"{axis!r} is a sensor too; call the position's column 'true {axis}'")
         table.numbers(axis)
     entries = read_entries(table, np.zeros(len(table), np.int64), sensors, form, Targets())
-    entries = _heard(table, entries[~np.isnan(entries.truth[:, 0])], sensors, form, live=False)
+    if (unplaced := np.isnan(entries.truth[:, 0])).any():
+        entries = entries[~unplaced]
+    entries = _heard(table, entries, sensors, form, live=False)
     groups.check_survey(table, entries, sensors)
-    return entries.readings()[np.lexsort((*entries.truth.T, entries.second_values, entries.values, entries.sensors))]
+    return entries.readings()[entries.order()]
 
 
 def check_readings(readings: Readings, clock: Clock, laws: Laws, form: LogFormat) -> None:

@@ -12,7 +12,7 @@ from trackdown.core.table_streams import arriving
 from trackdown.core.tables import RowError, Table, TableSource
 from trackdown.tracking import groups, order
 from trackdown.tracking.arrivals import Arrivals
-from trackdown.tracking.cells import Targets, read_entries, sensors_columns
+from trackdown.tracking.cells import Targets, read_entries, sensors_columns, unused_columns
 from trackdown.tracking.clock import HOUR, Clock
 from trackdown.tracking.columns import TEXT, LogFormat, required, sensors_first, without_ignored
 from trackdown.tracking.dates import UndecidedError
@@ -72,8 +72,8 @@ class LogStream:
         if self._skipped > 1:
             _log.warning("In all, %d bad %ss were skipped", self._skipped, self._unit)
 
-    def _take(self, table: Table) -> Iterator[Log]:
-        while len(table):
+    def _take(self, table: Table | None) -> Iterator[Log]:
+        while table:
             waited = 0 if self._is_settled else self._settle(table)
             if not self._is_settled:
                 self._waiting.append(table)
@@ -99,9 +99,9 @@ class LogStream:
             self._proposal = clock
         return 0
 
-    def _read(self, table: Table, *, decided_until: float) -> Generator[Log, None, Table]:
+    def _read(self, table: Table, *, decided_until: float) -> Generator[Log, None, Table | None]:
         """Read the rows, up to one that puts the clock in doubt again. Returns that one and those after it."""
-        rest = table[:0]
+        rest = None
         while len(table):
             try:
                 times = self._clock.read(table)
@@ -165,8 +165,10 @@ class LogStream:
             check_pace(entries, self._clock, self._laws)
 
     def _check_groups(self, entries: Entries) -> None:
+        if not any("target" in table or unused_columns(table, self._sensors) for table in self._tables):
+            return
         # Entries that were held back may be from the window before.
-        if self._tables and len(entries := entries[entries.rows >= self._tables[0].frame.index[0]]):
+        if len(entries := entries[entries.rows >= self._tables[0].frame.index[0]]):
             table = _joined(self._tables)
             table = table[: table.frame.index.searchsorted(entries.rows.max(), "right")]
             groups.check_log(table, entries, self._sensors, self._form)
@@ -181,7 +183,7 @@ class LogStream:
         if "sensor" not in table:
             numbers += [name for names in sensors_columns(table, self._sensors).values() for name in names]
         for name in numbers:
-            if name in table:
+            if name in table and table.frame[name].dtype.kind == "O":
                 table.try_numbers(name)  # Marks for thousands show only among other numbers.
         if not self._clock.period and "date" in table:
             order.check_wraps(table, self._clock, self._clock.read(table))
