@@ -30,6 +30,8 @@ def with_steps(**changes):
         (with_steps(tracker="3,2", portal="0,0"), with_steps(tracker="3,2"), "'portal'"),
         (with_steps(place="3,2", time=4), with_steps(tracker="3,2"), "'place' as the tracker"),
         (with_steps(microphones={"2,0": 1, "unit": "dB"}), with_steps(microphones={"2,0": 1}), "microphones.unit"),
+        (with_steps(microphones={"2,0": 1, "wumpus": None}), with_steps(microphones={"2,0": 1}), None),
+        (OLD | {"sensor-history": [{"s1": None}, {"s1": 1}]}, OLD | {"sensor-history": [{}, {"s1": 1}]}, None),
         (NEW | {"sensors": [{"GPS": "3,2"}]}, NEW | {"sensors": [{"gps": "3,2"}]}, None),
         (OLD | {"sensor-history": [{"s1": 0, "t": None}, {"s1": 1}]}, OLD, "sensor-history.t"),
         (OLD | {"wumpus-locations": [[4, 2], [5, 2], [6, 2]]}, LIGHT, "more wumpus-locations"),

@@ -158,6 +158,8 @@ def _read_2026(document: Any) -> tuple[list[_Reading], int]:
     for index, step in enumerate(sensors):
         reading, extra = _Reading({}, step.tracker, step.gps), step.model_extra or {}
         for key, report in step.microphones.items():
+            if report is None:
+                continue
             field = f"sensors[{index}].microphones.{key}"
             if (square := _square(key)) is not None:
                 reading.reports[square] = _report(report, field)
@@ -195,10 +197,10 @@ def _read_2022(document: Any) -> tuple[list[_Reading], int]:
     for index, reports in enumerate(percept.history):
         reading = _Reading({}, seen[index] if seen else None)
         for name, report in reports.items():
-            if name in percept.places:
-                reading.reports[percept.places[name]] = _report(report, f"sensor-history[{index}].{name}")
-            else:
+            if name not in percept.places:
                 _leave_out([f"sensor-history.{name}"])
+            elif report is not None:
+                reading.reports[percept.places[name]] = _report(report, f"sensor-history[{index}].{name}")
         steps.append(reading)
     return steps, percept.time + 1
 
