@@ -3,7 +3,7 @@
 from trackdown.mdp.average import AverageSolution, solve_average
 from trackdown.mdp.builders import from_grid, from_gymnasium, from_outcomes, from_rules, never_ending
 from trackdown.mdp.episodes import Episodes, simulate
-from trackdown.mdp.exact import ExactSolution, solve_exact, symbolic_values
+from trackdown.mdp.exact import ExactSolution, solve_exact
 from trackdown.mdp.finite import FiniteSolution, solve_finite
 from trackdown.mdp.games import GameSolution, MarkovGame
 from trackdown.mdp.learning import Estimates, Learned, monte_carlo, monte_carlo_control, q_learning, td_zero
@@ -11,6 +11,7 @@ from trackdown.mdp.model import MDP
 from trackdown.mdp.operators import action_values, bellman, bellman_q, epsilon_greedy, greedy, state_values, sweeps
 from trackdown.mdp.sensitivity import Regime, discount_regimes, regimes
 from trackdown.mdp.solvers import Solution, evaluate, policy_iteration, solve, value_iteration
+from trackdown.mdp.symbolic import symbolic_values
 
 __all__ = [
     "MDP",

@@ -1,26 +1,28 @@
-"""Small models in fractions, and in a symbolic discount. Needs SymPy, from the extra ``exact``."""
+"""Small models in fractions. Needs SymPy, from the extra ``exact``."""
 
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any
+from math import lcm
 
 import numpy as np
+from scipy import sparse
 
-from trackdown.core import linear
-from trackdown.core.arrays import Floats
+from trackdown.core.arrays import Floats, Sparse
 from trackdown.core.errors import InputError
 from trackdown.core.extras import needs_extra
-from trackdown.mdp.model import MDP
-from trackdown.mdp.policies import pair_weights
-from trackdown.mdp.sensitivity import discount_regimes
+from trackdown.mdp import total
+from trackdown.mdp.model import MDP, checked
+from trackdown.mdp.policies import PolicyLike, pair_weights
 from trackdown.mdp.solvers import evaluate, policy_iteration
 
 MAX_STATES = 500
+_MOST_WORK = 5e13  # A minute or two.
 
 # A pair's reward to maximise, and the chance of each state after it.
-_Row = tuple[Fraction, dict[int, Fraction]]
+Row = tuple[Fraction, dict[int, Fraction]]
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,12 @@ class ExactSolution:
         return f"ExactSolution({shown}{', ...' * (len(self.values) > 6)})"
 
 
-def solve_exact(mdp: MDP, policy: Any = None) -> ExactSolution:
+def solve_exact(mdp: MDP, policy: PolicyLike | None = None) -> ExactSolution:
     """The optimal values, or those of a policy, with no rounding. Each float is read as its simplest fraction."""
-    rows = _rows(mdp)
+    rows = exact_rows(mdp)
     discount = rational(mdp.discount)
+    if discount == 1:  # One that is nearly 1 is not meant as 1.
+        discount = Fraction(mdp.discount)
     firsts = mdp.pairs.firsts.tolist()
     # Floats find the policy, or nearly, and refuse what is unbounded. Fractions have the last word.
     rough = policy_iteration(mdp, tolerance=1e300) if policy is None else evaluate(mdp, policy, tolerance=1e300)
@@ -47,7 +51,7 @@ def solve_exact(mdp: MDP, policy: Any = None) -> ExactSolution:
     own = [range(first, end) for first, end in pairwise(firsts)]
     improved = True
     while improved:
-        values = [Fraction(int(each.p), int(each.q)) for each in _evaluate(mdp, rows, weights, discount)]
+        values = _evaluate(mdp, rows, weights, discount)
         q = [reward + discount * sum(chance * values[to] for to, chance in row.items()) for reward, row in rows]
         improved = False
         for state, options in enumerate(own if policy is None else []):
@@ -65,31 +69,6 @@ def solve_exact(mdp: MDP, policy: Any = None) -> ExactSolution:
     )
 
 
-def symbolic_values(mdp: MDP, policy: Any = None) -> dict[Hashable, Any]:
-    """Each state's value as a SymPy expression in ``Symbol("gamma")``, for discounts below 1.
-
-    Without a policy they are the optimal values, in pieces where the optimal policy changes.
-    """
-    with needs_extra("exact"):
-        import sympy
-    gamma = sympy.Symbol("gamma")
-    rows = _rows(mdp)
-    sign = int(mdp.sign)
-    pieces = (
-        [(policy, True)]
-        if policy is not None
-        else [(each.policy, gamma <= each.high) for each in discount_regimes(mdp)]
-    )
-    conditions = [condition for _, condition in pieces[:-1]] + [True]
-    solved = [_evaluate(mdp, rows, pair_weights(mdp, each), gamma) for each, _ in pieces]
-    return {
-        state: sympy.Piecewise(
-            *((sign * values[index], holds) for values, holds in zip(solved, conditions, strict=True))
-        )
-        for index, state in enumerate(mdp.states)
-    }
-
-
 def rational(number: float) -> Fraction:
     """The simple fraction that a float stands for, or the float's own value if there is none.
 
@@ -103,43 +82,79 @@ def rational(number: float) -> Fraction:
     return exact
 
 
-def _rows(mdp: MDP) -> list[_Row]:
-    if mdp.n_states > MAX_STATES:
+def exact_rows(mdp: MDP) -> list[Row]:
+    """The model's pairs in fractions."""
+    if checked(mdp).n_states > MAX_STATES:
         raise InputError(f"exact answers are for up to {MAX_STATES} states, and this model has {mdp.n_states}")
     outcomes, rows = mdp.outcomes, []
     for pair, (first, end) in enumerate(pairwise(outcomes.starts)):
-        chances = [rational(chance) for chance in outcomes.chances[first:end].tolist()]
-        reward = Fraction(0) if chances else rational(float(mdp.pairs.rewards[pair]))
-        total = sum(chances)
-        row: dict[int, Fraction] = {}
-        for entry, chance in enumerate(chances, first):
-            reward += chance / total * rational(mdp.sign * float(outcomes.rewards[entry]))
+        reward = Fraction(0) if first < end else rational(float(mdp.pairs.rewards[pair]))
+        row: dict[int, Fraction] = defaultdict(Fraction)
+        for entry, probability in _distribution(outcomes.chances, first, end).items():
+            reward += probability * rational(mdp.sign * float(outcomes.rewards[entry]))
             if not outcomes.ends[entry]:
-                to = int(outcomes.successors[entry])
-                row[to] = row.get(to, Fraction(0)) + chance / total
+                row[int(outcomes.successors[entry])] += probability
         rows.append((reward, row))
     return rows
 
 
-def _evaluate(mdp: MDP, rows: list[_Row], weights: Floats, discount: Any) -> list[Any]:
+def policy_rows(mdp: MDP, rows: list[Row], weights: Floats) -> list[Row]:
+    """One row a state, for the policy that takes each pair with its weight."""
+    mixed = []
+    for first, end in pairwise(mdp.pairs.firsts):
+        reward = Fraction(0)
+        row: dict[int, Fraction] = defaultdict(Fraction)
+        for pair, share in _distribution(weights, first, end).items():
+            reward += share * rows[pair][0]
+            for to, probability in rows[pair][1].items():
+                row[to] += share * probability
+        mixed.append((reward, row))
+    return mixed
+
+
+def links(rows: list[Row]) -> Sparse:
+    """Which states follow which, given one row a state."""
+    starts = np.cumsum([0, *(len(row) for _, row in rows)], dtype=np.int32)
+    columns = np.array([to for _, row in rows for to in row], np.int32)
+    return sparse.csr_array((np.ones(len(columns)), columns, starts), (len(rows),) * 2)
+
+
+def check_digits(rows: list[Row]) -> None:
+    """Refuse a chain whose fractions grow too long. Among states that lead to each other, their digits add up."""
+    from scipy.sparse import csgraph
+
+    groups = csgraph.connected_components(links(rows), connection="strong")[1]
+    bits = np.bincount(groups, [lcm(*(p.denominator for p in row.values())).bit_length() for _, row in rows])
+    entries = np.bincount(groups, [len(row) for _, row in rows])
+    if (np.bincount(groups) * entries * bits**2).sum() > _MOST_WORK:
+        raise InputError(
+            f"the exact values would have about {0.3 * bits.max():,.0f} digits, and take too long; "
+            "round the probabilities to fewer digits, or use `solve`"
+        )
+
+
+def _distribution(probabilities: Floats, first: int, end: int) -> dict[int, Fraction]:
+    """Those in a range that are not 0, by index. The largest is what the others leave, since it is rounded most."""
+    exact = {index: rational(each) for index, each in enumerate(probabilities[first:end].tolist(), first) if each}
+    if exact:
+        exact[max(exact, key=exact.__getitem__)] += 1 - sum(exact.values())
+    return exact
+
+
+def _evaluate(mdp: MDP, rows: list[Row], weights: Floats, discount: Fraction) -> list[Fraction]:
     with needs_extra("exact"):
-        import sympy
+        from sympy import QQ
         from sympy.polys.matrices import DomainMatrix
-    n, firsts = mdp.n_states, mdp.pairs.firsts
-    system = sympy.SparseMatrix(n, n + 1, {(state, state): 1 for state in range(n)})
+    n = mdp.n_states
     resting = np.zeros(n, np.bool_)
     if discount == 1:
         # A class that never ends pays nothing, or the floats would have refused it; its value is 0.
-        chain = mdp.pairs.under(weights)
-        classes = linear.recurrent_classes(chain.matrix)
-        resting = (classes >= 0) & ~np.isin(classes, classes[chain.leaks > 0])
-    for state in np.flatnonzero(~resting).tolist():
-        shares = {
-            pair: rational(float(weights[pair])) for pair in range(firsts[state], firsts[state + 1]) if weights[pair]
-        }
-        for pair, share in shares.items():
-            reward, row = rows[pair]
-            system[state, n] += share / sum(shares.values()) * reward
-            for to, chance in row.items():
-                system[state, to] -= share / sum(shares.values()) * chance * discount
-    return list(DomainMatrix.from_Matrix(system).to_field().rref()[0][:, n].to_Matrix())
+        resting = total.closed_loops(mdp.pairs.under(weights), np.arange(n)) >= 0
+    check_digits(chain := policy_rows(mdp, rows, weights))
+    system = {}
+    for state, (reward, row) in enumerate(chain):
+        entries = {} if resting[state] else {to: -discount * p for to, p in row.items()} | {n: reward}
+        entries[state] = entries.get(state, Fraction(0)) + 1
+        system[state] = {column: QQ(*entry.as_integer_ratio()) for column, entry in entries.items() if entry}
+    solved = DomainMatrix(system, (n, n + 1), QQ).rref()[0][:, n].to_list_flat()
+    return [Fraction(int(each.numerator), int(each.denominator)) for each in solved]

@@ -12,10 +12,10 @@ from trackdown.core import checks
 from trackdown.core.arrays import Floats
 from trackdown.core.dot import digraph
 from trackdown.core.errors import InputError, UnboundedError
-from trackdown.mdp import solvers
+from trackdown.mdp import howard, solvers
 from trackdown.mdp.builders import from_rules
 from trackdown.mdp.model import MDP
-from trackdown.mdp.policies import value_array
+from trackdown.mdp.policies import ValuesLike, value_array
 from trackdown.mdp.solvers import Solution
 
 Moves: TypeAlias = Callable[[Any], Mapping[Hashable, Hashable]]
@@ -105,14 +105,14 @@ class MarkovGame:
 
         def answer(position: Any, replies: Mapping[Hashable, Hashable]) -> list[tuple[Hashable, float]]:
             choice = opponent(position)
-            chances = choice if isinstance(choice, Mapping) else {choice: 1}
+            chances = dict(choice.items()) if hasattr(choice, "items") else {choice: 1}
             if illegal := [move for move in chances if move not in replies]:
                 raise InputError(f"the opponent's move {illegal[0]!r} is not legal in {position!r}")
             return [(replies[move], chance) for move, chance in chances.items()]
 
         return self._model(answer, self.states)
 
-    def sweeps(self, opponent: Opponent, initial: Any = 0.0) -> Iterator[Floats]:
+    def sweeps(self, opponent: Opponent, initial: ValuesLike = 0.0) -> Iterator[Floats]:
         """The utilities, in the order of `states`, after each simultaneous sweep of value iteration."""
         model = self.uniform if opponent in ("minimiser", "inverse") else self.against(opponent)
         values = value_array(model, initial)
@@ -157,7 +157,7 @@ class MarkovGame:
             best = pairs.best(scores)
             # A move is kept until another is strictly better, so a won game is won by the quickest way.
             choice = np.where(scores[best] > scores[choice], best, choice)
-            change = np.abs(scores[best] - values).max()
+            change = np.abs(howard.representable(scores[best]) - values).max()
             values = scores[best]
             if (
                 model.discount == 1
@@ -165,13 +165,25 @@ class MarkovGame:
                 and np.abs(values).max() > 2 * len(own) * np.abs(own).max()
             ):
                 raise UnboundedError(f"the value of {self.states.describe(int(np.abs(values).argmax()))} is unbounded")
-            if change == 0 or (
-                change < tolerance and done & (done - 1) == 0 and self._traps(opponent, values, tolerance, done)
-            ):
-                bound = tolerance if change else done * pairs.rounding(np.abs(values).max())
+            if change > tolerance and done < max_iterations:
+                continue
+            bound = self._bound(opponent, values, change, tolerance, done)
+            if bound <= tolerance or change == 0:
                 break
         converged = solvers.within(bound, tolerance, done == max_iterations)
         return GameSolution(model, values, model.pair_actions[choice], float(bound), converged, done, scores)
+
+    def _bound(self, opponent: Opponent, values: Floats, change: float, tolerance: float, done: int) -> float:
+        """How far the limit can be from `values`, which the last of `done` sweeps moved by `change`."""
+        discount = self.uniform.discount
+        rounding = self.uniform.pairs.rounding(float(np.abs(values).max()) + change)
+        if opponent == "minimiser" and discount < 1:
+            return (discount * change + rounding) / (1 - discount)
+        drift = rounding * (done if discount == 1 else max(done, 1 / (1 - discount)))
+        if change == 0:
+            return drift
+        trapped = done & (done - 1) == 0 and self._traps(opponent, values, tolerance / 2, done)
+        return tolerance / 2 + drift if trapped else np.inf
 
     def _traps(self, opponent: Opponent, values: Floats, width: float, sweeps: int) -> bool:
         """Sweeps are monotone. So if they bring both corners of a box back inside, its content never leaves."""

@@ -6,14 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trackdown.core import checks
-from trackdown.core.arrays import Ints
+from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError, UnboundedError
-from trackdown.mdp.discounted import follow
-from trackdown.mdp.model import MDP
+from trackdown.core.interrupts import stoppable
+from trackdown.mdp import howard
+from trackdown.mdp.model import MDP, checked
+from trackdown.mdp.pairs import EPSILON, Pairs
 from trackdown.mdp.policies import pair_weights
+from trackdown.mdp.polynomials import first_rise
 from trackdown.mdp.solvers import evaluate, policy_iteration
 
 _LOOSE = 1e300
+_HIGHEST_DISCOUNT = 0.999999
+_MOST_TERMS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +33,88 @@ class Regime:
         return f"Regime({self.low:.10g} to {self.high:.10g})"
 
 
+def discount_regimes(mdp: MDP, *, samples: int = 20) -> list[Regime]:
+    """Cut the discounts from 0 to 0.999999 into stretches that each have one optimal policy. No change is missed.
+
+    Every action's advantage is expanded as a power series in the discount, at `samples` points or more, and the
+    series are searched for their first root. Actions that differ by less than rounding are taken as tied.
+    """
+    reach = min(1 - (1 - _HIGHEST_DISCOUNT) ** (1 / checks.whole_number(samples, "samples", least=4)), 0.5)
+    pairs = _without_offset(checked(mdp).pairs)
+    choice = pairs.best(pairs.rewards)
+    found: list[Regime] = []
+    low = discount = 0.0
+    behind = np.zeros(len(pairs.rewards), np.bool_)
+    tried: list[bytes] = []
+    while discount < _HIGHEST_DISCOUNT:
+        step = min(reach * (1 - discount), _HIGHEST_DISCOUNT - discount + EPSILON)
+        with np.errstate(all="ignore"):
+            advantages, noise = _advantage_series(pairs, choice, discount, step)
+        # A policy that comes back has shown that the noise was underrated.
+        noise *= 4.0 ** tried.count(choice.tobytes())
+        excess = advantages - noise
+        excess[choice] = 0
+        rise = 0.0 if (excess[:, 0] > 0).any() else first_rise(excess, resolution=2.0**-44)
+        passed = np.linspace(0, 1 if rise is None else rise, 9) ** np.arange(excess.shape[1])[:, None]
+        behind |= ((advantages + noise) @ passed < 0).any(axis=1)
+        if rise is None:
+            discount += step
+            tried.clear()
+            continue
+        tried.append(choice.tobytes())
+        discount += rise * step
+        scores = (advantages - noise / 2) @ passed[:, -1]
+        scores[choice] = 0
+        best = pairs.best(scores)
+        better = np.where(scores[best] > 0, best, choice)
+        # If the new actions were never behind, they serve for the whole of this regime too.
+        if behind[better].any() and discount > low:
+            found.append(Regime(low, discount, mdp.pair_actions[choice]))
+            low, behind[:] = discount, False
+        choice = better
+    return [*found, Regime(low, _HIGHEST_DISCOUNT, mdp.pair_actions[choice])]
+
+
+def _without_offset(pairs: Pairs) -> Pairs:
+    """Where the process never ends, what all states earn anyway changes no policy, and only costs digits."""
+    best = pairs.rewards[pairs.best(pairs.rewards)]
+    offset = 0.0 if pairs.leaky else np.clip(0, best.min(), best.max())
+    return pairs.paying(pairs.rewards - offset, pairs.doubts)
+
+
+def _advantage_series(pairs: Pairs, choice: Ints, discount: float, step: float) -> tuple[Floats, Floats]:
+    """Each pair's advantage over a policy at ``discount + u * step``, in powers of u; and the rounding in that.
+
+    All is multiplied by 1 minus the discount. That takes away the pole at 1, so that few terms are needed near it.
+    Each term of the values is at most half the one before, in the maximum norm.
+    """
+    chain = stoppable(lambda: howard.system(pairs, discount, choice), brief=pairs.quick_to_factorise)
+    own, rewards = pairs.only(choice), np.outer(pairs.rewards, [1 - discount, -step])
+    terms = [chain.totals(rewards[choice, 0])]
+    terms.append(chain.totals(rewards[choice, 1] + step * own.expect(terms[0])))
+    first_size = chain.totals(np.abs(rewards[choice, 0]))
+    size = first_size + np.abs(terms[1])
+    while len(terms) < _MOST_TERMS and (np.abs(terms[-1]) > EPSILON * size).any():
+        terms.append(chain.totals(step * own.expect(terms[-1])))
+        size += np.abs(terms[-1])
+    values = howard.representable(np.column_stack([*terms, np.zeros(len(choice))]))
+    sizes = np.abs(values)
+    sizes[:, 0] = first_size
+
+    def ahead(series: Floats) -> Floats:
+        means = pairs.matrix @ series
+        return np.asarray(discount * means + step * np.roll(means, 1, axis=1))
+
+    advantages = ahead(values) - values[pairs.owners]
+    advantages[:, :2] += rewards
+    noise = 4 * pairs.rounding(ahead(sizes) + sizes[pairs.owners])
+    noise[:, 0] += 2 * (1 - discount) * (pairs.reward_noise + pairs.reward_noise[choice][pairs.owners])
+    # What one step of iterative refinement would change shows the solver's own error.
+    correction = chain.totals(rewards[choice, 0] + own.drift(discount, terms[0])[0])
+    noise[:, 0] += 16 * np.abs(pairs.drift(discount, correction)[0])
+    return advantages, noise
+
+
 def regimes(build: Callable[[float], MDP], low: float, high: float, *, samples: int = 50) -> list[Regime]:
     """Cut the range of a parameter into stretches that each have one optimal policy.
 
@@ -37,30 +124,30 @@ def regimes(build: Callable[[float], MDP], low: float, high: float, *, samples: 
     """
     if not -np.inf < low < high < np.inf:
         raise InputError(f"the range must run from a number to a larger one, not from {low} to {high}")
-    return _regimes(build, np.linspace(low, high, checks.whole_number(samples, "samples", least=2)).tolist())
+    points = np.linspace(low, high, checks.whole_number(samples, "samples", least=2)).tolist()
+    first = checked(build(low))
 
+    def model_at(point: float) -> MDP:
+        mdp = checked(build(point))
+        if list(mdp.states) != list(first.states) or list(mdp.actions) != list(first.actions):
+            raise InputError(
+                f"the models at {low:g} and {point:g} differ in their states or actions, or in their order; "
+                "give `states` and one list of actions"
+            )
+        return mdp
 
-def discount_regimes(mdp: MDP, *, samples: int = 200) -> list[Regime]:
-    """`regimes` of the discount from 0 to 0.999999. The samples crowd towards 1, as the changes do."""
-    checks.whole_number(samples, "samples", least=4)
-    even = np.linspace(0, 1, samples // 2, endpoint=False)
-    crowded = 1 - np.geomspace(1, 1e-6, samples // 2)
-    return _regimes(mdp.with_discount, np.union1d(even, crowded).tolist())
-
-
-def _regimes(build: Callable[[float], MDP], points: list[float]) -> list[Regime]:
     def best_at(point: float) -> Ints:
-        return policy_iteration(build(point), tolerance=_LOOSE).policy
+        return policy_iteration(model_at(point), tolerance=_LOOSE).policy
 
     def optimal(policy: Ints, point: float) -> bool:
-        return _is_optimal(build(point), policy)
+        return _is_optimal(model_at(point), policy)
 
     found = [Regime(points[0], points[0], best_at(points[0]))]
-    resolution = 1e-12 * (points[-1] - points[0])
     for point in points[1:]:
         while not optimal((last := found[-1]).policy, point):
             inside, outside = last.high, point
-            while outside - inside > resolution and inside < (middle := (inside + outside) / 2) < outside:
+            while outside - inside > (resolution := _resolution(inside, outside, high - low)):
+                middle = (inside + outside) / 2
                 inside, outside = (middle, outside) if optimal(last.policy, middle) else (inside, middle)
             beyond = min(outside + 100 * resolution, point)
             policy = best_at(beyond)
@@ -75,18 +162,22 @@ def _regimes(build: Callable[[float], MDP], points: list[float]) -> list[Regime]
     return found
 
 
+def _resolution(inside: float, outside: float, width: float) -> float:
+    """Twelve digits of the parameter itself, so that a wide range does not hide the changes near 0."""
+    size = max(abs(inside), abs(outside))
+    return max(1e-12 * min(size, width), 2 * EPSILON * size, 1e-24 * width)
+
+
 def _is_optimal(mdp: MDP, policy: Ints) -> bool:
     pairs = mdp.pairs
     choice = np.flatnonzero(pair_weights(mdp, policy))
     try:
-        values = (
-            follow(pairs, mdp.discount, choice)
-            if mdp.discount < 1
-            else mdp.sign * evaluate(mdp, policy, tolerance=_LOOSE).values
-        )
+        if mdp.discount < 1:
+            evaluation = howard.evaluate(pairs, mdp.discount, choice)
+            return bool((evaluation.advantages <= evaluation.ties).all())
+        own, best = evaluate(mdp, policy, tolerance=_LOOSE), policy_iteration(mdp, tolerance=_LOOSE)
     except UnboundedError:
         return False
-    scores = pairs.rewards + mdp.discount * pairs.expect(values)
-    taken = scores[choice]
-    noise = np.abs(taken - values).max() + pairs.rounding(np.abs(values).max())
-    return bool((scores - taken[pairs.owners]).max() <= 16 * noise)
+    # Without a discount, a policy that no single switch improves need not be the best: circling for free may beat it.
+    sizes = np.abs(own.values) + np.abs(pairs.rewards[choice]) + pairs.expect(np.abs(own.values))[choice]
+    return bool((mdp.sign * (best.values - own.values) <= 4 * pairs.rounding(sizes)).all())
