@@ -18,6 +18,7 @@ _PATIENCE = 50  # Iterations for each digit gained.
 # elimination sooner than a large one.
 _MOST_MOVES_IF_SMALL, _MOST_MOVES = 1e3, 1e8
 _MOST_DENSE, _MOST_FILL = 4000, 20_000_000
+_NARROW = 200  # Where so few links pass over the average state, the factors are thin.
 
 # From a right side, and whether to transpose the system, to the solution.
 _Solver: TypeAlias = Callable[[Floats, bool], Floats]
@@ -71,7 +72,10 @@ class Absorbing:
 def _off_diagonal(moves: Matrix) -> Any:
     if isinstance(moves, np.ndarray):
         return moves - np.diag(moves.diagonal())
-    return sparse.csr_array(moves - sparse.diags_array(moves.diagonal()))
+    others = moves.copy()
+    others.data[others.indices == np.repeat(np.arange(moves.shape[0]), np.diff(moves.indptr))] = 0
+    others.eliminate_zeros()
+    return others
 
 
 def _divided(moves: Matrix, divisors: Floats) -> Any:
@@ -96,14 +100,18 @@ def _ordinary(jumps: Matrix) -> _Solver:
         return _substitution(*lapack.dgetrf((np.eye(n) - jumps).T)[:2])
     matrix = sparse.eye_array(n, format="csr") - jumps
     factors: Any = None
+    narrow = np.abs(jumps.indices - np.repeat(np.arange(n), np.diff(jumps.indptr))).sum() <= _NARROW * n
 
     def solve(right: Floats, transposed: bool) -> Floats:
         nonlocal factors
         if factors is None:
-            with np.errstate(all="ignore"), suppress(_TooSlowError):
-                return _krylov(matrix.T if transposed else matrix, right)
+            if not narrow:
+                with np.errstate(all="ignore"), suppress(_TooSlowError):
+                    return _krylov(matrix.T if transposed else matrix, right)
             try:
-                factors = linalg.splu(sparse.csc_array(matrix), diag_pivot_thresh=0)
+                # Thin factors have no dense panels to gain from.
+                options = {"panel_size": 1, "relax": 1} if narrow else {}
+                factors = linalg.splu(sparse.csc_array(matrix), diag_pivot_thresh=0, **options)
             except RuntimeError:
                 return np.full(n, np.nan)
         return np.asarray(factors.solve(right, "T" if transposed else "N"))
@@ -229,12 +237,12 @@ def class_distributions(chain: Sparse, classes: Ints) -> tuple[Floats, Ints]:
     # Visits are counted between returns to an anchor. A rare anchor would overflow the counts.
     rough = (classes >= 0).astype(np.float64)
     backwards = dense(chain).T if len(classes) <= _SMALL else chain.T
-    for _ in range(200):
+    for _ in range(min(200, 2 * np.bincount(classes[recurrent]).max())):
         rough = (rough + backwards @ rough) / 2
     anchors = likeliest(rough)
-    others = np.setdiff1d(recurrent, anchors)
     visits = np.zeros(len(classes))
     visits[anchors] = 1
+    others = recurrent[visits[recurrent] == 0]
     if len(others):
         visits[others] = among(chain, others).visits((backwards @ visits)[others])
     visits[recurrent] /= np.bincount(classes[recurrent], visits[recurrent])[classes[recurrent]]

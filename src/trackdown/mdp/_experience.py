@@ -11,6 +11,9 @@ from trackdown.core.sampling import pick
 
 Tables = tuple[Array, Floats, Array]
 
+# Beyond so many steps, a return takes its rest from the values so far.
+_LONGEST_RETURN = 2**23
+
 
 class World(NamedTuple):
     """A model laid out for simulation. Rewards are to be maximised; `finals` has terminal states' values."""
@@ -96,7 +99,8 @@ def control(
     stop: Bools,
 ) -> None:
     """Act epsilon-greedily by `q`, and update it: after each step, or with `whole_returns` after each episode."""
-    pairs, rewards = np.empty(1024, np.intp), np.empty(1024)
+    room = min(max_steps, _LONGEST_RETURN) if whole_returns else 1
+    pairs, rewards = np.empty(room, np.intp), np.empty(room)
     for state in starts:
         steps, waiting, ended = 0, 0, world.terminal[state]
         while not ended and steps < max_steps and not stop[0]:
@@ -106,14 +110,12 @@ def control(
             state = world.successors[outcome]
             ended = world.ends[outcome] or world.terminal[state]
             ahead = world.finals[state] if ended else q[_best(q, world.firsts[state], world.firsts[state + 1])]
-            if waiting == len(pairs):
-                pairs, rewards = np.concatenate((pairs, pairs)), np.concatenate((rewards, rewards))
             pairs[waiting], rewards[waiting] = pair, world.rewards[outcome]
             steps += 1
             waiting += 1
-            if whole_returns and not ended and steps < max_steps:
+            if waiting < room and not ended and steps < max_steps:
                 continue
-            while waiting and not stop[0]:
+            while waiting:
                 waiting -= 1
                 pair, ahead = pairs[waiting], rewards[waiting] + discount * ahead
                 counts[pair] += 1

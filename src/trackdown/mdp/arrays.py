@@ -14,7 +14,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
 from trackdown.core.sampling import RowSampler, over_entries
 from trackdown.core.threads import parallel_map, spans
-from trackdown.mdp.pairs import ROW_EXCESS, Pairs
+from trackdown.mdp.pairs import ROW_EXCESS, Pairs, mean_rewards
 
 Describe = Callable[[int, int], str]
 
@@ -36,6 +36,12 @@ class Outcomes:
     def sampler(self) -> RowSampler:
         """Draws an outcome for each pair."""
         return over_entries(self.chances, self.starts)
+
+    def mean_rewards(self) -> tuple[Floats, Floats]:
+        """The expected reward of each pair, and how far rounding can have moved it."""
+        size = len(self.chances)
+        mixer = sparse.csr_array((self.chances, np.arange(size), self.starts), (len(self.starts) - 1, size))
+        return mean_rewards(mixer, self.rewards)
 
 
 def check_layout(n_states: int, n_actions: int, firsts: Ints, chosen: Ints, outcomes: Outcomes) -> None:

@@ -75,6 +75,10 @@ class _Chain(NamedTuple):
         recurrent = self.classes >= 0
         return np.bincount(self.classes[recurrent], self.shares[recurrent] * values[recurrent]).astype(np.float64)
 
+    def bias(self, surplus: Pairs) -> Evaluation:
+        """The total of rewards from which the gain has been taken. Its long-run mean is 0 in each class."""
+        return howard.evaluate(surplus, 1.0, self.choice, self.anchors, lambda relative: -self.means(relative))
+
 
 # From a policy, and what each pair has to commend it, to the policy that was evaluated and its bias.
 _Assess = Callable[[Ints, Floats], tuple[_Chain, Evaluation]]
@@ -119,7 +123,7 @@ def _solve_components(
     doubts = None if some.doubts is None else some.doubts * real
     closed = Pairs.of(some.firsts, some.rewards * real, matrix, None, doubts, some.merged)
 
-    assess = partial(_one_class_each, closed, groups)
+    assess = partial(_best_classes, closed, groups)
     chain, evaluation, done = _iterate(closed, closed.best(closed.rewards), budget, assess)
     gains = _by_group(chain, groups, closed.rewards)
     # Whatever the bias, no policy gains more than the largest advantage, and this one gains their mean.
@@ -129,7 +133,7 @@ def _solve_components(
     if above > tolerance / 2:
         # Much of the noise may lie in states that no policy visits often. Paying it as a reward shows that.
         noisy = closed.paying(most)
-        other, second, _ = _iterate(noisy, chain.choice, budget, partial(_one_class_each, noisy, groups))
+        other, second, _ = _iterate(noisy, chain.choice, budget, partial(_best_classes, noisy, groups))
         extra = _by_group(other, groups, most)[groups[closed.owners]]
         above = min(above, float(np.nanmax(extra + second.advantages + second.noise)))
     level = _levelled(gains, losses)
@@ -137,8 +141,9 @@ def _solve_components(
 
 
 def _by_group(chain: _Chain, groups: Ints, rewards: Floats) -> Floats:
-    """The long-run mean of one reward a pair, where each group has one class."""
-    return chain.means(rewards[chain.choice])[np.argsort(groups[chain.anchors])]
+    """The long-run mean of one reward a pair: the largest among each group's classes."""
+    means = chain.means(rewards[chain.choice])
+    return np.asarray(means[_first_of_each(groups[chain.anchors], -means)])
 
 
 def _levelled(gains: Floats, errors: Floats) -> Floats:
@@ -156,18 +161,20 @@ def _first_of_each(labels: Ints, ranks: Floats) -> Ints:
     return np.asarray(order[np.unique(labels[order], return_index=True)[1]])
 
 
-def _one_class_each(pairs: Pairs, groups: Ints, choice: Ints, merits: Floats) -> tuple[_Chain, Evaluation]:
-    """Lead all states of each group to its best class, and evaluate that policy."""
+def _best_classes(pairs: Pairs, groups: Ints, choice: Ints, merits: Floats) -> tuple[_Chain, Evaluation]:
+    """Lead all states of each group to the classes that tie for its best, and evaluate that policy."""
     chain = _Chain.of(pairs, choice)
-    if len(chain.anchors) > groups.max() + 1:
+    lags = _by_group(chain, groups, merits)[groups[chain.anchors]] - chain.means(merits[choice])
+    best = lags <= pairs.rounding(chain.means(np.abs(pairs.rewards[choice])))
+    if not best.all():
         goals = np.zeros(len(choice), np.bool_)
-        goals[chain.anchors[_first_of_each(groups[chain.anchors], -chain.means(merits[choice]))]] = True
+        goals[chain.anchors[best]] = True
         everything = np.ones(len(merits), np.bool_)
         lost = structure.distances(pairs, structure.marked(pairs, choice), goals) < 0
         ways = structure.homing(pairs, everything, structure.distances(pairs, everything, goals))
         chain = _Chain.of(pairs, np.where(lost, ways, choice))
     surplus = _less(pairs, _by_group(chain, groups, pairs.rewards)[groups])
-    return chain, howard.evaluate(surplus, 1.0, chain.choice, chain.anchors)
+    return chain, chain.bias(surplus)
 
 
 def _less(pairs: Pairs, gains: Floats) -> Pairs:
@@ -184,38 +191,21 @@ def _improve_bias(
 
     def assess(choice: Ints, _: Floats) -> tuple[_Chain, Evaluation]:
         chain = _Chain.of(some, choice)
-        relative = howard.evaluate(surplus, 1.0, choice, chain.anchors).values
-        return chain, howard.evaluate(surplus, 1.0, choice, chain.anchors, -chain.means(relative))
+        return chain, chain.bias(surplus)
 
     start = np.searchsorted(kept, choice)
     chain, evaluation, done = _iterate(surplus, start, budget, assess)
-    if (staying := _staying_on_ties(surplus, chain, evaluation)) is not None:
-        chain, evaluation, _ = _iterate(surplus, staying, budget, assess)
     loss = 0.0
     if (chain.choice != start).any():
         # An action may have passed for keeping the gain although it loses a little, very many times.
         levels = chain.means(some.rewards[chain.choice])
-        earned = howard.evaluate(some.paying(np.zeros(len(kept))), 1.0, chain.choice, chain.anchors, levels).values
+        earned = howard.evaluate(
+            some.paying(np.zeros(len(kept))), 1.0, chain.choice, chain.anchors, lambda _: levels
+        ).values
         loss = float((gains - earned).max(initial=0))
         if loss > 2 * bound:
             (chain, evaluation), loss = assess(start, some.rewards), 0.0
     return chain._replace(choice=kept[chain.choice]), evaluation.values, loss, done
-
-
-def _staying_on_ties(pairs: Pairs, chain: _Chain, evaluation: Evaluation) -> Ints | None:
-    """The policy without its costly journeys from one class to another that is just as good, if it has any."""
-    tied = evaluation.advantages >= -evaluation.ties
-    if tied.sum() <= pairs.n_states:
-        return None
-    groups, inside = structure.end_components(pairs, tied)
-    staying = np.where(inside[chain.choice], chain.choice, pairs.best(inside.astype(np.float64)))
-    staying = np.where(inside[staying], staying, chain.choice)
-    if (staying == chain.choice).all():
-        return None
-    other = _Chain.of(pairs, staying)
-    # Staying makes the mean bias in a class 0.
-    better = np.isin(groups, groups[other.anchors[other.means(evaluation.values) < 0]])
-    return np.where(better, staying, chain.choice)
 
 
 def _iterate(pairs: Pairs, choice: Ints, budget: int, assess: _Assess) -> tuple[_Chain, Evaluation, int]:

@@ -4,6 +4,7 @@ One tolerance for a whole model would hide a small advantage wherever another st
 the advantage is collected over very many steps. So values are refined to twice the precision of a float.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -47,21 +48,28 @@ def system(pairs: Pairs, discount: float, choice: Ints, anchors: Ints | None = N
 
 
 def evaluate(
-    pairs: Pairs, discount: float, choice: Ints, anchors: Ints | None = None, levels: Floats | float = 0.0
+    pairs: Pairs,
+    discount: float,
+    choice: Ints,
+    anchors: Ints | None = None,
+    levels: Callable[[Floats], Floats] | None = None,
 ) -> Evaluation:
-    """Evaluate the pairs in `choice`. The states `anchors` are held at the values `levels`."""
+    """Evaluate the pairs in `choice`. The states `anchors` are held at 0, or at the `levels` of those values."""
 
     def run() -> Evaluation:
         rewards, free = pairs.rewards[choice], np.ones(len(choice))
+        chain = system(pairs, discount, choice, anchors)
         if anchors is not None:
-            rewards[anchors], free[anchors] = levels, 0
-        return refined(pairs, discount, choice, system(pairs, discount, choice, anchors), rewards, free)
+            rewards[anchors] = free[anchors] = 0
+        if levels is not None:
+            rewards[anchors] = levels(chain.totals(rewards))
+        return _refined(pairs, discount, choice, chain, rewards, free)
 
     with np.errstate(all="ignore"):
         return stoppable(run, brief=pairs.quick_to_factorise)
 
 
-def refined(
+def _refined(
     pairs: Pairs, discount: float, choice: Ints, chain: linear.Absorbing, rewards: Floats, free: Floats
 ) -> Evaluation:
     """Iterative refinement, in which each correction changes the advantages before it is rounded into the values."""

@@ -17,7 +17,7 @@ from trackdown.core.inputs import SubsetLike, TableLike, VectorLike
 from trackdown.core.labels import Labels
 from trackdown.mdp import arrays, tables
 from trackdown.mdp.arrays import Outcomes
-from trackdown.mdp.pairs import Pairs, mean_rewards
+from trackdown.mdp.pairs import Pairs
 from trackdown.mdp.tables import TablesLike
 
 _FORMAT = "MDP", 1
@@ -83,7 +83,7 @@ class MDP:
         if given.reward_axes == 3:
             paid = arrays.entry_rewards(paid, pairs.matrix, owners, chosen)
             self.outcomes = arrays.outcomes_of(pairs.matrix, paid)
-            expected, doubts = mean_rewards(self.outcomes.starts, pairs.matrix.data, paid)
+            expected, doubts = self.outcomes.mean_rewards()
         else:
             expected = paid[owners] if given.reward_axes == 1 else np.where(chosen < 0, 0.0, paid[owners, chosen])
         self._finish(pairs, expected, doubts, chosen, start)
@@ -113,7 +113,7 @@ class MDP:
         self.outcomes = Outcomes(outcomes.starts, listed.data, outcomes.successors, outcomes.rewards, outcomes.ends)
         matrix = sparse.csr_array((listed.data * ~outcomes.ends, (rows, outcomes.successors)), listed.shape)
         matrix.eliminate_zeros()
-        expected, doubts = mean_rewards(outcomes.starts, listed.data, outcomes.rewards)
+        expected, doubts = self.outcomes.mean_rewards()
         expected = np.where(chosen < 0, terminal_values[owners], expected)
         endings = np.where(chosen < 0, 1.0, np.bincount(rows, listed.data * outcomes.ends, len(chosen)))
         merged = int((np.diff(outcomes.starts) - np.diff(matrix.indptr)).max())

@@ -107,8 +107,8 @@ class Pairs:
 
     @property
     def sweep_cost(self) -> int:
-        """About how many numbers a sweep reads."""
-        return len(self.rows[4]) + len(self.rewards)
+        """About how many numbers a sweep reads. Dense ones come four at a time."""
+        return len(self.rows[4]) // (4 if self.rows[5] else 1) + len(self.rewards)
 
     @property
     def quick_to_factorise(self) -> bool:
@@ -196,26 +196,24 @@ class Pairs:
         taken = np.flatnonzero(weights)
         if len(taken) == self.n_states:
             return self.only(taken)
-        starts = np.searchsorted(taken, self.firsts)
+        starts = self.firsts if len(taken) == len(weights) else np.searchsorted(taken, self.firsts)
         mixer = sparse.csr_array((weights[taken], taken, starts), (self.n_states, len(weights)))
-        rewards, doubts = mean_rewards(starts, weights[taken], self.rewards[taken], self.reward_noise[taken])
+        rewards, doubts = mean_rewards(mixer, self.rewards, self.doubts)
         endings = None if self.endings is None else mixer @ self.endings
         merged = self.merged + int(np.diff(starts).max())
         return Pairs.of(np.arange(self.n_states + 1), rewards, mixer @ self.matrix, endings, doubts, merged)
 
 
-def mean_rewards(
-    starts: Ints, probabilities: Floats, rewards: Floats, noise: Floats | None = None
-) -> tuple[Floats, Floats]:
-    """The mean reward of each row ``starts[k]:starts[k + 1]``, and how far rounding can have moved it.
+def mean_rewards(mixer: Sparse, rewards: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
+    """The mean of `rewards` under each row of probabilities, and how far rounding can have moved it.
 
     A mean that rounding cannot tell from 0 is 0, or else rounding would decide whether a fair bet is worth repeating.
     """
-    counts = np.diff(starts)
-    rows = np.repeat(np.arange(len(counts)), counts)
-    means = np.bincount(rows, probabilities * rewards, len(counts)).astype(np.float64, copy=False)
-    doubts = (counts + 2) * np.bincount(rows, EPSILON * probabilities * np.abs(rewards), len(counts))
+    means = mixer @ rewards
+    doubts = EPSILON * (np.diff(mixer.indptr) + 3) * (mixer @ np.abs(rewards))
     if noise is not None:
-        doubts = doubts + np.bincount(rows, probabilities * noise, len(counts))
-    fair = (np.abs(means) <= doubts) & np.isfinite(means)
-    return np.where(fair, 0.0, means), np.where(fair, doubts + np.abs(means), doubts)
+        doubts += mixer @ noise
+    fair = np.flatnonzero((np.abs(means) <= doubts) & np.isfinite(means))
+    doubts[fair] += np.abs(means[fair])
+    means[fair] = 0
+    return means, doubts
