@@ -16,8 +16,10 @@ def assert_same(found, expected, place):
         assert len(found) == len(expected), place
         for index, pair in enumerate(zip(found, expected, strict=True)):
             assert_same(*pair, f"{place}[{index}]")
-    else:
+    elif isinstance(expected, float):
         assert found == pytest.approx(expected, rel=1e-6, abs=1e-9), place
+    else:
+        assert found == expected, place
 
 
 @pytest.mark.parametrize("kind", samples.QUESTIONS)

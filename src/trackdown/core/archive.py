@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from trackdown.core.arrays import Matrix, kernel_rows
+from trackdown.core.arrays import Floats, Matrix, kernel_rows
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, blaming, replacing
 
@@ -90,6 +90,17 @@ def fingerprint(heading: str, *tables: Matrix) -> str:
         for part in kernel_rows(table):
             digest.update(part.astype(np.float32).tobytes())
     return digest.hexdigest()[:32]
+
+
+def checksum(values: Floats) -> list[float]:
+    """Two projections of `values`. They tell apart what a `fingerprint` cannot, such as 1e8 and 1e8 + 1."""
+    angles = np.arange(values.size)
+    return [float(wave(angles) @ values.ravel()) for wave in (np.cos, np.sin)]
+
+
+def has_checksum(values: Floats, expected: list[float]) -> bool:
+    """Whether `values` gave that `checksum`, but for their last digits."""
+    return np.allclose(checksum(values), expected, rtol=0, atol=1e-13 * np.linalg.norm(values))
 
 
 def _decode(value: Any, arrays: Any) -> Any:

@@ -118,7 +118,7 @@ def normalise_rows(table: Matrix, describe: Callable[[int], str], *, empty: Any 
 
     `empty` marks the rows that are zero on purpose.
     """
-    if empty is False and isinstance(table, np.ndarray) and table.flags.carray and _is_stochastic(table):
+    if empty is False and is_stochastic(table):
         return
     entries = table.reshape(-1) if isinstance(table, np.ndarray) else table.data
     if entries.size and not entries.min() >= 0:
@@ -138,8 +138,14 @@ def normalise_rows(table: Matrix, describe: Callable[[int], str], *, empty: Any 
         entries /= np.repeat(sums, table.shape[1] if isinstance(table, np.ndarray) else np.diff(table.indptr))
 
 
+def is_stochastic(table: Any) -> bool:
+    """Whether `table` is a matrix of distributions that a kernel can take as it is."""
+    plain = type(table) is np.ndarray and table.ndim == 2 and table.dtype == np.float64 and table.flags.carray
+    return plain and _rows_are_distributions(table)
+
+
 @lean
-def _is_stochastic(table: Floats) -> bool:
+def _rows_are_distributions(table: Floats) -> bool:
     faults = 0
     for row in range(len(table)):
         total = 0.0

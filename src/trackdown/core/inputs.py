@@ -47,6 +47,18 @@ def distribution(values: VectorLike, labels: Labels, name: str) -> Floats:
     return checks.distribution(arranged(_flattened(values), [labels], name, fill=0.0), name, size=len(labels))
 
 
+def distributions(values: TableLike, labels: Labels, name: str) -> Floats:
+    """An array with a distribution over `labels` in each row. One that is in order already is not copied."""
+    given: Any = values
+    if checks.is_stochastic(given) and given.shape[1] == len(labels):
+        return cast("Floats", given)
+    rows = array(values, [None, labels], name, fill=0.0)
+    if rows.ndim != 2 or rows.shape[1] != len(labels):
+        raise InputError(f"{name} must have rows of {len(labels)} probabilities, but has shape {rows.shape}")
+    checks.normalise_rows(rows, lambda row: f"{name}, row {row},")
+    return rows
+
+
 def table(
     values: TableLike, rows: Labels | None, columns: Labels | None, name: str, *, fill: float | None = None
 ) -> Matrix:

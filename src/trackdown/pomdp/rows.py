@@ -5,6 +5,9 @@ from scipy import sparse
 
 from trackdown.core.arrays import Array, Floats, Ints, Matrix, Sparse
 
+# Rounding alone moves a row's fingerprints by less than this.
+SAME_PRINT = 1e-10
+
 
 def row_entries(starts: Array, rows: Array) -> tuple[Array, Array]:
     """For some rows of a CSR matrix: each entry's place in `rows`, and in the matrix."""
@@ -14,14 +17,22 @@ def row_entries(starts: Array, rows: Array) -> tuple[Array, Array]:
 
 
 def fingerprints(rows: Matrix) -> Floats:
-    """Two random projections of each normalised row, which stand in for comparing all its entries."""
+    """Two random projections of each row, which stand in for comparing all its entries. No row may be empty.
+
+    They are of the logarithms of the entries over the row's largest. So a factor plays no part, and a tiny
+    probability counts as much as any other: the reward that it carries may be huge.
+    """
     probes = np.random.default_rng(0).random((rows.shape[1], 2))
-    return np.asarray(sparse.csr_array(rows) @ probes / rows.sum(axis=1)[:, None])
+    logs = sparse.csr_array(rows, dtype=np.float64, copy=True)
+    logs.eliminate_zeros()
+    peaks = np.maximum.reduceat(logs.data, logs.indptr[:-1])
+    logs.data = np.log(logs.data / np.repeat(peaks, np.diff(logs.indptr))) - 1
+    return np.asarray(logs @ probes)
 
 
 def proportional_groups(rows: Matrix) -> Ints:
     """Number the rows so that those which differ only by a factor share a number. No row may be empty."""
-    prints = np.round(fingerprints(rows), 12)
+    prints = np.round(fingerprints(rows) / SAME_PRINT)
     groups: Ints = np.unique(prints[:, 0] + 1j * prints[:, 1], return_inverse=True)[1]
     return groups
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from trackdown.core import checks
 from trackdown.core.arrays import Seed
+from trackdown.core.errors import InputError
 from trackdown.core.estimates import Estimate
 from trackdown.core.progress import Progress, silent
 from trackdown.core.seeding import in_batches
@@ -50,10 +51,12 @@ def evaluate(
     """Play `runs` runs with `policy`, by default the best one.
 
     Memory does not grow with `runs`. One seed gives the same runs to every policy, at any thread count
-    and on any `executor`.
+    and on any `executor`. A policy that was made for other squares or motion is refused.
     """
     checks.whole_number(runs, "runs")
     cave = cave_of(cave)
+    if policy is not None:
+        _check_fits(policy, cave)
     solution = solve(cave, progress=progress)
     play = partial(_play, cave, policy or solution.policy)
     captures = chances = Estimate()
@@ -61,6 +64,20 @@ def evaluate(
         captures, chances = captures + caught, chances + expected
         progress("Playing", captures.count, runs)
     return Evaluation(captures, chances, solution.bound)
+
+
+def _check_fits(policy: StoppingPolicy, cave: Cave) -> None:
+    """A policy made for other sensors plays on this cave's beliefs. Other squares or motion would misread them."""
+    if not isinstance(policy, StoppingPolicy):
+        raise InputError(f"the policy must be a StoppingPolicy, such as `policy_for` returns, not {policy!r}")
+    ours, theirs = stopping_problem(cave), policy.problem
+    remedy = "get one for this cave from `wumpus.policy_for(cave)`"
+    if list(theirs.hmm.states) != list(ours.hmm.states) or theirs.rewards.shape != ours.rewards.shape:
+        raise InputError(f"the policy was made for a cave with other squares; {remedy}")
+    if abs(theirs.rewards - ours.rewards).max() > 1e-12:
+        raise InputError(f"the policy was made for a Wumpus with other motion; {remedy}")
+    if theirs.chances < ours.chances:
+        raise InputError(f"the policy knows {theirs.chances} chances, and the cave has {ours.chances}; {remedy}")
 
 
 def _play(cave: Cave, policy: StoppingPolicy, count: int, rng: np.random.Generator) -> tuple[Estimate, Estimate]:

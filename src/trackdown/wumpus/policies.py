@@ -20,7 +20,7 @@ PolicyName: TypeAlias = Literal["optimal", "threshold", "at-once"]
 
 _log = logging.getLogger(__name__)
 # Raise this when the solver improves, so that users' caches are rebuilt.
-_SOLVER_REVISION = 2
+_SOLVER_REVISION = 3
 
 
 def solve(cave: CaveLike, *, progress: Progress = silent) -> StoppingSolution:

@@ -2,11 +2,14 @@
 
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from trackdown.core import checks
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, kernel_array
+from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.core.threads import spans
 from trackdown.hmm import Emission, Evidence
@@ -42,9 +45,16 @@ class CaveSensors(Emission):
         self._coordinates = cave.grid.points.T.astype(np.float64, order="C")
         self._slots = (moved * cave.grid.n_cells + cells).astype(np.uint32)
 
+    def prepare(self, observations: Any) -> Floats:
+        rows = checks.numbers(observations, "readings", copy=None)
+        columns = readings.blank(self._cave).size
+        if rows.ndim != 2 or rows.shape[1] != columns:
+            raise InputError(f"this cave's readings have {columns} columns and a row a step, not shape {rows.shape}")
+        return rows
+
     def _likelihoods(self, observations: Array) -> Floats:
-        table = np.empty((len(observations), self.n_states))
-        rows = kernel_array(observations)
+        rows = kernel_array(self.prepare(observations))
+        table = np.empty((len(rows), self.n_states))
         _fill(rows, self._coordinates, self._edges, self._shares, self._report_chances, self._slots, table)
         return table
 
@@ -119,6 +129,8 @@ def _fill(
                 factors = chances[microphone, int(report)]
                 for i in range(len(joint)):
                     joint[i] *= factors[i]
+            elif not np.isnan(report):
+                joint[:] = 0.0
         by_slot[:] = 0.0
         for moved in range(2):
             sums = by_slot[moved * cells : (moved + 1) * cells]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trackdown.core import checks
 from trackdown.core.arrays import Bools, Floats, Ints, Seed
 from trackdown.core.seeding import generator
 from trackdown.wumpus import readings
@@ -31,7 +32,7 @@ class Runs:
 def simulate(cave: CaveLike, runs: int = 1, *, rng: Seed = None) -> Runs:
     """Draw runs. The Wumpus starts at rest on any square, and acts once before the first reading."""
     cave, rng = cave_of(cave), generator(rng)
-    cell = rng.integers(cave.grid.n_cells, size=runs)
+    cell = rng.integers(cave.grid.n_cells, size=checks.whole_number(runs, "runs"))
     heading = np.full(runs, _AT_REST)
     cells = np.empty((runs, cave.steps + 1), dtype=np.intp)
     moved = np.empty(cells.shape, dtype=np.bool_)

@@ -1,6 +1,7 @@
 """Kernels that value beliefs by vectors, and look one observation ahead.
 
-A *vector* holds what one plan earns from each state, so its product with a belief is that plan's value.
+A *vector* holds what one plan earns from each state, so its product with a belief is that plan's value. Here
+it holds that less the state's best reward, in the problem's own unit: see `Informed`.
 Vectors are filed on *shelves*, one for each state, and a belief searches only the shelf of its likeliest
 state. That makes a search a hundred times shorter, and any subset of plans is still a set of plans.
 """
@@ -14,18 +15,17 @@ from trackdown.core.jit import inlined, kernel, lean
 from trackdown.core.loops import first_largest
 from trackdown.pomdp._vectors import add_plan
 
-# States this much less likely than the likeliest play no part in choosing a plan, only in valuing it.
-# No round number, so that beliefs of simple fractions do not sit on it.
-_NEGLIGIBLE = 0.0101321
-# A small problem gains no time by that, and its rare states are often the costly ones.
-FEW_STATES, _NEGLIGIBLE_AMONG_FEW = 64, 1.01321e-9
 _index = np.uint64
+# A regret in `blocks` is the float32 whose bits from here up are the 16 that it has: 6 of exponent, 10 of mantissa.
+REGRET_SHIFT = 13
 
 
 class Shelves(NamedTuple):
-    """Shelf k has the vectors ``members[starts[k]:starts[k + 1]]``, copied state-major into `blocks`.
+    """Shelf k has the vectors ``members[starts[k]:starts[k + 1]]``.
 
-    `homes` gives each state's shelf. `offset` is added to every value that is read off the shelves.
+    `blocks` has their regrets against each state's best entry, state-major, in units of that state's `scales`.
+    `homes` gives each state's shelf. `offset` is added to every value that is read off the shelves. States that are
+    `negligible` beside the likeliest play no part in choosing a plan, only in valuing it.
     """
 
     vectors: Array
@@ -33,7 +33,9 @@ class Shelves(NamedTuple):
     members: Array
     starts: Ints
     blocks: Array
+    scales: Array
     offset: float
+    negligible: float
 
 
 class Scratch(NamedTuple):
@@ -87,7 +89,7 @@ def _focus(states: Array, weights: Floats, shelves: Shelves, scratch: Scratch) -
     for k in range(len(bits)):
         peak_bits = max(peak_bits, bits[k])
     heavy, scale = _index(0), 1 / max(np.int64(peak_bits).view(np.float64), 1e-300)
-    negligible = _NEGLIGIBLE if len(shelves.homes) > FEW_STATES else _NEGLIGIBLE_AMONG_FEW
+    negligible = shelves.negligible
     heavy_states, heavy_weights = scratch.heavy_states, scratch.heavy_weights
     for k in range(len(weights)):
         heavy_states[heavy], heavy_weights[heavy] = states[k], weights[k] * scale
@@ -102,6 +104,11 @@ def _focus(states: Array, weights: Floats, shelves: Shelves, scratch: Scratch) -
 
 
 @inlined
+def _regret(code: np.uint16) -> np.float32:
+    return np.uint32(np.uint32(code) << np.uint32(REGRET_SHIFT)).view(np.float32)
+
+
+@inlined
 def _search(shelves: Shelves, scratch: Scratch, heavy: int, shelf: int) -> int:
     """The best vector on a shelf for the heavy states."""
     first = shelves.starts[shelf]
@@ -111,8 +118,10 @@ def _search(shelves: Shelves, scratch: Scratch, heavy: int, shelf: int) -> int:
     blocks = shelves.blocks
     states = scratch.heavy_states
     weights = scratch.heavy_weights
+    for k in range(heavy):
+        weights[k] *= shelves.scales[states[k]]
     for i in range(width):
-        scores[i] = 1
+        scores[i] = 0
     for k in range(0, heavy, 4):
         p, q = base + states[k] * width, base + states[k + 1] * width
         r, s = base + states[k + 2] * width, base + states[k + 3] * width
@@ -120,17 +129,17 @@ def _search(shelves: Shelves, scratch: Scratch, heavy: int, shelf: int) -> int:
         for i in range(width):
             j = _index(i)
             scores[j] += (
-                a * np.float32(blocks[p + j])
-                + b * np.float32(blocks[q + j])
-                + c * np.float32(blocks[r + j])
-                + d * np.float32(blocks[s + j])
+                a * _regret(blocks[p + j])
+                + b * _regret(blocks[q + j])
+                + c * _regret(blocks[r + j])
+                + d * _regret(blocks[s + j])
             )
-    # Scores are positive, so this too can be an integer maximum, with the index in its low half.
+    # Scores are positive, so this too can be done on integers, with the index in the low half.
     bits = scores.view(np.int32)
-    best = np.int64(0)
+    least = np.int64(2**63 - 1)
     for i in range(width):
-        best = max(best, (np.int64(bits[i]) << 32) - np.int64(i))
-    return int(shelves.members[first + (-best & 0xFFFFFFFF)])
+        least = min(least, (np.int64(bits[i]) << 32) + np.int64(i))
+    return int(shelves.members[first + (least & 0xFFFFFFFF)])
 
 
 @inlined

@@ -7,12 +7,14 @@ from scipy import sparse
 
 from trackdown.core.arrays import Rows, Sparse, kernel_rows
 from trackdown.core.threads import spans
-from trackdown.hmm import Emission
-from trackdown.pomdp.rows import merge_proportional, normalised
+from trackdown.pomdp.rows import merge_proportional
+from trackdown.pomdp.stopping.problem import StoppingProblem
 
 _MAX_ENTRIES = 1_500_000
 _MAX_SYMBOLS_A_STATE = 4000
 _SAMPLED_ENTRIES = 300_000
+# At a coarseness of 1, a sampled observation rules out the states that it suits this much less than the best.
+_FAINT = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,26 +32,30 @@ class Channel:
         return cls(table, exact, kernel_rows(table), kernel_rows(sparse.csr_array(table.T)))
 
     @classmethod
-    def build(cls, emission: Emission, rng: np.random.Generator) -> "Channel":
-        """List the emission's observations if that is affordable, and sample them if not."""
-        listed = emission.table()
+    def build(cls, problem: StoppingProblem, coarseness: float, rng: np.random.Generator) -> "Channel":
+        """List the observations if that is affordable, and sample them if not."""
+        listed = problem.hmm.emission.table()
         if listed is not None:
             table = merge_proportional(sparse.csr_array(listed.T))
-            if table.nnz <= min(_MAX_ENTRIES, _MAX_SYMBOLS_A_STATE * emission.n_states):
+            if table.nnz <= min(_MAX_ENTRIES, _MAX_SYMBOLS_A_STATE * problem.hmm.n_states):
                 return cls.of(table, exact=True)
-        return cls.of(_sampled(emission, rng), exact=False)
+        return cls.of(_sampled(problem, coarseness, rng), exact=False)
 
 
-def _sampled(emission: Emission, rng: np.random.Generator) -> Sparse:
+def _sampled(problem: StoppingProblem, coarseness: float, rng: np.random.Generator) -> Sparse:
     """Importance sampling: draw from every state in turn, and weigh each draw by all states' likelihoods."""
-    n = emission.n_states
-    states = np.tile(rng.permutation(n), max(16, 8192 // n))
+    n, live = problem.hmm.n_states, problem.informed.live
+    # States that never occur get at most about a tenth of the draws, however many they are.
+    shares = np.where(live, max(1, round(10 * (~live).sum() / live.sum())), 1)
+    one_round = rng.permutation(np.repeat(np.arange(n), shares))
+    states = np.tile(one_round, max(1, max(16 * live.sum(), 8192) // len(one_round)))
     table = sparse.csr_array((0, n))
     for span in spans(len(states), max(1, min(1024, 2**19 // n))):
-        rows = normalised(emission.evidence(emission.prepare(emission.sample(states[span], rng))).relative())
-        rows[rows < 1e-3 * rows.max(axis=1, keepdims=True)] = 0
+        rows = problem.sample_likelihoods(states[span], rng)
+        rows /= (rows @ shares)[:, None]
+        rows[rows < _FAINT * coarseness * (rows * live).max(axis=1, keepdims=True)] = 0
         table = merge_proportional(sparse.csr_array(sparse.vstack([table, sparse.csr_array(rows)])))
-        if table.nnz > _SAMPLED_ENTRIES:
+        if live[table.indices].sum() > _SAMPLED_ENTRIES or table.nnz > 10 * _SAMPLED_ENTRIES:
             break
     # A state that no draw could have come from gets a symbol that says only this.
     table = sparse.csr_array(sparse.vstack([table, sparse.csr_array(table.sum(axis=0)[None] == 0)]))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import Floats, Ints, Sparse
-from trackdown.pomdp.rows import add_up, fingerprints, proportional_groups
+from trackdown.pomdp.rows import SAME_PRINT, add_up, fingerprints, proportional_groups
 from trackdown.pomdp.stopping.channel import Channel
 from trackdown.pomdp.stopping.problem import StoppingProblem
 
@@ -20,10 +20,14 @@ def solve_exactly(problem: StoppingProblem, channel: Channel) -> tuple[float, li
     return found and (float(found[0][0]), found[1])
 
 
-def exact_waiting(problem: StoppingProblem, channel: Channel, beliefs: Floats, chances_left: int) -> Floats | None:
-    """The value of waiting in any beliefs; None if too many can follow them."""
+def exact_waiting(problem: StoppingProblem, channel: Channel, beliefs: Floats, chances_left: int) -> Floats:
+    """The value of waiting in any beliefs; NaN where too many can follow."""
     found = _induct(problem, channel, beliefs @ problem.hmm.chain.matrix(), chances_left - 1, 1)
-    return None if found is None else found[0]
+    if found is not None:
+        return found[0]
+    if len(beliefs) == 1 or np.isnan(exact_waiting(problem, channel, beliefs[:1], chances_left)[0]):
+        return np.full(len(beliefs), np.nan)
+    return np.concatenate([exact_waiting(problem, channel, half, chances_left) for half in np.array_split(beliefs, 2)])
 
 
 def _induct(
@@ -42,7 +46,9 @@ def _induct(
         groups = proportional_groups(children)
         merged = add_up(children, groups)
         beliefs = sparse.csr_array(merged / merged.sum(axis=1)[:, None])
-        layers.append((sparse.csr_array((children.sum(axis=1), (parents, groups))), beliefs))
+        masses = children.sum(axis=1)
+        masses /= np.bincount(parents, masses)[parents]
+        layers.append((sparse.csr_array((masses, (parents, groups))), beliefs))
         predicted = beliefs @ transition
     values = np.array(-np.inf)
     tables = []
@@ -59,8 +65,8 @@ def _induct(
 def look_up(table: Floats, beliefs: Floats) -> Floats:
     """The exact value of waiting in each belief, or NaN for one that the table does not list."""
     prints = fingerprints(beliefs)
-    nearest = table[np.searchsorted(table[:-1, 0], prints[:, 0] - 1e-11)]
-    return np.where(np.abs(nearest[:, :2] - prints).max(axis=1) <= 1e-11, nearest[:, 2], np.nan)
+    nearest = table[np.searchsorted(table[:-1, 0], prints[:, 0] - SAME_PRINT)]
+    return np.where(np.abs(nearest[:, :2] - prints).max(axis=1) <= SAME_PRINT, nearest[:, 2], np.nan)
 
 
 def _branch(predicted: Sparse, by_state: Sparse) -> tuple[Ints, Sparse]:

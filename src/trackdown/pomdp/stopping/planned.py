@@ -1,11 +1,12 @@
 """The policy that the solver builds: value vectors, checked by a look ahead where a decision is close."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from trackdown.core import inputs
 from trackdown.core.arrays import Array, Floats, Sparse
+from trackdown.core.errors import InputError
 from trackdown.pomdp.stopping import _backups
 from trackdown.pomdp.stopping._backups import Shelves
 from trackdown.pomdp.stopping.channel import Channel
@@ -31,56 +32,83 @@ class Stage:
     margin: float = 0.0
     listed: Floats | None = None
 
-    @cached_property
-    def shelves(self) -> Shelves:
-        """The vectors laid out for searching."""
-        return shelve(self.vectors, self.filed, self.offset)
-
-    def waiting(self, beliefs: Floats) -> Floats:
-        """The value of waiting in each belief."""
-        values = np.empty(len(beliefs))
-        scratch = _backups.scratch_for(self.shelves, 0)
-        _backups.waiting_values(np.ascontiguousarray(beliefs), self.shelves, scratch, values)
-        return values
+    def fits(self, n_states: int) -> bool:
+        """Whether kernels can read these tables for so many states."""
+        vectors = self.vectors
+        shaped = vectors.shape == self.filed.shape and vectors.shape[0] > 0 and vectors.shape[1] == n_states
+        return bool(shaped and vectors.dtype == np.float32 and vectors.flags.carray)
 
 
 class PlannedPolicy(StoppingPolicy):
-    """Knows the value of waiting at every chance. ``stages[0]`` is for the last chance but one."""
+    """Knows the value of waiting at every chance. ``stages[0]`` is for the last chance but one.
 
-    def __init__(self, problem: StoppingProblem, channel: Channel, stages: list[Stage]) -> None:
+    `coarseness`, from 0 to 1, scales every threshold below which a state or an observation is too unlikely to matter.
+    """
+
+    def __init__(self, problem: StoppingProblem, channel: Channel, stages: list[Stage], coarseness: float) -> None:
         super().__init__(problem)
-        self.channel, self.stages = channel, stages
+        n = problem.hmm.n_states
+        if channel.table.shape[1] != n or not all(stage.fits(n) for stage in stages):
+            raise InputError("the policy's tables are not those of its problem")
+        self.channel, self.stages, self.coarseness = channel, stages, coarseness
+        self.sums_exactly = channel.exact
+        self.overshoot = sum(max(stage.offset, 0.0) for stage in stages)
+        self._shelved: dict[int, Shelves] = {}
+
+    def with_stage(self, stage: Stage) -> "PlannedPolicy":
+        """This policy with one more chance to wait at."""
+        longer = PlannedPolicy(self.problem, self.channel, [*self.stages, stage], self.coarseness)
+        longer._shelved = dict(self._shelved)
+        return longer
+
+    def _shelves(self, chances_left: int) -> Shelves:
+        if chances_left not in self._shelved:
+            stage = self.stages[chances_left - 2]
+            offset = stage.offset / self.problem.informed.unit
+            self._shelved[chances_left] = shelve(stage.vectors, stage.filed, offset, self.coarseness)
+        return self._shelved[chances_left]
 
     def lookahead(self, chances_left: int) -> Lookahead:
         """The backup from a chance to the next."""
-        later = self.stages[chances_left - 3].shelves if chances_left > 2 else None
-        return Lookahead(self.problem, self.channel, later)
+        later = self._shelves(chances_left - 1) if chances_left > 2 else None
+        return Lookahead(self.problem, self.channel, later, self.coarseness)
 
-    def waiting(self, beliefs: Floats, chances_left: int) -> Floats:
-        return self.stages[chances_left - 2].waiting(beliefs)
+    def waiting(self, beliefs: inputs.TableLike, chances_left: int) -> Floats:
+        chances_left = self.problem.read_chances(chances_left, "chances_left", least=2)
+        return self._by_vectors(self.problem.read_beliefs(beliefs), chances_left)[0]
+
+    def _by_vectors(self, beliefs: Floats, chances_left: int) -> tuple[Floats, Floats]:
+        """The value of waiting, and how much of that float32 may have rounded."""
+        informed, shelves = self.problem.informed, self._shelves(chances_left)
+        values = np.empty(len(beliefs))
+        _backups.waiting_values(beliefs, shelves, _backups.scratch_for(shelves, 0), values)
+        values *= informed.unit
+        return beliefs @ informed.best + values, 1e-7 * np.abs(values)
 
     def _waiting_against(self, now: Floats, beliefs: Floats, chances_left: int) -> Floats:
-        waiting = self.waiting(beliefs, chances_left)
         stage = self.stages[chances_left - 2]
+        waiting, rounding = self._by_vectors(beliefs, chances_left)
         close = np.abs(now - waiting) < stage.margin
+        exact = np.full(len(beliefs), np.nan)
         if stage.listed is not None:
             exact = look_up(stage.listed, beliefs)
             if (unlisted := np.isnan(exact)).any():
-                fresh = exact_waiting(self.problem, self.channel, beliefs[unlisted], chances_left)
-                exact[unlisted] = np.nan if fresh is None else fresh
-            waiting = np.where(np.isnan(exact), waiting, exact)
-            close = close & np.isnan(exact)
+                exact[unlisted] = exact_waiting(self.problem, self.channel, beliefs[unlisted], chances_left)
+            close &= np.isnan(exact)
         if close.any():
             waiting[close] = self.lookahead(chances_left).waiting(beliefs[close], rough=True)[0]
-        return waiting
+        waiting = np.where(np.abs(waiting - now) <= rounding, now, waiting)
+        return np.where(np.isnan(exact), waiting, exact)
 
-    def values(self, beliefs: Floats, chances_left: int) -> Floats:
-        return self.lookahead(chances_left + 1).next_values(beliefs)
+    def values(self, beliefs: inputs.TableLike, chances_left: int) -> Floats:
+        chances_left = self.problem.read_chances(chances_left, "chances_left")
+        return self.lookahead(chances_left + 1).next_values(self.problem.read_beliefs(beliefs))
 
-    def mean_next_values(self, beliefs: Floats, chances_left: int, rng: np.random.Generator) -> Floats:
-        if self.channel.exact:
-            return self.lookahead(chances_left).waiting(beliefs)[0]
-        return super().mean_next_values(beliefs, chances_left, rng)
+    def mean_next_values(self, beliefs: inputs.TableLike, chances_left: int, rng: np.random.Generator) -> Floats:
+        if not self.channel.exact:
+            return super().mean_next_values(beliefs, chances_left, rng)
+        chances_left = self.problem.read_chances(chances_left, "chances_left", least=2)
+        return self.lookahead(chances_left).waiting(self.problem.read_beliefs(beliefs))[0]
 
     def __repr__(self) -> str:
         return f"PlannedPolicy({sum(len(stage.vectors) for stage in self.stages)} vectors)"

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from trackdown.core import checks
+from trackdown.core import checks, inputs
 from trackdown.core.arrays import Bools, Floats, Ints
 from trackdown.core.errors import InputError
-from trackdown.pomdp.rows import normalised
+from trackdown.core.threads import spans
 from trackdown.pomdp.stopping.problem import StoppingProblem
+from trackdown.pomdp.stopping.sampling import next_beliefs
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Decisions:
     @property
     def stops(self) -> Bools:
         """Where the policy stops. Rounding does not break a tie: it goes to stopping."""
-        return self.now >= self.waiting - 1e-7 * np.abs(self.now)
+        return self.now >= self.waiting - 1e-14 * np.abs(self.now)
 
 
 def inner_draws(n_states: int) -> int:
@@ -39,33 +39,45 @@ class StoppingPolicy(ABC):
     `chances_left` counts the present chance, so it runs from ``problem.chances`` down to 1.
     """
 
+    # How far `values` can lie above the value of seeing the state.
+    overshoot = 0.0
+    # Whether `mean_next_values` is a sum over all observations, and not a sample.
+    sums_exactly = False
+
     def __init__(self, problem: StoppingProblem) -> None:
+        if not isinstance(problem, StoppingProblem):
+            raise InputError(f"a stopping policy needs a StoppingProblem, not a {type(problem).__name__}")
         self.problem = problem
 
     @abstractmethod
     def waiting(self, beliefs: Floats, chances_left: int) -> Floats:
         """An estimate of what waiting is worth in each of (n, states) beliefs, with 2 or more chances left."""
 
-    def __call__(self, belief: ArrayLike, chances_left: int) -> Any:
+    def __call__(self, belief: inputs.VectorLike, chances_left: int) -> Any:
         """The action to stop with, by name, or None to wait."""
-        beliefs = checks.distribution(belief, "belief", size=self.problem.hmm.n_states)[None]
-        decisions = self.decide(beliefs, chances_left)
+        decisions = self.decide(inputs.distribution(belief, self.problem.hmm.states, "belief")[None], chances_left)
         return self.problem.actions[decisions.actions[0]] if decisions.stops[0] else None
 
-    def decide(self, beliefs: Floats, chances_left: int) -> Decisions:
+    def decide(self, beliefs: inputs.TableLike, chances_left: int) -> Decisions:
         """Weigh stopping against waiting in each of (n, states) beliefs."""
-        if checks.whole_number(chances_left, "chances_left") > self.problem.chances:
-            raise InputError(f"chances_left is {chances_left}, but the problem has {self.problem.chances} chances")
+        self.problem.read_chances(chances_left, "chances_left")
+        beliefs = self.problem.read_beliefs(beliefs)
         actions, now = self.problem.best_stops(beliefs)
         if chances_left == 1:
             return Decisions(actions, now, np.full(len(now), -np.inf))
         return Decisions(actions, now, self._waiting_against(now, beliefs, chances_left))
 
     def _waiting_against(self, now: Floats, beliefs: Floats, chances_left: int) -> Floats:
-        return self.waiting(beliefs, chances_left)
+        waiting = checks.numbers(self.waiting(beliefs, chances_left), "the values of waiting", copy=None)
+        if waiting.shape != now.shape or np.isnan(waiting).any():
+            raise InputError(f"{type(self).__name__}.waiting must return one number for each of its beliefs")
+        return waiting
 
     def run(self, beliefs: Floats) -> tuple[Ints, Ints, Floats]:
         """Play runs, given `problem.beliefs`. Returns each one's chance taken, action and expected reward."""
+        beliefs = checks.numbers(beliefs, "beliefs", copy=None)
+        if beliefs.ndim != 3 or not len(beliefs):
+            raise InputError(f"beliefs must have shape (chances, runs, states), not {beliefs.shape}")
         chances, runs, _ = beliefs.shape
         taken = np.empty(runs, np.intp)
         actions = np.empty(runs, np.intp)
@@ -79,21 +91,27 @@ class StoppingPolicy(ABC):
             running = running[~decisions.stops]
         return taken, actions, rewards
 
-    def values(self, beliefs: Floats, chances_left: int) -> Floats:
+    def values(self, beliefs: inputs.TableLike, chances_left: int) -> Floats:
         """The policy's own estimate of each belief's value."""
-        now = self.problem.best_stops(beliefs)[1]
-        return now if chances_left == 1 else np.maximum(now, self.waiting(beliefs, chances_left))
+        beliefs = self.problem.read_beliefs(beliefs)
+        decisions = self.decide(beliefs, chances_left)
+        ceilings = beliefs @ self.problem.informed.values[-chances_left]
+        values: Floats = np.maximum(decisions.now, np.minimum(decisions.waiting, ceilings))
+        return values
 
-    def mean_next_values(self, beliefs: Floats, chances_left: int, rng: np.random.Generator) -> Floats:
+    def mean_next_values(self, beliefs: inputs.TableLike, chances_left: int, rng: np.random.Generator) -> Floats:
         """An unbiased estimate, for each belief, of `values` one observation later."""
-        hmm = self.problem.hmm
-        draws = inner_draws(hmm.n_states)
-        means = np.empty(len(beliefs))
-        for index, predicted in enumerate(beliefs @ hmm.chain.matrix()):
-            cumulative = np.cumsum(predicted)
-            states = np.searchsorted(cumulative, (np.arange(draws) + rng.random()) / draws * cumulative[-1], "right")
-            evidence = hmm.emission.evidence(hmm.emission.prepare(hmm.emission.sample(states, rng)))
-            means[index] = self.values(normalised(evidence.relative() * predicted), chances_left - 1).mean()
+        problem, informed = self.problem, self.problem.informed
+        left = problem.read_chances(chances_left, "chances_left", least=2) - 1
+        beliefs = problem.read_beliefs(beliefs)
+        predicted = beliefs @ problem.hmm.chain.matrix()
+        draws = inner_draws(problem.hmm.n_states)
+        # The mean value of seeing the state is known, so only the shortfall from it is sampled.
+        means: Floats = beliefs @ informed.waiting[-chances_left]
+        for span in spans(len(beliefs), max(1, 2**15 // (draws * problem.hmm.n_states))):
+            after, weights = next_beliefs(problem, predicted[span], informed.gains[-left], draws, rng)
+            shortfalls = after @ informed.values[-left] - self.values(after, left)
+            means[span] -= (weights * shortfalls).reshape(-1, draws).mean(axis=1)
         return means
 
 
@@ -102,10 +120,10 @@ class ThresholdPolicy(StoppingPolicy):
 
     def __init__(self, problem: StoppingProblem, threshold: float = -np.inf) -> None:
         super().__init__(problem)
-        if np.isnan(threshold):
-            raise InputError("the threshold must be a number")
-        self.threshold = threshold
+        if not isinstance(threshold, int | float | np.number) or np.isnan(threshold):
+            raise InputError(f"the threshold must be a number, not {threshold!r}")
+        self.threshold = float(threshold)
 
     def waiting(self, beliefs: Floats, chances_left: int) -> Floats:
-        # Anything above the largest reward means never, and only a finite value can feed a bound.
-        return np.full(len(beliefs), min(self.threshold, 2 * abs(self.problem.rewards.max()) + 1))
+        # Anything above the largest reward means never, and callers do arithmetic with this value.
+        return np.full(len(beliefs), min(self.threshold, 2 * abs(self.problem.informed.best.max()) + 1))

@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import archive, checks
-from trackdown.core.arrays import Array, Floats, Ints, MatrixLike, Rows, frozen, kernel_array, kernel_rows
+from trackdown.core import archive, checks, inputs
+from trackdown.core.arrays import Floats, Ints, Rows, Seed, frozen, kernel_rows
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
-from trackdown.hmm import HMM
+from trackdown.hmm import HMM, Evidence, Family
 from trackdown.pomdp.stopping import _backups
+from trackdown.pomdp.stopping.informed import Informed
+
+# Variances of rewards must not overflow.
+_LARGEST_REWARD = 1e150
 
 
 class StoppingProblem:
@@ -24,28 +28,30 @@ class StoppingProblem:
     Parameters
     ----------
     rewards : (states, actions), dense or sparse
-        What each action pays in the state of the latest observation.
+        What each action pays in the state of the latest observation. A frame or a mapping is read by its labels.
     actions : optional names
     """
 
     def __init__(
         self,
         hmm: HMM,
-        rewards: MatrixLike,
+        rewards: inputs.TableLike,
         *,
         readings: int = 1,
         chances: int,
         actions: Iterable[Hashable] | None = None,
     ) -> None:
+        if not isinstance(hmm, HMM):
+            raise InputError(f"a stopping problem watches an HMM, not a {type(hmm).__name__}")
         if hmm.chain.varying:
             raise InputError("optimal stopping needs one transition matrix for all steps")
         self.hmm = hmm
-        self.rewards = frozen(sparse.csr_array(checks.matrix(rewards, "rewards")))
-        if self.rewards.shape[0] != hmm.n_states:
-            raise InputError(f"rewards has {self.rewards.shape[0]} rows, but the model has {hmm.n_states} states")
-        if not np.isfinite(self.rewards.data).all():
-            raise InputError("rewards must be finite")
-        self.actions = Labels("action", self.rewards.shape[1], actions)
+        names = inputs.agreed_names("action", actions, inputs.names_on(rewards, 1))
+        named = None if names is None else Labels("action", len(names := list(names)), names)
+        self.rewards = frozen(sparse.csr_array(inputs.table(rewards, hmm.states, named, "rewards")))
+        if not (np.abs(self.rewards.data) <= _LARGEST_REWARD).all():
+            raise InputError(f"rewards must be finite, and at most {_LARGEST_REWARD:g} in size")
+        self.actions = Labels("action", self.rewards.shape[1], named)
         self.readings = checks.whole_number(readings, "readings")
         self.chances = checks.whole_number(chances, "chances")
 
@@ -65,36 +71,70 @@ class StoppingProblem:
         return kernel_rows(self.rewards)
 
     @cached_property
-    def reward_vectors(self) -> Array:
-        """`rewards` as one float32 vector an action."""
-        return np.asarray(self.rewards.T.astype(np.float32).toarray(order="C"))
+    def informed(self) -> Informed:
+        """What an agent that sees the state would earn."""
+        return Informed(self.hmm, self.rewards, self.readings, self.chances)
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the model. The emission enters by its likelihoods of a fixed sample of observations."""
-        hmm, rng = self.hmm, np.random.default_rng(0)
-        probes = hmm.emission.prepare(hmm.emission.sample(rng.integers(hmm.n_states, size=64), rng))
-        tables = hmm.start[None], hmm.chain.matrix(), self.rewards, hmm.emission.evidence(probes).relative()
+        tables = self.hmm.start[None], self.hmm.chain.matrix(), self.rewards, self._probes.relative()
         return archive.fingerprint(f"{self.readings} {self.chances}", *tables)
 
-    def best_stops(self, beliefs: Floats) -> tuple[Ints, Floats]:
+    @cached_property
+    def sensor_fingerprint(self) -> str:
+        """A hash of what `fingerprint` rounds away: faint likelihoods, and rare symbols."""
+        emission = self.hmm.emission
+        listed = emission.table() if isinstance(emission, Family) else None
+        return archive.fingerprint("", self._probes.logs(), *([] if listed is None else [listed]))
+
+    @cached_property
+    def _probes(self) -> Evidence:
+        rng = np.random.default_rng(0)
+        return self._sample_evidence(rng.integers(self.hmm.n_states, size=64), rng)
+
+    def read_beliefs(self, beliefs: inputs.TableLike) -> Floats:
+        """Check (n, states) beliefs."""
+        return inputs.distributions(beliefs, self.hmm.states, "beliefs")
+
+    def read_chances(self, chances: int, name: str, *, least: int = 1) -> int:
+        """Check a number of chances."""
+        if checks.whole_number(chances, name, least=least) > self.chances:
+            raise InputError(f"{name} is {chances}, but the problem has {self.chances} chances")
+        return int(chances)
+
+    def best_stops(self, beliefs: inputs.TableLike) -> tuple[Ints, Floats]:
         """The best action in each of (n, states) beliefs, and its expected reward."""
+        beliefs = self.read_beliefs(beliefs)
         actions = np.empty(len(beliefs), np.intp)
         values = np.empty(len(beliefs))
-        _backups.best_stops(kernel_array(beliefs), self.reward_rows, self.rewards.shape[1], actions, values)
+        _backups.best_stops(beliefs, self.reward_rows, self.rewards.shape[1], actions, values)
         return actions, values
 
     def beliefs(self, observations: Any, *, chances: int | None = None) -> Floats:
         """Filter runs that lie end to end. Returns the belief at each chance, (chances, runs, states)."""
-        steps = self.readings + (chances or self.chances) - 1
-        runs = len(observations) // steps
+        steps = self._steps_to(chances)
+        runs, spare = divmod(len(observations), steps)
+        if spare or not runs:
+            raise InputError(f"runs have {steps} observations each, so {len(observations)} are not whole runs")
         filtered = self.hmm.filter(observations, np.full(runs, steps)).beliefs.reshape(runs, steps, -1)
-        return filtered[:, self.readings - 1 :].transpose(1, 0, 2)
+        return np.ascontiguousarray(filtered[:, self.readings - 1 :].transpose(1, 0, 2))
 
-    def sample_beliefs(self, runs: int, rng: np.random.Generator, *, chances: int | None = None) -> Floats:
+    def sample_beliefs(self, runs: int, rng: Seed, *, chances: int | None = None) -> Floats:
         """`beliefs` of fresh runs, up to the given chance."""
-        steps = self.readings + (chances or self.chances) - 1
-        return self.beliefs(self.hmm.sample(np.full(runs, steps), rng=rng).observations, chances=chances)
+        lengths = np.full(checks.whole_number(runs, "runs"), self._steps_to(chances))
+        return self.beliefs(self.hmm.sample(lengths, rng=rng).observations, chances=chances)
+
+    def sample_likelihoods(self, states: Ints, rng: np.random.Generator) -> Floats:
+        """For one observation from each of `states`, every state's likelihood up to a factor."""
+        return self._sample_evidence(states, rng).relative()
+
+    def _sample_evidence(self, states: Ints, rng: np.random.Generator) -> Evidence:
+        emission = self.hmm.emission
+        return emission.evidence(emission.prepare(emission.sample(states, rng)))
+
+    def _steps_to(self, chances: int | None) -> int:
+        return self.steps if chances is None else self.readings + self.read_chances(chances, "chances") - 1
 
     def __repr__(self) -> str:
         return f"StoppingProblem({self.hmm!r}, readings={self.readings}, chances={self.chances})"
