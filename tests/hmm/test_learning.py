@@ -2,12 +2,24 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from oracles.paths import random_rows
 from scipy import optimize, sparse, stats
 
 from trackdown import HMM, ConvergenceWarning, InputError
-from trackdown.hmm import Categorical, FullGaussian, Gaussian, LogLikelihoods, Poisson, Sensors, em_step, fit, learn
+from trackdown.hmm import (
+    Categorical,
+    Emission,
+    FullGaussian,
+    Gaussian,
+    LogLikelihoods,
+    Poisson,
+    Sensors,
+    em_step,
+    fit,
+    learn,
+)
 
 STICKY = [[0.9, 0.1], [0.2, 0.8]]
 COVARIANCES = [[[1, 0.6], [0.6, 2]], [[2, -1], [-1, 1.5]]]
@@ -166,3 +178,112 @@ def test_agrees_with_hmmlearn(kind):
         assert em_step(ours, y, lengths)[0].log_likelihood(y, lengths) == pytest.approx(
             peer.score(y, lengths), rel=1e-10
         )
+
+
+@pytest.mark.parametrize("kind", ["diag", "spherical", "full", "tied"])
+def test_an_hmmlearn_model_that_was_set_by_hand(kind):
+    peer = pytest.importorskip("hmmlearn.hmm").GaussianHMM(2, kind)
+    with pytest.raises(InputError, match="not fitted"):
+        HMM.from_hmmlearn(peer)
+    peer.startprob_, peer.transmat_, peer.means_ = np.array([0.3, 0.7]), np.array(STICKY), np.array([[0, 1], [3, -2]])
+    covariances, count = {
+        "diag": ([[1, 2], [3, 4]], 4),
+        "spherical": ([1, 2], 2),
+        "full": (COVARIANCES, 6),
+        "tied": (COVARIANCES[0], 3),
+    }[kind]
+    peer.covars_ = np.array(covariances)
+    ours, y = HMM.from_hmmlearn(peer), np.random.default_rng(0).normal(size=(20, 2))
+    assert ours.log_likelihood(y) == pytest.approx(peer.score(y))
+    assert sum(ours.emission.free_parameters().values()) == 4 + count
+
+
+def test_codes_are_symbols_and_not_indices():
+    y = np.repeat([200, 404, 200, 500, 404, np.nan, 500], 5)
+    result = learn(y, n_states=2, emission=Categorical, restarts=2)
+    assert (result.n_parameters, list(result.model.emission.symbols)) == (7, [200, 404, 500])
+    assert result.bic == pytest.approx(7 * np.log(30) - 2 * result.model.log_likelihood(y))
+    assert learn([[1, 1, 0, 0, 0], [0, 1, 1]], n_states=1, emission=Categorical).log_likelihood == 8 * np.log(0.5)
+
+
+@pytest.mark.parametrize(
+    ("family", "spread"),
+    [(Gaussian, 1), (Gaussian, [[1], [2]]), (Gaussian, [[1, 2]]), (FullGaussian, [[1, 0], [0, 1]])],
+)
+def test_a_shared_variance_stays_shared(family, spread, tmp_path):
+    means, rng = np.array([[0, 0], [90, 90]]), np.random.default_rng(0)
+    parts = [rng.normal(size=(30, 2)) * [1, 2], rng.normal(size=(70, 2)) * [3, 4]]
+    y = np.vstack([part + mean for part, mean in zip(parts, means, strict=True)])
+    HMM([0.5, 0.5], STICKY, family(means, spread)).save(tmp_path / "model")
+    result = fit(HMM.load(tmp_path / "model"), y)
+    pooled = 0.3 * np.cov(parts[0].T, ddof=0) + 0.7 * np.cov(parts[1].T, ddof=0)
+    if family is FullGaussian:
+        np.testing.assert_allclose(result.model.emission.covariances, [pooled] * 2)
+    else:
+        by_state = [[part.var(axis=0).mean()] for part in parts]
+        expected = {(): pooled.trace() / 2, (2, 1): by_state, (1, 2): pooled.diagonal()}[np.shape(spread)]
+        np.testing.assert_allclose(result.model.emission.variances, np.broadcast_to(expected, (2, 2)))
+    assert result.n_parameters == 3 + 4 + (3 if family is FullGaussian else np.size(spread))
+
+
+def test_what_cannot_be_fitted_must_be_frozen():
+    class Laplace(Emission):
+        n_states = 2
+
+        def log_likelihoods(self, observations):
+            return np.nan_to_num(stats.laplace([0, 3]).logpdf(observations[:, None]))
+
+    class Tempered(Gaussian):
+        def log_likelihoods(self, observations):
+            return super().log_likelihoods(observations) / 2
+
+    y = np.repeat([0.1, -0.2, 3.1, np.nan, 2.7, 0], 3)
+    for emission, seen, name in [
+        (Laplace(), y, "emission"),
+        (Tempered([0, 3], 1), y, "emission"),
+        (Sensors(own=Laplace(), heat=Gaussian([0, 3], 1)), {"own": y, "heat": y}, "own"),
+    ]:
+        with pytest.raises(InputError, match="cannot be fitted"):
+            fit(HMM([0.5, 0.5], STICKY, emission), seen)
+        assert fit(HMM([0.5, 0.5], STICKY, emission), seen, frozen=name).n_observations == 15
+
+
+def test_refitting_and_missing_rows_keep_the_criteria(earthquakes, tmp_path):
+    y = list(earthquakes["COUNTS"])
+    first = fit(earthquakes["fits"][2].model, y, tolerance=0, max_iterations=5000)
+    assert 0 in first.model.start
+    first.model.save(tmp_path / "model")
+    for again in fit(HMM.load(tmp_path / "model"), y), fit(first.model, [[*y, *[None] * 5000], [None, None]]):
+        assert (again.aic, again.bic) == pytest.approx((657.055 + 2 * 11, 657.055 + np.log(107) * 11), abs=1e-3)
+    padded = learn(y + [None] * 5000, n_states=3, emission=Poisson)
+    assert padded.bic == pytest.approx(earthquakes["fits"][2].bic)
+
+
+@pytest.mark.parametrize("family", [Gaussian, FullGaussian])
+@pytest.mark.parametrize("outliers", [[1e3], [1e9], [-1e15], [1e9] * 40, [1e9, -1e9]])
+def test_outliers_take_one_state_and_leave_the_others(family, outliers):
+    y = HMM([0.5, 0.5], STICKY, Gaussian([0, 5], 1)).sample(400, rng=0).observations
+    y[np.arange(len(outliers)) * 9 + 5] = outliers
+    model = learn(y, n_states=3, emission=family).model
+    bulk = np.argsort(model.stationary())[1:]
+    assert np.sort(model.emission.means.ravel()[bulk]) == pytest.approx([0, 5], abs=0.2)
+
+
+@pytest.mark.parametrize("family", [Gaussian, FullGaussian])
+def test_no_state_settles_on_a_heap_of_equal_values(family):
+    y = HMM([0.5, 0.5], STICKY, Gaussian([0, 5], 1)).sample(300, rng=0).observations
+    y[np.abs(y - 5) < 0.3] = 5
+    states = learn(y, n_states=3, emission=family).model.emission
+    assert states.expected(np.eye(3)).variance.min() > 1e-2
+    with pytest.warns(ConvergenceWarning, match="one repeated value"):
+        fit(HMM([1 / 3] * 3, np.full((3, 3), 1 / 3), Gaussian([0, 5, 5], [1, 1, 1e-3])), y)
+
+
+def test_old_faithful(shared_data):
+    durations = pd.read_csv(shared_data("series/geyser.csv"))["duration"]
+    assert learn(durations, n_states=4, emission=Gaussian).model.emission.variances.min() > 1e-3
+
+
+def test_a_far_state_does_not_blur_a_forecast():
+    model = HMM([1, 0, 0], np.eye(3), Gaussian([0, 4, 1e12], 1))
+    assert model.forecast_observations([0.5, 0.5, 0]).variance == pytest.approx([5])

@@ -1,6 +1,6 @@
 """A Markov chain: checked transition matrices, laid out for the kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import checks
-from trackdown.core.arrays import Array, Floats, Ints, Matrix, MatrixLike, frozen, kernel_rows
+from trackdown.core import checks, inputs
+from trackdown.core.arrays import Array, Floats, Ints, Matrix, frozen, kernel_rows
 from trackdown.core.errors import InputError
+from trackdown.core.inputs import TableLike
 from trackdown.core.labels import Labels
 from trackdown.core.sampling import RowSampler
 from trackdown.hmm.evidence import any_faint, unpacked_logs
 from trackdown.hmm.indices import checked_indices
+from trackdown.hmm.labelling import axis_labels, depth, reordering
 
 # Below this share of nonzeros, a dense matrix runs faster as a sparse one.
 _SPARSE_SHARE = 0.08
@@ -35,22 +37,26 @@ class Chain:
     """Transition probabilities [from, to]: one dense or sparse matrix, or one for each step.
 
     Build one to reuse a matrix in many calls of `Filter.predict`, which then skip the checks.
+    Labelled matrices are read by `states`, or else by their own labels.
     """
 
-    def __init__(self, transition: MatrixLike | Sequence[MatrixLike], *, states: Labels | None = None) -> None:
-        given: Any = transition
-        self.varying = _is_stack(given)
+    def __init__(self, transition: TableLike | Sequence[TableLike], *, states: Labels | None = None) -> None:
+        given: Any = list(transition) if isinstance(transition, Iterator) else transition
+        self.varying = depth(given) == 3 and len(given) > 0
+        if not (type(given) is np.ndarray and given.dtype.kind in "fiub") and not sparse.issparse(given):
+            given, states = _arranged(given, states, varying=self.varying)
+        self.states = states
 
         def row_name(row: int) -> str:
             return f"row {row}" if states is None or row >= len(states) else f"from {states.describe(row)}"
 
-        if self.varying and not sparse.issparse(given[0]):
+        if self.varying and (isinstance(given, np.ndarray) or not any(map(sparse.issparse, given))):
             stack = checks.numbers(given, "transition")
             count, size = stack.shape[:2]
             shape = stack.shape[1:]
             self._stacked: Matrix = stack.reshape(count * size, -1)
         elif self.varying:
-            count, shape = len(given), given[0].shape
+            count, shape = len(given), np.shape(given[0])
             if any(np.shape(each) != shape for each in given):
                 raise InputError("the transition matrices must all have the same shape")
             self._stacked = checks.matrix(sparse.vstack([sparse.csr_array(m) for m in given]), "transition")
@@ -86,14 +92,16 @@ class Chain:
         first = min(steps.start, self.n_matrices - 1)
         return Chain([self.matrix(step) for step in range(first, max(steps.stop - 1, first + 1))])
 
-    def or_instead(self, transition: "Chain | MatrixLike | None") -> "Chain":
-        """This chain if `transition` is None, and else that one, checked to have the same states."""
-        if transition is None:
+    def over(self, states: Labels) -> "Chain":
+        """This chain for a model with these `states`: in their order, if its own have names."""
+        if self.n_states != len(states):
+            raise InputError(f"the transition has {self.n_states} states, and the model {len(states)}")
+        named = self.states is not None and self.states.named and states.named
+        order = reordering(self.states, states, "the transition") if named else None
+        if order is None:
             return self
-        chain = transition if isinstance(transition, Chain) else Chain(transition)
-        if chain.n_states != self.n_states:
-            raise InputError(f"the transition has {chain.n_states} states, and the model {self.n_states}")
-        return chain
+        matrices = [self.matrix(step)[order][:, order] for step in range(self.n_matrices)]
+        return Chain(matrices if self.varying else matrices[0], states=states)
 
     def check_reaches(self, step: int) -> None:
         """Refuse to go past the last matrix of a time-varying chain."""
@@ -185,11 +193,15 @@ class Chain:
         return Layout(weights, starts, sources, any_faint(weights))
 
 
-def _is_stack(transition: Any) -> bool:
-    if isinstance(transition, list | tuple) and transition:
-        first = transition[0]
-        return sparse.issparse(first) or checks.numbers(first, "transition", copy=None).ndim == 2
-    return isinstance(transition, np.ndarray) and transition.ndim == 3 and transition.size > 0
+def _arranged(given: Any, states: Labels | None, *, varying: bool) -> tuple[Any, Labels | None]:
+    """The matrices in the order of `states`, and those states, which may come from the first labelled matrix."""
+    if varying and isinstance(given, Mapping):
+        raise InputError("time-varying transitions must be a list with one matrix a step")
+    matrices = list(given) if varying else [given]
+    for matrix in matrices:
+        states = states or axis_labels("state", None, inputs.names_on(matrix), inputs.names_on(matrix, 1))
+    matrices = [inputs.arranged(matrix, [states, states], "transition", fill=0.0) for matrix in matrices]
+    return matrices if varying else matrices[0], states
 
 
 def _aligned(values: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trackdown.core import checks
-from trackdown.core.arrays import Array, Ints, Seed
+from trackdown.core.arrays import Array, Seed
 from trackdown.core.errors import ConvergenceWarning, InputError
 from trackdown.core.interrupts import checkpoint, heeding, stoppable
 from trackdown.core.progress import Progress, silent
@@ -18,20 +18,28 @@ from trackdown.core.seeding import generator
 from trackdown.core.threads import parallel_map
 from trackdown.hmm import halves
 from trackdown.hmm.chain import Chain
-from trackdown.hmm.emissions.base import Emission, Family, bundle
+from trackdown.hmm.containers import columns_of
+from trackdown.hmm.emissions.base import Emission, Family, bundle, updated
+from trackdown.hmm.emissions.given import LogLikelihoods
 from trackdown.hmm.emissions.sensors import Sensors
 from trackdown.hmm.model import HMM
+from trackdown.hmm.observations import read_without_model, rereadable
 from trackdown.hmm.sequences import Batch, over_batches
-from trackdown.hmm.tables import free_entries, reestimated
+from trackdown.hmm.tables import reestimated
 
 # Every restart gets this many iterations, and only the best few go on to the end.
 _TRIAL_ITERATIONS = 30
 _FINALISTS = 3
+_CHAIN = {"start", "transition"}
+_MORE_ROUNDS = 5  # Of new starts, while every fit has a spike.
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A fitted `model`. `history` has the log-likelihood of the first model, and after each iteration."""
+    """A fitted `model`. `history` has the log-likelihood of the first model, and after each iteration.
+
+    `n_observations` counts the steps that are not missing.
+    """
 
     model: HMM
     history: tuple[float, ...] = field(repr=False)
@@ -90,7 +98,9 @@ def fit(
         Stop here in any case, with a `ConvergenceWarning`.
     """
     trainer = _Trainer(model, observations, lengths, frozen, pseudocount)
-    return _warned(trainer.run(model, (), tolerance, checks.whole_number(max_iterations, "max_iterations"), progress))
+    trainer.count_observations()
+    _check_limits(tolerance, max_iterations)
+    return _warned(trainer.run(trainer.ready(model), (), tolerance, max_iterations, progress))
 
 
 def em_step(
@@ -102,7 +112,8 @@ def em_step(
     pseudocount: float = 0.0,
 ) -> tuple[HMM, float]:
     """One iteration of `fit`. Returns the new model, and the log-likelihood of the old one."""
-    return _Trainer(model, observations, lengths, frozen, pseudocount).step(model)
+    trainer = _Trainer(model, observations, lengths, frozen, pseudocount)
+    return trainer.step(trainer.ready(model))
 
 
 def learn(
@@ -120,6 +131,8 @@ def learn(
 ) -> Fit:
     """Fit a model from nothing, and return the best of several random starts. The other options are `fit`'s.
 
+    A fit in which a state has shrunk onto one value amid those of another is passed over, and more starts are tried.
+
     Parameters
     ----------
     emission
@@ -127,7 +140,8 @@ def learn(
     """
     rng = generator(rng)
     n = checks.whole_number(n_states, "n_states")
-    checks.whole_number(max_iterations, "max_iterations")
+    _check_limits(tolerance, max_iterations)
+    observations, lengths = read_without_model(emission, observations, lengths)
 
     def first_model(restart: int) -> HMM:
         # Most series have states that last; every third start is open to those that alternate.
@@ -137,35 +151,60 @@ def learn(
 
     models = [first_model(restart) for restart in range(checks.whole_number(restarts, "restarts"))]
     trainer = _Trainer(models[0], observations, lengths, (), pseudocount)
+    trainer.count_observations()
     # Threads pay only where the kernels, which release the GIL, take most of an iteration.
     threaded = len(trainer.prepared) * n > 20_000
     each: Callable[..., Iterable[Fit]] = parallel_map if threaded else map
 
     def attempt(model: HMM) -> Fit:
-        return trainer.run(model, (), tolerance, min(_TRIAL_ITERATIONS, max_iterations), silent)
+        return trainer.run(trainer.ready(model), (), tolerance, min(_TRIAL_ITERATIONS, max_iterations), silent)
 
     def finish(trial: Fit) -> Fit:
         if trial.converged:
             return trial
         return trainer.run(trial.model, trial.history[:-1], tolerance, max_iterations, progress)
 
-    def search() -> Fit:
+    def best_of(starts: list[HMM]) -> Fit:
         trials = []
-        for trial in each(heeding(attempt), models):
+        for trial in each(heeding(attempt), starts):
             trials.append(trial)
-            progress("Trying starts", len(trials), len(models))
-        finalists = sorted(trials, key=lambda trial: -trial.log_likelihood)[:_FINALISTS]
-        return max(each(heeding(finish), finalists), key=lambda done: done.log_likelihood)
+            progress("Trying starts", len(trials), len(starts))
+        trials.sort(key=_merit, reverse=True)
+        fits = list(each(heeding(finish), trials[:_FINALISTS]))
+        if any(_has_spike(done.model) for done in fits):
+            fits += each(heeding(finish), [trial for trial in trials[_FINALISTS:] if not _has_spike(trial.model)])
+        return max(fits, key=_merit)
+
+    def search() -> Fit:
+        best = best_of(models)
+        for _ in range(_MORE_ROUNDS):
+            if _has_spike(best.model):
+                best = max(best, best_of([first_model(restart) for restart in range(restarts)]), key=_merit)
+        return best
 
     return _warned(stoppable(search, brief=not threaded))
 
 
+def _check_limits(tolerance: float, max_iterations: int) -> None:
+    checks.whole_number(max_iterations, "max_iterations")
+    if not tolerance >= 0:
+        raise InputError(f"tolerance must be 0 or more, not {tolerance}")
+
+
+def _has_spike(model: HMM) -> bool:
+    return isinstance(model.emission, Family) and model.emission.has_spike()
+
+
+def _merit(result: Fit) -> tuple[bool, float]:
+    return not _has_spike(result.model), result.log_likelihood
+
+
 def _guess(family: Any, observations: Any, n_states: int, rng: np.random.Generator) -> Emission:
     if isinstance(family, Mapping):
-        columns = getattr(getattr(observations, "dtype", None), "fields", observations)
-        if absent := [name for name in family if columns is None or name not in columns]:
+        columns = columns_of(observations) or {}
+        if absent := [name for name in family if name not in columns]:
             raise InputError(f"the observations have no column {absent[0]!r}")
-        return Sensors(**{name: _guess(part, observations[name], n_states, rng) for name, part in family.items()})
+        return Sensors(**{name: _guess(part, columns[name], n_states, rng) for name, part in family.items()})
     if not hasattr(family, "guess"):
         raise InputError(f"emission must be Categorical, Gaussian, FullGaussian, Poisson or a mapping, not {family!r}")
     guessed: Emission = family.guess(observations, n_states, rng)
@@ -177,7 +216,32 @@ def _warned(result: Fit) -> Fit:
         gain = result.history[-1] - result.history[-2]
         message = f"the fit has not converged in {result.iterations} iterations; the last one gained {gain:.3g}"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    elif _has_spike(result.model):
+        message = "a state has shrunk onto one repeated value, which inflates the likelihood; try fewer states"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return result
+
+
+def _frozen_parameters(model: HMM, names: list[str]) -> set[str]:
+    """The parameters that `names` stand for. What cannot be fitted must be among them."""
+    emission, parameters = model.emission, list(model.free_parameters)
+    if isinstance(emission, Family):
+        unfitted = emission.unfitted()
+    else:
+        unfitted = [] if isinstance(emission, LogLikelihoods) else ["emission"]
+    frozen: set[str] = set()
+    for name in names:
+        matches = {key for key in parameters + unfitted if key == name or key.startswith(f"{name}.")}
+        if not matches and name != "emission":
+            raise InputError(f"cannot freeze {name!r}; choose from emission, {', '.join(parameters)}")
+        frozen |= matches or set(parameters + unfitted) - _CHAIN
+    if model.chain.varying and "transition" not in frozen:
+        raise InputError("time-varying transitions cannot be fitted; pass frozen='transition'")
+    if loose := [name for name in unfitted if name not in frozen]:
+        raise InputError(
+            f"{loose[0]!r} is no Family, and so cannot be fitted; pass frozen={loose[0]!r} to fit the rest"
+        )
+    return frozen
 
 
 class _Trainer:
@@ -186,24 +250,35 @@ class _Trainer:
     def __init__(
         self, model: HMM, observations: Any, lengths: ArrayLike | None, frozen: Iterable[str] | str, pseudocount: float
     ) -> None:
-        self.prepared: Array
-        self.bounds: Ints
-        self.prepared, self.bounds = model.split(observations, lengths)
         if not 0 <= pseudocount < inf:
             raise InputError(f"pseudocount must be 0 or more, not {pseudocount}")
         self.pseudocount = pseudocount
-        emitted = model.emission.free_parameters() if isinstance(model.emission, Family) else {}
-        sizes = {"start": free_entries(model.start[None]), "transition": free_entries(model.chain.stacked)} | emitted
-        self.frozen: set[str] = set()
-        for name in [frozen] if isinstance(frozen, str) else frozen:
-            matches = {key for key in sizes if key == name or key.startswith(f"{name}.")}
-            if not matches and name != "emission":
-                raise InputError(f"cannot freeze {name!r}; choose from emission, {', '.join(sizes)}")
-            self.frozen |= matches or set(emitted)
-        if model.chain.varying and "transition" not in self.frozen:
-            raise InputError("time-varying transitions cannot be fitted; pass frozen='transition'")
-        self.fits_emission = not self.frozen >= set(emitted)
-        self.n_parameters = sum(size for name, size in sizes.items() if name not in self.frozen)
+        self.frozen = _frozen_parameters(model, [frozen] if isinstance(frozen, str) else list(frozen))
+        self.fits_emission = not self.frozen >= set(model.free_parameters) - _CHAIN
+        self.n_parameters = sum(size for name, size in model.free_parameters.items() if name not in self.frozen)
+        self.observations = rereadable(observations)
+        self.prepared, self.bounds = model.split(self.observations, lengths)
+        self.n_observations = len(self.prepared)
+        self._first = model
+
+    def count_observations(self) -> None:
+        """Leave out missing steps. Those that end a sequence say nothing at all, and would only slow the fit."""
+        observed = self._first.emission.observed(self.prepared)
+        self.n_observations = int(observed.sum())
+        if not self.n_observations:
+            raise InputError("all observations are missing")
+        if not observed[self.bounds[1:] - 1].all() and not self._first.chain.varying:
+            steps, firsts = np.arange(len(observed)), self.bounds[:-1]
+            ends = np.maximum.reduceat(np.where(observed, steps + 1, 0), firsts)
+            self.prepared = self.prepared[steps < np.repeat(ends, np.diff(self.bounds))]
+            self.bounds = np.append(0, np.cumsum((ends - firsts)[ends > 0]))
+
+    def ready(self, model: HMM) -> HMM:
+        """`model`, with what its emission takes from the observations: the columns' names, and its limits."""
+        if not isinstance(model.emission, Family):
+            return model
+        emission = model.emission.named_after(self.observations)
+        return model.with_emission(emission.floored(self.prepared) if self.fits_emission else emission)
 
     def run(self, model: HMM, past: tuple[float, ...], tolerance: float, iterations: int, progress: Progress) -> Fit:
         history = list(past)
@@ -212,9 +287,9 @@ class _Trainer:
             better, log_likelihood = self.step(model)
             history.append(log_likelihood)
             progress(f"Fitting: log-likelihood {log_likelihood:.6g}", len(history) - 1, iterations)
-            converged = len(history) > 2 and np.abs(np.diff(history[-3:])).max() <= tolerance * len(self.prepared)
+            converged = len(history) > 2 and np.abs(np.diff(history[-3:])).max() <= tolerance * self.n_observations
             if converged or len(history) > iterations:
-                return Fit(model, tuple(history), bool(converged), self.n_parameters, len(self.prepared))
+                return Fit(model, tuple(history), bool(converged), self.n_parameters, self.n_observations)
             model = better
 
     def step(self, model: HMM) -> tuple[HMM, float]:
@@ -238,8 +313,11 @@ class _Trainer:
         if "start" not in self.frozen:
             start = reestimated(start[None], firsts[None], self.pseudocount)[0]
         if "transition" not in self.frozen:
-            transition = Chain(reestimated(chain.matrix(), chain.from_back(moves), self.pseudocount))
+            transition = Chain(
+                reestimated(chain.matrix(), chain.from_back(moves), self.pseudocount), states=model.states
+            )
         if family:
-            emission = family.updated(emitted, self.frozen, self.pseudocount)
+            emission = updated(family, emitted, self.frozen, self.pseudocount)
         better = HMM(start, transition, emission, states=model.states)
+        better.free_parameters = model.free_parameters
         return better, float(log_likelihood)

@@ -1,6 +1,7 @@
 """The hidden Markov model, and the questions it answers."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import pairwise
 from math import fsum
@@ -9,28 +10,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import archive, checks, linear
-from trackdown.core.arrays import Array, Floats, Ints, Matrix, MatrixLike, Seed, frozen
+from trackdown.core import archive, checks, inputs, linear
+from trackdown.core.arrays import Array, Floats, Ints, Matrix, Seed, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike
-from trackdown.core.labels import Labels, in_order, names_or_index
+from trackdown.core.inputs import TableLike, VectorLike
+from trackdown.core.labels import Labels
 from trackdown.core.seeding import generator
 from trackdown.hmm import halves, passes, paths, storage
 from trackdown.hmm.chain import Chain
-from trackdown.hmm.emissions.base import Emission
+from trackdown.hmm.emissions.base import Emission, Family
 from trackdown.hmm.emissions.categorical import Categorical
 from trackdown.hmm.evidence import Evidence, unpacked_logs
+from trackdown.hmm.labelling import axis_labels
+from trackdown.hmm.observations import read
 from trackdown.hmm.online import Filter
 from trackdown.hmm.results import Decoding, Posterior, Sample
 from trackdown.hmm.sequences import Batch, over_batches, runs_on, sequence_bounds
+from trackdown.hmm.tables import free_entries
 
 
 class HMM:
     """A hidden Markov model. It is checked when built, and does not change.
 
     Inference costs one pass over the transition's nonzeros a step. No state is lost to underflow,
-    however unlikely it becomes. Methods that take `lengths` split the observations into
-    sequences of those lengths, and spread them over the cores.
+    however unlikely it becomes. Observations are one sequence, a list of sequences, or
+    several joined ones with their `lengths`. Sequences are spread over the cores.
 
     Parameters
     ----------
@@ -40,7 +45,7 @@ class HMM:
         Indexed [from, to]. For a time-varying chain, a list or array of one matrix a step.
     emission : (states, symbols), or an `Emission`
     states, symbols : optional names
-        Pandas tables are read by these labels. The states' default is the index of `transition`.
+        Mappings and pandas objects are read by these labels. By default they are the labels of the tables.
 
     Examples
     --------
@@ -52,25 +57,27 @@ class HMM:
 
     def __init__(
         self,
-        start: ArrayLike,
-        transition: MatrixLike | Sequence[MatrixLike] | Chain,
-        emission: MatrixLike | Emission,
+        start: VectorLike,
+        transition: TableLike | Sequence[TableLike] | Chain,
+        emission: TableLike | Emission,
         *,
         states: Iterable[Hashable] | None = None,
         symbols: Iterable[Hashable] | None = None,
     ) -> None:
-        states = names_or_index(states, transition)
-        symbols = names_or_index(symbols)
-        transition, emission = in_order(transition, states, states), in_order(emission, states, symbols)
-        self._start = frozen(checks.distribution(in_order(start, states), "start"))
-        self._states = Labels("state", len(self._start), states)
-        self._chain = transition if isinstance(transition, Chain) else Chain(transition, states=self._states)
-        if isinstance(emission, Emission) and symbols is not None:
+        if not isinstance(emission, Emission):
+            emission = Categorical(emission, symbols=symbols)
+        elif symbols is not None:
             raise InputError("`symbols` names the columns of an emission matrix; give them to Categorical instead")
-        self._emission = emission if isinstance(emission, Emission) else Categorical(emission, symbols=symbols)
-        for name, part in ("transition", self._chain), ("emission", self._emission):
-            if part.n_states != self.n_states:
-                raise InputError(f"start has {self.n_states} states, but {name} has {part.n_states}")
+        labels = axis_labels("state", states, None)
+        chain = transition if isinstance(transition, Chain) else Chain(transition, states=labels)
+        self._states = labels or _states_of(start, chain, emission)
+        if chain is not transition:
+            chain.states = self._states
+        self._chain = chain.over(self._states)
+        self._start = frozen(inputs.distribution(start, self._states, "start"))
+        if emission.n_states != self.n_states:
+            raise InputError(f"start has {self.n_states} states, but emission has {emission.n_states}")
+        self._emission = emission.over(self._states)
 
     @property
     def start(self) -> Floats:
@@ -104,6 +111,12 @@ class HMM:
         return len(self._start)
 
     @cached_property
+    def free_parameters(self) -> dict[str, int]:
+        """How many numbers fitting may change in each part. Zeros are not free, unless a fit arrived at them."""
+        emitted = self._emission.free_parameters() if isinstance(self._emission, Family) else {}
+        return {"start": free_entries(self._start[None]), "transition": free_entries(self._chain.stacked)} | emitted
+
+    @cached_property
     def packed_start(self) -> Floats:
         """`start` in the form that the recursions take."""
         packed: Floats = Evidence.from_probabilities(self._start[None].copy()).table[0]
@@ -112,6 +125,16 @@ class HMM:
     @cached_property
     def _log_start(self) -> Floats:
         return unpacked_logs(self._start)
+
+    def with_emission(self, emission: Emission) -> "HMM":
+        """This model, with an emission of the same form and the same number of free parameters."""
+        if emission is self._emission:
+            return self
+        if type(emission) is not type(self._emission) or emission.n_states != self.n_states:
+            raise InputError(f"the emission must be a {type(self._emission).__name__} with {self.n_states} states")
+        other = copy(self)
+        other._emission = emission.over(self._states)
+        return other
 
     def log_likelihood(self, observations: Any, lengths: ArrayLike | None = None) -> float:
         """``log p(observations)``, or -inf if they are impossible. Memory does not grow with their length."""
@@ -169,22 +192,23 @@ class HMM:
 
         return over_batches(run, bounds, self._chain, lambda parts: np.hstack(list(parts)))
 
-    def online(self, belief: ArrayLike | None = None) -> Filter:
+    def online(self, belief: VectorLike | None = None) -> Filter:
         """A filter that takes one observation at a time, from `start` or from another `belief`."""
         return Filter(self, belief)
 
-    def forecast(self, belief: ArrayLike, steps: int = 1, *, start_step: int = 0) -> Floats:
+    def forecast(self, belief: VectorLike, steps: int = 1, *, start_step: int = 0) -> Floats:
         """The distribution of the state 1 to `steps` steps after `belief`, shape (steps, states).
 
         `start_step` is the step that `belief` is about, which matters to a time-varying chain.
         """
-        current = checks.distribution(belief, "belief", size=self.n_states)
+        current = inputs.distribution(belief, self._states, "belief")
+        checks.whole_number(start_step, "start_step", least=0)
         ahead = np.empty((checks.whole_number(steps, "steps"), self.n_states))
         for step in range(steps):
             ahead[step] = current = np.maximum(passes.predict(self._chain, start_step + step, current), 0)
         return ahead
 
-    def forecast_observations(self, belief: ArrayLike, steps: int = 1, *, start_step: int = 0) -> Any:
+    def forecast_observations(self, belief: VectorLike, steps: int = 1, *, start_step: int = 0) -> Any:
         """What will be observed 1 to `steps` steps after `belief`.
 
         That is the chance of each symbol, shape (steps, symbols), or the `Moments` of numbers.
@@ -199,12 +223,19 @@ class HMM:
 
     def save(self, path: PathLike) -> None:
         """Write the model to one versioned file, atomically and without pickle."""
-        archive.save(path, *storage.FORMAT, storage.describe(self._start, self._chain, self._emission, self._states))
+        content = storage.describe(self._start, self._chain, self._emission, self._states)
+        archive.save(path, *storage.FORMAT, content | {"free_parameters": self.free_parameters})
 
     @classmethod
     def load(cls, path: PathLike) -> "HMM":
         """Read what `save` wrote."""
-        return archive.load(path, *storage.FORMAT, lambda **content: cls(**storage.restore(content)))
+
+        def build(free_parameters: dict[str, int] | None, **content: Any) -> HMM:
+            model = cls(**storage.restore(content))
+            model.free_parameters = free_parameters or model.free_parameters
+            return model
+
+        return archive.load(path, *storage.FORMAT, build, storage.MIGRATIONS)
 
     @classmethod
     def from_hmmlearn(cls, model: Any) -> "HMM":
@@ -214,7 +245,7 @@ class HMM:
     def sample(self, lengths: int | ArrayLike, *, rng: Seed = None) -> Sample:
         """Draw one sequence of the given length, or several, end to end, from a list of lengths."""
         rng = generator(rng)
-        bounds = sequence_bounds(np.atleast_1d(lengths))
+        bounds = sequence_bounds(lengths if np.iterable(lengths) else np.atleast_1d(lengths))
         firsts = rng.choice(self.n_states, len(bounds) - 1, p=self._start)
         if runs_on(self._chain, bounds):
             stretches = zip(firsts[:, None], pairwise(bounds.tolist()), strict=True)
@@ -229,8 +260,7 @@ class HMM:
 
     def split(self, observations: Any, lengths: ArrayLike | None) -> tuple[Array, Ints]:
         """Check observations against this model. Returns them as an array, and the sequences' bounds."""
-        prepared = self._emission.prepare(observations)
-        bounds = sequence_bounds(lengths, len(prepared))
+        prepared, bounds = read(self._emission, observations, lengths)
         if self._chain.varying:
             runs_on(self._chain, bounds)
         return prepared, bounds
@@ -252,3 +282,12 @@ class HMM:
 
     def __repr__(self) -> str:
         return f"HMM({self.n_states} states, {self._emission!r})"
+
+
+def _states_of(start: VectorLike, chain: Chain, emission: Emission) -> Labels:
+    """The states by the transition's labels, or else by those on which the other parts agree."""
+    if chain.states is not None and chain.states.named:
+        return chain.states
+    found = [inputs.names_on(start), *map(list, emission.state_labels())]
+    complete = [names for names in found if names and len(names) == chain.n_states]
+    return axis_labels("state", None, None, *complete) or Labels("state", chain.n_states)

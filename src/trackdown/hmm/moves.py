@@ -28,7 +28,10 @@ class Moves:
     """
 
     def __init__(self, successors: ArrayLike) -> None:
-        given = np.array(successors, order="C")
+        try:
+            given = np.array(successors, order="C")
+        except ValueError:
+            given = np.empty(0)
         if (
             given.ndim != 2
             or given.dtype.kind not in "iu"
@@ -56,6 +59,7 @@ class _Weighted(Chain):
         self.n_states = len(chances)
         self.n_matrices = 1
         self.varying = False
+        self.states = None
 
     @cached_property
     def stacked(self) -> Matrix:

@@ -4,13 +4,14 @@ from math import inf
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from trackdown.core import checks
-from trackdown.core.arrays import Floats, MatrixLike
-from trackdown.core.errors import ImpossibleEvidenceError
+from trackdown.core import inputs
+from trackdown.core.arrays import Floats
+from trackdown.core.errors import ImpossibleEvidenceError, InputError
+from trackdown.core.inputs import TableLike, VectorLike
 from trackdown.hmm import _packed, _recursions, passes
 from trackdown.hmm.chain import Chain
+from trackdown.hmm.emissions.base import evidence_of
 from trackdown.hmm.evidence import Evidence
 
 if TYPE_CHECKING:
@@ -26,12 +27,44 @@ class BeliefFilter(Protocol):
     @property
     def belief(self) -> Floats: ...
     def update(self, observation: Any) -> Floats: ...
-    def predict(self, transition: Chain | MatrixLike | None = None) -> None: ...
-    def weigh(self, likelihoods: ArrayLike) -> None: ...
+    def predict(self, transition: Chain | TableLike | None = None) -> None: ...
+    def weigh(self, likelihoods: VectorLike) -> None: ...
     def forecast(self, steps: int = 1) -> Floats: ...
 
 
-class Filter:
+class OverModel:
+    """What filters over an HMM share: the model, and reading each step's input by its states."""
+
+    _model: "HMM"
+
+    @property
+    def model(self) -> "HMM":
+        """The model. Another may take its place, if it has the same states in the same order."""
+        return self._model
+
+    @model.setter
+    def model(self, model: "HMM") -> None:
+        if model.states is not self._model.states and list(model.states) != list(self._model.states):
+            raise InputError(f"this filter follows the states {self._model.states}; make a new one for {model.states}")
+        self._model = model
+
+    def _evidence(self, observation: Any) -> Evidence:
+        emission = self._model.emission
+        return evidence_of(emission, emission.prepare([observation]))
+
+    def _likelihoods(self, likelihoods: VectorLike) -> Evidence:
+        if type(likelihoods) is not np.ndarray:
+            likelihoods = inputs.vector(likelihoods, self._model.states, "likelihoods")
+        return Evidence.from_likelihoods(likelihoods, self._model.n_states)
+
+    def _chain(self, transition: Chain | TableLike | None) -> Chain:
+        if transition is None:
+            return self._model.chain
+        states = self._model.states
+        return transition.over(states) if isinstance(transition, Chain) else Chain(transition, states=states)
+
+
+class Filter(OverModel):
     """The exact belief about a model's state, in memory that does not grow with time.
 
     A reading that is refused, or impossible, leaves the filter as it was.
@@ -44,13 +77,13 @@ class Filter:
         Of all readings so far.
     """
 
-    def __init__(self, model: "HMM", belief: ArrayLike | None = None) -> None:
-        self.model = model
+    def __init__(self, model: "HMM", belief: VectorLike | None = None) -> None:
+        self._model = model
         self.step = 0
         self.log_likelihood = 0.0
         self._packed = model.packed_start
         if belief is not None:
-            given = checks.distribution(belief, "belief", size=model.n_states)
+            given = inputs.distribution(belief, model.states, "belief")
             self._packed = Evidence.from_probabilities(given[None]).table[0]
         self._observed = False
 
@@ -63,28 +96,27 @@ class Filter:
 
     def update(self, observation: Any) -> Floats:
         """Take the next step's observation (None if there is none), and return the new belief."""
-        evidence = self.model.emission.evidence(self.model.emission.prepare([observation]))
+        evidence = self._evidence(observation)
         if self._observed:
-            self._absorb(evidence, passes.predict(self.model.chain, self.step, self._packed), self.step + 1)
+            self._absorb(evidence, passes.predict(self._model.chain, self.step, self._packed), self.step + 1)
         else:
             self._absorb(evidence, self._packed, self.step)
         return self.belief
 
-    def predict(self, transition: Chain | MatrixLike | None = None) -> None:
+    def predict(self, transition: Chain | TableLike | None = None) -> None:
         """Let one step pass, by the model's transition or, for this step only, by another."""
-        chain = self.model.chain.or_instead(transition)
+        chain = self._chain(transition)
         self._packed = passes.predict(chain, self.step, self._packed)
         self.step += 1
         self._observed = False
 
-    def weigh(self, likelihoods: ArrayLike) -> None:
+    def weigh(self, likelihoods: VectorLike) -> None:
         """Take more evidence about this same step, as a likelihood for each state."""
-        evidence = Evidence.from_likelihoods(likelihoods, self.model.n_states)
-        self._absorb(evidence, self._packed, self.step)
+        self._absorb(self._likelihoods(likelihoods), self._packed, self.step)
 
     def forecast(self, steps: int = 1) -> Floats:
         """The distribution of the state 1 to `steps` steps from now, shape (steps, states)."""
-        return self.model.forecast(self.belief, steps, start_step=self.step)
+        return self._model.forecast(self.belief, steps, start_step=self.step)
 
     def _absorb(self, evidence: Evidence, prior: Floats, step: int) -> None:
         packed = np.empty(len(prior))

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
@@ -13,7 +15,9 @@ from trackdown.hmm.emissions.given import LogLikelihoods
 from trackdown.hmm.emissions.poisson import Poisson
 from trackdown.hmm.emissions.sensors import Sensors
 
-FORMAT = "HMM", 1
+FORMAT = "HMM", 2
+# Version 2 counts the free parameters, and its emissions may have shared variances and named columns.
+MIGRATIONS = [lambda content: content | {"free_parameters": None}]
 
 # These keys are written to files, so they stay even if a class is renamed.
 _KINDS: dict[str, type[Emission]] = {
@@ -69,12 +73,18 @@ def from_hmmlearn(model: Any) -> dict[str, Any]:
         elif "PoissonHMM" in kinds:
             emission = Poisson(model.lambdas_)
         elif "GaussianHMM" in kinds and model.covariance_type in ("diag", "spherical"):
-            # Read privately: after a spherical fit, the public `covars_` has too many matrices.
-            emission = Gaussian(model.means_, model._covars_.reshape(len(model.means_), -1))
+            emission = Gaussian(model.means_, _variances(model))
         elif "GaussianHMM" in kinds:
-            emission = FullGaussian(model.means_, model.covars_)
+            emission = FullGaussian(model.means_, model._covars_)
         else:
             raise InputError(f"cannot convert a {type(model).__name__}; only categorical, Gaussian and Poisson models")
         return {"start": model.startprob_, "transition": model.transmat_, "emission": emission}
     except AttributeError as error:
-        raise InputError(f"the hmmlearn model is not fitted: it has no {error.name}") from None
+        raise InputError(f"the hmmlearn model is not fitted: it has no {str(error.name).lstrip('_')}") from None
+
+
+def _variances(model: Any) -> Floats:
+    """Read privately: the public `covars_` needs a fit to have run, and after a spherical one has too many matrices."""
+    variances: Floats = np.reshape(model._covars_, (len(model.means_), -1))
+    is_spherical = model.covariance_type == "spherical" and (variances == variances[:, :1]).all()
+    return variances[:, :1] if is_spherical else variances

@@ -47,7 +47,7 @@ class BootstrapFilter(Cloud):
     @property
     def mean(self) -> Floats:
         """The weighted mean of the particles."""
-        return np.asarray(np.einsum("i,i...->...", self._weights, self.particles) / self._total)
+        return np.asarray(np.einsum("i,i...->...", self._plain_weights(), self.particles) / self._total)
 
     @property
     def variance(self) -> Floats:

@@ -11,13 +11,18 @@ from trackdown.core.arrays import Array, Floats, Ints, Seed, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
 from trackdown.core.seeding import generator
+from trackdown.hmm import Evidence
+from trackdown.hmm._packed import LOG_FAINT, plain, weigh
 from trackdown.particles.resampling import Resampling, ancestors, check_method
 
 _log = logging.getLogger(__name__)
+_LEAST_TOTAL = 1e-25  # Weights shrink this far before they are rescaled.
 
 
 class Cloud:
     """The base of the particle filters.
+
+    Weights are packed as an exact filter's beliefs are, so a particle that later readings favour is never lost.
 
     Attributes
     ----------
@@ -41,13 +46,13 @@ class Cloud:
         self._threshold = threshold
         self._rng = generator(rng)
         self._observed = False
-        self._weights, self._spare = np.empty((2, count))
+        self._weights, self._spare, self._gathered = np.empty((3, count))
         self._level()
 
     @property
     def weights(self) -> Floats:
         """The particles' weights, which add up to 1."""
-        return self._weights / self._total
+        return self._plain_weights() / self._total
 
     @property
     def effective_size(self) -> float:
@@ -56,8 +61,14 @@ class Cloud:
 
     def resample(self) -> None:
         """Draw equally weighted particles from the present ones."""
-        self.particles = self.particles.take(ancestors(self._weights, self._total, self._resampling, self._rng), axis=0)
+        if len(self.particles) != self.count:
+            raise InputError(f"there must be {self.count} particles, not {len(self.particles)}")
+        chosen = ancestors(self._plain_weights(), self._total, self._resampling, self._rng)
+        self.particles = self.particles.take(chosen, axis=0)
         self._level()
+
+    def _plain_weights(self) -> Floats:
+        return np.maximum(self._weights, 0) if self._any_faint else self._weights
 
     def _votes(self, states: Array, n_states: int) -> Floats:
         votes = np.zeros(n_states)
@@ -67,6 +78,7 @@ class Cloud:
 
     def _level(self) -> None:
         self._weights.fill(1.0)
+        self._any_faint = False
         self._total = self._squares = float(self.count)
 
     def _advance(self, move: Callable[[Array], Array]) -> None:
@@ -76,28 +88,30 @@ class Cloud:
         self.step += 1
         self._observed = False
 
-    def _weigh_by_table(self, factors: Floats, which: Ints, log_scale: float) -> bool:
-        """Multiply by ``factors[which]``, each at most 1. If too little is left, change nothing and say False."""
-        total, squares = _multiply(self._weights, self.count / self._total, factors, which, self._spare)
-        if total < 1e-100:
+    def _weigh(self, factors: Floats, states: Array | None, log_scale: float) -> bool:
+        """Multiply by packed `factors`, by state or by particle. If nothing is left, change nothing and say False."""
+        if states is not None:
+            if np.ndim(states) != 1 or not _gather(factors, kernel_array(states, np.intp), self._gathered):
+                raise InputError(f"particles must be {self.count} states from 0 to {len(factors) - 1}")
+            factors = self._gathered
+        total, squares, shrunk, any_faint = _multiply(self._weights, factors, self._spare)
+        if shrunk == -inf:
             return False
-        self.log_likelihood += log(total / self.count) + log_scale
+        self.log_likelihood += log(total / self._total) + shrunk + log_scale
         self._weights, self._spare, self._total, self._squares = self._spare, self._weights, total, squares
-        self._observed = True
+        self._any_faint, self._observed = any_faint, True
         return True
 
-    def _weigh_by_logs(self, logs: Floats) -> bool:
-        """Multiply by ``exp(logs)``. If nothing is left, change nothing and say False."""
+    def _weigh_by_logs(self, logs: Floats, log_scale: float = 0.0) -> bool:
+        """`_weigh` by ``exp(logs)``."""
         peak = float(logs.max())
-        if peak == -inf or self._weigh_by_table(np.exp(logs - peak), _EACH_ITS_OWN, peak):
-            return peak > -inf
-        # The reading favours particles that had next to no weight, so the two must meet in logarithms.
-        with np.errstate(divide="ignore"):
-            joint = logs + np.log(self.weights * self.count)
-        if joint.max() == -inf:
+        if peak == -inf:
             return False
-        self._level()
-        return self._weigh_by_logs(joint)
+        gaps = np.subtract(logs, peak, out=self._gathered)
+        factors = (
+            np.exp(gaps, out=gaps) if gaps.min() > LOG_FAINT else Evidence.from_logs(gaps[None], _ONE_ROW).table[0]
+        )
+        return self._weigh(factors, None, peak + log_scale)
 
     def _begin_again(self, particles: Array) -> None:
         _log.debug("All particles lost their weight at step %d; beginning again from the prior", self.step)
@@ -111,7 +125,7 @@ class Cloud:
         return f"{type(self).__name__}({self.count} particles, step={self.step}, recoveries={self.recoveries})"
 
 
-_EACH_ITS_OWN = np.empty(0, dtype=np.intp)
+_ONE_ROW = np.zeros(1, np.intp)
 
 
 @lean
@@ -120,21 +134,25 @@ def _add_votes(states: Ints, weights: Floats, votes: Floats) -> bool:
         state = np.uint64(states[i])
         if state >= len(votes):
             return False
-        votes[state] += weights[i]
+        votes[state] += plain(weights[i])
     return len(states) == len(weights)
 
 
 @lean
-def _multiply(weights: Floats, scale: float, factors: Floats, which: Ints, products: Floats) -> tuple[float, float]:
-    total = squares = 0.0
-    if len(which):
-        for i in range(len(weights)):
-            products[i] = factors[np.uint64(which[i])]
-    else:
-        for i in range(len(weights)):
-            products[i] = factors[i]
-    for i in range(len(weights)):
-        products[i] = product = weights[i] * scale * (products[i] if products[i] > 0 else 0.0)
-        total += product
-        squares += product * product
-    return total, squares
+def _gather(factors: Floats, states: Ints, gathered: Floats) -> bool:
+    for i in range(min(len(states), len(gathered))):
+        state = np.uint64(states[i])
+        if state >= np.uint64(len(factors)):
+            return False
+        gathered[i] = factors[state]
+    return len(states) == len(gathered)
+
+
+@lean
+def _multiply(weights: Floats, factors: Floats, products: Floats) -> tuple[float, float, float, bool]:
+    """Returns the products' sum, their sum of squares, the log of a factor taken out, and whether any is faint."""
+    total, shrunk, any_faint = weigh((), weights, factors, products, _LEAST_TOTAL)
+    squares = 0.0
+    for i in range(len(products)):
+        squares += plain(products[i]) ** 2
+    return total, squares, shrunk, any_faint

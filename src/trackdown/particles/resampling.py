@@ -5,11 +5,13 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks
-from trackdown.core.arrays import Floats, Ints, Seed
+from trackdown.core import checks, inputs
+from trackdown.core.arrays import Floats, Ints, Seed, kernel_array
 from trackdown.core.errors import InputError
+from trackdown.core.inputs import VectorLike
 from trackdown.core.jit import lean
 from trackdown.core.seeding import generator
+from trackdown.hmm.labelling import axis_labels
 
 Resampling: TypeAlias = Literal["systematic", "stratified", "residual", "multinomial"]
 
@@ -39,18 +41,24 @@ def ancestors(weights: Floats, total: float, method: Resampling, rng: np.random.
     return np.repeat(np.arange(n), copies)
 
 
-def from_belief(belief: ArrayLike, count: int) -> Ints:
+def from_belief(belief: VectorLike, count: int) -> Ints:
     """`count` particles, spread evenly: each state's number is less than 1 away from its share.
 
     >>> from_belief([0.5, 0.25, 0.25], 4)
     array([0, 0, 1, 2])
     """
-    return _comb(checks.distribution(belief, "belief"), 1.0, np.array([0.5]), checks.whole_number(count, "count"))
+    chances = inputs.arranged(belief, [axis_labels("state", None, inputs.names_on(belief))], "belief")
+    return _comb(checks.distribution(chances, "belief"), 1.0, np.array([0.5]), checks.whole_number(count, "count"))
+
+
+def spread(belief: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """`from_belief` at a random offset, so that on average even the rarest state has its exact share."""
+    return _comb(kernel_array(belief), 1.0, rng.random(1), count)
 
 
 def to_belief(particles: ArrayLike, n_states: int, weights: ArrayLike | None = None) -> Floats:
     """The share of the particles, or of their weight, on each state."""
-    states = np.asarray(particles)
+    states, n_states = np.asarray(particles), checks.whole_number(n_states, "n_states")
     if (
         states.ndim != 1
         or states.dtype.kind not in "iu"
@@ -60,7 +68,9 @@ def to_belief(particles: ArrayLike, n_states: int, weights: ArrayLike | None = N
     ):
         raise InputError(f"particles must be a list of states from 0 to {n_states - 1}")
     votes = np.bincount(
-        states, None if weights is None else checks.likelihoods(weights, len(states), "weights"), n_states
+        states.astype(np.intp),
+        None if weights is None else checks.likelihoods(weights, len(states), "weights"),
+        n_states,
     )
     if not votes.any():
         raise InputError("all weights are zero")

@@ -3,20 +3,21 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from trackdown.core.arrays import Floats, MatrixLike, Seed
+from trackdown.core.arrays import Floats, Seed
 from trackdown.core.errors import ImpossibleEvidenceError
+from trackdown.core.inputs import TableLike, VectorLike
 from trackdown.hmm import HMM, Chain, Evidence
+from trackdown.hmm.online import OverModel
 from trackdown.particles.cloud import Cloud
-from trackdown.particles.resampling import Resampling, from_belief
+from trackdown.particles.resampling import Resampling, spread
 
 
-class ParticleFilter(Cloud):
+class ParticleFilter(Cloud, OverModel):
     """Particles that are states of `model`, with the methods of ``model.online()``.
 
-    They start evenly spread over ``model.start``. If all weights vanish they are spread again, by the
-    start times the reading's likelihood; a reading that no state emits raises `ImpossibleEvidenceError`.
+    They start evenly spread over ``model.start``, at a random offset. If all weights vanish they are spread again, by
+    the start times the reading's likelihood; a reading that no state emits raises `ImpossibleEvidenceError`.
 
     Parameters
     ----------
@@ -34,17 +35,17 @@ class ParticleFilter(Cloud):
         rng: Seed = None,
     ) -> None:
         super().__init__(count, resampling, threshold, rng)
-        self.model = model
-        self.particles = from_belief(model.start, count)
+        self._model = model
+        self.particles = spread(model.start, count, self._rng)
 
     @property
     def belief(self) -> Floats:
         """The particles' weight on each state, shape (states,)."""
-        return self._votes(self.particles, self.model.n_states)
+        return self._votes(self.particles, self._model.n_states)
 
     def update(self, observation: Any) -> Floats:
         """Take the next step's observation (None if there is none), and return the new belief."""
-        evidence = self.model.emission.evidence(self.model.emission.prepare([observation]))
+        evidence = self._evidence(observation)
         if not evidence.table[evidence.rows[0]].any():
             raise ImpossibleEvidenceError(self.step + self._observed)
         if self._observed:
@@ -52,27 +53,25 @@ class ParticleFilter(Cloud):
         self._absorb(evidence)
         return self.belief
 
-    def predict(self, transition: Chain | MatrixLike | None = None) -> None:
+    def predict(self, transition: Chain | TableLike | None = None) -> None:
         """Let one step pass, by the model's transition or, for this step only, by another."""
-        chain = self.model.chain.or_instead(transition)
+        chain = self._chain(transition)
         chain.check_reaches(self.step + 1)
         self._advance(lambda particles: chain.draw(particles, self.step, self._rng))
 
-    def weigh(self, likelihoods: ArrayLike) -> None:
+    def weigh(self, likelihoods: VectorLike) -> None:
         """Take more evidence about this same step, as a likelihood for each state."""
-        self._absorb(Evidence.from_likelihoods(likelihoods, self.model.n_states))
+        self._absorb(self._likelihoods(likelihoods))
 
     def forecast(self, steps: int = 1) -> Floats:
         """The distribution of the state 1 to `steps` steps from now, shape (steps, states)."""
-        return self.model.forecast(self.belief, steps, start_step=self.step)
+        return self._model.forecast(self.belief, steps, start_step=self.step)
 
     def _absorb(self, evidence: Evidence) -> None:
         log_scale = 0.0 if evidence.log_scales is None else float(evidence.log_scales[0])
-        if self._weigh_by_table(evidence.table[evidence.rows[0]], self.particles, log_scale):
-            return
-        logs = evidence.logs()[0]
-        if not self._weigh_by_logs(logs[self.particles]):
-            self._begin_again(from_belief(fresh_belief(self.model.start, logs, self.step), self.count))
+        if not self._weigh(evidence.table[evidence.rows[0]], self.particles, log_scale):
+            belief = fresh_belief(self._model.start, evidence.relative_logs()[0], self.step)
+            self._begin_again(spread(belief, self.count, self._rng))
 
 
 def fresh_belief(prior: Floats, logs: Floats, step: int) -> Floats:

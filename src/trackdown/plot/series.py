@@ -6,9 +6,11 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from trackdown.core import checks
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
 from trackdown.hmm import Decoding, Posterior
+from trackdown.hmm.containers import as_sequences, joined
 from trackdown.plot.style import RAMP, canvas, colours, literal, side_legend
 
 _MOST_BANDS = 8
@@ -40,8 +42,17 @@ def decoded(
 ) -> Axes:
     """The observations, on a ground that is coloured by the decoded state."""
     ax = canvas(ax)
-    values = np.asarray(observations)
     path = decoding.path
+    sequences = as_sequences(observations)
+    if sequences and len(sequences) == len(decoding.log_probabilities) != len(path):
+        steps = joined(sequences)[0]
+        observations = np.column_stack(list(steps.values())) if isinstance(steps, dict) else steps
+    try:
+        values = np.asarray(observations)
+    except ValueError:
+        raise InputError("give the observations that were decoded: one sequence, or a list of them") from None
+    if np.ma.is_masked(observations):
+        values = checks.numbers(observations, "observations")
     if values.dtype.names or values.ndim == 0:
         raise InputError("give the observations of one sensor, such as observations['heat']")
     if len(values) != len(path):

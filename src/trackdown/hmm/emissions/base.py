@@ -6,8 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints, Matrix, kernel_array
+from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, kernel_array
 from trackdown.core.errors import InputError
+from trackdown.core.interrupts import paced
+from trackdown.core.labels import Labels
 from trackdown.hmm.evidence import Evidence
 from trackdown.hmm.indices import checked_indices
 
@@ -29,7 +31,26 @@ class Emission(ABC):
 
     def prepare(self, observations: Any) -> Array:
         """Check a user's observations, and return the array, a row a step, that the other methods take."""
-        return np.asarray(observations)
+        try:
+            steps = np.asarray(observations)
+        except ValueError:
+            raise InputError("the steps differ in shape; join several sequences, and pass `lengths`") from None
+        if not steps.ndim:
+            raise InputError(f"observations must be a sequence of steps, not a {type(observations).__name__}")
+        return steps
+
+    def observed(self, observations: Array) -> Bools:
+        """Which steps are not missing."""
+        tables = (logs_of(self, observations[span]) for span in paced(len(observations), 2**19 // self.n_states))
+        return np.concatenate([np.count_nonzero(table, axis=1)[rows] > 0 for table, rows in tables])
+
+    def state_labels(self) -> list[Labels]:
+        """The labels that the parameters gave their states, if they had any."""
+        return []
+
+    def over(self, states: Labels) -> "Emission":
+        """This emission for a model with these `states`: in their order, if its own have labels."""
+        return self
 
     def log_table(self, observations: Array) -> tuple[Floats, Ints]:
         """Checked log-likelihoods as a table, and each step's row in it."""
@@ -75,6 +96,37 @@ class Family(Emission):
     @abstractmethod
     def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "Family":
         """The likeliest parameters for the statistics. A state that was never visited keeps its own."""
+
+    def named_after(self, observations: Any) -> "Family":
+        """With the names of the columns of a user's observations, if it has none of its own."""
+        return self
+
+    def floored(self, observations: Array) -> "Family":
+        """With the limits that prepared observations set to `updated`, and to what that returns."""
+        return self
+
+    def has_spike(self) -> bool:
+        """Whether a state of a `floored` family has shrunk onto one value amid those of another state."""
+        return False
+
+    def unfitted(self) -> list[str]:
+        """The names of parts that are no families."""
+        return []
+
+
+def updated(family: Family, statistics: Array, frozen: Set[str], pseudocount: float) -> Family:
+    """``family.updated``, unless that is inherited and would put the parent's law in the family's place."""
+    better = family.updated(statistics, frozen, pseudocount)
+    if type(better) in BUILT_IN and type(better) is not type(family):
+        raise InputError(f"{type(family).__name__} cannot be fitted without an `updated` of its own; or freeze it")
+    return better
+
+
+def checked_posteriors(posteriors: Floats, steps: int, n_states: int) -> Floats:
+    """`posteriors` for a kernel."""
+    if np.shape(posteriors) != (steps, n_states):
+        raise InputError(f"posteriors must have shape {(steps, n_states)}, not {np.shape(posteriors)}")
+    return kernel_array(posteriors)
 
 
 def evidence_of(emission: Emission, observations: Array) -> Evidence:
@@ -124,5 +176,7 @@ class Moments(NamedTuple):
     @classmethod
     def of_mixture(cls, beliefs: Floats, means: Floats, variances: Floats) -> "Moments":
         """From each state's own mean and variance."""
-        offsets = means - means.mean(axis=0)
-        return cls(beliefs @ means, beliefs @ (variances + offsets**2) - (beliefs @ offsets) ** 2)
+        mean = beliefs @ means
+        # About each belief's own mean, or a far state that has no weight would round the others' spread away.
+        between = [belief @ (means - centre) ** 2 for belief, centre in zip(beliefs, mean, strict=True)]
+        return cls(mean, beliefs @ variances + between)

@@ -1,6 +1,7 @@
 """States that emit one of finitely many symbols."""
 
 from collections.abc import Hashable, Iterable, Set
+from contextlib import suppress
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -8,14 +9,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import checks
-from trackdown.core.arrays import Array, Floats, Ints, Matrix, MatrixLike, frozen, kernel_array
+from trackdown.core import checks, inputs
+from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, frozen, kernel_array
 from trackdown.core.errors import InputError
+from trackdown.core.inputs import TableLike
 from trackdown.core.jit import lean
 from trackdown.core.labels import Labels
 from trackdown.core.sampling import RowSampler
-from trackdown.hmm.emissions.base import Family, built_in
+from trackdown.hmm.containers import is_missing, row_columns, steps_of, table_columns
+from trackdown.hmm.emissions.base import Family, built_in, checked_posteriors
 from trackdown.hmm.evidence import Evidence, unpacked_logs
+from trackdown.hmm.indices import checked_indices
+from trackdown.hmm.labelling import axis_labels, reordering
 from trackdown.hmm.tables import free_entries, reestimated
 
 
@@ -23,30 +28,37 @@ from trackdown.hmm.tables import free_entries, reestimated
 class Categorical(Family):
     """Symbols drawn from a row of `probabilities`, which is (states, symbols), dense or sparse.
 
-    Observations are symbol indices, or the names in `symbols` if those are given.
+    Observations are the names in `symbols`, or the labels of the table's columns; without either, they are indices.
     None, NaN and masked entries are missing.
     """
 
-    def __init__(self, probabilities: MatrixLike, *, symbols: Iterable[Hashable] | None = None) -> None:
-        self.probabilities = frozen(checks.stochastic(probabilities, "emission"))
+    def __init__(self, probabilities: TableLike, *, symbols: Iterable[Hashable] | None = None) -> None:
+        self._states = axis_labels("state", None, inputs.names_on(probabilities))
+        labels = axis_labels("symbol", symbols, inputs.names_on(probabilities, 1))
+        table = inputs.arranged(probabilities, [self._states, labels], "emission", fill=0.0)
+        self.probabilities = frozen(checks.stochastic(table, "emission"))
         self.n_states = self.probabilities.shape[0]
         self._missing: int = self.probabilities.shape[1]
-        self.symbols = Labels("symbol", self._missing, symbols)
+        self.symbols = Labels("symbol", self._missing, labels)
+
+    def state_labels(self) -> list[Labels]:
+        return [self._states] if self._states else []
+
+    def over(self, states: Labels) -> "Categorical":
+        order = reordering(self._states, states, "the emission")
+        if order is None:
+            return self
+        arranged = type(self)(self.probabilities[order], symbols=self.symbols)
+        arranged._states = states
+        return arranged
 
     def prepare(self, observations: Any) -> Ints:
-        named = self.symbols.named
-        if named and not isinstance(observations, np.ndarray):
-            observations = np.fromiter(observations, object)
-        try:
-            given = np.asanyarray(observations)
-        except ValueError:
-            raise InputError("observations must be one flat sequence; join several, and pass `lengths`") from None
-        if given.ndim == 2 and given.shape[1] == 1:
-            given = given[:, 0]
-        if given.ndim != 1:
-            raise InputError(f"observations must hold one symbol a step, but have shape {given.shape}")
-        if named or given.dtype.kind not in "iubf" or type(given) is not np.ndarray:
-            return np.fromiter((self._code(item, step) for step, item in enumerate(given.tolist())), np.intp)
+        given = _symbols_of(observations)
+        if type(given) is list:
+            return np.array([self._code(symbol, step) for step, symbol in enumerate(given)], np.intp)
+        if self.symbols.named:
+            distinct, firsts, which = np.unique(given, return_index=True, return_inverse=True)
+            return np.array(list(map(self._code, distinct.tolist(), firsts)), np.intp)[which]
         # On a short sequence, argmin and argmax have less overhead than min and max.
         if (
             given.dtype.kind != "f"
@@ -54,7 +66,7 @@ class Categorical(Family):
             and given[given.argmin()] >= 0
             and given[given.argmax()] < self._missing
         ):
-            return given
+            return np.asarray(given)
         absent = np.isnan(given)
         valid = absent | ((given >= 0) & (given < self._missing) & (np.floor(given) == given))
         if not valid.all():
@@ -62,15 +74,25 @@ class Categorical(Family):
         return np.where(absent, self._missing, given).astype(np.intp)
 
     def _code(self, symbol: Any, step: int) -> int:
-        if _is_missing(symbol):
+        if is_missing(symbol):
             return self._missing
         try:
             return self.symbols.index(symbol)
         except InputError as error:
-            hint = (
-                "join sequences, and pass `lengths`" if isinstance(symbol, list) else "None or NaN marks a missing one"
+            if isinstance(symbol, Hashable):
+                raise InputError(f"step {step}: {error} (None or NaN marks a missing one)") from None
+            raise InputError(f"step {step}: a {type(symbol).__name__} is no symbol") from None
+
+    def observed(self, observations: Array) -> Bools:
+        return np.asarray(observations != self._missing)
+
+    def _codes(self, observations: Array) -> Ints:
+        """For methods that take prepared observations, and that a user may call with others."""
+        if np.ndim(observations) != 1:
+            raise InputError(
+                f"prepared observations hold one code a step, but these have shape {np.shape(observations)}"
             )
-            raise InputError(f"step {step}: {error} ({hint})") from None
+        return checked_indices(observations, self._missing + 1, "prepared observations")
 
     @cached_property
     def _by_symbol(self) -> Matrix:
@@ -87,7 +109,7 @@ class Categorical(Family):
         return Evidence(Evidence.from_probabilities(self._by_symbol[seen].toarray()).table, rows)
 
     def log_likelihoods(self, observations: Array) -> Floats:
-        return self.evidence(observations).logs()
+        return self.evidence(self._codes(observations)).logs()
 
     @cached_property
     def _logs_by_symbol(self) -> Floats:
@@ -102,7 +124,7 @@ class Categorical(Family):
         return RowSampler(self.probabilities)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
-        drawn = self._sampler.draw(states, rng)
+        drawn = self._sampler.draw(checked_indices(states, self.n_states, "states"), rng)
         return np.fromiter(self.symbols, object)[drawn] if self.symbols.named else drawn
 
     def table(self) -> Matrix:
@@ -120,7 +142,8 @@ class Categorical(Family):
 
     def statistics(self, observations: Array, posteriors: Floats) -> Array:
         table = self._by_symbol
-        rows = kernel_array(observations, np.intp)
+        rows = self._codes(observations)
+        posteriors = checked_posteriors(posteriors, len(rows), self.n_states)
         if isinstance(table, np.ndarray):
             counts = np.zeros(table.shape)
             _count_dense(rows, posteriors, counts)
@@ -135,18 +158,16 @@ class Categorical(Family):
         table, counts = self._by_symbol, statistics
         if not isinstance(table, np.ndarray):
             counts = sparse.csr_array((counts, table.indices, table.indptr), table.shape)
-        return Categorical(reestimated(self.probabilities, counts[:-1].T, pseudocount), symbols=self.symbols)
+        fitted = Categorical(reestimated(self.probabilities, counts[:-1].T, pseudocount), symbols=self.symbols)
+        fitted._states = self._states
+        return fitted
 
     @classmethod
     def guess(cls, observations: Any, n_states: int, rng: np.random.Generator) -> "Categorical":
         """A random start for fitting: the symbols' frequencies, tilted differently in each state."""
-        listed = observations.ravel().tolist() if isinstance(observations, np.ndarray) else observations
-        seen = {symbol: None for symbol in listed if not _is_missing(symbol)}
-        if not seen:
-            raise InputError("all observations are missing")
-        indices = all(isinstance(symbol, Real) and 0 <= float(symbol) <= 65_535 and symbol % 1 == 0 for symbol in seen)
-        size = int(max(seen)) + 1 if indices else len(seen)
-        blank = cls(np.full((1, size), 1 / size), symbols=None if indices else sorted(seen, key=str))
+        seen = _distinct(_symbols_of(observations))
+        size = len(seen)
+        blank = cls(np.full((1, size), 1 / size), symbols=None if seen == list(range(size)) else seen)
         weights = np.bincount(blank.prepare(observations), minlength=size + 1)[:size] + 0.01
         weights = weights * rng.gamma(2.0, size=(n_states, size))
         return cls(weights / weights.sum(axis=1, keepdims=True), symbols=blank.symbols)
@@ -155,10 +176,57 @@ class Categorical(Family):
         return f"Categorical({len(self.symbols)} symbols)"
 
 
-def _is_missing(symbol: Any) -> bool:
-    if isinstance(symbol, float | np.floating):
-        return bool(np.isnan(symbol))
-    return symbol is None or type(symbol).__name__ == "NAType"  # pandas's, which need not be installed.
+def _symbols_of(observations: Any) -> Any:
+    """One symbol a step: as an array where all are numbers, and else as a list."""
+    if type(observations) is np.ndarray and observations.ndim == 1 and observations.dtype.kind in "iubf":
+        return observations
+    if type(observations) is list and len(observations) == 1 and type(observations[0]) in (int, str):
+        return observations
+    columns = table_columns(observations)
+    given = None if columns else steps_of(observations)
+    if type(given) is list:
+        kinds = set(map(type, given))
+        if kinds == {int}:
+            with suppress(OverflowError):
+                return np.fromiter(given, np.intp, len(given))
+        if kinds <= {float, np.float64} or kinds == {np.int64}:
+            return np.array(given)
+        if all(kind.__hash__ for kind in kinds):
+            return given
+        if not (columns := row_columns(given)):
+            return [_only_entry(step) for step in given]
+    if columns:
+        if len(columns) > 1:
+            raise InputError(f"observations must hold one symbol a step, but have the columns {list(columns)}")
+        return _symbols_of(*columns.values())
+    return _flat(given)
+
+
+def _flat(given: Any) -> Any:
+    if given.shape[1:] not in ((), (1,)):
+        raise InputError(
+            f"observations must hold one symbol a step, but have shape {given.shape}; pass several sequences as a list"
+        )
+    flat = np.ravel(given)
+    return flat if type(flat) is np.ndarray and flat.dtype.kind in "iubf" else flat.tolist()
+
+
+def _only_entry(step: Any) -> Any:
+    """A row of a single column as its symbol."""
+    return step[0] if isinstance(step, list | np.ndarray) and len(step) == 1 else step
+
+
+def _distinct(symbols: Any) -> list[Any]:
+    """The symbols that occur, in order. Whole numbers that a gap has turned into floats are turned back."""
+    listed = symbols if type(symbols) is list else np.unique(symbols).tolist()
+    if not all(isinstance(symbol, Hashable) for symbol in listed):
+        raise InputError("observations must hold one symbol a step, or be a list of such sequences")
+    seen = [symbol for symbol in set(listed) if not is_missing(symbol)]
+    if not seen:
+        raise InputError("all observations are missing")
+    if not all(isinstance(symbol, Real) for symbol in seen):
+        return sorted(seen, key=str)
+    return sorted(int(symbol) if float(symbol).is_integer() else symbol for symbol in seen)
 
 
 @lean

@@ -1,40 +1,71 @@
 """States that emit normally distributed numbers."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Hashable, Iterable, Iterator, Set
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from trackdown.core import checks
-from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen, kernel_array
+from trackdown.core import checks, inputs
+from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen
 from trackdown.core.errors import InputError
+from trackdown.core.inputs import TableLike, VectorLike
 from trackdown.core.jit import lean
-from trackdown.hmm.emissions import numeric
-from trackdown.hmm.emissions.base import Family, Moments, built_in, bundle
+from trackdown.hmm.emissions import collapse, kmeans, numeric
+from trackdown.hmm.emissions.base import Moments, built_in, bundle, checked_posteriors
+from trackdown.hmm.indices import checked_indices
+from trackdown.hmm.labelling import depth
 
-# A fitted variance stays above this share of the data's own. Without a floor, a state could shrink
-# onto one point and the likelihood would have no maximum.
-_FLOOR = 1e-9
+
+class _Normal(numeric.Numeric):
+    """What both families need for fitting: a least variance for each column."""
+
+    _floor: Floats | float = 1e-300
+
+    def floored(self, observations: Array) -> Self:
+        floored = copy(self)
+        floored._floor = collapse.least_variances(observations)
+        return floored
+
+    def _floor_at(self, means: Floats) -> Floats:
+        """No mean is known more closely than its last digits."""
+        return np.maximum(self._floor, (1e-15 * means) ** 2)
+
+    def _succeeded_by(self, fitted: Self) -> Self:
+        fitted._states, fitted._floor = self._states, self._floor
+        return fitted
 
 
 @built_in
-class Gaussian(Family):
+class Gaussian(_Normal):
     """Normal observations whose dimensions are independent in each state.
 
-    `means` is (states,) or (states, dimensions), and `variances` broadcasts to it. NaN, None and masked
+    `means` is (states,) or (states, dimensions), and `variances` broadcasts to it. A variance that is given once
+    for several states or dimensions stays shared in fitting. `columns` names the dimensions. NaN, None and masked
     entries are missing, in any of the dimensions.
     """
 
-    def __init__(self, means: ArrayLike, variances: ArrayLike) -> None:
-        self.means = frozen(numeric.by_state(means, "means"))
-        self.n_states = len(self.means)
-        given = checks.finite(variances, "variances")
-        if given.shape not in ((), self.means.shape, (self.n_states, 1)[: self.means.ndim]):
+    def __init__(
+        self,
+        means: VectorLike | TableLike,
+        variances: VectorLike | TableLike,
+        *,
+        columns: Iterable[Hashable] | None = None,
+    ) -> None:
+        rows, header = inputs.names_on(variances), inputs.names_on(variances, 1)
+        # One row or one column is shared, whatever it is called.
+        rows, header = (names if names and len(names) > 1 else None for names in (rows, header))
+        self.means = self._read_centres(means, "means", columns, (rows, header))
+        axes = [self._states if rows else None, self.columns if header else None]
+        given = checks.finite(inputs.arranged(variances, axes, "variances"), "variances")
+        sizes = zip(given.shape, self.means.shape, strict=False)
+        if given.ndim not in (0, self.means.ndim) or any(size not in (1, full) for size, full in sizes):
             raise InputError(
                 f"variances must be one number or have the means' shape {self.means.shape}, not {given.shape}"
             )
+        self._shared = frozen(given)
+        self._partly_labelled = given.shape[:1] == (self.n_states,) and bool(rows) != bool(inputs.names_on(means))
         self.variances = frozen(np.broadcast_to(given, self.means.shape).copy())
         if given.min() <= 0:
             raise InputError(f"variances{np.argwhere(self.variances <= 0)[0].tolist()} must be positive")
@@ -44,83 +75,111 @@ class Gaussian(Family):
         )
         self._terms = self._means, -0.5 / self._variances, -0.5 * np.log(2 * np.pi * self._variances)
 
-    def prepare(self, observations: Any) -> Floats:
-        return numeric.rows_of(observations, len(self._means))
+    def _parameters_of(self, states: Ints) -> dict[str, Floats]:
+        by_state = self._shared.shape[:1] == (self.n_states,)
+        return {"means": self.means[states], "variances": self._shared[states] if by_state else self._shared}
 
     def log_likelihoods(self, observations: Array) -> Floats:
-        logs = np.zeros((len(observations), self.n_states))
-        _add_log_densities(kernel_array(observations), *self._terms, logs)
+        rows = self._rows(observations)
+        logs = np.zeros((len(rows), self.n_states))
+        _add_log_densities(rows, *self._terms, logs)
         return logs
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
+        states = checked_indices(states, self.n_states, "states")
         return np.asarray(rng.normal(self.means[states], np.sqrt(self.variances)[states]))
 
     def expected(self, beliefs: Floats) -> Moments:
         return Moments.of_mixture(beliefs, self.means, self.variances)
 
     def arguments(self) -> dict[str, Any]:
-        return {"means": self.means, "variances": self.variances}
+        return {"means": self.means, "variances": self._shared, "columns": self.columns.given()}
 
     def free_parameters(self) -> dict[str, int]:
-        return {"means": self.means.size, "variances": self.means.size}
+        return {"means": self.means.size, "variances": self._shared.size}
 
     def statistics(self, observations: Array, posteriors: Floats) -> Array:
         sums = np.zeros((3, *self._means.shape))
-        _add_moments(kernel_array(observations), posteriors, self._means, sums)
+        rows = self._rows(observations)
+        _add_moments(rows, checked_posteriors(posteriors, len(rows), self.n_states), self._means, sums)
         return sums
 
     def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "Gaussian":
         weights, firsts, seconds = statistics.transpose(0, 2, 1)
         seen, means = weights > 1e-300, self._means.T
         shift, squares = (np.divide(each, weights, out=np.zeros(means.shape), where=seen) for each in (firsts, seconds))
-        floor = _floor(weights, means + shift, squares - shift**2)
         shift *= "means" not in frozen
-        variances = np.where(
-            seen & ("variances" not in frozen), np.maximum(squares - shift**2, floor), self._variances.T
+        means, variances = means + shift, self._shared
+        if "variances" not in frozen:
+            variances = self._pooled(weights, squares - shift**2, self._floor_at(means))
+        return self._succeeded_by(Gaussian(means.reshape(self.means.shape), variances, columns=self.columns))
+
+    def _pooled(self, weights: Floats, variances: Floats, floor: Floats) -> Floats:
+        """The shared variances, from (states, dimensions) ones."""
+        shared = self._shared.reshape((*self._shared.shape, 1, 1)[:2])
+        if shared.shape != variances.shape:
+            axes = tuple(axis for axis in (0, 1) if shared.shape[axis] == 1)
+            sums, weights = (each.sum(axis=axes, keepdims=True) for each in (weights * variances, weights))
+            variances, floor = sums / np.maximum(weights, 1e-300), floor.max(axis=axes, keepdims=True)
+        return np.where(weights > 1e-300, np.maximum(variances, floor), shared).reshape(self._shared.shape)
+
+    def has_spike(self) -> bool:
+        means, variances = self._means.T, self._variances.T
+        return any(
+            collapse.is_spike(state, means / np.sqrt(floor), variances / floor)
+            for state, floor in enumerate(self._floor_at(means))
         )
-        return Gaussian((means + shift).reshape(self.means.shape), variances.reshape(self.means.shape))
 
     @classmethod
     def guess(cls, observations: Any, n_states: int, rng: np.random.Generator) -> "Gaussian":
         """A random start for fitting, from k-means."""
-        means, variance = numeric.centres(numeric.rows_of(observations, None), n_states, rng)
-        variances = variance / n_states * rng.lognormal(0, 0.3, means.shape)
-        return cls(means, variances) if means.shape[1] > 1 else cls(means[:, 0], variances[:, 0])
+        means, variance = kmeans.centres(numeric.rows_of(observations, None), n_states, rng)
+        variances = variance * rng.lognormal(0, 0.3, means.shape)
+        guessed = cls(means, variances) if means.shape[1] > 1 else cls(means[:, 0], variances[:, 0])
+        return guessed.named_after(observations)
 
     def __repr__(self) -> str:
         return f"Gaussian({len(self._means)} dimensions)"
 
 
 @built_in
-class FullGaussian(Family):
+class FullGaussian(_Normal):
     """Normal observations with `means` (states, dimensions) and full `covariances` (states, dimensions, dimensions).
 
-    Missing dimensions are integrated out, in fitting too.
+    One (dimensions, dimensions) matrix is shared by all states, in fitting too. `columns` names the dimensions.
+    Missing dimensions are integrated out.
     """
 
-    def __init__(self, means: ArrayLike, covariances: ArrayLike) -> None:
-        self.means = frozen(numeric.by_state(means, "means"))
-        self.covariances = frozen(checks.finite(covariances, "covariances"))
-        self.n_states = len(self.means)
+    def __init__(self, means: TableLike, covariances: Any, *, columns: Iterable[Hashable] | None = None) -> None:
+        self._tied = depth(covariances) == 2
+        rows = None if self._tied else inputs.names_on(covariances)
+        header = inputs.names_on(covariances, 1 if self._tied else 2)
+        self.means = self._read_centres(means, "means", columns, (rows, header))
+        self._partly_labelled = not self._tied and bool(rows) != bool(inputs.names_on(means))
+        axes = [self._states, self.columns, self.columns][self._tied :]
+        given = checks.finite(inputs.arranged(covariances, axes, "covariances"), "covariances")
         self._width = self.means.shape[-1]
-        if self.means.ndim != 2 or self.covariances.shape != (*self.means.shape, self._width):
+        shape = (*self.means.shape, self._width)
+        if self.means.ndim != 2 or given.shape != shape[self._tied :]:
             raise InputError(
                 "means must be (states, dimensions) and covariances (states, dimensions, dimensions), "
-                f"not {self.means.shape} and {self.covariances.shape}"
+                f"not {self.means.shape} and {given.shape}"
             )
+        self.covariances = frozen(np.broadcast_to(given, shape).copy())
         for state, matrix in enumerate(self.covariances):
             scale = np.sqrt(np.abs(np.outer(matrix.diagonal(), matrix.diagonal()))) + 1e-300
             if np.abs((matrix - matrix.T) / scale).max() > 1e-8 or np.linalg.eigvalsh(matrix / scale)[0] <= 1e-15:
                 raise InputError(f"covariances[{state}] must be symmetric and positive definite")
 
-    def prepare(self, observations: Any) -> Floats:
-        return numeric.rows_of(observations, self._width)
+    def _parameters_of(self, states: Ints) -> dict[str, Floats]:
+        return {"means": self.means[states], "covariances": self.covariances[0 if self._tied else states]}
 
     @cached_property
     def _whitening(self) -> tuple[Floats, Floats]:
         return _whitening(self.covariances)
 
     def log_likelihoods(self, observations: Array) -> Floats:
+        observations = self._rows(observations)
         logs = np.zeros((len(observations), self.n_states))
         for steps, known in _patterns(observations):
             whiten, constants = self._whitening if known.all() else _whitening(self.covariances[:, known][:, :, known])
@@ -131,6 +190,7 @@ class FullGaussian(Family):
         return logs
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
+        states = checked_indices(states, self.n_states, "states")
         drawn = rng.standard_normal((len(states), self._width))
         for state, root in enumerate(np.linalg.cholesky(self.covariances)):
             drawn[states == state] = self.means[state] + drawn[states == state] @ root.T
@@ -140,12 +200,15 @@ class FullGaussian(Family):
         return Moments.of_mixture(beliefs, self.means, self.covariances.diagonal(axis1=1, axis2=2))
 
     def arguments(self) -> dict[str, Any]:
-        return {"means": self.means, "covariances": self.covariances}
+        return self._parameters_of(np.arange(self.n_states)) | {"columns": self.columns.given()}
 
     def free_parameters(self) -> dict[str, int]:
-        return {"means": self.means.size, "covariances": self.means.size * (self._width + 1) // 2}
+        matrices = 1 if self._tied else self.n_states
+        return {"means": self.means.size, "covariances": matrices * self._width * (self._width + 1) // 2}
 
     def statistics(self, observations: Array, posteriors: Floats) -> Array:
+        observations = self._rows(observations)
+        posteriors = checked_posteriors(posteriors, len(observations), self.n_states)
         weights = np.zeros(self.n_states)
         firsts = np.zeros(self.means.shape)
         seconds = np.zeros(self.covariances.shape)
@@ -168,32 +231,49 @@ class FullGaussian(Family):
         shift = firsts[seen] / weights[seen, None]
         squares = seconds[seen] / weights[seen, None, None]
         means, covariances = self.means.copy(), self.covariances.copy()
-        floor = _floor(weights[seen, None], means[seen] + shift, squares.diagonal(axis1=1, axis2=2) - shift**2)
         shift *= "means" not in frozen
         means[seen] += shift
-        if "covariances" not in frozen:
-            units = np.sqrt(np.outer(floor, floor))
-            sizes, axes = np.linalg.eigh((squares - shift[:, :, None] * shift[:, None]) / units)
-            covariances[seen] = axes * np.maximum(sizes, 1)[:, None] @ axes.transpose(0, 2, 1) * units
-        return FullGaussian(means, covariances)
+        if "covariances" not in frozen and seen.any():
+            scatters, floor = squares - shift[:, :, None] * shift[:, None], self._floor_at(means[seen])
+            if self._tied:
+                pooled = np.average(scatters, axis=0, weights=weights[seen])
+                covariances[:] = _raised(pooled[None], floor.max(axis=0)[None])
+            else:
+                covariances[seen] = _raised(scatters, floor)
+        fitted = FullGaussian(means, covariances[0] if self._tied else covariances, columns=self.columns)
+        return self._succeeded_by(fitted)
+
+    def has_spike(self) -> bool:
+        floors = _conditioned(self._floor_at(self.means), self.covariances)
+        for state, units in enumerate(np.sqrt(floors)):
+            axes = np.linalg.eigh(self.covariances[state] / np.outer(units, units))[1] / units[:, None]
+            if collapse.is_spike(state, self.means @ axes, np.einsum("da,sde,ea->sa", axes, self.covariances, axes)):
+                return True
+        return False
 
     @classmethod
     def guess(cls, observations: Any, n_states: int, rng: np.random.Generator) -> "FullGaussian":
         """A random start for fitting, from k-means."""
         simple = Gaussian.guess(observations, n_states, rng)
         means = simple.means.reshape(n_states, -1)
-        return cls(means, simple.variances.reshape(n_states, -1, 1) * np.eye(means.shape[1]))
+        return cls(means, simple.variances.reshape(n_states, -1, 1) * np.eye(means.shape[1]), columns=simple.columns)
 
     def __repr__(self) -> str:
         return f"FullGaussian({self._width} dimensions)"
 
 
-def _floor(weights: Floats, means: Floats, variances: Floats) -> Floats:
-    """The least variance in each dimension, from the states' weights and moments."""
-    shares = weights / np.maximum(weights.sum(axis=0), 1e-300)
-    overall = (shares * (variances + (means - (shares * means).sum(axis=0)) ** 2)).sum(axis=0)
-    constant = overall <= 1e-28 * (shares * means**2).sum(axis=0) + 1e-200
-    return np.asarray(_FLOOR * np.where(constant, 1.0, overall))
+def _conditioned(floor: Floats, covariances: Floats) -> Floats:
+    """`floor`, raised to where rounding leaves the covariances positive definite."""
+    return np.maximum(floor, 1e-12 * covariances.diagonal(axis1=1, axis2=2))
+
+
+def _raised(covariances: Floats, floor: Floats) -> Floats:
+    """Covariances that are at least the diagonal `floor` in every direction."""
+    roots = np.sqrt(_conditioned(floor, covariances))
+    units = roots[:, :, None] * roots[:, None]
+    sizes, axes = np.linalg.eigh(covariances / units)
+    raised = covariances + axes * np.maximum(1 - sizes, 0)[:, None] @ axes.transpose(0, 2, 1) * units
+    return np.asarray((raised + raised.transpose(0, 2, 1)) / 2)
 
 
 def _whitening(covariances: Floats) -> tuple[Floats, Floats]:

@@ -1,12 +1,15 @@
 """Log-likelihoods that the user works out."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
 
-from trackdown.core import checks
+from trackdown.core import checks, inputs
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
+from trackdown.core.labels import Labels
+from trackdown.hmm.containers import steps_of, table_columns
 from trackdown.hmm.emissions.base import Emission, built_in
 
 
@@ -14,16 +17,34 @@ from trackdown.hmm.emissions.base import Emission, built_in
 class LogLikelihoods(Emission):
     """The observations are themselves log-likelihoods, shape (steps, states).
 
-    An entry may be -inf. A row of zeros, or None, is a missing observation.
+    Named columns are read by the model's states. An entry may be -inf.
+    A row of zeros, or None, is a missing observation.
     """
 
     def __init__(self, n_states: int) -> None:
         self.n_states = checks.whole_number(n_states, "n_states")
+        self._states = Labels("state", n_states)
+
+    def over(self, states: Labels) -> "LogLikelihoods":
+        if not states.named and not self._states.named:
+            return self
+        named = copy(self)
+        named._states = states
+        return named
 
     def prepare(self, observations: Any) -> Floats:
-        if isinstance(observations, list | tuple):
-            observations = [np.zeros(self.n_states) if row is None else row for row in observations]
-        logs = checks.numbers(observations, "log-likelihoods", copy=None)
+        name = "log-likelihoods"
+        if type(observations) is np.ndarray and observations.dtype.kind == "f":
+            logs = checks.numbers(observations, name, copy=None)
+        elif hasattr(observations, "reindex") and observations.ndim == 2:
+            logs = inputs.array(observations, [None, self._states], name)
+        elif columns := table_columns(observations):
+            logs = inputs.array(columns, [self._states], name).T.copy()
+        else:
+            rows, axis = steps_of(observations), [self._states]
+            if type(rows) is list:
+                rows = [np.zeros(self.n_states) if row is None else inputs.arranged(row, axis, name) for row in rows]
+            logs = checks.numbers(rows, name, copy=None)
         if logs.ndim != 2 or logs.shape[1] != self.n_states:
             raise InputError(f"log-likelihoods must have shape (steps, {self.n_states}), not {logs.shape}")
         if logs.size and not logs.max() < np.inf:

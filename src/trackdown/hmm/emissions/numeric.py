@@ -1,36 +1,144 @@
-"""What the families of numbers share: reading observations, and first guesses."""
+"""What the families of numbers share: labels for their states and columns, and reading observations."""
 
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Hashable, Iterable, Mapping
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 
-from trackdown.core import checks
-from trackdown.core.arrays import Bools, Floats
+from trackdown.core import checks, inputs
+from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen, kernel_array
 from trackdown.core.errors import InputError
+from trackdown.core.labels import Labels
+from trackdown.hmm.containers import Columns, as_sequences, columns_of, is_collection, is_missing, steps_of
+from trackdown.hmm.emissions.base import Family
+from trackdown.hmm.labelling import Names, axis_labels, reordering
+
+_PLAIN = {float, int, np.float64, type(None)}
 
 
-def by_state(values: Any, name: str) -> Floats:
-    """A finite parameter with a number, or a row of numbers, for each state."""
-    array = checks.finite(values, name)
-    if array.ndim not in (1, 2) or array.size == 0:
-        raise InputError(f"{name} must have shape (states,) or (states, dimensions), not {array.shape}")
-    return array
+class Numeric(Family):
+    """A family whose observations are numbers, or vectors with an entry for each of `columns`."""
+
+    columns: Labels
+    _states: Labels | None
+    _partly_labelled = False
+
+    def _read_centres(
+        self, values: Any, name: str, columns: Iterable[Hashable] | None, spread: tuple[Names, Names] = (None, None)
+    ) -> Floats:
+        """Read the means or rates. Their labels, or else those of the `spread`, name the states and the columns."""
+        self._states = axis_labels("state", None, inputs.names_on(values), spread[0])
+        labels = axis_labels("column", columns, inputs.names_on(values, 1), spread[1])
+        centres = checks.finite(inputs.arranged(values, [self._states, labels], name), name)
+        if centres.ndim not in (1, 2) or centres.size == 0:
+            raise InputError(f"{name} must have shape (states,) or (states, dimensions), not {centres.shape}")
+        self.n_states = len(centres)
+        self.columns = Labels("column", centres.size // len(centres), labels)
+        return frozen(centres)
+
+    @abstractmethod
+    def _parameters_of(self, states: Ints) -> dict[str, Floats]:
+        """The parameters, with their states in another order."""
+
+    def state_labels(self) -> list[Labels]:
+        return [self._states] if self._states else []
+
+    def over(self, states: Labels) -> Self:
+        order = reordering(self._states, states, "the emission")
+        if order is None:
+            return self
+        if self._partly_labelled:
+            raise InputError("the emission's states are in another order than the model's; label all its parameters")
+        arranged = type(self)(**self.arguments() | self._parameters_of(order))
+        arranged._states = states
+        return arranged
+
+    def named_after(self, observations: Any) -> Self:
+        if self.columns.named or len(self.columns) == 1:
+            return self
+        named = copy(self)
+        named.columns = Labels("column", len(self.columns), column_names(observations, len(self.columns)))
+        return named
+
+    def prepare(self, observations: Any) -> Floats:
+        return rows_of(observations, self.columns)
+
+    def observed(self, observations: Array) -> Bools:
+        return np.asarray(~np.isnan(observations).all(axis=1))
+
+    def _rows(self, observations: Array) -> Floats:
+        """For methods that take prepared observations, and that a user may call with others."""
+        is_prepared = type(observations) is np.ndarray and observations.shape[1:] == (len(self.columns),)
+        return kernel_array(observations if is_prepared else self.prepare(observations))
 
 
-def rows_of(observations: Any, width: int | None) -> Floats:
-    """Observations as (steps, width), with NaN for None and for masked entries. An array is not copied."""
-    if isinstance(observations, np.ma.MaskedArray):
-        observations = np.ma.filled(observations.astype(np.float64), np.nan)
-    elif isinstance(observations, list | tuple):
-        shape = next((np.shape(row) for row in observations if row is not None), (width or 1,))
-        observations = [np.full(shape, np.nan) if row is None else row for row in observations]
-    rows = checks.numbers(observations, "observations", copy=None)
+def column_names(observations: Any, width: int) -> Names:
+    """The names of the observations' `width` columns, or those of the first of several sequences."""
+    if type(observations) is np.ndarray and observations.dtype.kind in "fiu":
+        return None
+    names = list(columns_of(observations) or columns_of((as_sequences(observations) or [[]])[0]) or ())
+    return names if len(names) == width > 1 and set(names) != set(range(width)) else None
+
+
+def rows_of(observations: Any, labels: Labels | None) -> Floats:
+    """Observations as (steps, columns), with NaN for what is missing. An array is not copied."""
+    width = None if labels is None else len(labels)
+    if type(observations) is np.ndarray and observations.dtype.kind in "fiu":
+        rows = checks.numbers(observations, "observations", copy=None)
+    elif type(observations) is list and set(map(type, observations)) <= _PLAIN:
+        rows = _numbers(observations, width)
+    elif columns := columns_of(observations):
+        by_row = type(observations) in (list, tuple)
+        _check_order_is_known(observations if by_row else [], columns, labels)
+        rows = np.column_stack([_column(column) for column in _in_order(columns, labels, partial=by_row)])
+    else:
+        rows = _numbers(steps_of(observations), width)
     rows = rows[:, None] if rows.ndim == 1 else rows
-    if rows.ndim != 2 or (rows.size and width not in (None, rows.shape[1])):
+    if rows.ndim != 2 or (len(rows) and width not in (None, rows.shape[1])) or not rows.shape[1]:
         raise InputError(f"observations must have shape (steps, {width or 'dimensions'}), not {rows.shape}")
     if rows.size and np.inf in (np.fmax.reduce(rows, axis=None), -np.fmin.reduce(rows, axis=None)):
         refuse(rows, np.isinf(rows), "must be finite")
     return rows
+
+
+def _numbers(steps: Any, width: int | None) -> Floats:
+    if type(steps) is list and not (width in (None, 1) and set(map(type, steps)) <= _PLAIN):
+        first = next((step for step in steps if not _is_blank(step)), [None] * (width or 1))
+        gap = [None] * len(first) if is_collection(first) else None
+        steps = [step if type(step) is list else gap if _is_blank(step) else _unmasked(step) for step in steps]
+    return checks.numbers(steps, "observations", copy=None)
+
+
+def _is_blank(step: object) -> bool:
+    return is_missing(step) or (isinstance(step, Mapping) and not step)
+
+
+def _unmasked(step: Any) -> Any:
+    return step.tolist() if isinstance(step, np.ma.MaskedArray) else step
+
+
+def _column(values: Any) -> Floats:
+    column = _numbers(steps_of(values), None)
+    if column.shape[1:] not in ((), (1,)):
+        raise InputError(f"a column of observations must hold one number a step, but has shape {column.shape}")
+    return column
+
+
+def _check_order_is_known(rows: Any, columns: Columns, labels: Labels | None) -> None:
+    unnamed = labels is not None and len(labels) > 1 and not all(name in labels for name in columns)
+    if unnamed and labels and not labels.named and any(isinstance(row, Mapping) for row in rows):
+        raise InputError(f"a step has the names {list(columns)}, but the emission has none; give it `columns`")
+
+
+def _in_order(columns: Columns, labels: Labels | None, *, partial: bool) -> list[Any]:
+    """Columns by name, or by position where one side has no names. `partial` ones may leave some out."""
+    names, numbers = list(columns), list(range(len(columns)))
+    blank = [None] * len(columns[names[0]]) if partial else None
+    if labels and len(labels) > 1 and (all(name in labels for name in names) or (labels.named and names != numbers)):
+        return list(inputs.arranged(columns, [labels], "observations", fill=blank))
+    return [columns[name] for name in (numbers if set(names) == set(numbers) else names)]
 
 
 def refuse(rows: Floats, faulty: Bools, complaint: str, *, first_step: int = 0) -> None:
@@ -38,24 +146,3 @@ def refuse(rows: Floats, faulty: Bools, complaint: str, *, first_step: int = 0) 
     if faulty.any():
         step, column = np.argwhere(faulty)[0]
         raise InputError(f"step {first_step + step}: the observation {rows[step, column]:g} {complaint}")
-
-
-def centres(rows: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """k-means centres of a sample of the rows, and the variance of each column."""
-    from scipy.cluster.vq import vq
-
-    if np.isnan(rows).all(axis=0).any():
-        raise InputError("a column of the observations is missing at every step")
-    mean, variance = np.nanmean(rows, axis=0), np.nanvar(rows, axis=0)
-    variance = np.where(variance > 0, variance, 1.0)
-    points = np.nan_to_num((rows[rng.permutation(len(rows))[:5000]] - mean) / np.sqrt(variance))
-    chosen = points[:1]
-    while len(chosen) < count:
-        gaps = vq(points, chosen)[1] ** 2 + 1e-12
-        chosen = np.vstack([chosen, points[rng.choice(len(points), p=gaps / gaps.sum())]])
-    # Few rounds, and a little noise, so that restarts differ and no two states start as twins.
-    for _ in range(2):
-        members = vq(points, chosen)[0] == np.arange(count)[:, None]
-        chosen = (members @ points + chosen) / (members.sum(axis=1, keepdims=True) + 1)
-    chosen = chosen[np.argsort(chosen[:, 0])] + 0.02 * rng.standard_normal(chosen.shape)
-    return mean + chosen * np.sqrt(variance), variance

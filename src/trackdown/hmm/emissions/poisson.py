@@ -1,34 +1,37 @@
 """States that emit counts."""
 
-from collections.abc import Set
+from collections.abc import Hashable, Iterable, Set
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from trackdown.core.arrays import Array, Floats, Ints, frozen
+from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
+from trackdown.core.inputs import TableLike, VectorLike
 from trackdown.core.threads import spans
-from trackdown.hmm.emissions import numeric
-from trackdown.hmm.emissions.base import Family, Moments, built_in
+from trackdown.hmm.emissions import kmeans, numeric
+from trackdown.hmm.emissions.base import Moments, built_in, checked_posteriors
+from trackdown.hmm.indices import checked_indices
 
 
 @built_in
-class Poisson(Family):
+class Poisson(numeric.Numeric):
     """Counts with mean `rates`, which is (states,) or, for independent counts, (states, dimensions).
 
-    NaN, None and masked entries are missing.
+    `columns` names the dimensions. NaN, None and masked entries are missing.
     """
 
-    def __init__(self, rates: ArrayLike) -> None:
-        self.rates = frozen(numeric.by_state(rates, "rates"))
+    def __init__(self, rates: VectorLike | TableLike, *, columns: Iterable[Hashable] | None = None) -> None:
+        self.rates = self._read_centres(rates, "rates", columns)
         if self.rates.min() < 0:
             raise InputError(f"rates{np.argwhere(self.rates < 0)[0].tolist()} is negative")
-        self.n_states = len(self.rates)
         self._rates = self.rates.reshape(self.n_states, -1)
 
+    def _parameters_of(self, states: Ints) -> dict[str, Floats]:
+        return {"rates": self.rates[states]}
+
     def prepare(self, observations: Any) -> Floats:
-        rows = numeric.rows_of(observations, self._rates.shape[1])
+        rows = super().prepare(observations)
         for span in spans(len(rows), 2**16):
             part = rows[span]
             numeric.refuse(part, (part < 0) | (np.floor(part) < part), "is not a count", first_step=span.start)
@@ -37,6 +40,7 @@ class Poisson(Family):
     def log_likelihoods(self, observations: Array) -> Floats:
         from scipy.special import gammaln
 
+        observations = self._rows(observations)
         known = 1.0 * ~np.isnan(observations)
         counts = np.fmax(observations, 0)
         never = self._rates == 0
@@ -48,6 +52,7 @@ class Poisson(Family):
         return logs
 
     def log_table(self, observations: Array) -> tuple[Floats, Ints]:
+        observations = self._rows(observations)
         largest = np.fmax.reduce(observations, axis=None)
         if observations.shape[1] > 1 or not 2 * largest < len(observations):
             return super().log_table(observations)
@@ -56,30 +61,35 @@ class Poisson(Family):
         return self.log_likelihoods(listed), np.fmin(observations[:, 0], largest + 1).astype(np.intp)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
-        return np.asarray(rng.poisson(self.rates[states]))
+        return np.asarray(rng.poisson(self.rates[checked_indices(states, self.n_states, "states")]))
 
     def expected(self, beliefs: Floats) -> Moments:
         return Moments.of_mixture(beliefs, self.rates, self.rates)
 
     def arguments(self) -> dict[str, Any]:
-        return {"rates": self.rates}
+        return {"rates": self.rates, "columns": self.columns.given()}
 
     def free_parameters(self) -> dict[str, int]:
         return {"rates": int(np.count_nonzero(self.rates))}
 
     def statistics(self, observations: Array, posteriors: Floats) -> Array:
+        observations = self._rows(observations)
+        posteriors = checked_posteriors(posteriors, len(observations), self.n_states)
         return np.asarray(posteriors.T @ np.hstack([~np.isnan(observations), np.fmax(observations, 0)]))
 
     def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "Poisson":
         weights, totals = np.hsplit(statistics, 2)
         changed = (weights > 1e-300) & ("rates" not in frozen)
-        return Poisson(np.divide(totals, weights, out=self._rates.copy(), where=changed).reshape(self.rates.shape))
+        rates = np.divide(totals, weights, out=self._rates.copy(), where=changed)
+        fitted = Poisson(rates.reshape(self.rates.shape), columns=self.columns)
+        fitted._states = self._states
+        return fitted
 
     @classmethod
     def guess(cls, observations: Any, n_states: int, rng: np.random.Generator) -> "Poisson":
         """A random start for fitting, from k-means."""
-        rates = np.abs(numeric.centres(numeric.rows_of(observations, None), n_states, rng)[0]) + 0.01
-        return cls(rates if rates.shape[1] > 1 else rates[:, 0])
+        rates = np.abs(kmeans.centres(numeric.rows_of(observations, None), n_states, rng)[0]) + 0.01
+        return cls(rates if rates.shape[1] > 1 else rates[:, 0]).named_after(observations)
 
     def __repr__(self) -> str:
         return f"Poisson({self._rates.shape[1]} dimensions)"

@@ -1,14 +1,18 @@
 """Several sensors at once."""
 
 from collections.abc import Mapping, Set
+from copy import copy
 from typing import Any
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.files import blaming
-from trackdown.hmm.emissions.base import Emission, Family, built_in, bundle, logs_of
+from trackdown.core.labels import Labels
+from trackdown.hmm.containers import is_collection, is_missing, named_row, steps_of, table_columns
+from trackdown.hmm.emissions.base import Emission, Family, built_in, bundle, logs_of, updated
+from trackdown.hmm.emissions.given import LogLikelihoods
 
 
 @built_in
@@ -34,32 +38,62 @@ class Sensors(Family):
 
     def prepare(self, observations: Any) -> Array:
         columns = self._columns(observations)
-        if len(lengths := {len(column) for column in columns.values()}) != 1:
-            raise InputError(f"the sensors' observations must have one length, not {sorted(lengths)}")
-        prepared, steps = {}, lengths.pop()
+        prepared, steps = {}, len(next(iter(columns.values())))
         for name, part in self.parts.items():
             with blaming(f"sensor {name!r}"):
                 prepared[name] = part.prepare(columns.get(name, [None] * steps))
         return _records(prepared)
 
     def _columns(self, observations: Any) -> dict[str, Any]:
-        if isinstance(observations, np.ndarray) and observations.dtype.names:
-            columns = {name: observations[name] for name in observations.dtype.names}
-        elif isinstance(observations, Mapping) or hasattr(observations, "columns"):
-            columns = {name: observations[name] for name in getattr(observations, "columns", observations)}
-        else:
-            rows = [self._row(row, step) for step, row in enumerate(observations)]
+        columns = table_columns(observations)
+        if columns is None:
+            rows = [self._row(row, step) for step, row in enumerate(steps_of(observations))]
             columns = {name: [row.get(name) for row in rows] for name in set(self.parts).union(*rows)}
         if unknown := [name for name in columns if name not in self.parts]:
             raise InputError(f"unknown sensor {unknown[0]!r}; the sensors are {', '.join(self.parts)}")
         return columns
 
     def _row(self, row: Any, step: int) -> Mapping[str, Any]:
-        if row is None or isinstance(row, Mapping):
-            return row or {}
-        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != len(self.parts):
+        if (named := named_row(row)) is not None:
+            return named
+        if is_missing(row):
+            return {}
+        # A short sequence, be it a frame or a list of steps, must not pass for one step.
+        is_row = is_collection(row) and len(row) == len(self.parts) and not hasattr(row, "columns")
+        if not is_row or any(isinstance(entry, Mapping) and entry.keys() & self.parts.keys() for entry in row):
             raise InputError(f"step {step}: give a mapping, or one observation for each of {', '.join(self.parts)}")
         return dict(zip(self.parts, row, strict=True))
+
+    def observed(self, observations: Array) -> Bools:
+        return np.asarray(np.any([part.observed(observations[name]) for name, part in self.parts.items()], axis=0))
+
+    def state_labels(self) -> list[Labels]:
+        return [labels for part in self.parts.values() for labels in part.state_labels()]
+
+    def over(self, states: Labels) -> "Sensors":
+        return self._with({name: part.over(states) for name, part in self.parts.items()})
+
+    def named_after(self, observations: Any) -> "Sensors":
+        columns = table_columns(observations) or {}
+        families = self._families().items()
+        return self._with({name: part.named_after(columns[name]) for name, part in families if name in columns})
+
+    def floored(self, observations: Array) -> "Sensors":
+        return self._with({name: part.floored(observations[name]) for name, part in self._families().items()})
+
+    def has_spike(self) -> bool:
+        return any(part.has_spike() for part in self._families().values())
+
+    def unfitted(self) -> list[str]:
+        inner = [f"{name}.{key}" for name, part in self._families().items() for key in part.unfitted()]
+        return inner + [name for name, part in self.parts.items() if not isinstance(part, Family | LogLikelihoods)]
+
+    def _with(self, changed: Mapping[str, Emission]) -> "Sensors":
+        if all(part is self.parts[name] for name, part in changed.items()):
+            return self
+        other = copy(self)
+        other.parts = {**self.parts, **changed}
+        return other
 
     def log_likelihoods(self, observations: Array) -> Floats:
         logs = np.zeros((len(observations), self.n_states))
@@ -91,8 +125,9 @@ class Sensors(Family):
         parts = dict(self.parts)
         for (name, part), sums in zip(self._families().items(), statistics, strict=True):
             own = {key.removeprefix(f"{name}.") for key in frozen if key.startswith(f"{name}.")}
-            parts[name] = part.updated(sums, own, pseudocount)
-        return Sensors(**parts)
+            if own != set(part.free_parameters()):
+                parts[name] = updated(part, sums, own, pseudocount)
+        return self._with(parts)
 
     def __repr__(self) -> str:
         return f"Sensors({', '.join(self.parts)})"

@@ -1,0 +1,122 @@
+"""The containers that observations come in: plain sequences, tables of named columns, and lists of named rows."""
+
+from collections.abc import Collection, Iterable, Mapping, Set
+from itertools import chain
+from math import isnan
+from typing import Any
+
+import numpy as np
+
+from trackdown.core.errors import InputError
+
+Columns = dict[Any, Any]
+
+
+def is_missing(value: object) -> bool:
+    """Whether one entry stands for no observation."""
+    if isinstance(value, float | np.floating):
+        return isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+def is_collection(value: object) -> bool:
+    """Whether `value` has entries in an order, as opposed to being one number or one name."""
+    if hasattr(value, "shape"):
+        return len(value.shape) > 0
+    return isinstance(value, Collection) and not isinstance(value, str | bytes | Set)
+
+
+def steps_of(observations: Any) -> Any:
+    """Observations that are no table, as a list or as an array that holds no objects."""
+    if type(observations) is list:
+        return observations
+    if hasattr(observations, "__array__") and is_collection(array := np.asanyarray(observations)):
+        return array.tolist() if array.dtype == object else array
+    if hasattr(observations, "toarray"):
+        return observations.toarray()
+    if not isinstance(observations, Iterable) or isinstance(observations, Set | np.ndarray):
+        raise InputError(f"observations must be a sequence with an entry a step, not a {type(observations).__name__}")
+    return list(observations)
+
+
+def table_columns(observations: Any) -> Columns | None:
+    """The columns of a data frame, a mapping or a structured array; None for anything else."""
+    if isinstance(observations, np.ndarray):
+        names = observations.dtype.names
+    elif type(observations) is list:
+        return None
+    else:
+        names = observations if isinstance(observations, Mapping) else getattr(observations, "columns", None)
+    if names is None:
+        return None
+    columns = {name: observations[name] for name in names}
+    if len(columns) < len(names):
+        raise InputError("the observations have two columns of one name")
+    if not columns or not all(is_collection(column) or isinstance(column, str) for column in columns.values()):
+        raise InputError("a table of observations needs columns with an entry a step; put a single step in a list")
+    if len(lengths := {len(column) for column in columns.values()}) > 1:
+        raise InputError(f"the observations' columns must have one length, not {sorted(lengths)}")
+    return columns
+
+
+def named_row(row: Any) -> Mapping[Any, Any] | None:
+    """One step's entries by name, if it has names."""
+    if isinstance(row, Mapping):
+        return row
+    if isinstance(row, np.void) and row.dtype.names:
+        return {name: row[name] for name in row.dtype.names}
+    if hasattr(row, "_asdict"):
+        return dict(row._asdict())
+    is_series = hasattr(row, "reindex") and row.ndim == 1
+    return dict(row.items()) if is_series and row.index.inferred_type == "string" and row.index.is_unique else None
+
+
+def row_columns(rows: Any) -> Columns | None:
+    """The columns of a list of named rows, with None where a row leaves one out; None if the rows have no names."""
+    if type(rows) is not list or named_row(next((row for row in rows if row is not None), None)) is None:
+        return None
+    named = [{} if is_missing(row) else named_row(row) for row in rows]
+    complete = [row for row in named if row is not None]
+    if len(complete) < len(named):
+        raise InputError(f"step {named.index(None)} has no names for its entries, and other steps have")
+    return {name: [row.get(name) for row in complete] for name in dict.fromkeys(chain.from_iterable(complete))}
+
+
+def columns_of(observations: Any) -> Columns | None:
+    """The columns of a table, or of a list of named rows."""
+    return table_columns(observations) or row_columns(steps_of(observations))
+
+
+def as_sequences(observations: Any) -> list[Any] | None:
+    """The entries of `observations`, if each could be a sequence. Tuples of one length are steps."""
+    if not is_collection(observations) or table_columns(observations):
+        return None
+    entries = steps_of(observations)
+    if not len(entries) or getattr(observations, "ndim", 0) == 2:
+        return None
+    for entry in entries:
+        row = named_row(entry)
+        if not is_collection(entry) or (row is not None and not all(map(is_collection, row.values()))):
+            return None
+    if all(isinstance(entry, tuple) for entry in entries) and len(set(map(len, entries))) == 1:
+        return None
+    return list(entries)
+
+
+def joined(sequences: list[Any]) -> tuple[Any, list[int]]:
+    """Several sequences end to end, with their columns matched by name, and the length of each."""
+    tables = [table_columns(sequence) or {} for sequence in sequences]
+    if any(tables):
+        for index, table in enumerate(tables):
+            if table.keys() != tables[0].keys():
+                raise InputError(f"sequence {index} has the columns {list(table)}, and sequence 0 {list(tables[0])}")
+        columns = {name: joined([table[name] for table in tables]) for name in tables[0]}
+        return {name: column for name, (column, _) in columns.items()}, next(iter(columns.values()))[1]
+    parts = [steps_of(sequence) for sequence in sequences]
+    lengths = [len(part) for part in parts]
+    if 0 in lengths:
+        raise InputError(f"sequence {lengths.index(0)} is empty")
+    numeric = all(type(part) is np.ndarray and part.dtype.kind in "iuf" for part in parts)
+    if numeric and len({(part.shape[1:], part.dtype) for part in parts}) == 1:
+        return np.concatenate(parts), lengths
+    return [step for part in parts for step in (part if type(part) is list else part.tolist())], lengths

@@ -1,0 +1,42 @@
+"""Parts of a model are built before the model is, so they keep their labels until they meet its states."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from trackdown.core import inputs
+from trackdown.core.arrays import Ints
+from trackdown.core.labels import Labels
+from trackdown.hmm.containers import is_collection
+
+Names = list[Any] | None
+
+
+def axis_labels(kind: str, given: Iterable[Hashable] | None, leading: Names, *others: Names) -> Labels | None:
+    """The labels of an axis, from the names `given` or those that tables carry. None if there are none."""
+    if isinstance(given, Labels) and given.kind == kind:
+        return given
+    if given is None and not leading and not any(others):
+        return None
+    names = inputs.agreed_names(kind, list(given) if isinstance(given, str) else given, leading, *others)
+    if names is None:
+        return Labels(kind, max(len(each or ()) for each in (leading, *others)))
+    names = names if isinstance(names, np.ndarray | Labels) else list(names)
+    return Labels(kind, len(names), names)
+
+
+def depth(values: Any) -> int:
+    """How many axes a table has, whatever containers it is made of."""
+    if hasattr(values, "ndim") and (values.ndim != 1 or values.dtype != object):
+        return int(values.ndim)
+    if not is_collection(values):
+        return 0
+    return 1 + depth(next(iter(values.values() if isinstance(values, Mapping) else values), None))
+
+
+def reordering(own: Labels | None, states: Labels, part: str) -> Ints | None:
+    """For each of `states`, its place among a part's `own`. None if the part is in order, or has no labels."""
+    if own is None or own is states or list(own) == list(states):
+        return None
+    return np.array(inputs.arranged({name: place for place, name in enumerate(own)}, [states], part))
