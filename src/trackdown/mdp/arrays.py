@@ -44,12 +44,15 @@ class Outcomes:
         return mean_rewards(mixer, self.rewards)
 
 
-def check_layout(n_states: int, n_actions: int, firsts: Ints, chosen: Ints, outcomes: Outcomes) -> None:
+def check_layout(
+    n_states: int, n_actions: int, firsts: Ints, chosen: Ints, outcomes: Outcomes, terminal_values: Floats
+) -> None:
     """Refuse pairs and outcomes that do not fit together, as a file or an environment may hold them."""
     size = len(outcomes.chances)
     parts = outcomes.chances, outcomes.successors, outcomes.rewards, outcomes.ends
     fits = (
         n_states > 0
+        and terminal_values.shape == (n_states,)
         and all(part.dtype.kind == "i" for part in (firsts, chosen, outcomes.starts, outcomes.successors))
         and all(part.shape == (size,) for part in parts)
         and chosen.ndim == 1

@@ -203,12 +203,15 @@ def _replay(
     nexts[lasts] = np.where(episodes.cut, episodes.last_states, -1)[moved]
     rewards[lasts] += discount * episodes.final_values[moved]
     q, counts = np.zeros((2, int(np.prod(shape))))
+    width = len(q) // shape[0]
     # Where a cut episode stopped is not always known, and then its last step teaches nothing.
-    known = np.ones(len(slots), np.bool_)
-    known[lasts] = ~(episodes.cut & (episodes.last_states < 0))[moved]
-    width, steps = len(q) // shape[0], (slots[known], sign * rewards[known], nexts[known])
+    if len(unknown := lasts[(episodes.cut & (episodes.last_states < 0))[moved]]):
+        slots, rewards, nexts = np.delete(slots, unknown), np.delete(rewards, unknown), np.delete(nexts, unknown)
     rate = _step_size(step_size)
-    stoppable(lambda: _experience.replay(*steps, width, discount, rate, q, counts), brief=_is_brief(len(slots), width))
+    stoppable(
+        lambda: _experience.replay(slots, sign * rewards, nexts, width, discount, rate, q, counts),
+        brief=_is_brief(len(slots), width),
+    )
     howard.representable(q)
     return np.where(counts > 0, sign * q, np.nan).reshape(shape), counts.reshape(shape)
 

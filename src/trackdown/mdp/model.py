@@ -105,7 +105,7 @@ class MDP:
         """For builders: a model from its pairs, with the action `chosen` in each and -1 in terminal states."""
         self = cls.__new__(cls)
         self._name(states, actions, discount, costs)
-        arrays.check_layout(len(states), len(actions), firsts, chosen, outcomes)
+        arrays.check_layout(len(states), len(actions), firsts, chosen, outcomes, terminal_values)
         owners = np.repeat(np.arange(len(states)), np.diff(firsts))
         rows = np.repeat(np.arange(len(chosen)), np.diff(outcomes.starts))
         listed = sparse.csr_array((outcomes.chances, outcomes.successors, outcomes.starts), (len(chosen), len(states)))
@@ -130,11 +130,13 @@ class MDP:
     def _mask(self, terminal: SubsetLike) -> Bools:
         if type(terminal) is np.ndarray and terminal.dtype == np.bool_ and terminal.shape == (self.n_states,):
             return terminal
+        if type(terminal) is tuple and not terminal:
+            return np.zeros(self.n_states, np.bool_)
         return inputs.subset(terminal, self._states, "terminal")
 
     def _list_pairs(self, allowed: Bools, terminal: Bools) -> tuple[Ints, Ints, Ints]:
+        counts = np.where(terminal, 1, self.n_actions if allowed.all() else allowed.sum(axis=1))
         allowed[terminal] = np.arange(self.n_actions) == 0
-        counts = allowed.sum(axis=1) if not allowed.all() else np.full(self.n_states, self.n_actions)
         if not counts.all():
             raise InputError(f"{self._states.describe(int(counts.argmin()))} has no action; is it terminal?")
         firsts = np.concatenate([[0], np.cumsum(counts)])

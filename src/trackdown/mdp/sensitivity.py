@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints
@@ -69,8 +70,11 @@ def discount_regimes(mdp: MDP, *, samples: int = 20) -> list[Regime]:
         better = np.where(scores[best] > 0, best, choice)
         # If the new actions were never behind, they serve for the whole of this regime too.
         if behind[better].any() and discount > low:
-            found.append(Regime(low, discount, mdp.pair_actions[choice]))
-            low, behind[:] = discount, False
+            # The advantage passed 0 a little before it passed the noise. A step of Newton's method finds where.
+            rising = Polynomial(advantages[better[behind[better]][0]])
+            high = discount - step * rising(rise) / (rising.deriv()(rise) or np.inf)
+            found.append(Regime(low, float(high) if low < high < discount else discount, mdp.pair_actions[choice]))
+            low, behind[:] = found[-1].high, False
         choice = better
     return [*found, Regime(low, _HIGHEST_DISCOUNT, mdp.pair_actions[choice])]
 

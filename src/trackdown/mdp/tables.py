@@ -37,29 +37,27 @@ def read(
     """The arguments of `MDP`."""
     transitions, rewards = (list(each) if isinstance(each, Iterator) else each for each in (transitions, rewards))
     reward_axes = arrays.depth(rewards)
-    # The axis of the rewards that runs over states, and the one that runs over actions.
-    by_state, by_action = (1, 0) if reward_axes == 3 else (0, 1)
     if arrays.depth(transitions) != 3:
         raise InputError("transitions must hold one states x states matrix for each action")
-    plain = type(transitions) is list and all(map(sparse.issparse, transitions))
-    rows, keys = (None, None) if plain else (inputs.names_on(transitions, 1), inputs.names_on(transitions))
-    states = inputs.agreed_names("state", states, rows, inputs.names_on(rewards, by_state))
-    actions = inputs.agreed_names("action", actions, keys, inputs.names_on(rewards, by_action))
-    first = next(iter(inputs.arranged(transitions, [None], "transitions")), ())
+    labelled = not (_is_plain(transitions) and _is_plain(rewards))
+    rows = inputs.names_on(transitions, 1) if labelled else None
+    # The axis of the rewards that runs over states, and the one that runs over actions.
+    by_state, by_action = (1, 0) if reward_axes == 3 else (0, 1)
+    state_names = [rows, inputs.names_on(rewards, by_state)] if labelled else [None]
+    action_names = [inputs.names_on(transitions), inputs.names_on(rewards, by_action)] if labelled else [None]
+    states = inputs.agreed_names("state", states, *state_names)
+    actions = inputs.agreed_names("action", actions, *action_names)
+    first = next(iter(inputs.arranged(transitions, [None], "transitions") if labelled else transitions))
     states = Labels("state", len(rows) if rows and states is None else _count(states, first), states)
     actions = Labels("action", len(transitions), actions)
-    if not plain:
+    if labelled:
         transitions = inputs.arranged(transitions, [actions, states, states], "transitions", fill=0.0)
+        rewards, reward_axes = _arranged_rewards(rewards, reward_axes, states, actions)
     stack = arrays.as_stack(transitions, "transitions")
     n, width = stack[0].shape[0], len(stack)
     if n != len(states):
         raise InputError(f"there are {n} states, but {len(states)} names for them")
 
-    if reward_axes == 2 and width > 1 and hasattr(rewards, "columns") and rewards.shape[1] == 1:
-        rewards, reward_axes = inputs.vector(rewards, states, "rewards"), 1
-    axes = [actions, states, states] if reward_axes == 3 else [states, actions][:reward_axes]
-    # What is left out is refused later, if it is needed.
-    rewards = inputs.arranged(rewards, axes, "rewards", fill=np.nan)
     if reward_axes == 3:
         rewards = arrays.as_stack(rewards, "rewards")
         shape = (len(rewards), *rewards[0].shape)
@@ -69,6 +67,21 @@ def read(
     if shape not in ((n,), (n, width), (width, n, n)):
         raise InputError(f"rewards must have shape {(n,)}, {(n, width)} or {(width, n, n)}, not {shape}")
     return Tables(states, actions, stack, rewards, len(shape), _available(available, states, actions))
+
+
+def _is_plain(table: Any) -> bool:
+    """Whether this is sure to hold no labels. Looking for them takes longer than building a small model."""
+    if type(table) is list:
+        return bool(table) and (type(table[0]) in (int, float) or all(map(_is_plain, table)))
+    return table.dtype.kind in "fiub" and table.size > 0 if type(table) is np.ndarray else sparse.issparse(table)
+
+
+def _arranged_rewards(rewards: Any, n_axes: int, states: Labels, actions: Labels) -> tuple[Any, int]:
+    """The rewards by position, and their number of axes. What is left out is NaN, and is refused if it is needed."""
+    if n_axes == 2 and len(actions) > 1 and hasattr(rewards, "columns") and rewards.shape[1] == 1:
+        return inputs.vector(rewards, states, "rewards"), 1
+    axes = [actions, states, states] if n_axes == 3 else [states, actions][:n_axes]
+    return inputs.arranged(rewards, axes, "rewards", fill=np.nan), n_axes
 
 
 def _count(names: Any, matrix: Any) -> int:
