@@ -199,6 +199,17 @@ def test_scripts_keep_their_type_whatever_the_system_says(tmp_path):
     assert asyncio.run(fetch()).headers["content-type"].startswith("text/javascript")
 
 
+def test_a_seed_makes_the_runs_repeatable(tmp_path, cli):
+    async def first_percepts(path, seed):
+        login = cli("arena", "add-agent", PLACE, "me", "--db", path).json
+        app = server.application(path, seed=seed)
+        async with app.router.lifespan_context(app), httpx.AsyncClient(transport=httpx.ASGITransport(app)) as client:
+            return (await client.put(f"http://arena.test/act/{PLACE}", json=login)).json()["action_requests"]
+
+    one, same, other = (asyncio.run(first_percepts(tmp_path / f"{k}.db", seed)) for k, seed in enumerate([1, 1, 2]))
+    assert one == same != other
+
+
 def test_configs_and_exports_can_be_saved(tmp_path, cli):
     db, config = tmp_path / "a.db", tmp_path / "me.json"
     for command in "add-agent", "new-password":

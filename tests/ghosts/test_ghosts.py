@@ -152,6 +152,13 @@ def test_ctrl_c_does_not_wait_for_an_executors_games():
         release.set()
 
 
+@pytest.mark.parametrize("name", ["particles", "joint"])
+def test_one_particle_is_in_one_place(name):
+    game, tracker = ghosts.new_game(Rules("cellar"), name, particles=1, rng=0)
+    tracker.update(game.view)
+    assert tracker.update(game.play("stay")).max(axis=1).tolist() == [1] * 4
+
+
 def test_spare_wall_after_a_row_is_left_out():
     maze = Maze.from_text(SMALL.rstrip() + "%\n")
     assert (floor_of(maze), maze.grid.width) == (floor_of(Maze.from_text(SMALL)), 7)

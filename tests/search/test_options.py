@@ -49,6 +49,32 @@ def test_directions():
     assert costs(Graph(road, weight=lambda one, *_: 3 if one == "a" else None)) == (3, np.inf)
 
 
+def test_a_frame_whose_rows_are_x_is_turned():
+    frame = pd.DataFrame([[1, 5], [2, 6], [3, 7]]).rename_axis(index="x", columns="y")
+    assert astar(Map.from_costs(frame), (0, 0), (2, 0)).cost == 2 + 3
+
+
+@pytest.mark.parametrize(("name", "distance"), [("manhattan", 7), ("euclidean", 5), ("octile", 1 + 3 * 2**0.5)])
+def test_the_named_heuristics_of_a_graph(name, distance):
+    graph = Graph([("a", "b", 9)], positions={"a": (3, 4), "b": (0, 0)})
+    assert Agent(graph, "a", "b", heuristic=name).heuristic.tolist() == pytest.approx([distance, 0])
+
+
+@pytest.mark.parametrize(("ties", "first"), [("lowest", (1, 0)), ("highest", (0, 1)), (["south"], (0, 1))])
+def test_ties_on_a_map(ties, first):
+    assert LRTA(Map("../..", neighbours=4), (0, 0), (1, 1), ties=ties).step() == first
+
+
+def test_a_path_can_be_left_out():
+    with pytest.raises(InputError, match="keep_path=False"):
+        _ = LRTA(LINE, "s0", "s3").run(keep_path=False).path
+
+
+def test_a_limit_spreads_its_problems_evenly():
+    problems = [Scenario((0, 0), (x, 0), x, x) for x in range(1, 10)]
+    assert run_scenarios(Map("." * 10), problems, limit=3).moves.mean == (2 + 5 + 8) / 3
+
+
 def test_columns_are_not_taken_for_nodes():
     with pytest.raises(InputError, match="columns of a table"):
         Graph({"source": ["a", "b"], "target": ["b", "c"], "weight": [5, 2]})
