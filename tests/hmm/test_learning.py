@@ -275,13 +275,27 @@ def test_no_state_settles_on_a_heap_of_equal_values(family):
     y[np.abs(y - 5) < 0.3] = 5
     states = learn(y, n_states=3, emission=family).model.emission
     assert states.expected(np.eye(3)).variance.min() > 1e-2
-    with pytest.warns(ConvergenceWarning, match="one repeated value"):
-        fit(HMM([1 / 3] * 3, np.full((3, 3), 1 / 3), Gaussian([0, 5, 5], [1, 1, 1e-3])), y)
+    spread = np.array([1, 1, 1e-3]).reshape((3, 1, 1)[: 2 + (family is FullGaussian)])
+    model = HMM([1 / 3] * 3, np.full((3, 3), 1 / 3), family([[0], [5], [5]], spread))
+    result = fit(model, y)
+    assert result.model.emission.expected(np.eye(3)).variance.min() > 1e-2
+    assert np.diff(result.history).min() > -1e-9
+    kept = fit(model, y, frozen="variances" if family is Gaussian else "covariances").model.emission
+    assert kept.expected(np.eye(3)).variance.min() == 1e-3
 
 
-def test_old_faithful(shared_data):
+def test_an_exact_level_and_a_quiet_state_are_no_spikes():
+    rng = np.random.default_rng(0)
+    y = np.concatenate([np.zeros(50), rng.normal(50, 10, 200), rng.normal(50, 1e-5, 50)])
+    fitted = fit(HMM([1, 0, 0], 0.1 + 0.7 * np.eye(3), Gaussian([0, 50, 50], [1, 100, 1e-2])), y).model.emission
+    assert fitted.variances[0] < 1e-12
+    assert fitted.variances[1:] == pytest.approx([y[50:250].var(), y[250:].var()], rel=1e-3)
+
+
+@pytest.mark.parametrize("n_states", [4, 6])
+def test_old_faithful(shared_data, n_states):
     durations = pd.read_csv(shared_data("series/geyser.csv"))["duration"]
-    assert learn(durations, n_states=4, emission=Gaussian).model.emission.variances.min() > 1e-3
+    assert learn(durations, n_states=n_states, emission=Gaussian).model.emission.variances.min() > 1e-3
 
 
 def test_a_far_state_does_not_blur_a_forecast():

@@ -31,7 +31,7 @@ from trackdown.hmm.tables import reestimated
 _TRIAL_ITERATIONS = 30
 _FINALISTS = 3
 _CHAIN = {"start", "transition"}
-_MORE_ROUNDS = 5  # Of new starts, while every fit has a spike.
+_MORE_ROUNDS = 3  # Of new starts, while every fit has a spike.
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +85,9 @@ def fit(
 ) -> Fit:
     """Improve `model` to a local maximum of the likelihood. Its zeros stay zero, and sparse stays sparse.
 
+    If a Gaussian state shrinks onto one value amid those of another, it is widened, and the fit and its `history`
+    begin again from there.
+
     Parameters
     ----------
     frozen
@@ -100,7 +103,8 @@ def fit(
     trainer = _Trainer(model, observations, lengths, frozen, pseudocount)
     trainer.count_observations()
     _check_limits(tolerance, max_iterations)
-    return _warned(trainer.run(trainer.ready(model), (), tolerance, max_iterations, progress))
+    result = trainer.run(trainer.ready(model), (), tolerance, max_iterations, progress)
+    return _warned(trainer.without_spikes(result, tolerance, max_iterations, progress))
 
 
 def em_step(
@@ -180,7 +184,7 @@ def learn(
         for _ in range(_MORE_ROUNDS):
             if _has_spike(best.model):
                 best = max(best, best_of([first_model(restart) for restart in range(restarts)]), key=_merit)
-        return best
+        return trainer.without_spikes(best, tolerance, max_iterations, progress)
 
     return _warned(stoppable(search, brief=not threaded))
 
@@ -192,7 +196,7 @@ def _check_limits(tolerance: float, max_iterations: int) -> None:
 
 
 def _has_spike(model: HMM) -> bool:
-    return isinstance(model.emission, Family) and model.emission.has_spike()
+    return isinstance(model.emission, Family) and model.emission.widened() is not model.emission
 
 
 def _merit(result: Fit) -> tuple[bool, float]:
@@ -215,9 +219,6 @@ def _warned(result: Fit) -> Fit:
     if not result.converged:
         gain = result.history[-1] - result.history[-2]
         message = f"the fit has not converged in {result.iterations} iterations; the last one gained {gain:.3g}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    elif _has_spike(result.model):
-        message = "a state has shrunk onto one repeated value, which inflates the likelihood; try fewer states"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     return result
 
@@ -291,6 +292,13 @@ class _Trainer:
             if converged or len(history) > iterations:
                 return Fit(model, tuple(history), bool(converged), self.n_parameters, self.n_observations)
             model = better
+
+    def without_spikes(self, result: Fit, tolerance: float, iterations: int, progress: Progress) -> Fit:
+        """Widen each state that has shrunk onto one value, and fit again from there."""
+        while isinstance(old := result.model.emission, Family) and (widened := old.widened()) is not old:
+            first, _ = self.step(result.model.with_emission(widened))
+            result = self.run(first, (), tolerance, iterations, progress)
+        return result
 
     def step(self, model: HMM) -> tuple[HMM, float]:
         chain, emission = model.chain, model.emission

@@ -105,9 +105,9 @@ class Family(Emission):
         """With the limits that prepared observations set to `updated`, and to what that returns."""
         return self
 
-    def has_spike(self) -> bool:
-        """Whether a state of a `floored` family has shrunk onto one value amid those of another state."""
-        return False
+    def widened(self) -> "Family":
+        """With a higher floor for any state that `updated` has shrunk onto one value; itself if there is none."""
+        return self
 
     def unfitted(self) -> list[str]:
         """The names of parts that are no families."""

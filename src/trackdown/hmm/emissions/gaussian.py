@@ -1,5 +1,6 @@
 """States that emit normally distributed numbers."""
 
+from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Set
 from copy import copy
 from functools import cached_property
@@ -19,21 +20,38 @@ from trackdown.hmm.labelling import depth
 
 
 class _Normal(numeric.Numeric):
-    """What both families need for fitting: a least variance for each column."""
+    """What both families need for fitting: a floor under the variances."""
 
-    _floor: Floats | float = 1e-300
+    means: Floats
+    _limits: collapse.Limits | None = None
+    _fitted_spread = False
 
     def floored(self, observations: Array) -> Self:
         floored = copy(self)
-        floored._floor = collapse.least_variances(observations)
+        floored._limits, floored._fitted_spread = collapse.limits(self._rows(observations)), False
         return floored
+
+    def widened(self) -> Self:
+        if self._limits is None or not self._fitted_spread:
+            return self
+        floor = self._floor_at(self.means.reshape(self.n_states, -1))
+        raised = np.minimum(self._widening(floor) * floor, self._limits.highest)
+        if (raised < 2 * floor).all():
+            return self
+        widened = copy(self)
+        widened._limits = self._limits._replace(floor=np.where(raised < 2 * floor, floor, raised))
+        return widened
+
+    @abstractmethod
+    def _widening(self, floor: Floats) -> Floats:
+        """`collapse.widening` for each state and column."""
 
     def _floor_at(self, means: Floats) -> Floats:
         """No mean is known more closely than its last digits."""
-        return np.maximum(self._floor, (1e-15 * means) ** 2)
+        return np.maximum(1e-300 if self._limits is None else self._limits.floor, (1e-15 * means) ** 2)
 
-    def _succeeded_by(self, fitted: Self) -> Self:
-        fitted._states, fitted._floor = self._states, self._floor
+    def _succeeded_by(self, fitted: Self, *, spread: bool) -> Self:
+        fitted._states, fitted._limits, fitted._fitted_spread = self._states, self._limits, spread
         return fitted
 
 
@@ -112,7 +130,8 @@ class Gaussian(_Normal):
         means, variances = means + shift, self._shared
         if "variances" not in frozen:
             variances = self._pooled(weights, squares - shift**2, self._floor_at(means))
-        return self._succeeded_by(Gaussian(means.reshape(self.means.shape), variances, columns=self.columns))
+        fitted = Gaussian(means.reshape(self.means.shape), variances, columns=self.columns)
+        return self._succeeded_by(fitted, spread="variances" not in frozen)
 
     def _pooled(self, weights: Floats, variances: Floats, floor: Floats) -> Floats:
         """The shared variances, from (states, dimensions) ones."""
@@ -123,12 +142,13 @@ class Gaussian(_Normal):
             variances, floor = sums / np.maximum(weights, 1e-300), floor.max(axis=axes, keepdims=True)
         return np.where(weights > 1e-300, np.maximum(variances, floor), shared).reshape(self._shared.shape)
 
-    def has_spike(self) -> bool:
-        means, variances = self._means.T, self._variances.T
-        return any(
-            collapse.is_spike(state, means / np.sqrt(floor), variances / floor)
-            for state, floor in enumerate(self._floor_at(means))
-        )
+    def _widening(self, floor: Floats) -> Floats:
+        factors = np.ones(floor.shape)
+        for state in np.flatnonzero((2 * floor > self._variances.T).any(axis=1)).tolist():
+            factors[state] = collapse.widening(
+                state, self._means.T / np.sqrt(floor[state]), self._variances.T / floor[state]
+            )
+        return factors
 
     @classmethod
     def guess(cls, observations: Any, n_states: int, rng: np.random.Generator) -> "Gaussian":
@@ -234,22 +254,27 @@ class FullGaussian(_Normal):
         shift *= "means" not in frozen
         means[seen] += shift
         if "covariances" not in frozen and seen.any():
-            scatters, floor = squares - shift[:, :, None] * shift[:, None], self._floor_at(means[seen])
+            scatters, floor = squares - shift[:, :, None] * shift[:, None], self._floor_at(means)[seen]
             if self._tied:
                 pooled = np.average(scatters, axis=0, weights=weights[seen])
                 covariances[:] = _raised(pooled[None], floor.max(axis=0)[None])
             else:
                 covariances[seen] = _raised(scatters, floor)
         fitted = FullGaussian(means, covariances[0] if self._tied else covariances, columns=self.columns)
-        return self._succeeded_by(fitted)
+        return self._succeeded_by(fitted, spread="covariances" not in frozen)
 
-    def has_spike(self) -> bool:
-        floors = _conditioned(self._floor_at(self.means), self.covariances)
-        for state, units in enumerate(np.sqrt(floors)):
-            axes = np.linalg.eigh(self.covariances[state] / np.outer(units, units))[1] / units[:, None]
-            if collapse.is_spike(state, self.means @ axes, np.einsum("da,sde,ea->sa", axes, self.covariances, axes)):
-                return True
-        return False
+    def _widening(self, floor: Floats) -> Floats:
+        factors = np.ones(floor.shape)
+        conditioned = _conditioned(floor, self.covariances)
+        for state, units in enumerate(np.sqrt(conditioned)):
+            directions = np.linalg.eigh(self.covariances[state] / np.outer(units, units))[1]
+            axes = directions / units[:, None]
+            along = collapse.widening(state, self.means @ axes, (self.covariances @ axes * axes).sum(axis=1))
+            # The column that lies closest to a narrow axis gets the floor.
+            for axis in np.flatnonzero(along > 1):
+                column = np.abs(directions[:, axis]).argmax()
+                factors[state, column] = along[axis] * conditioned[state, column] / floor[state, column]
+        return factors
 
     @classmethod
     def guess(cls, observations: Any, n_states: int, rng: np.random.Generator) -> "FullGaussian":

@@ -81,8 +81,8 @@ class Sensors(Family):
     def floored(self, observations: Array) -> "Sensors":
         return self._with({name: part.floored(observations[name]) for name, part in self._families().items()})
 
-    def has_spike(self) -> bool:
-        return any(part.has_spike() for part in self._families().values())
+    def widened(self) -> "Sensors":
+        return self._with({name: part.widened() for name, part in self._families().items()})
 
     def unfitted(self) -> list[str]:
         inner = [f"{name}.{key}" for name, part in self._families().items() for key in part.unfitted()]
