@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint docs
+.PHONY: run test test-bounds lint docs
 
 run: .venv/.runtime
 	$(BIN)/trackdown wumpus evaluate
 
 test: .venv/.development
 	$(BIN)/pytest
+
+# Numba checks every index, so an array that reaches a kernel unchecked raises and fails its test.
+test-bounds: .venv/.development
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/*/test_bounds_checks.py
 
 lint: .venv/.development
 	$(BIN)/ruff check .

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from trackdown import POMDP, InputError, pomdp
+from trackdown import MDP, POMDP, InputError, pomdp
 
 TIGER = (Path(__file__).parents[2] / "examples/tiger.pomdp").read_text()
 
@@ -71,3 +71,23 @@ def test_writing_and_reading_gives_the_same_model(seed, tmp_path):
     model = POMDP(moves, emissions, rng.normal(size=(n, actions)), rng.random(), start=start, costs=bool(seed % 2))
     pomdp.write(model, tmp_path / "model.pomdp")
     assert tables(pomdp.read(tmp_path / "model.pomdp")) == pytest.approx(tables(model), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("start", "lines"), [([1 / 3] * 3, []), ([0, 0, 1], ["start: 2"]), ([1, 0, 0], ["start: 0"]), ([0.5, 0.5, 0], [])]
+)
+def test_the_start_of_an_mdp_is_one_state_or_absent(start, lines, tmp_path):
+    pomdp.write(MDP([np.eye(3)], np.ones((3, 1)), 0.5, start=start), tmp_path / "model.mdp")
+    assert [line for line in (tmp_path / "model.mdp").read_text().splitlines() if line.startswith("start")] == lines
+    assert pomdp.read(tmp_path / "model.mdp").start == pytest.approx(start)
+
+
+def test_a_state_named_like_a_keyword_is_that_state(read):
+    assert read(still("", states="plain Uniform", start="start: Uniform")).start.tolist() == [0, 1]
+    assert read(still("", states="plain Uniform", start="start: uniform")).start.tolist() == [0.5, 0.5]
+
+
+def test_a_colon_may_stand_before_the_number(read):
+    model = read(still("T: * : * : * 0.0\nT: 0 : a : b : 1.0\nT: 0 : b : a : 1.0\nR: 0:a:*:* : 3", states="a b"))
+    assert model.moves.toarray().tolist() == [[0, 1], [1, 0]]
+    assert model.mdp.rewards.tolist() == [[3], [0]]

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from oracles.pomdps import controller_value, expectimax
 
 from trackdown import POMDP, InputError, pomdp, solve, wumpus
 from trackdown.gym import POMDPEnv
@@ -23,28 +24,6 @@ def random_tables(seed, n=4, actions=3, observations=3):
     return rows(actions, n, n), rows(actions, n, observations), rng.normal(size=(n, actions)), rows(n)
 
 
-def expectimax(tables, weights, steps, discount):
-    moves, emissions, rewards, _ = tables
-    if steps == 0 or not weights.any():
-        return 0.0
-    return max(
-        weights @ rewards[:, action]
-        + discount * sum(expectimax(tables, weights @ move * seen, steps - 1, discount) for seen in emissions[action].T)
-        for action, move in enumerate(moves)
-    )
-
-
-def exact_earnings(tables, policy, discount):
-    """Of the policy's graph, by iterating its linear equations."""
-    moves, emissions, rewards, start = tables
-    actions, successors = policy.actions, np.maximum(policy.successors.toarray() - 1, 0)
-    values = np.zeros((len(actions), len(start)))
-    for _ in range(150):
-        later = np.einsum("pto,pot->pt", emissions[actions], values[successors])
-        values = rewards.T[actions] + discount * np.einsum("pst,pt->ps", moves[actions], later)
-    return values[0] @ start
-
-
 @pytest.mark.parametrize("seed", range(12))
 def test_a_finite_horizon_matches_expectimax(seed):
     tables, discount = random_tables(seed), [1, 0.9][seed % 2]
@@ -60,7 +39,7 @@ def test_the_policy_earns_its_lower_bound(seed, gap):
     tables = random_tables(seed)
     solution = pomdp.solve(POMDP(*tables[:3], 0.8, start=tables[3]), gap=gap)
     assert solution.converged
-    assert solution.lower - 1e-9 <= exact_earnings(tables, solution.policy, 0.8) <= solution.upper + 1e-9
+    assert solution.lower - 1e-9 <= controller_value(tables, solution.policy, 0.8) <= solution.upper + 1e-9
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -105,11 +84,13 @@ def test_the_stopping_solver_agrees_on_a_wumpus_cave():
     assert result.expected_rate.mean == pytest.approx(general.lower, abs=4e-3)
 
 
-def test_ctrl_c_returns_the_best_so_far():
+def test_ctrl_c_raises_with_the_best_so_far():
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    solution = pomdp.solve(pomdp.read(TIGER), stop_when=interrupt)
+    with pytest.raises(KeyboardInterrupt) as raised:
+        pomdp.solve(pomdp.read(TIGER), stop_when=interrupt)
+    solution = raised.value.solution
     assert (solution.stopped_by, solution.converged) == ("interrupt", False)
     assert solution.lower < 19.371 < solution.upper
     assert solution.policy([0.5, 0.5]) == "listen"

@@ -29,7 +29,9 @@ def test_rates_and_bounds_match_the_known_ones(name):
     if low == high:
         assert result.upper_bound.value == pytest.approx(low, abs=5e-7)
     else:
-        assert low - 0.001 < result.upper_bound.value < high + 0.008
+        # At a tenth of the effort, the allowance for what no run met is ten times as large.
+        assert low < result.upper_bound.value < high + 0.016
+        assert low - 0.002 < result.upper_bound.mean < high + 0.005
     hasty = wumpus.evaluate(cave, wumpus.policy_for(cave, "at-once"), runs=20_000, rng=0)
     assert hasty.expected_rate.mean == pytest.approx(at_once, abs=0.006)
 
@@ -153,3 +155,35 @@ def test_the_bound_counts_what_other_sensors_add_to_the_tracker(readings):
     result = wumpus.evaluate(cave, runs=100_000, rng=0)
     assert result.upper_bound.exact
     assert result.expected_rate.mean == pytest.approx(result.upper_bound.value, abs=2 * result.expected_rate.margin)
+
+
+def test_the_cache_tells_caves_apart_by_readings_and_chances(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("TRACKDOWN_CACHE", str(tmp_path))
+    cave = Cave(width=3, height=2, sensors=["gps"], readings=1, chances=1)
+    bounds = [wumpus.solve(each).upper for each in (cave, cave.but(readings=2), cave.but(chances=2))]
+    assert bounds[0] < bounds[1] < bounds[2]
+    assert len(list(tmp_path.iterdir())) == 3
+    assert "again" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"width": 10, "height": 6}, "other squares"),
+        ({"width": 5, "height": 8}, "other squares"),
+        ({"motion": {"stay": 0.8}}, "other motion"),
+        ({"motion": {"left": 0.2, "right": 0.0}}, "other motion"),
+        ({"chances": 6}, "knows 5 chances"),
+    ],
+)
+def test_a_policy_for_another_cave_is_refused(changes, cause):
+    cave = Cave(sensors=["tracker"])
+    with pytest.raises(InputError, match=cause):
+        wumpus.evaluate(cave.but(**changes), wumpus.policy_for(cave), runs=10)
+
+
+def test_a_policy_for_other_sensors_gets_its_true_rate():
+    cave = Cave(width=4, height=3, sensors=["gps"], readings=2, chances=3)
+    result = wumpus.evaluate(cave, wumpus.policy_for(cave.but(sensors=["tracker"], chances=4)), runs=20_000, rng=0)
+    assert result.expected_rate.mean == pytest.approx(result.capture_rate.mean, abs=0.012)
+    assert result.expected_rate.mean < result.upper_bound.value

@@ -1,5 +1,6 @@
 """``trackdown solve``."""
 
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ from trackdown.core.errors import InputError
 
 if TYPE_CHECKING:
     from trackdown.mdp import MDP
+    from trackdown.pomdp import Policy
 
 _SHOWN = 100
 
@@ -34,19 +36,21 @@ def solve(
     from trackdown import pomdp
     from trackdown.cli import terminal
     from trackdown.core.files import blaming, check_outputs
-    from trackdown.pomdp.policy import EXPORTED_KINDS
+    from trackdown.pomdp.export import exported_kind
 
     check_outputs([output], [model])
-    if output and output.suffix.lower()[1:] not in (*EXPORTED_KINDS, "npz"):
-        raise InputError(f"{output}: the name must end in .npz, .{', .'.join(EXPORTED_KINDS)}")
+    if output and output.suffix.lower() != ".npz":
+        exported_kind(output, horizon)
     with blaming(model), terminal.showing_progress() as progress:
         progress("Reading", 0, 1)
         loaded = pomdp.read(model, discount=discount)
         if isinstance(loaded, pomdp.POMDP):
-            solution = pomdp.solve(
-                loaded, gap=gap, seconds=seconds, megabytes=megabytes, horizon=horizon, progress=progress
-            )
-            earned = pomdp.simulate(solution.policy, simulate, rng=0, progress=progress) if simulate else None
+            try:
+                solution = pomdp.solve(
+                    loaded, gap=gap, seconds=seconds, megabytes=megabytes, horizon=horizon, progress=progress
+                )
+            except pomdp.Interrupted as interrupt:
+                solution = interrupt.solution
     if not isinstance(loaded, pomdp.POMDP):
         if output or simulate:
             raise InputError(f"{model}: is an MDP, whose policy is printed; --output and --simulate are for POMDPs")
@@ -57,11 +61,30 @@ def solve(
         name: getattr(solution, name) for name in ("lower", "upper", "converged", "stopped_by", "seconds")
     }
     fields["values"] = "cost" if loaded.mdp.costs else "reward"
-    if earned:
-        fields |= {"simulated": earned.mean, "simulated_margin": earned.margin}
-    (terminal.print_json if as_json else terminal.print_fields)(fields)
-    if output:
-        (solution.policy.save if output.suffix.lower() == ".npz" else solution.policy.export)(output)
+    # Whatever goes wrong from here on, the bounds are printed.
+    try:
+        if output:
+            _write(solution.policy, output)
+        if simulate:
+            with terminal.showing_progress() as progress:
+                earned = pomdp.simulate(solution.policy, simulate, rng=0, progress=progress)
+            fields |= {"simulated": earned.mean, "simulated_margin": earned.margin}
+    finally:
+        (terminal.print_json if as_json else terminal.print_fields)(fields)
+
+
+def _write(policy: "Policy", output: Path) -> None:
+    """A policy that cannot be exported is saved in our own format, under a name that is free."""
+    if output.suffix.lower() == ".npz":
+        policy.save(output)
+        return
+    try:
+        policy.export(output)
+    except InputError as error:
+        names = (output.with_name(f"{output.stem}{f'-{n}' if n > 1 else ''}.npz") for n in count(1))
+        kept = next(name for name in names if not name.exists())
+        policy.save(kept)
+        raise InputError(f"{error}. The policy is kept in {kept}") from None
 
 
 def _solve_mdp(model: "MDP", gap: float, horizon: int | None, as_json: bool) -> None:

@@ -4,7 +4,7 @@ from trackdown.pomdp.cassandra.reader import read
 from trackdown.pomdp.cassandra.writer import write
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.pointbased.initial import qmdp
-from trackdown.pomdp.pointbased.solver import Solution, solve
+from trackdown.pomdp.pointbased.solver import Interrupted, Solution, solve
 from trackdown.pomdp.policy import Controller, Policy
 from trackdown.pomdp.simulation import simulate
 from trackdown.pomdp.stopping.bound import Bound, upper_bound
@@ -19,6 +19,7 @@ __all__ = [
     "Bound",
     "Controller",
     "Decisions",
+    "Interrupted",
     "PlannedPolicy",
     "Policy",
     "Solution",

@@ -5,14 +5,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core import archive, checks
+from trackdown.core import archive, checks, inputs
 from trackdown.core.arrays import Floats, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike
-from trackdown.core.labels import Labels, in_order, names_or_index
+from trackdown.core.labels import Labels
 from trackdown.core.sampling import RowSampler
 from trackdown.hmm import HMM, Categorical
 from trackdown.mdp import MDP, from_rules, never_ending
@@ -28,7 +27,7 @@ class POMDP:
     transitions, rewards, discount
         As for `MDP`. Every action is available in every state.
     emissions : one (states, observations) matrix an action, dense or sparse
-        Or all of them in one, as the attribute has them.
+        Or all of them in one, as the attribute has them. Frames and mappings are read by their labels.
     start : (states,)
         The belief before the first action; uniform by default.
 
@@ -78,20 +77,26 @@ class POMDP:
         """As `trackdown.mdp.from_rules`, with ``observe(action, next state) -> {observation: chance}``."""
         mdp = from_rules(start, actions, step, discount=discount, **options)
         laws = [observe(action, state) for action in mdp.actions for state in mdp.states]
+        if not all(hasattr(law, "items") for law in laws):
+            raise InputError("observe(action, next state) must return a mapping from observations to chances")
         numbers: dict[Hashable, int] = {}
-        columns = [numbers.setdefault(name, len(numbers)) for law in laws for name in law]
-        entries = checks.numbers([chance for law in laws for chance in law.values()], "observations' chances")
+        columns = [numbers.setdefault(name, len(numbers)) for law in laws for name, _ in law.items()]
+        entries = checks.numbers([chance for law in laws for _, chance in law.items()], "observations' chances")
         table = sparse.csr_array((entries, columns, np.cumsum([0, *map(len, laws)])), (len(laws), len(numbers)))
         return cls.from_mdp(mdp, table, observations=numbers)
 
     def _observe(self, mdp: MDP, emissions: Any, names: Iterable[Hashable] | None) -> None:
+        if not isinstance(mdp, MDP):
+            raise InputError(f"only an MDP's state can be hidden, not a {type(mdp).__name__}'s")
         if not mdp.available[~mdp.terminal].all():
             raise InputError("in a POMDP every state has every action, since the agent cannot tell which it is in")
-        names = names_or_index(names)
         n = mdp.n_states
-        table = _stacked(in_order(emissions, mdp.states, names), mdp)
+        whole = sparse.issparse(emissions) or getattr(emissions, "ndim", 0) == 2
+        names = inputs.agreed_names("observation", names, inputs.names_on(emissions, 1 if whole else 2))
+        named = None if names is None else Labels("observation", len(names := list(names)), names)
+        table = _stacked(emissions, whole, mdp, named)
         checks.normalise_rows(table, lambda row: f"the observations' row of {mdp.describe(row % n, row // n)}")
-        self.observations = Labels("observation", table.shape[1], names)
+        self.observations = Labels("observation", table.shape[1], named)
         if mdp.pairs.leaky:
             parts = (table[first : first + n] for first in range(0, table.shape[0], n))
             table = sparse.vstack([sparse.block_array([[part, None], [None, [[1.0]]]]) for part in parts], format="csr")
@@ -143,6 +148,7 @@ class POMDP:
     def hmm(self, action: int) -> HMM:
         """The hidden chain of always taking one action, given by its index."""
         if action not in self._hmms:
+            Labels("action", self.n_actions).index(action)
             n = self.mdp.n_states
             emission = Categorical(self.emissions[action * n : (action + 1) * n])
             self._hmms[action] = HMM(self.mdp.start, self.mdp.pairs.matrix[action :: self.mdp.n_actions], emission)
@@ -157,9 +163,9 @@ class POMDP:
         """The transitions, (states * actions, states): row ``state * actions + action``."""
         return self.mdp.pairs.matrix
 
-    def update(self, belief: ArrayLike, action: Hashable, observation: Hashable) -> Floats:
+    def update(self, belief: inputs.VectorLike, action: Hashable, observation: Hashable) -> Floats:
         """The belief after an action and its observation, both by name. An impossible one is an error."""
-        follower = self.hmm(self.mdp.actions.index(action)).online(belief)
+        follower = self.hmm(self.mdp.actions.index(action)).online(inputs.distribution(belief, self.states, "belief"))
         follower.predict()
         return follower.update(self.observations.index(observation))
 
@@ -168,15 +174,20 @@ class POMDP:
         return f"POMDP({sizes}, discount={self.discount:g})"
 
 
-def _stacked(emissions: Any, mdp: MDP) -> Sparse:
+def _stacked(emissions: Any, whole: bool, mdp: MDP, observations: Labels | None) -> Sparse:
     """A copy of the actions' emissions, one above the other."""
     n, width = mdp.n_states, mdp.n_actions
-    if sparse.issparse(emissions) or getattr(emissions, "ndim", 0) == 2:
-        tables = [checks.matrix(emissions, "emissions")]
+    if whole:
         rows = n * width
+        if width > 1 and inputs.names_on(emissions) is not None:
+            raise InputError("emissions with labelled rows must come as one table an action, in a list or a mapping")
+        tables = [inputs.table(emissions, mdp.states if width == 1 else None, observations, "emissions", fill=0.0)]
     else:
-        tables = [checks.matrix(each, "each action's emissions") for each in emissions]
         rows = n
+        by_action = inputs.arranged(emissions, [mdp.actions, mdp.states, observations], "emissions", fill=0.0)
+        if isinstance(by_action, str) or not isinstance(by_action, Iterable):
+            raise InputError(f"emissions must be {width} matrices, one an action, not {emissions!r}")
+        tables = [checks.matrix(each, "each action's emissions") for each in by_action]
     if len(tables) * rows != n * width or {each.shape for each in tables} != {(rows, tables[0].shape[1])}:
         raise InputError(f"emissions must be {width} matrices, one an action, of {n} rows each")
     return sparse.csr_array(sparse.vstack([sparse.csr_array(each) for each in tables], format="csr"))

@@ -7,20 +7,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core import archive, checks
+from trackdown.core import archive, checks, inputs
 from trackdown.core.arrays import Floats, Ints, Sparse
-from trackdown.core.dot import digraph
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
-from trackdown.core.files import PathLike, replacing
+from trackdown.core.files import PathLike
+from trackdown.pomdp import export
+from trackdown.pomdp.alpha_vectors import AlphaVectors
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.rows import row_entries
+from trackdown.pomdp.supports import Supports
 
-_FORMAT = "POMDP policy", 1
-_MOST_DRAWN = 300
-EXPORTED_KINDS = "alpha", "xml", "policy", "dot"
+_FORMAT = "POMDP policy", 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +32,9 @@ class Policy:
 
     Attributes
     ----------
-    excess : (plans, states), sparse
-        What each plan earns beyond `floor`, the least that any can. Plan 0 is the start's.
+    vectors : (plans, states), sparse
+        What each plan earns from the states that it was made for. From any other it earns at least `floor`.
+        Plan 0 is the start's.
     actions, steps : (plans,)
         Each plan's first action; and with a `horizon`, the step that it is for.
     successors : (plans, observations), sparse
@@ -42,27 +42,37 @@ class Policy:
     """
 
     model: POMDP
-    excess: Sparse
+    vectors: Sparse
     floor: Floats
     actions: Ints
     steps: Ints
     successors: Sparse | None
     horizon: int | None = None
 
-    def __call__(self, belief: ArrayLike, step: int = 0) -> Any:
+    def __post_init__(self) -> None:
+        model, plans = self.model, len(self.actions)
+        shapes = self.vectors.shape, self.floor.shape, self.steps.shape
+        fits = shapes == ((plans, model.n_states), (model.n_states,), (plans,))
+        fits = fits and plans > 0 and 0 <= self.actions.min() <= self.actions.max() < model.n_actions
+        if self.successors is not None:
+            fits = fits and self.successors.shape == (plans, len(model.observations))
+        if not fits:
+            raise InputError("the policy's tables are not those of its model")
+
+    def __call__(self, belief: inputs.VectorLike, step: int = 0) -> Any:
         return self.model.actions[self._look_ahead(belief, step).argmax()]
 
-    def value(self, belief: ArrayLike, step: int = 0) -> float:
+    def value(self, belief: inputs.VectorLike, step: int = 0) -> float:
         """What the policy earns at least from a belief, or with costs pays at most. QMDP's is only a hope."""
         return self.model.mdp.sign * float(self._look_ahead(belief, step).max())
 
-    def _look_ahead(self, belief: ArrayLike, step: int) -> Floats:
+    def _look_ahead(self, belief: inputs.VectorLike, step: int) -> Floats:
         """Each action's reward, plus the best plan's value after each observation."""
         model = self.model
-        chances = checks.distribution(belief, "belief", size=self.model.n_states)
+        chances = inputs.distribution(belief, model.states, "belief")
         self._check_step(step)
         if self.successors is None:
-            return np.asarray(self.excess @ chances + self.floor @ chances)
+            return np.asarray(self.vectors @ chances)
         n, width = model.n_states, model.n_actions
         rewards = chances @ model.mdp.pairs.rewards.reshape(n, width)
         if step + 1 == self.horizon:
@@ -76,26 +86,33 @@ class Policy:
         actions, states = np.divmod(reached[owners], n)
         edges, rows = np.unique(model.emissions.indices[emitted].astype(np.intp) * width + actions, return_inverse=True)
         weights = predicted[reached[owners]] * model.emissions.data[emitted]
-        scores = sparse.csr_array((weights, (rows, states)), (len(edges), n)) @ self._by_state
+        children = sparse.csr_array((weights, (rows, states)), (len(edges), n))
+        scores = self.alpha_vectors.products(children)
         if self.horizon is not None:
-            scores = scores[:, np.flatnonzero(self.steps == step + 1)]
-        best = scores.max(axis=1).toarray() if scores.shape[1] else np.zeros(len(edges))
-        later = np.bincount(edges % width, best, width) + predicted.reshape(width, n) @ self.floor
-        return np.asarray(rewards + model.discount * later)
+            scores = scores[:, self.steps == step + 1]
+        best = scores.max(axis=1) if scores.size else children @ self.floor
+        return np.asarray(rewards + model.discount * np.bincount(edges % width, best, width))
 
     @cached_property
-    def _by_state(self) -> Sparse:
-        return sparse.csr_array(self.excess.T)
+    def alpha_vectors(self) -> AlphaVectors:
+        """`vectors` and `floor` together."""
+        return AlphaVectors(self.vectors, self.floor)
+
+    @cached_property
+    def _supports(self) -> Supports:
+        return Supports(self.model)
 
     def _check_step(self, step: int) -> None:
-        if self.horizon is not None and not 0 <= step < self.horizon:
-            raise InputError(f"the step must be from 0 to {self.horizon - 1}, not {step}")
+        if checks.whole_number(step, "step", least=0) >= (self.horizon or np.inf):
+            raise InputError(f"the step must be below the horizon, {self.horizon}, not {step}")
 
-    def best_plans(self, beliefs: Any, step: int = 0) -> Ints:
+    def best_plans(self, beliefs: inputs.TableLike, step: int = 0) -> Ints:
         """For each of (n, states) beliefs. `step` matters only with a horizon."""
         self._check_step(step)
-        scores = np.where((self.steps == step * (self.horizon is not None))[:, None], self.excess @ beliefs.T, -np.inf)
-        return np.asarray(scores.argmax(axis=0), dtype=np.intp)
+        scores = self.alpha_vectors.products(inputs.distributions(beliefs, self.model.states, "beliefs"))
+        if self.horizon is not None:
+            scores[:, self.steps != step] = -np.inf
+        return np.asarray(scores.argmax(axis=1), dtype=np.intp)
 
     def controller(self) -> "Controller":
         """Follow the policy from the start."""
@@ -104,63 +121,45 @@ class Policy:
     def save(self, path: PathLike) -> None:
         """Write one versioned file, without pickle."""
         content = {part.name: getattr(self, part.name) for part in fields(self) if part.name != "model"}
-        archive.save(path, *_FORMAT, content | {"fingerprint": self.model.fingerprint})
+        rewards = archive.checksum(self.model.mdp.pairs.rewards)
+        archive.save(path, *_FORMAT, content | {"fingerprint": self.model.fingerprint, "rewards": rewards})
 
     @classmethod
     def load(cls, path: PathLike, model: POMDP) -> "Policy":
         """Read what `save` wrote for this same `model`."""
 
-        def build(fingerprint: str, **content: Any) -> "Policy":
-            if fingerprint != model.fingerprint:
+        def build(fingerprint: str, rewards: list[float] | None, **content: Any) -> "Policy":
+            same_rewards = rewards is None or archive.has_checksum(model.mdp.pairs.rewards, rewards)
+            if fingerprint != model.fingerprint or not same_rewards:
                 raise InputError("holds the policy of another model")
             return cls(model, **content)
 
-        return archive.load(path, *_FORMAT, build)
+        return archive.load(path, *_FORMAT, build, [_from_version_1])
 
     def export(self, path: PathLike) -> None:
         """Write pomdp-solve's ``.alpha``, SARSOP's XML (``.xml``, ``.policy``) or Graphviz's ``.dot``.
 
-        With a horizon, the vectors are the first step's.
+        Of these, only ``.dot`` can hold a policy with a horizon.
         """
-        kind = str(path).lower().rpartition(".")[2]
-        plans = np.flatnonzero(self.steps == 0)
-        if kind not in EXPORTED_KINDS:
-            raise InputError(f"{path}: the name must end in .alpha, .xml, .policy or .dot")
-        if kind == "dot":
-            with replacing(path) as file:
-                file.write(self.to_dot().encode())
-            return
-        head, line, tail = "", "{}\n{}\n\n", ""
-        if kind != "alpha":
-            sizes = f'vectorLength="{len(self.floor)}" numObsValue="1" numVectors="{len(plans)}"'
-            head = '<?xml version="1.0" encoding="ISO-8859-1"?>\n'
-            head += f'<Policy version="0.1" type="value">\n<AlphaVector {sizes}>\n'
-            line, tail = '<Vector action="{}" obsValue="0">{} </Vector>\n', "</AlphaVector>\n</Policy>\n"
-        with replacing(path) as file:
-            file.write(head.encode())
-            for plan in plans:
-                vector = self.floor + self.excess[[plan]].toarray()[0]
-                file.write(line.format(self.actions[plan], " ".join(map(repr, vector.tolist()))).encode())
-            file.write(tail.encode())
+        export.export(self, path)
 
     def to_dot(self) -> str:
         """The plans that the start leads to, for Graphviz: actions in the nodes, and observations on the arrows."""
-        if self.successors is None:
-            raise InputError("QMDP's policy is no graph")
-        order, arrows = [0], dict[tuple[int, int], list[str]]()
-        for plan in order:
-            row = self.successors[[plan]]
-            for observation, to in zip(row.indices.tolist(), (row.data - 1).tolist(), strict=True):
-                if to not in order:
-                    order.append(to)
-                arrows.setdefault((plan, to), []).append(str(self.model.observations[observation]))
-            if len(order) > _MOST_DRAWN:
-                raise InputError(f"the policy has over {_MOST_DRAWN} nodes, too many to draw; solve to a wider gap")
-        nodes = [(plan, self.model.actions[self.actions[plan]], plan == 0) for plan in order]
-        return digraph(nodes, [(*ends, ", ".join(names)) for ends, names in arrows.items()])
+        return export.to_dot(self)
 
     def __repr__(self) -> str:
         return f"Policy({len(self.actions)} vectors)"
+
+
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 held what each plan earns beyond the floor, and no checksum."""
+    vectors, floor = content.pop("excess"), content["floor"]
+    if content["successors"] is None:
+        vectors = sparse.csr_array(vectors.toarray() + floor)
+        floor = np.zeros_like(floor)
+    else:
+        vectors.data += floor[vectors.indices]
+    return content | {"vectors": vectors, "floor": floor, "rewards": None}
 
 
 class Controller:
@@ -169,6 +168,7 @@ class Controller:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._belief = policy.model.start
+        self._support = policy._supports.start
         self.step = 0
         self._plan = 0 if policy.successors is not None else int(policy.best_plans(self._belief[None])[0])
 
@@ -179,19 +179,21 @@ class Controller:
         return None if over else self._policy.model.actions[self._policy.actions[self._plan]]
 
     def observe(self, observation: Hashable) -> Any:
-        """Take what followed `action`, and return the next one."""
+        """Take what followed `action`, and return the next one. What cannot follow raises, and changes nothing."""
         policy = self._policy
         if self.step == policy.horizon:
             raise InputError("the horizon is reached")
+        seen = policy.model.observations.index(observation)
+        support = policy._supports.after(self._support, policy.actions.item(self._plan), seen)
+        if not support:
+            raise ImpossibleEvidenceError(self.step)
         if policy.successors is None:
             self._belief = policy.model.update(self._belief, self.action, observation)
             self._plan = int(policy.best_plans(self._belief[None])[0])
         elif self.step + 1 != policy.horizon:
-            links, seen = policy.successors, policy.model.observations.index(observation)
+            links = policy.successors
             first, end = links.indptr[self._plan : self._plan + 2].tolist()
-            entry = bisect_left(links.indices, seen, first, end)
-            if entry == end or links.indices[entry] != seen:
-                raise ImpossibleEvidenceError(self.step)
-            self._plan = int(links.data[entry]) - 1
+            self._plan = links.data.item(bisect_left(links.indices, seen, first, end)) - 1
+        self._support = support
         self.step += 1
         return self.action

@@ -1,7 +1,5 @@
 """Measure a POMDP policy on simulated runs."""
 
-from math import ceil, inf, log
-
 import numpy as np
 
 from trackdown.core import checks
@@ -16,7 +14,7 @@ from trackdown.pomdp.pointbased.solver import Solution
 from trackdown.pomdp.policy import Policy
 from trackdown.pomdp.rows import normalised
 
-_MOST_STEPS = 2_000_000
+_MOST_STEPS = 10_000_000
 _BATCH = 5000
 
 
@@ -30,8 +28,9 @@ def simulate(
 ) -> Estimate:
     """The discounted return from the start, or the cost, with its interval.
 
-    A run ends at the horizon, in a state that nothing leaves or pays in, or when the discount is down to 1e-6.
-    It follows the policy's controller; or with `by_belief`, which is much slower, its best vector at each belief.
+    A run ends at the horizon, in a state that nothing leaves or pays in, or when all that it could still earn is
+    under a ten-thousandth of the returns' spread. It follows the policy's controller; or with `by_belief`, which is
+    much slower, its best vector at each belief.
     """
     policy = policy.policy if isinstance(policy, Solution) else policy
     if not isinstance(policy, Policy):
@@ -41,7 +40,8 @@ def simulate(
     width = mdp.n_actions
     rewards = mdp.pairs.rewards
     successors = None if by_belief else policy.successors
-    last_step = _steps(policy) - 1
+    paid = rewards.reshape(n, width)[:, np.unique(policy.actions)]
+    middle, radius = (paid.max() + paid.min()) / 2, np.ptp(paid) / 2
     mover = RowSampler(model.moves)
     idle = (model.moves[np.arange(n * width), mdp.pairs.owners] == 1) & (rewards == 0)
     final = idle.reshape(n, width).all(axis=1)
@@ -55,8 +55,12 @@ def simulate(
             pairs = states * width + actions
             totals += mdp.discount**step * rewards[pairs]
             states = mover.draw(pairs, rng)
-            if step == last_step or final[states].all():
+            if step + 1 == policy.horizon or final[states].all():
                 return Estimate.of(mdp.sign * totals)
+            if policy.horizon is None and mdp.discount < 1 and step % 8 == 0:
+                tail = mdp.discount ** (step + 1) / (1 - mdp.discount)
+                if tail * radius <= max(1e-4 * totals.std(), 1e-12 * abs(totals.mean()), 1e-40 * radius):
+                    return Estimate.of(mdp.sign * (totals + tail * middle))
             seen = model.emitter.draw(actions * n + states, rng)
             if successors is None:
                 _update(model, beliefs, actions, seen)
@@ -70,11 +74,6 @@ def simulate(
         earned += part
         progress("Simulating", earned.count, runs)
     return earned
-
-
-def _steps(policy: Policy) -> float:
-    discount = policy.model.discount
-    return policy.horizon or (ceil(log(1e-6) / log(max(discount, 1e-9))) if discount < 1 else inf)
 
 
 def _update(model: POMDP, beliefs: Floats, actions: Ints, seen: Ints) -> None:

@@ -111,7 +111,11 @@ class _Reader:
 
     def _start(self, keyword: str, first: int, words: list[str]) -> Floats | None:
         tokens, n = self.tokens, self.sizes["states"]
-        if [word.lower() for word in words] == ["uniform"] and "uniform" not in self.names["states"]:
+        if (
+            keyword == "start"
+            and [word.lower() for word in words] == ["uniform"]
+            and words[0] not in self.names["states"]
+        ):
             return None
         numeric = bool(words) and words[0] not in self.names["states"]
         if (
@@ -143,6 +147,8 @@ class _Reader:
             given.append(self._index(axes[len(given)], tokens.at + 1))
             tokens.at += 2
         open_sizes = table.shape[len(given) :]
+        if not open_sizes and tokens.words[tokens.at] == ":":  # POMDPFiles.jl writes one before the number.
+            tokens.at += 1
         word = tokens.words[tokens.at].lower()
         everything = (*given, *[ALL] * len(open_sizes))
         if not open_sizes or (keyword == "r" and not self.observed and len(open_sizes) == 1):

@@ -10,11 +10,15 @@ import numpy as np
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
 
+# Begins a line that other programs skip, since they could not take it, and that we read.
+OUR_COMMENT = "#trackdown "
+
 
 class Tokens:
     """`at` is the number of the next token. Past the end come empty ones."""
 
     def __init__(self, text: str) -> None:
+        text = text.replace(f"\n{OUR_COMMENT}start:", "\nstart:")
         self._text = re.sub(r"#[^\n]*", "", text).replace(":", " : ")
         self.words, self.at = self._text.split(), 0
         self.count = len(self.words)

@@ -9,6 +9,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, replacing
 from trackdown.core.labels import Labels
 from trackdown.mdp import MDP, never_ending
+from trackdown.pomdp.cassandra.tokens import OUR_COMMENT
 from trackdown.pomdp.model import POMDP
 
 _RESERVED = {"discount", "values", "states", "actions", "observations", "start", "include", "exclude", "T", "O", "R"}
@@ -35,7 +36,13 @@ def _lines(model: POMDP | MDP, mdp: MDP) -> Iterator[str]:
     yield f"actions: {_declared(mdp.actions)}"
     if isinstance(model, POMDP):
         yield f"observations: {_declared(model.observations)}"
-    yield "start: " + " ".join(map(repr, mdp.start.tolist()))
+    chances = " ".join(map(repr, mdp.start.tolist()))
+    if isinstance(model, POMDP):
+        yield f"start: {chances}"
+    elif np.ptp(mdp.start) > 0:
+        # For pomdp-solve an MDP's start is one state, or absent for all alike.
+        one = np.count_nonzero(mdp.start) == 1
+        yield f"start: {mdp.start.argmax()}" if one else f"{OUR_COMMENT}start: {chances}"
     moves = mdp.pairs.matrix.tocoo()
     for row, to, chance in zip(moves.row.tolist(), moves.col.tolist(), moves.data.tolist(), strict=True):
         yield f"T: {row % mdp.n_actions} : {row // mdp.n_actions} : {to} {chance!r}"

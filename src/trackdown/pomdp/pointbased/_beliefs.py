@@ -114,11 +114,13 @@ def find_node(
     own["point"] = -1
     own["lower"] = -np.inf
     own["upper"] = np.inf
+    own["noise"] = 0.0
     for action in range(width):
         store.q[node, 0, action] = store.q[node, 1, action] = 0.0
     for k in range(size):
         store.slots[own["first"] + k] = scratch.slots[k]
         store.weights[own["first"] + k] = scratch.weights[k]
+        own["noise"] += scratch.weights[k] * problem.noise[scratch.states[k]]
         for action in range(width):
             store.q[node, 0, action] += scratch.weights[k] * problem.rewards[scratch.states[k], action]
             store.q[node, 1, action] += scratch.weights[k] * problem.informed[layer, scratch.states[k], action]

@@ -22,6 +22,7 @@ from trackdown.pomdp.pointbased.store import (
     CHANGES,
     CORNERS_SERIAL,
     POOLS,
+    ROUNDING,
     SERIAL,
     VECTORS,
     WORK,
@@ -87,7 +88,7 @@ def _back_up(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, n
             break
         q[favourite] = min(q[favourite], _revise(blocks, problem, store, scratch, node, favourite, True))
         revised = favourite
-    if q[favourite] < own["upper"] - problem.noise:
+    if q[favourite] < own["upper"] - own["noise"]:
         own["upper"] = q[favourite]
         add_point(blocks, store, scratch, node, store.counts[SERIAL])
         store.counts[SERIAL], store.counts[CHANGES] = store.counts[SERIAL] + 1, store.counts[CHANGES] + 1
@@ -102,7 +103,7 @@ def _back_up(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, n
             if action != favourite and q[action] > max(lower, own["lower"]):
                 value = _revise(blocks, problem, store, scratch, node, action, False)
                 lower, chosen = max(lower, value), action if value > lower else chosen
-        if lower > own["lower"] + problem.noise:
+        if lower > own["lower"] + own["noise"] + ROUNDING * abs(lower):
             add_vector(blocks, problem, store, scratch, node, chosen)
             own["lower"] = lower
         own["seen"] = store.counts[VECTORS]

@@ -108,7 +108,7 @@ def prune_points(blocks: Blocks, problem: Problem, store: Store, scratch: Scratc
             point["by_top"] = 0.0
             size = load(blocks, store, scratch, point["node"])
             layer = own["shelf"] // n_blocks(blocks)
-            if sawtooth(store, scratch, layer, own["shelf"], size, 0, own["upper"] + problem.noise) > own["upper"]:
+            if sawtooth(store, scratch, layer, own["shelf"], size, 0, own["upper"] + own["noise"]) > own["upper"]:
                 point["by_top"] = by_top
             else:
                 own["point"] = -1

@@ -6,6 +6,7 @@ found by following the start's states through every action and observation.
 """
 
 from collections import Counter, defaultdict, deque
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class _Finder:
         self.holders: dict[int, list[int]] = defaultdict(list)
         self.waiting = deque[int]()
         self.known = dict[bytes, int]()
+        self.size = 0
         self.room = 30 * model.mdp.n_states + 10_000
 
     def home(self, states: Array) -> int:
@@ -57,7 +59,7 @@ class _Finder:
             options = [(len(wanted - self.sets[k]), len(self.sets[k]), k) for k in near if len(self.sets[k]) <= limit]
             missing, _, block = min(options, default=(len(wanted), 0, 0))
             if 2 * missing > len(wanted):
-                block = len(self.sets) if self.room > 0 else 0
+                block = len(self.sets) if self.size < self.room else 0
             self.grow(block, wanted)
             self.known[key] = block
         return self.known[key]
@@ -67,7 +69,7 @@ class _Finder:
         self.sets += [set()] * (block == len(self.sets))
         if new := wanted - self.sets[block]:
             self.sets[block] = self.sets[block] | new
-            self.room -= len(new)
+            self.size += len(new)
             for state in new:
                 self.holders[state].append(block)
             self.waiting += [block] * (block not in self.waiting)
@@ -89,10 +91,12 @@ class _Finder:
         return *np.divmod(keys, len(model.observations)), targets, sizes, states, model.emissions.data[entries][order]
 
 
-def find_blocks(model: POMDP) -> Blocks:
-    """The blocks that the start can lead to."""
+def find_blocks(model: POMDP, check_size: Callable[[int, int], None]) -> Blocks:
+    """The blocks that the start can lead to. `check_size` hears of their members and entries as those grow."""
+    check_size(int(np.count_nonzero(model.start)), 0)
     finder = _Finder(model)
-    found = {}
+    found: dict[int, tuple[Array, ...]] = {}
+    entries = 0
     n = model.mdp.n_states
     width = model.mdp.n_actions
     finder.home(np.flatnonzero(model.mdp.start))
@@ -102,7 +106,11 @@ def find_blocks(model: POMDP) -> Blocks:
         # A block that creeps along a corridor, a few states a visit, would take quadratic time.
         if visits[block] == _MOST_VISITS:
             finder.grow(block, set(range(n)))
+        check_size(finder.size, entries)
+        entries -= len(found[block][-1]) if block in found else 0
         found[block] = finder.edges(block)
+        entries += len(found[block][-1])
+    check_size(finder.size, entries)
     parts = [found[block] for block in range(len(found))]
     actions, observations, targets, sizes, states, chances = map(np.concatenate, zip(*parts, strict=True))
     owners = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])

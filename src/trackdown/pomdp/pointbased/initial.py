@@ -3,37 +3,68 @@
 Without a horizon there is one layer. With one there is a layer for each step, and a last one of zeros.
 """
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from scipy import sparse
 
 from trackdown import mdp as mdps
 from trackdown.core.arrays import Floats, Rows, kernel_rows
+from trackdown.core.errors import ConvergenceWarning, InputError
 from trackdown.core.jit import kernel
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.policy import Policy
 
+MOST_SWEEPS = 2000
 _INFORMING_WORK = 3e8
-_LOOSE = 1e300
+_LOOSE = 1e290
 
 
-def _tolerance(mdp: mdps.MDP) -> float:
-    """As tight as floats are sure to allow. With discount 1 the solver is exact, and takes no notice of it."""
-    patience = 1 / (1 - mdp.discount) if mdp.discount < 1 else _LOOSE**0.25
-    return 1e-300 + 100 * mdp.pairs.rounding(float(np.abs(mdp.pairs.rewards).max()) * patience) * patience
+def _tolerance(mdp: mdps.MDP, rewards: Floats) -> float:
+    """As tight as floats allow at the size of most `rewards`. With discount 1 the solver is exact without one."""
+    if mdp.discount == 1:
+        return _LOOSE
+    sizes = np.abs(rewards[rewards != 0])
+    size = min(float(sizes.max()), 1e3 * float(np.median(sizes))) if sizes.size else 0.0
+    return 1e-300 + 100 * mdp.pairs.rounding(size / (1 - mdp.discount)) / (1 - mdp.discount)
 
 
-def fully_observed(model: POMDP) -> Floats:
-    """QMDP's values, (states, actions): what each action would be worth if the state were seen from then on."""
+@contextmanager
+def _any_precision() -> Iterator[None]:
+    """An error bound is taken into account here however large it is, so missing a tolerance is no news."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
+
+
+def fully_observed(model: POMDP) -> tuple[Floats, float]:
+    """QMDP's values, (states, actions), as if the state were seen from the next step on; and their error bound."""
     mdp = model.mdp
-    solution = mdps.solve(mdp, tolerance=_tolerance(mdp))
-    return np.asarray(mdp.sign * solution.q + solution.error_bound)
+    with _any_precision():
+        solution = mdps.solve(mdp, tolerance=_tolerance(mdp, mdp.pairs.rewards.reshape(mdp.n_states, -1).max(axis=1)))
+    return np.asarray(mdp.sign * solution.q), solution.error_bound
 
 
 def qmdp(model: POMDP) -> Policy:
     """The quick baseline: act as if the state will be seen after this step. It never pays for information."""
-    q, width = fully_observed(model), model.mdp.n_actions
-    floor = q.min(axis=1)
-    return Policy(model, sparse.csr_array(q.T - floor), floor, np.arange(width), np.zeros(width, np.intp), None)
+    if not isinstance(model, POMDP):
+        raise InputError(f"qmdp takes a POMDP, not a {type(model).__name__}")
+    vectors, width = sparse.csr_array(fully_observed(model)[0].T), model.n_actions
+    return Policy(model, vectors, np.zeros(model.n_states), np.arange(width), np.zeros(width, np.intp), None)
+
+
+def gross_gain(model: POMDP, horizon: int | None) -> float:
+    """The most that any policy can collect from the start, if nothing is ever taken away."""
+    mdp = model.mdp
+    gains = np.maximum(mdp.pairs.rewards.reshape(mdp.n_states, -1), 0)
+    gaining = mdps.MDP(mdp.transitions, gains, mdp.discount)
+    with _any_precision():
+        if horizon is not None:
+            return float(mdp.start @ mdps.solve_finite(gaining, horizon).values)
+        solution = mdps.solve(gaining, tolerance=1e6 * _tolerance(gaining, gains))
+    return float(mdp.start @ solution.values) + solution.error_bound
 
 
 def upper_vectors(model: POMDP, horizon: int | None) -> Floats:
@@ -53,9 +84,11 @@ def upper_vectors(model: POMDP, horizon: int | None) -> Floats:
                 layers[step] = mdp.sign * mdps.action_values(mdp, mdp.sign * layers[step + 1].max(axis=1))
         return layers
     # Coming from above, every sweep leaves a true bound, so any number of them will do.
-    vectors = fully_observed(model)
-    for _ in range(min(affordable, 2000)):
-        if _inform(moves, emissions, size, rewards, mdp.discount, vectors, vectors) < 1e-7 * (np.ptp(vectors) + 1e-9):
+    vectors, error = fully_observed(model)
+    vectors += error
+    enough = 1e-7 * min(np.ptp(vectors), 100 * np.median(np.abs(vectors.max(axis=1)))) + 1e-13 * error
+    for _ in range(min(affordable, MOST_SWEEPS)):
+        if _inform(moves, emissions, size, rewards, mdp.discount, vectors, vectors) <= enough:
             break
     return vectors[None]
 
@@ -71,7 +104,8 @@ def lower_vectors(model: POMDP, horizon: int | None) -> tuple[Floats, Floats]:
             for step in reversed(range(horizon)):
                 layers[step, :, action] = rewards[:, action] + mdp.discount * (transition @ layers[step + 1, :, action])
         return layers, np.full(n, min(rewards.min(), 0) * horizon)
-    blind = [mdps.evaluate(mdp, np.full(n, action), tolerance=_tolerance(mdp)) for action in range(width)]
+    with _any_precision():
+        blind = [mdps.evaluate(mdp, np.full(n, a), tolerance=_tolerance(mdp, rewards[:, a])) for a in range(width)]
     vectors = np.column_stack([mdp.sign * each.values - each.error_bound for each in blind])
     if mdp.discount < 1:
         return vectors[None], np.minimum(vectors.min(axis=1), rewards.min() / (1 - mdp.discount))

@@ -7,6 +7,7 @@ from trackdown.core.arrays import Array, Floats, Ints, kernel_rows
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.pointbased import _beliefs, _lower, _trials, _upper, initial
 from trackdown.pomdp.pointbased import store as layout
+from trackdown.pomdp.pointbased.allowance import Allowance
 from trackdown.pomdp.pointbased.blocks import find_blocks
 from trackdown.pomdp.pointbased.store import PAGE, Problem, Scratch, Store
 from trackdown.pomdp.policy import Policy
@@ -24,18 +25,23 @@ _SAME_CORNERS = np.empty(0)
 class Search:
     """Both bounds are true after every call, and an interruption between or within them spoils nothing."""
 
-    def __init__(self, model: POMDP, horizon: int | None) -> None:
+    def __init__(self, model: POMDP, horizon: int | None, gap: float, megabytes: float) -> None:
         mdp, self.model, self.horizon = model.mdp, model, horizon
-        self.blocks = blocks = find_blocks(model)
+        self._allowance = Allowance(model, horizon, megabytes)
+        self.blocks = blocks = find_blocks(model, self._allowance.check)
         blind, self._floor = initial.lower_vectors(model, horizon)
         informed = initial.upper_vectors(model, horizon)
-        noise = 1e-14 * max(np.abs(blind).max(), np.abs(informed).max(), 1e-280)
-        # Rounding in each backup adds up over the steps that still count.
-        self.rounding = noise * (horizon or 1 / max(1 - mdp.discount, 1e-4))
         rewards = mdp.pairs.rewards.reshape(mdp.n_states, -1)
+        sizes = np.abs(informed.max(axis=2)).max(axis=0) + np.abs(rewards.max(axis=1))
+        noise = layout.ROUNDING * np.maximum(sizes, 1e-280)
         self.problem = Problem(
             mdp.discount, int(horizon is not None), noise, rewards, kernel_rows(model.moves), informed
         )
+        self._steps = min(horizon or np.inf, 1 / (1 - mdp.discount) if mdp.discount < 1 else np.inf)
+        self._gross_gain = max(float(rewards.max()), 1e-280) * self._steps
+        # A gain in some rare or unreachable state must not set the precision of all others.
+        if layout.ROUNDING * self._steps * self._gross_gain > 1e-3 * gap:
+            self._gross_gain = initial.gross_gain(model, horizon)
         widest = int(np.diff(blocks.firsts).max())
         edges = int(np.diff(blocks.edge_firsts[:: mdp.n_actions]).max())
         self._needs = np.array([1, widest, edges, 1, widest, edges, 1, PAGE * widest, 2])
@@ -83,10 +89,21 @@ class Search:
         return store
 
     @property
+    def rounding(self) -> float:
+        """How far rounding can have moved the start's bounds.
+
+        Each backup errs by a share of all that its plan gains and loses, and the errors add up over the steps that
+        still count. What it loses is what it gains less its value, so actions that no good plan takes play no part.
+        """
+        turnover = 2 * self._gross_gain - float(self.store.nodes[0]["lower"])
+        backups = self.horizon or self.store.counts[layout.CHANGES] + initial.MOST_SWEEPS
+        return layout.ROUNDING * float(min(self._steps, backups)) * abs(turnover)
+
+    @property
     def bounds(self) -> tuple[float, float]:
         """On the start's optimal reward."""
-        root = self.store.nodes[0]
-        return float(root["lower"] - self.rounding), float(max(root["upper"], root["lower"]) + self.rounding)
+        root, rounding = self.store.nodes[0], self.rounding
+        return float(root["lower"] - rounding), float(max(root["upper"], root["lower"]) + rounding)
 
     @property
     def megabytes(self) -> float:
@@ -95,7 +112,7 @@ class Search:
             used * sum(getattr(self.store, name).strides[0] for name in names)
             for used, names in zip(self.store.counts, _POOLS, strict=False)
         ]
-        return float(sum(sizes) + max(sizes)) / 1e6
+        return float(self._allowance.tables + sum(sizes) + max(sizes)) / 1e6
 
     def _make_room(self, backups: int) -> Ints:
         """Grow the pools to take so many more backups. Returns how far each may fill before that no longer holds."""
@@ -176,8 +193,8 @@ class Search:
 
         owners, members = row_entries(blocks.firsts, block)
         states = blocks.members[members].astype(np.int32)
-        values = store.values[plans["first"][owners] + members - blocks.firsts[block][owners]] - self._floor[states]
-        excess = sparse.csr_array(
+        values = store.values[plans["first"][owners] + members - blocks.firsts[block][owners]]
+        vectors = sparse.csr_array(
             (values, states, np.searchsorted(owners, np.arange(len(plans) + 1))), (len(plans), mdp.n_states)
         )
         rows = block * mdp.n_actions + plans["action"]
@@ -186,4 +203,4 @@ class Search:
         later = store.successors[plans["successor"][owners] + edges - blocks.edge_firsts[rows][owners]]
         links = numbers[stand_ins[later]], (owners, blocks.observations[edges])
         successors = sparse.csr_array(links, (len(plans), len(self.model.observations)))
-        return Policy(self.model, excess, self._floor, plans["action"].copy(), steps, successors, self.horizon)
+        return Policy(self.model, vectors, self._floor, plans["action"].copy(), steps, successors, self.horizon)

@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from numpy.typing import ArrayLike
-
-from trackdown.core import checks
+from trackdown.core import checks, inputs
 from trackdown.core.errors import InputError
 from trackdown.core.progress import Progress, silent
 from trackdown.mdp.structure import can_be_paid_for_ever
@@ -39,12 +37,20 @@ class Solution:
         """Put together on first use."""
         return self._search.policy()
 
-    def __call__(self, belief: ArrayLike, step: int = 0) -> Any:
+    def __call__(self, belief: inputs.VectorLike, step: int = 0) -> Any:
         return self.policy(belief, step)
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else f"NOT converged: {self.stopped_by}"
         return f"Solution({self.lower:.6g} to {self.upper:.6g}, {state})"
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a search. Its `solution` is the best so far."""
+
+    def __init__(self, solution: Solution) -> None:
+        super().__init__(solution)
+        self.solution = solution
 
 
 def solve(
@@ -57,23 +63,30 @@ def solve(
     stop_when: Callable[[float, float], bool] | None = None,
     progress: Progress = silent,
 ) -> Solution:
-    """Search until the bounds are within `gap`, or a limit is reached. Ctrl-C returns the best so far.
+    """Search until the bounds are within `gap`, or a limit is reached.
 
     Parameters
     ----------
-    seconds, megabytes
-        Limits on the search. The first bounds are worked out before its clock starts.
+    seconds
+        A limit on the search. The first bounds are worked out before its clock starts.
+    megabytes
+        A limit on all that is held besides the model. A model whose set-up alone needs more is refused.
     horizon
         The number of actions. A discount of 1 needs one, unless every policy ends by itself.
     stop_when : (lower, upper) -> bool
         A limit of your own, which is asked every few milliseconds.
+
+    Raises
+    ------
+    Interrupted
+        On Ctrl-C. It is a `KeyboardInterrupt` that holds the best solution so far.
     """
     _check(model, horizon)
     gap = 0.0 if gap == 0 else checks.positive(gap, "gap")
-    seconds = checks.positive(min(seconds, 1e12), "seconds")
+    seconds = 1e12 if seconds == float("inf") else checks.positive(seconds, "seconds")
     checks.positive(megabytes, "megabytes")
     progress("Finding the first bounds", 0, 1)
-    search = Search(model, horizon)
+    search = Search(model, horizon, gap, megabytes)
     search.advance(gap, 0)
     began = time.perf_counter()
 
@@ -100,7 +113,7 @@ def solve(
             improving = search.advance(max(gap - 2.01 * search.rounding, 0.0), work)
             work = min(work * 5 // 4, 20_000_000)
     except KeyboardInterrupt:
-        reason = "interrupt"
+        raise Interrupted(Solution(*bounds(), False, "interrupt", time.perf_counter() - began, search)) from None
     return Solution(*bounds(), reason == "gap", reason, time.perf_counter() - began, search)
 
 

@@ -14,6 +14,8 @@ from trackdown.core.arrays import Array, Floats, Ints, Rows
 
 PAGE = 32
 MAX_DEPTH = 1000
+# What one backup can round away, as a share of the numbers in it.
+ROUNDING = 1e-14
 # How much of each pool is in use; then other counters.
 NODES, ENTRIES, LINKS, VECTORS, VALUES, SUCCESSORS, PAGES, CELLS, POINTS = range(9)
 POOLS = 9
@@ -22,7 +24,7 @@ COUNTS = 13
 
 NODE = np.dtype(
     [(name, "i8") for name in ("shelf", "first", "size", "link", "best", "seen", "point", "key")]
-    + [("upper", "f8"), ("lower", "f8")]
+    + [("upper", "f8"), ("lower", "f8"), ("noise", "f8")]
 )
 LINK = np.dtype(
     [(name, "f8") for name in ("chance", "upper", "lower")]
@@ -37,11 +39,14 @@ POINT = np.dtype(
 
 
 class Problem(NamedTuple):
-    """`stride` is 1 with a horizon, where each step leads to the next layer, and 0 without."""
+    """`stride` is 1 with a horizon, where each step leads to the next layer, and 0 without.
+
+    `noise` is, for each state, a change of value so small that it may be rounding.
+    """
 
     discount: float
     stride: int
-    noise: float
+    noise: Floats
     rewards: Floats
     moves: Rows
     informed: Floats

@@ -108,7 +108,7 @@ def solve_stopping(
     rng = generator(rng)
     progress("Planning", 0, problem.chances)
     pilot = problem.sample_beliefs(16, rng)
-    coarseness = _coarseness(problem, pilot[-1])
+    coarseness = _coarseness(problem, np.concatenate(pilot))
     channel = Channel.build(problem, coarseness, rng)
     policy = PlannedPolicy(problem, channel, [], coarseness)
     waits = max(problem.chances - 1, 1)
@@ -131,7 +131,7 @@ def solve_stopping(
 def _coarseness(problem: StoppingProblem, beliefs: Floats) -> float:
     """How far unlikely states can be skipped: by what an ordinary decision loses, beside what one state can cost."""
     informed = problem.informed
-    regret = max(float(np.median(beliefs @ informed.best - problem.best_stops(beliefs)[1])), 0.0)
+    regret = max(float(np.quantile(beliefs @ informed.best - problem.best_stops(beliefs)[1], 0.75)), 0.0)
     safe = min(1.0, 16 * regret / informed.span) if informed.span else 1.0
     useful = min(1.0, float(informed.live.sum()) / _MANY_STATES) ** 4
     return safe * useful

@@ -1,0 +1,41 @@
+"""Alpha vectors that are known on some states only, and their products with beliefs."""
+
+import numpy as np
+from scipy import sparse
+
+from trackdown.core.arrays import Floats, Matrix, Sparse, dense
+
+
+class AlphaVectors:
+    """Each row of `known` is a vector on the states where it has entries, zeros included. Elsewhere it is `floor`."""
+
+    def __init__(self, known: Sparse, floor: Floats) -> None:
+        self._known, self._floor = known, floor
+        self._by_state = sparse.csr_array(known.T)
+        self._partial = known.nnz < known.shape[0] * known.shape[1]
+        if self._partial:
+            # Many vectors are known on the same block of states, which a random projection tells.
+            marks = sparse.csr_array((np.ones(known.nnz), known.indices, known.indptr), known.shape)
+            keys = marks @ np.random.default_rng(0).random(len(floor))
+            _, firsts, self._blocks = np.unique(keys, return_index=True, return_inverse=True)
+            self._members = sparse.csr_array(marks[firsts].T)
+            self._member_floors = sparse.csr_array(self._members * floor[:, None])
+
+    def products(self, weights: Matrix) -> Floats:
+        """Every vector's product with each row of `weights`, (rows, vectors)."""
+        products = dense(weights @ self._by_state)
+        if self._partial:
+            held = weights != 0
+            # The floor can be so far down that its rounding swamps the rest, so it is left out where it can be.
+            covered = dense(held @ self._members) == held.sum(axis=1)[:, None]
+            whole = (weights @ self._floor)[:, None]
+            outside = whole - dense(weights @ self._member_floors) - 1e-15 * np.abs(whole)
+            products += np.where(covered, 0.0, outside)[:, self._blocks]
+        return products
+
+    def __getitem__(self, index: int) -> Floats:
+        """One vector, on all states."""
+        own = slice(*self._known.indptr[index : index + 2])
+        vector = self._floor.copy()
+        vector[self._known.indices[own]] = self._known.data[own]
+        return vector

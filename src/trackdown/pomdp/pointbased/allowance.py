@@ -1,0 +1,40 @@
+"""What setting up a search takes of its memory. The sizes are bytes, measured and rounded up."""
+
+from trackdown.core.errors import InputError
+from trackdown.pomdp.model import POMDP
+from trackdown.pomdp.pointbased.store import PAGE
+
+# Less than Python itself takes. A limit below this stops the search at once, and refuses nothing.
+_ALWAYS_ALLOWED = 20e6
+
+
+class Allowance:
+    """Refuses a model as soon as it is clear that its set-up will not fit.
+
+    Attributes
+    ----------
+    tables
+        What stays in use throughout the search, besides its pools.
+    """
+
+    def __init__(self, model: POMDP, horizon: int | None, megabytes: float) -> None:
+        self._model, self._megabytes = model, megabytes
+        self._layers = 1 if horizon is None else horizon + 1
+        self.tables = 0
+
+    def check(self, members: int, entries: int) -> None:
+        """Take the blocks' members and entries so far."""
+        model, layers = self._model, self._layers
+        pairs = model.n_states * model.n_actions
+        moves = model.moves.nnz
+        self.tables = 12 * moves + 8 * pairs * (layers + 1) + 8 * model.n_states * (layers + 6) + 16 * entries
+        slots = -(-model.n_actions // PAGE) * PAGE
+        finding = 350 * members + 90 * entries
+        bounding = 60 * moves + 12 * model.emissions.nnz + 60 * pairs
+        storing = 8 * pairs * layers + members * layers * (8 * slots + 48 * model.n_actions)
+        needed = 1.2 * (self.tables + max(finding, bounding, storing))
+        if needed > max(self._megabytes * 1e6, _ALWAYS_ALLOWED):
+            raise InputError(
+                f"setting up the search of this model takes at least {needed / 1e6:,.0f} MB, "
+                f"and the limit is {self._megabytes:,g}; raise it (megabytes=, or --megabytes)"
+            )
