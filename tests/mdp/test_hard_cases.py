@@ -158,6 +158,21 @@ def test_a_choice_that_pays_long_after_has_its_regimes():
     assert m.discount_regimes(m.from_outcomes(table | {(0, "skip"): {"end": 1}}))[0].high == pytest.approx(0.1)
 
 
+def test_ties_at_discount_zero_make_no_regime():
+    """At first b looks worse than a, but not once its own next choice is made well."""
+    table = {
+        ("s", "a"): {"end": 1},
+        ("s", "b"): {"t": 1},
+        ("t", "a"): [("u", 0, 1)],
+        ("t", "b"): [("v", 0, 1)],
+        ("u", "a"): [("end", -1, 1)],
+        ("v", "a"): {"w": 1},
+        ("w", "a"): [("end", 1, 1)],
+    }
+    (only,) = m.discount_regimes(m.from_outcomes(table))
+    assert only.policy[:2].tolist() == [1, 1]
+
+
 def test_symbolic_values_of_a_six_by_six_grid():
     grid = m.from_grid(np.ones((6, 6)), terminal={(5, 0): 1, (5, 1): -1})
     values = m.symbolic_values(grid)

@@ -1,5 +1,7 @@
 """What must hold for every model: in any container, at any scale, and with parts that do not matter."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from containers import as_subsets, as_tables, as_vectors, generators, names, objects
@@ -179,6 +181,19 @@ def test_regimes_and_symbolic_values_agree_with_fractions(rng):
             best = exact.best_values(*tables, discount)
             assert np.abs(exact.policy_values(*tables, discount, regime.policy) - best).max() <= 1e-12
             assert value.subs("gamma", discount) == -best[0]
+
+
+@given(generators)
+@settings(max_examples=60)
+def test_regimes_end_where_two_policies_tie(rng):
+    """Sparse rewards make many ties, which must neither cut a regime nor move its end."""
+    transitions = rng.multinomial(2, rng.dirichlet([0.2] * 8, (2, 8))) / 2
+    rewards = rng.integers(-3, 4, (8, 2)) * (rng.random((8, 2)) < 0.3)
+    for before, after in pairwise(m.discount_regimes(MDP(transitions, rewards))):
+        for side in -1, 1:
+            mdp = MDP(transitions, rewards, before.high * (1 + side * 1e-7))
+            old, new = (m.evaluate(mdp, each.policy).values.sum() for each in (before, after))
+            assert side * (new - old) > 0
 
 
 @given(generators)

@@ -25,6 +25,7 @@ def stoppable(work: Callable[[], _Result], *, brief: bool = False) -> _Result:
     """``work()`` on another thread, while the main one listens. Work that is `brief` does not repay a thread.
 
     Work that cannot stop, such as a factorisation, runs to its end unobserved, so it must change nothing shared.
+    Python waits for it before it exits, because SuperLU does not survive being torn down.
     """
     if brief or threading.current_thread() is not threading.main_thread():
         return work()
@@ -39,7 +40,7 @@ def stoppable(work: Callable[[], _Result], *, brief: bool = False) -> _Result:
             outcome.set_exception(error)
 
     try:
-        threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
+        threading.Thread(target=copy_context().run, args=[run]).start()
         while not outcome.done():
             wait([outcome], 0.1)  # On Windows, a wait without a limit is deaf too.
     except BaseException:

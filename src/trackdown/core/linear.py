@@ -10,6 +10,7 @@ from scipy import sparse
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, Sparse, dense
 from trackdown.core.errors import InputError
+from trackdown.core.interrupts import checkpoint
 
 _SMALL = 200
 _ITERATIONS = 300
@@ -140,6 +141,7 @@ def _krylov(matrix: Sparse, right: Floats) -> Floats:
         return float(np.abs(matrix @ answer - right).max())
 
     def keep_pace(answer: Floats) -> None:
+        checkpoint()
         digits, between_checks = divmod(next(iterations), _PATIENCE)
         if not between_checks and residual(answer) > max(residual(start) / 10**digits, 1e-11):
             raise _TooSlowError
@@ -158,6 +160,7 @@ def _eliminated(moves: Any, exits: Floats) -> _Solver:
     rounds = []
     work = 0
     while (n := len(exits)) > _SMALL and sparse.issparse(moves) and (n > _MOST_DENSE or moves.nnz < n * n / 50):
+        checkpoint()
         work += moves.nnz
         if moves.nnz > _MOST_FILL or work > 20 * _MOST_FILL:
             raise _TooSlowError
@@ -199,6 +202,7 @@ def _eliminated_in_turn(moves: Floats, exits: Floats) -> _Solver:
     """Crout's order, with the exits as a last column and each pivot as the sum of its row."""
     n, table = len(exits), np.column_stack([moves, exits])
     for k in range(n):
+        checkpoint()
         table[k + 1 :, k] += table[k + 1 :, :k] @ table[:k, k]
         table[k, k + 1 :] += table[k, :k] @ table[:k, k + 1 :]
         pivot = table[k, k + 1 :].sum()

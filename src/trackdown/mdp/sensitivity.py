@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -9,16 +10,17 @@ from numpy.polynomial import Polynomial
 from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError, UnboundedError
-from trackdown.core.interrupts import stoppable
+from trackdown.core.interrupts import checkpoint, stoppable
 from trackdown.mdp import howard
 from trackdown.mdp.model import MDP, checked
-from trackdown.mdp.pairs import EPSILON, Pairs
+from trackdown.mdp.pairs import BRIEF, EPSILON, Pairs
 from trackdown.mdp.policies import pair_weights
 from trackdown.mdp.polynomials import first_rise
 from trackdown.mdp.solvers import evaluate, policy_iteration
 
 _LOOSE = 1e300
 _HIGHEST_DISCOUNT = 0.999999
+_NARROWEST = 1e-12
 _MOST_TERMS = 200
 
 
@@ -50,7 +52,10 @@ def discount_regimes(mdp: MDP, *, samples: int = 20) -> list[Regime]:
     while discount < _HIGHEST_DISCOUNT:
         step = min(reach * (1 - discount), _HIGHEST_DISCOUNT - discount + EPSILON)
         with np.errstate(all="ignore"):
-            advantages, noise = _advantage_series(pairs, choice, discount, step)
+            expand = partial(_advantage_series, pairs, choice, discount, step)
+            advantages, noise = stoppable(
+                expand, brief=pairs.quick_to_factorise and _MOST_TERMS * pairs.sweep_cost <= BRIEF
+            )
         # A policy that comes back has shown that the noise was underrated.
         noise *= 4.0 ** tried.count(choice.tobytes())
         excess = advantages - noise
@@ -69,14 +74,18 @@ def discount_regimes(mdp: MDP, *, samples: int = 20) -> list[Regime]:
         best = pairs.best(scores)
         better = np.where(scores[best] > 0, best, choice)
         # If the new actions were never behind, they serve for the whole of this regime too.
-        if behind[better].any() and discount > low:
-            # The advantage passed 0 a little before it passed the noise. A step of Newton's method finds where.
-            rising = Polynomial(advantages[better[behind[better]][0]])
-            high = discount - step * rising(rise) / (rising.deriv()(rise) or np.inf)
-            found.append(Regime(low, float(high) if low < high < discount else discount, mdp.pair_actions[choice]))
+        overtaking = better[(better != choice) & behind[better]]
+        if len(overtaking) and discount > low + _NARROWEST:
+            high = discount - step * _overshoot(Polynomial(advantages[overtaking[0]]), rise)
+            found.append(Regime(low, high if low < high < discount else discount, mdp.pair_actions[choice]))
             low, behind[:] = found[-1].high, False
         choice = better
     return [*found, Regime(low, _HIGHEST_DISCOUNT, mdp.pair_actions[choice])]
+
+
+def _overshoot(advantage: Polynomial, rise: float) -> float:
+    """An advantage passes 0 a little before it passes the noise. A step of Newton's method says how long before."""
+    return float(advantage(rise) / (advantage.deriv()(rise) or np.inf))
 
 
 def _without_offset(pairs: Pairs) -> Pairs:
@@ -92,13 +101,14 @@ def _advantage_series(pairs: Pairs, choice: Ints, discount: float, step: float) 
     All is multiplied by 1 minus the discount. That takes away the pole at 1, so that few terms are needed near it.
     Each term of the values is at most half the one before, in the maximum norm.
     """
-    chain = stoppable(lambda: howard.system(pairs, discount, choice), brief=pairs.quick_to_factorise)
+    chain = howard.system(pairs, discount, choice)
     own, rewards = pairs.only(choice), np.outer(pairs.rewards, [1 - discount, -step])
     terms = [chain.totals(rewards[choice, 0])]
     terms.append(chain.totals(rewards[choice, 1] + step * own.expect(terms[0])))
     first_size = chain.totals(np.abs(rewards[choice, 0]))
     size = first_size + np.abs(terms[1])
     while len(terms) < _MOST_TERMS and (np.abs(terms[-1]) > EPSILON * size).any():
+        checkpoint()
         terms.append(chain.totals(step * own.expect(terms[-1])))
         size += np.abs(terms[-1])
     values = howard.representable(np.column_stack([*terms, np.zeros(len(choice))]))
