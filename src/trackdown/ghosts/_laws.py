@@ -62,16 +62,3 @@ def move_all(
             _law(kind, targets, points, ghosts[me], hunter, ghosts, me, chances)
             to = targets[ghosts[me], scan(chances, uniforms[world, me])]
             ghosts[me] = len(points) if to == hunter else to
-
-
-@lean
-def are_distributions(beliefs: Floats, tolerance: float) -> bool:
-    """A hunter asks this in every round, for which NumPy's reductions take too long to start."""
-    faults = 0
-    for ghost in range(len(beliefs)):
-        total = 0.0
-        for cell in range(beliefs.shape[1]):
-            total += beliefs[ghost, cell]
-            faults += beliefs[ghost, cell] < 0
-        faults += not abs(total - 1) <= tolerance
-    return faults == 0

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from trackdown.core import checks, inputs
-from trackdown.core.arrays import Array, Floats, Ints, kernel_array
+from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike
 from trackdown.core.labels import Labels
@@ -70,8 +70,10 @@ class Rules:
                 f"beliefs must have a row for each ghost, over this maze's {self.jail} cells and jail, "
                 f"but have shape {table.shape}"
             )
-        if not _laws.are_distributions(kernel_array(table), checks.SUM_TOLERANCE):
-            raise InputError("each ghost's belief must be probabilities that sum to 1")
+        if not checks.is_stochastic(table):
+            table = table.copy()
+            with np.errstate(over="ignore"):
+                checks.normalise_rows(table, lambda ghost: f"the belief of ghost {ghost}")
         return table
 
     def chances(self, hunter: int, cells: Ints) -> Floats:
