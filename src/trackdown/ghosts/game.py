@@ -83,9 +83,9 @@ class Game:
 
     def _look(self, hunter: int, pounced: tuple[int, ...]) -> View:
         errors = ERRORS[_ERROR_EDGES.searchsorted(self._rng.random(len(self.ghosts)), "right")]
-        distances = self.rules._distances(hunter)[self.ghosts]
-        cells = zip(self.ghosts.tolist(), (distances + errors).tolist(), strict=True)
-        readings = tuple([None if cell == self.rules.jail else max(reading, 0) for cell, reading in cells])
+        distance, jail = self.rules._distances(hunter).item, self.rules.jail
+        cells = zip(self.ghosts.tolist(), errors.tolist(), strict=True)
+        readings = tuple([None if cell == jail else max(distance(cell) + error, 0) for cell, error in cells])
         return View(hunter, readings, pounced, self.rounds, self.rules.fingerprint)
 
     def __repr__(self) -> str:

@@ -46,7 +46,8 @@ class Rules:
         self.max_rounds = usual if max_rounds is None else checks.whole_number(max_rounds, "max_rounds")
         self._law = get_args(Kind).index(kind), maze.targets, maze.grid.points.copy()
         self._last_distances: tuple[int, Ints] | None = None
-        self._xs, self._ys = maze.grid.points.T.copy()
+        # With a place for jail, so that a distance to every state needs no copy.
+        self._xs, self._ys = np.pad(maze.grid.points, [(0, 1), (0, 0)]).T.astype(np.intp, order="C")
         self._cells = np.arange(self.jail)
 
     @property
@@ -130,8 +131,8 @@ class Rules:
     def _distances(self, hunter: int) -> Ints:
         """From the hunter to each state, with 0 for jail. A round asks twice, for the readings and their weight."""
         if (last := self._last_distances) is None or last[0] != hunter:
-            distances = np.zeros(self.jail + 1, np.intp)
-            distances[:-1] = np.abs(self._xs - self._xs[hunter]) + np.abs(self._ys - self._ys[hunter])
+            distances = np.abs(self._xs - self._xs.item(hunter)) + np.abs(self._ys - self._ys.item(hunter))
+            distances[self.jail] = 0
             self._last_distances = last = hunter, distances
         return last[1]
 

@@ -86,7 +86,8 @@ class Grid:
     def check(self, point: Any, name: str = "the point") -> Point:
         """Return `point` if it is an open cell; else an error that calls it `name`."""
         try:
-            x, y = map(operator.index, point if type(point) is tuple else _coordinates(point))
+            x, y = point if type(point) is tuple else _coordinates(point)
+            x, y = operator.index(x), operator.index(y)
         except (TypeError, ValueError, KeyError):
             raise InputError(f"{name} must be two whole numbers (x, y), not {point!r}") from None
         if not (0 <= x < self.width and 0 <= y < self.height):

@@ -89,6 +89,8 @@ class Memory(NamedTuple):
 def first_estimate(edges: Edges, task: Task, node: int) -> float:
     if task.heuristic == TABLE:
         return float(task.table[node])
+    if task.heuristic == ZERO:
+        return 0.0
     mask = (1 << edges.shift) - 1
     dx = abs((node & mask) - (task.goal & mask))
     dy = abs((node >> edges.shift) - (task.goal >> edges.shift))
@@ -96,7 +98,7 @@ def first_estimate(edges: Edges, task: Task, node: int) -> float:
         return edges.unit * (max(dx, dy) + (sqrt(2) - 1) * min(dx, dy))
     if task.heuristic == EUCLIDEAN:
         return edges.unit * sqrt(dx * dx + dy * dy)
-    return edges.unit * ((dx + dy) * (task.heuristic == MANHATTAN))
+    return edges.unit * (dx + dy)
 
 
 @inlined

@@ -95,7 +95,7 @@ class Agent:
     def restart(self) -> None:
         """Go back to the start for another trip. What was learned or seen stays."""
         counts = self._memory.counts
-        if counts[engine.PHASE] == engine.LEARNING:  # Ctrl-C came in the middle of a move.
+        if counts.item(engine.PHASE) == engine.LEARNING:  # Ctrl-C came in the middle of a move.
             closed = self._memory.closed[: counts[engine.CLOSED]]
             self._memory.h[closed] = self._memory.g[closed]
         counts[: engine.STAMP], counts[engine.OPEN :], self._memory.cost[0] = 0, 0, 0
@@ -110,7 +110,7 @@ class Agent:
     @property
     def done(self) -> bool:
         """Whether the agent has arrived, or there is no path."""
-        return not self.reachable or bool(self._memory.counts[engine.AT] == self._task.goal)
+        return not self.reachable or self._memory.counts.item(engine.AT) == self._task.goal
 
     @property
     def expansions(self) -> int:
@@ -169,7 +169,7 @@ class Agent:
                 watch.see(walked, self._memory.cost.item(0))
         nodes = None if self._walked is None else np.concatenate(self._walked)[: None if self.reachable else 0]
         moves, expansions, most, work, busiest, learned = self._memory.counts[engine.MOVES : engine.STAMP].tolist()
-        cost = float(self._memory.cost[0]) if self.reachable else np.inf
+        cost = self._memory.cost.item(0) if self.reachable else np.inf
         return Trip(self.reachable, cost, moves, expansions, most, work, busiest, learned, self.space, nodes)
 
     def _distance(self) -> float:
