@@ -103,7 +103,7 @@ class Grid:
 
     def check_cell(self, cell: int, name: str = "the cell") -> int:
         """Return `cell` if it is the number of an open cell; else an error that calls it `name`."""
-        if not (isinstance(cell, (int, np.integer)) and 0 <= cell < self.n_cells):
+        if not ((type(cell) is int or isinstance(cell, np.integer)) and 0 <= cell < self.n_cells):
             raise InputError(f"{name} must be a cell's number, from 0 to {self.n_cells - 1}, not {cell!r}")
         return int(cell)
 
