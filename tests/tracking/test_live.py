@@ -59,6 +59,34 @@ def test_line_by_line_through_midnight(midnight, spelling):
     assert "00:00:0" in str(rows.time.iloc[-1])
 
 
+def test_a_byte_order_mark_within_the_stream():
+    lines = lines_of(LOG)
+    text = b"".join([*lines[:50], "\ufeff".encode(), *lines[50:]])
+    assert_same_places(followed(office(), [text]), track(office(), LOG, live=True))
+
+
+def test_options_reach_a_stream():
+    lost = LOG.index % 3 == 1
+    log = LOG.assign(rssi=LOG.rssi.mask(lost, -80.5), floor=LOG.index % 2)
+    rows = followed(office(), [b"".join(lines_of(log))], form=LogFormat(ignore="floor", not_heard=-80.5))
+    assert_same_places(rows, track(office(), LOG[~lost], live=True))
+
+
+def test_a_reading_over_a_minute_late_is_skipped(caplog):
+    log = LOG[LOG.sensor != "rx1"].assign(time=LOG.time + 100)
+    lines = lines_of(log)
+    rows = followed(office(), [b"".join([*lines[:50], b"30,rx1,-50,1,1\n", *lines[50:]])])
+    assert_same_places(rows, track(office(), log, live=True))
+    assert "over a minute" in caplog.text
+
+
+def test_the_path_goes_a_cell_at_a_time():
+    log = LOG.assign(sensor=LOG.sensor.mask(LOG.time > 4, "rx8"), rssi=LOG.rssi.mask(LOG.time > 4, -55))
+    rows = track(office(), log, live=True, form=LogFormat(time_unit="s"))
+    assert rows[["x", "y"]].diff().abs().max().max() > 1
+    assert rows[["path_x", "path_y"]].diff().abs().max().max() == 0.5
+
+
 def test_a_real_pause_is_kept():
     log = LOG.assign(time=LOG.time + 90 * (LOG.time > 4))
     assert_same_places(followed(office(), [b"".join(lines_of(log))]), track(office(), log, live=True))
@@ -125,7 +153,7 @@ def test_rows_are_in_the_file_before_the_process_is_ended(tmp_path):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdin.write(b"".join([*lines[:60], b"garbage\n", *lines[60:]]))
         process.stdin.flush()
-        for _ in range(2400):
+        for _ in range(1200):
             if process.poll() is not None or (out.exists() and out.read_text().count("\n") > len(expected)):
                 break
             time.sleep(0.05)

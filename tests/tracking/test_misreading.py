@@ -91,6 +91,13 @@ def test_placeholders_among_ranges(placeholder):
     assert_same_places(track(site, log.assign(range=log.range.mask(lost, placeholder))), track(site, log[~lost]))
 
 
+def test_an_unusual_placeholder_shows_as_a_heap_below_all_readings():
+    log = WIDE.fillna(-113)
+    assert_same_places(track(office(), log), track(office(), WIDE))
+    # Live, the first few cannot be told from readings.
+    assert_same_places(track(office(), log, live=True)[:1], track(office(), log[:2], live=True))
+
+
 def test_placeholders_among_fixes():
     site = tracking.Site(PLAN, [tracking.Sensor("gps", kind="fix")])
     log, lost = OUT.assign(sensor="gps", fix_x=OUT.x + 3, fix_y=OUT.y), np.arange(len(OUT)) % 3 == 1
@@ -117,6 +124,8 @@ def test_the_placeholder_can_be_stated(cli, tmp_path):
     run = "track", "run", tmp_path / "site", tmp_path / "log.csv", "-o", tmp_path / "out.csv", "--json"
     assert cli(*run).json["readings"] == len(OUT[::2])
     assert cli(*run, "--not-heard", "nan").json["readings"] == len(OUT)
+    two_tags("mac").to_csv(tmp_path / "log.csv", index=False)
+    assert (cli(*run).code, cli(*run, "--ignore", "mac").code) == (2, 0)
 
 
 def local(start, zone="Europe/Berlin"):
@@ -149,6 +158,21 @@ def test_a_change_of_the_clocks(start, zone, way, order):
     with pytest.raises(InputError, match=f"clocks went {way}; add the offset"):
         track(office(), ORDERS[order](zoned.assign(time=zoned.time.dt.tz_localize(None))))
     assert_same_places(track(office(), ORDERS[order](zoned)), track(office(), OUT))
+
+
+@pytest.mark.parametrize("order", ["as written", "newest first"])
+def test_times_of_day_go_on_past_midnight(order):
+    times = (pd.Timestamp("2024-06-05 23:59:50") + pd.to_timedelta(OUT.time, unit="s")).dt.strftime("%H:%M:%S.%f")
+    assert_same_places(track(office(), ORDERS[order](OUT.assign(time=times))), track(office(), OUT))
+
+
+def test_month_first():
+    log = {"time": "01/02/2024 10:00", "sensor": "rx1", "rssi": -60}
+    assert track(office(), log, form=LogFormat(day_first=False)).time[0] == pd.Timestamp("2024-01-02 10:00")
+
+
+def test_sensors_are_placed_above_the_target():
+    assert tracking.fit(PLAN, SENSORS.assign(z=3, kind="range"), height=1).sensors[0].above == 2
 
 
 def test_an_hours_pause_on_a_weekday_is_a_pause():

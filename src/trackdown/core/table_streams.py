@@ -57,7 +57,9 @@ def _lines(stream: Any) -> Iterator[list[str]]:
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     rest = ""
     while chunk := read(_CHUNK):
-        *lines, rest = (rest + newlines.decode(chunk if isinstance(chunk, str) else decoder.decode(chunk))).split("\n")
+        text = newlines.decode(chunk if isinstance(chunk, str) else decoder.decode(chunk))
+        # Each of the files that were joined into the stream may begin with a byte order mark.
+        *lines, rest = (rest + text.replace("\ufeff", "")).split("\n")
         rest = rest[:MAX_LINE]
         yield lines
     yield (rest + newlines.decode(decoder.decode(b"", True), True)).split("\n")
@@ -79,7 +81,7 @@ def _from_lines(
             for line in unread:
                 if _UNREADABLE in line:
                     raise InputError("is not UTF-8 text; save it as UTF-8")
-                yield line.removeprefix("\ufeff")
+                yield line
 
     header = Header.find(head(), aliases, required)
     first = header.line + 1
