@@ -40,7 +40,7 @@ def length_of(unrolled: tuple[int, ...], vector: Floats) -> int:
 
 
 @inlined
-def _needs_logs(a: float, b: float) -> bool:
+def needs_logs(a: float, b: float) -> bool:
     return ((a * b < FAINT) | (a < 0)) & (a != 0) & (b != 0)
 
 
@@ -48,7 +48,7 @@ def _needs_logs(a: float, b: float) -> bool:
 def _repair_product(left: Floats, right: Floats, product: Floats) -> float:
     total = 0.0
     for j in range(len(product)):
-        if _needs_logs(left[j], right[j]):
+        if needs_logs(left[j], right[j]):
             product[j] = pack(log_of(left[j]) + log_of(right[j]))
         total += max(product[j], 0.0)
     return total
@@ -121,7 +121,7 @@ def weigh(
             a, b = left[j], right[j]
             product[j] = a * b
             total += a * b
-            odd += _needs_logs(a, b)
+            odd += needs_logs(a, b)
     if odd:
         total = _repair_product(left, right, product)
     if total < floor:

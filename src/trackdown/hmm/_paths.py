@@ -53,12 +53,36 @@ def _arrivals(
 
 
 @part
-def _rebase(predicted: Floats, seen: Floats, leader: int, scores: Floats) -> float:
-    """Form ``scores = predicted + seen`` again, less the `leader`'s, which is returned."""
-    base = scores[leader]
+def _sparse_step(weights: Floats, starts: Array, sources: Array, before: Floats, seen: Floats, after: Floats) -> None:
+    entry = starts[0]
+    for j in range(len(after)):
+        peak, end = -inf, starts[_index(j + 1)]
+        # Two entries a turn, since a row is too short to vectorise.
+        while entry + _index(1) < end:
+            other = entry + _index(1)
+            pair = larger(before[sources[entry]] + weights[entry], before[sources[other]] + weights[other])
+            peak, entry = larger(pair, peak), entry + _index(2)
+        if entry < end:
+            peak, entry = larger(before[sources[entry]] + weights[entry], peak), end
+        after[_index(j)] = peak + seen[_index(j)]
+
+
+@part
+def _best_arrivals(
+    weights: Floats, starts: Array, sources: Array, matrix: int, before: Floats, scratch: Floats, after: Floats
+) -> None:
+    """A step without its evidence, for the rare one that must be redone."""
+    for j in range(len(after)):
+        count, _ = _arrivals(weights, starts, sources, matrix, before, j, scratch)
+        after[j] = scratch[first_largest(scratch, count)] if count else -inf
+
+
+@part
+def _add_relative(predicted: Floats, seen: Floats, leader: int, scores: Floats) -> None:
+    """``scores = predicted + seen``, less the `leader`'s sum."""
+    base = predicted[leader]
     for j in range(len(scores)):
-        scores[j] = relative_sum(predicted[j], predicted[leader], seen[j], seen[leader])
-    return float(base)
+        scores[j] = relative_sum(predicted[j], base, seen[j], seen[leader])
 
 
 @lean
@@ -102,32 +126,29 @@ def viterbi(
             matrix = 0 if position < 0 else position + t - 1
             if t == 0:
                 for j in range(n):
-                    scratch[j], after[j] = start[j], start[j] + (0.0 if resumes else seen[j])
+                    after[j] = start[j] + (0.0 if resumes else seen[j])
             elif len(unrolled):
                 for j in range(n):
                     peak, choice = before[0] + weights[_index(matrix * n * n + j)], 0
                     for i in range(1, n):
                         score = before[i] + weights[_index((matrix * n + i) * n + j)]
                         choice, peak = max(choice, i * (score > peak)), larger(score, peak)
-                    scratch[j], after[j], choices[_index(t), j] = peak, peak + seen[j], choice
+                    after[j], choices[_index(t), j] = peak + seen[j], choice
             elif len(starts):
-                entry = starts[matrix * n]
-                for j in range(n):
-                    peak, end = -inf, starts[_index(matrix * n + j + 1)]
-                    while entry < end:
-                        peak = larger(before[sources[entry]] + weights[entry], peak)
-                        entry += _index(1)
-                    scratch[j], after[j] = peak, peak + seen[j]
+                _sparse_step(weights, starts[matrix * n :], sources, before, seen, after)
             else:
-                _dense_step(weights, matrix, before, scratch)
+                _dense_step(weights, matrix, before, after)
                 for j in range(n):
-                    after[j] = scratch[j] + seen[j]
+                    after[j] += seen[j]
             if not abs(after[_index(leader)]) < FAR:
                 leader = first_largest(after, n)
                 if after[leader] == -inf:
                     return int(first + t)
                 if abs(after[leader]) >= FAR and (t > 0 or not resumes):
-                    moved += _rebase(scratch, seen, leader, after)
+                    moved += after[leader]
+                    if t:
+                        _best_arrivals(weights, starts, sources, matrix, before, scratch, after)
+                    _add_relative(after if t else start, seen, leader, after)
         log_probabilities[k] = moved
         if not tracing:
             continue

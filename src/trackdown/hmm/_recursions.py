@@ -228,20 +228,16 @@ def _count_in_logs(
 
 
 @part
-def _drop_ruled_out(smoothed: Floats, ahead: Floats, future: Floats) -> bool:
-    """If a possible state is `FAR` down in `ahead`, impossible ones may be why. Takes them out of `future`."""
+def _drop_ruled_out(smoothed: Floats, future: Floats, seen: Floats, ahead: Floats) -> None:
+    """If a possible state is `FAR` down in `ahead`, impossible ones may be why. Forms it again without them."""
     far = ruled_out = 0
     for j in range(len(ahead)):
         far += (ahead[j] < -FAR) & (smoothed[j] != 0)
         ruled_out += (ahead[j] != 0) & (smoothed[j] == 0)
-    for j in range(len(ahead) if far and ruled_out else 0):
-        future[j] = future[j] if smoothed[j] != 0 else 0.0
-    return far > 0 and ruled_out > 0
-
-
-@part
-def _weigh_again(future: Floats, seen: Floats, ahead: Floats) -> bool:
-    return weigh((), future, seen, ahead, _DRIFT)[2]
+    if far and ruled_out:
+        for j in range(len(ahead)):
+            future[j] = future[j] if smoothed[j] != 0 else 0.0
+        weigh((), future, seen, ahead, _DRIFT)
 
 
 @part
@@ -320,10 +316,11 @@ def backward(
         for j in range(n):
             future[j] = final[j]
         first, last = bounds[k], bounds[k + 1] - 1
+        earliest, counted = first - continues, last + resumes
         for t in range(last, first - 1, -1):
             belief = beliefs[_index(t)]
             total, shrunk, faint = weigh(unrolled, belief, future, joint, SOLID)
-            if len(moves) and t < last + resumes:
+            if len(moves) and t < counted:
                 if shrunk == 0:
                     filled = _count(
                         unrolled, starts, sources, belief, ahead, 1 / total, filled, block[0], block[1], moves[0]
@@ -331,12 +328,15 @@ def backward(
                 else:
                     _count_in_logs(weights, starts, sources, joint, future, ahead, moves[1])
             unpack(unrolled, joint, total, faint, belief)
-            if t + continues > first:
+            if t > earliest:
                 seen = table[_index(rows[_index(t)])]
                 faint = weigh(unrolled, future, seen, ahead, _DRIFT)[2]
-                if faint and _drop_ruled_out(joint, ahead, future):
-                    faint = _weigh_again(future, seen, ahead)
                 matrix = positions[k] + t - first - 1 if len(positions) else 0
-                propagate(unrolled, weights, starts, sources, faint | fragile, matrix, t - first, ahead, future)
+                # Two calls, so that the usual one keeps its vectors in registers.
+                if faint | fragile:
+                    _drop_ruled_out(joint, future, seen, ahead)
+                    propagate(unrolled, weights, starts, sources, True, matrix, t - first, ahead, future)
+                else:
+                    propagate(unrolled, weights, starts, sources, False, matrix, t - first, ahead, future)
     if filled:
         _count_block(filled, block[0], block[1], n, moves[0])

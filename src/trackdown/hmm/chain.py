@@ -1,6 +1,6 @@
 """A Markov chain: checked transition matrices, laid out for the kernels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from trackdown.core.labels import Labels
 from trackdown.core.sampling import RowSampler
 from trackdown.hmm.evidence import any_faint, unpacked_logs
 from trackdown.hmm.indices import checked_indices
-from trackdown.hmm.labelling import axis_labels, depth, reordering
+from trackdown.hmm.labelling import axis_labels, depth, is_plain, reordering
 
 # Below this share of nonzeros, a dense matrix runs faster as a sparse one.
 _SPARSE_SHARE = 0.08
@@ -41,9 +41,10 @@ class Chain:
     """
 
     def __init__(self, transition: TableLike | Sequence[TableLike], *, states: Labels | None = None) -> None:
-        given: Any = list(transition) if isinstance(transition, Iterator) else transition
+        given: Any = transition
+        given = list(given) if hasattr(given, "__next__") else given
         self.varying = depth(given) == 3 and len(given) > 0
-        if not (type(given) is np.ndarray and given.dtype.kind in "fiub") and not sparse.issparse(given):
+        if not is_plain(given) and not sparse.issparse(given):
             given, states = _arranged(given, states, varying=self.varying)
         self.states = states
 
@@ -94,6 +95,8 @@ class Chain:
 
     def over(self, states: Labels) -> "Chain":
         """This chain for a model with these `states`: in their order, if its own have names."""
+        if states is self.states:
+            return self
         if self.n_states != len(states):
             raise InputError(f"the transition has {self.n_states} states, and the model {len(states)}")
         named = self.states is not None and self.states.named and states.named
@@ -168,10 +171,10 @@ class Chain:
 
     def walk(self, firsts: Ints, bounds: Ints, rng: np.random.Generator) -> Ints:
         """A path from each of `firsts`, end to end; path k fills ``bounds[k]:bounds[k + 1]``."""
-        firsts, lengths = checked_indices(firsts, self.n_states, "states"), np.diff(bounds)
-        if firsts.shape != lengths.shape or bounds[0] != 0 or lengths.min() < 1:
+        firsts, lengths = checked_indices(firsts, self.n_states, "states"), bounds[1:] - bounds[:-1]
+        if firsts.shape != lengths.shape or bounds[0] != 0 or lengths[lengths.argmin()] < 1:
             raise InputError("bounds must rise from 0, and hold one stretch for each first state")
-        self.check_reaches(lengths.max() - 1)
+        self.check_reaches(lengths[lengths.argmax()] - 1)
         return self.sampler.walk(firsts, bounds, rng, stride=self.n_states * self.varying)
 
     def _first_row(self, step: int) -> int:

@@ -66,6 +66,11 @@ class Evidence(NamedTuple):
         """`logs` without `log_scales`, which would round away the states' differences at an extreme reading."""
         return unpacked_logs(self.table[self.rows])
 
+    def is_impossible(self, step: int) -> bool:
+        """Whether no state emits what a step saw."""
+        row = self.table[self.rows[step]]
+        return not (row[0] or row.any())
+
     def relative(self) -> Floats:
         """The likelihoods up to a factor for each step, with the faintest rounded to 0."""
         return np.maximum(self.table[self.rows], 0)

@@ -26,8 +26,17 @@ def axis_labels(kind: str, given: Iterable[Hashable] | None, leading: Names, *ot
     return Labels(kind, len(names), names)
 
 
+def is_plain(values: Any) -> bool:
+    """A quick test for the usual tables, which have no labels: arrays of numbers, and lists of lists of them."""
+    if type(values) is list:
+        return all(type(row) is list and row and type(row[0]) in (float, int) for row in values)
+    return type(values) is np.ndarray and values.dtype.kind in "fiub"
+
+
 def depth(values: Any) -> int:
     """How many axes a table has, whatever containers it is made of."""
+    if type(values) is list:
+        return 1 + (depth(values[0]) if values and type(values[0]) not in (float, int) else 0)
     if hasattr(values, "ndim") and (values.ndim != 1 or values.dtype != object):
         return int(values.ndim)
     if not is_collection(values):

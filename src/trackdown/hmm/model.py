@@ -1,6 +1,6 @@
 """The hidden Markov model, and the questions it answers."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import pairwise
@@ -22,7 +22,7 @@ from trackdown.hmm.chain import Chain
 from trackdown.hmm.emissions.base import Emission, Family
 from trackdown.hmm.emissions.categorical import Categorical
 from trackdown.hmm.evidence import Evidence, unpacked_logs
-from trackdown.hmm.labelling import axis_labels
+from trackdown.hmm.labelling import axis_labels, is_plain
 from trackdown.hmm.observations import read
 from trackdown.hmm.online import Filter
 from trackdown.hmm.results import Decoding, Posterior, Sample
@@ -202,10 +202,11 @@ class HMM:
         `start_step` is the step that `belief` is about, which matters to a time-varying chain.
         """
         current = inputs.distribution(belief, self._states, "belief")
-        checks.whole_number(start_step, "start_step", least=0)
+        if start_step:
+            checks.whole_number(start_step, "start_step", least=0)
         ahead = np.empty((checks.whole_number(steps, "steps"), self.n_states))
         for step in range(steps):
-            ahead[step] = current = np.maximum(passes.predict(self._chain, start_step + step, current), 0)
+            current = np.maximum(passes.predict(self._chain, start_step + step, current), 0.0, out=ahead[step])
         return ahead
 
     def forecast_observations(self, belief: VectorLike, steps: int = 1, *, start_step: int = 0) -> Any:
@@ -245,7 +246,7 @@ class HMM:
     def sample(self, lengths: int | ArrayLike, *, rng: Seed = None) -> Sample:
         """Draw one sequence of the given length, or several, end to end, from a list of lengths."""
         rng = generator(rng)
-        bounds = sequence_bounds(lengths if np.iterable(lengths) else np.atleast_1d(lengths))
+        bounds = sequence_bounds(lengths if isinstance(lengths, Iterator) else np.atleast_1d(lengths))
         firsts = rng.choice(self.n_states, len(bounds) - 1, p=self._start)
         if runs_on(self._chain, bounds):
             stretches = zip(firsts[:, None], pairwise(bounds.tolist()), strict=True)
@@ -284,10 +285,12 @@ class HMM:
         return f"HMM({self.n_states} states, {self._emission!r})"
 
 
-def _states_of(start: VectorLike, chain: Chain, emission: Emission) -> Labels:
+def _states_of(start: Any, chain: Chain, emission: Emission) -> Labels:
     """The states by the transition's labels, or else by those on which the other parts agree."""
     if chain.states is not None and chain.states.named:
         return chain.states
+    if is_plain([start] if type(start) is list else start) and not emission.state_labels():
+        return Labels("state", chain.n_states)
     found = [inputs.names_on(start), *map(list, emission.state_labels())]
     complete = [names for names in found if names and len(names) == chain.n_states]
     return axis_labels("state", None, None, *complete) or Labels("state", chain.n_states)

@@ -11,7 +11,7 @@ from trackdown.core.errors import InputError
 from trackdown.hmm.containers import as_sequences, columns_of, is_collection, is_missing, joined, steps_of
 from trackdown.hmm.emissions.base import Emission
 from trackdown.hmm.emissions.categorical import Categorical
-from trackdown.hmm.emissions.gaussian import FullGaussian
+from trackdown.hmm.emissions.full_gaussian import FullGaussian
 from trackdown.hmm.sequences import sequence_bounds
 
 _FEW_DIMENSIONS = 4  # Many lists of no more numbers than this are points, such as positions.
@@ -28,7 +28,8 @@ def read(emission: Emission, observations: Any, lengths: ArrayLike | None) -> tu
 
     The emission knows what one step looks like. What it cannot read as one sequence may be a list of them.
     """
-    observations = rereadable(observations)
+    if type(observations) not in (np.ndarray, list):
+        observations = rereadable(observations)
     try:
         prepared = emission.prepare(observations)
     except InputError as as_one:

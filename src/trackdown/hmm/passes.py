@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.errors import InputError
 from trackdown.core.interrupts import checkpoint, paced
 from trackdown.hmm import _recursions
 from trackdown.hmm.chain import Chain, Layout
@@ -12,6 +12,7 @@ from trackdown.hmm.evidence import Evidence
 from trackdown.hmm.sequences import Batch
 
 NO_BELIEFS = np.empty((0, 0))
+_NO_COUNTS = np.empty((0, 0))
 _NO_STEPS = np.empty(0, np.intp)
 
 
@@ -22,9 +23,8 @@ def unrolling(layout: Layout, n_states: int, steps: int) -> tuple[int, ...]:
 
 def predict(chain: Chain, step: int, packed: Floats) -> Floats:
     """Move a packed belief from `step` to the next."""
-    chain.check_reaches(step + 1)
-    if step < 0:
-        raise InputError(f"steps count from 0, so there is no step {step}")
+    if chain.varying:
+        chain.check_reaches(checks.whole_number(step, "step", least=0) + 1)
     weights, starts, sources, _ = chain.onward
     predicted = np.empty(len(packed))
     _recursions.predict(weights, starts, sources, step if chain.varying else 0, step, packed, predicted)
@@ -111,8 +111,8 @@ def backward(
     if chain.varying:
         positions = np.zeros(len(bounds) - 1, np.intp) if offsets is None else offsets
     scratch = np.empty((3, n))
-    moves = np.zeros((2 * count, len(layout.weights)))
-    block = np.empty((2, n * _recursions.BLOCK * (count and not len(layout.starts))))
+    moves = np.zeros((2, len(layout.weights))) if count else _NO_COUNTS
+    block = np.empty((2, n * _recursions.BLOCK)) if count and not len(layout.starts) else _NO_COUNTS
     unrolled = unrolling(layout, n, len(beliefs))
     final = chain.ones if final is None else final
     if len(windows) == 1:

@@ -10,7 +10,8 @@ from trackdown.core.labels import Labels
 from trackdown.hmm.chain import Chain
 from trackdown.hmm.emissions.base import Emission, Family
 from trackdown.hmm.emissions.categorical import Categorical
-from trackdown.hmm.emissions.gaussian import FullGaussian, Gaussian
+from trackdown.hmm.emissions.full_gaussian import FullGaussian
+from trackdown.hmm.emissions.gaussian import Gaussian
 from trackdown.hmm.emissions.given import LogLikelihoods
 from trackdown.hmm.emissions.poisson import Poisson
 from trackdown.hmm.emissions.sensors import Sensors

@@ -80,6 +80,6 @@ class BootstrapFilter(Cloud):
         logs = checks.numbers(self._log_likelihoods(particles, observation), "log_likelihoods", copy=None)
         if logs.shape != (self.count,):
             raise InputError(f"log_likelihoods must return shape ({self.count},), not {logs.shape}")
-        if not logs.max() < np.inf:
+        if not logs[logs.argmax()] < np.inf:
             raise InputError(f"step {self.step}: log_likelihoods returned {logs.max()}")
         return logs

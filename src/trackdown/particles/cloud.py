@@ -12,7 +12,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.jit import lean
 from trackdown.core.seeding import generator
 from trackdown.hmm import Evidence
-from trackdown.hmm._packed import LOG_FAINT, plain, weigh
+from trackdown.hmm._packed import LOG_FAINT, needs_logs, plain, weigh
 from trackdown.particles.resampling import Resampling, ancestors, check_method
 
 _log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Cloud:
         self._threshold = threshold
         self._rng = generator(rng)
         self._observed = False
-        self._weights, self._spare, self._gathered = np.empty((3, count))
+        self._weights, self._spare, self._factors = np.empty((3, count))
         self._level()
 
     @property
@@ -72,7 +72,7 @@ class Cloud:
 
     def _votes(self, states: Array, n_states: int) -> Floats:
         votes = np.zeros(n_states)
-        if not _add_votes(kernel_array(states, np.intp), self._weights, votes):
+        if not _add_votes(kernel_array(states, np.intp), self._plain_weights(), votes):
             raise InputError(f"particles must be {self.count} states from 0 to {n_states - 1}")
         return votes / self._total
 
@@ -90,11 +90,15 @@ class Cloud:
 
     def _weigh(self, factors: Floats, states: Array | None, log_scale: float) -> bool:
         """Multiply by packed `factors`, by state or by particle. If nothing is left, change nothing and say False."""
-        if states is not None:
-            if np.ndim(states) != 1 or not _gather(factors, kernel_array(states, np.intp), self._gathered):
-                raise InputError(f"particles must be {self.count} states from 0 to {len(factors) - 1}")
-            factors = self._gathered
-        total, squares, shrunk, any_faint = _multiply(self._weights, factors, self._spare)
+        if states is None:
+            self._spare[:] = factors
+        elif states.ndim != 1 or not _gather(factors, kernel_array(states, np.intp), self._spare):
+            raise InputError(f"particles must be {self.count} states from 0 to {len(factors) - 1}")
+        total, squares = _multiply(self._weights, self._spare)
+        shrunk, any_faint = 0.0, False
+        if total < _LEAST_TOTAL:
+            own = factors if states is None else factors[states.astype(np.intp)]
+            total, squares, shrunk, any_faint = _multiply_faint(self._weights, own, self._spare)
         if shrunk == -inf:
             return False
         self.log_likelihood += log(total / self._total) + shrunk + log_scale
@@ -104,12 +108,14 @@ class Cloud:
 
     def _weigh_by_logs(self, logs: Floats, log_scale: float = 0.0) -> bool:
         """`_weigh` by ``exp(logs)``."""
-        peak = float(logs.max())
+        peak = float(logs[logs.argmax()])
         if peak == -inf:
             return False
-        gaps = np.subtract(logs, peak, out=self._gathered)
+        gaps = np.subtract(logs, peak, out=self._factors)
         factors = (
-            np.exp(gaps, out=gaps) if gaps.min() > LOG_FAINT else Evidence.from_logs(gaps[None], _ONE_ROW).table[0]
+            np.exp(gaps, out=gaps)
+            if gaps[gaps.argmin()] > LOG_FAINT
+            else Evidence.from_logs(gaps[None], _ONE_ROW).table[0]
         )
         return self._weigh(factors, None, peak + log_scale)
 
@@ -134,23 +140,36 @@ def _add_votes(states: Ints, weights: Floats, votes: Floats) -> bool:
         state = np.uint64(states[i])
         if state >= len(votes):
             return False
-        votes[state] += plain(weights[i])
+        votes[state] += weights[i]
     return len(states) == len(weights)
 
 
 @lean
 def _gather(factors: Floats, states: Ints, gathered: Floats) -> bool:
+    """``gathered = factors[states]``, if all those exist."""
+    last, highest = np.uint64(len(factors) - 1), np.uint64(0)
     for i in range(min(len(states), len(gathered))):
         state = np.uint64(states[i])
-        if state >= np.uint64(len(factors)):
-            return False
-        gathered[i] = factors[state]
-    return len(states) == len(gathered)
+        gathered[i], highest = factors[min(state, last)], max(highest, state)
+    return bool(highest <= last) and len(states) == len(gathered)
 
 
 @lean
-def _multiply(weights: Floats, factors: Floats, products: Floats) -> tuple[float, float, float, bool]:
-    """Returns the products' sum, their sum of squares, the log of a factor taken out, and whether any is faint."""
+def _multiply(weights: Floats, products: Floats) -> tuple[float, float]:
+    """``products *= weights``. Returns their sum, or 0 if any is too faint for plain arithmetic, and their squares'."""
+    total = squares = 0.0
+    faint = 0
+    for i in range(len(products)):
+        faint += needs_logs(weights[i], products[i])
+        products[i] = product = weights[i] * products[i]
+        total += product
+        squares += product * product
+    return 0.0 if faint else total, squares
+
+
+@lean
+def _multiply_faint(weights: Floats, factors: Floats, products: Floats) -> tuple[float, float, float, bool]:
+    """`_multiply` for packed numbers. Also returns the log of a scale that was taken out, and whether any is faint."""
     total, shrunk, any_faint = weigh((), weights, factors, products, _LEAST_TOTAL)
     squares = 0.0
     for i in range(len(products)):

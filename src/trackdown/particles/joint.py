@@ -110,11 +110,12 @@ class JointFilter(Cloud, OverModel):
     def _absorb(self, logs: Floats, log_scales: Floats | None = None) -> None:
         pinned = list(self.pinned)
         logs[pinned] = 0.0
-        log_scale = 0.0 if log_scales is None else float(np.delete(log_scales, pinned).sum())
+        scales = [] if log_scales is None else log_scales.tolist()
+        log_scale = sum(scale for target, scale in enumerate(scales) if target not in self.pinned)
         states = checked_indices(self.particles, self._model.n_states, "particles")
         if states.shape != (self.count, self.targets):
             raise InputError(f"particles must have shape {(self.count, self.targets)}, not {states.shape}")
-        if not self._weigh_by_logs(logs[np.arange(self.targets), states].sum(axis=1), log_scale):
+        if not self._weigh_by_logs(logs.take(states + np.arange(0, logs.size, logs.shape[1])).sum(axis=1), log_scale):
             self._begin_again(
                 self._held(self._spread([fresh_belief(self._model.start, row, self.step) for row in logs]))
             )

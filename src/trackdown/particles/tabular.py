@@ -46,7 +46,7 @@ class ParticleFilter(Cloud, OverModel):
     def update(self, observation: Any) -> Floats:
         """Take the next step's observation (None if there is none), and return the new belief."""
         evidence = self._evidence(observation)
-        if not evidence.table[evidence.rows[0]].any():
+        if evidence.is_impossible(0):
             raise ImpossibleEvidenceError(self.step + self._observed)
         if self._observed:
             self.predict()

@@ -20,8 +20,11 @@ from trackdown.hmm.containers import is_missing, row_columns, steps_of, table_co
 from trackdown.hmm.emissions.base import Family, built_in, checked_posteriors
 from trackdown.hmm.evidence import Evidence, unpacked_logs
 from trackdown.hmm.indices import checked_indices
-from trackdown.hmm.labelling import axis_labels, reordering
+from trackdown.hmm.labelling import axis_labels, is_plain, reordering
 from trackdown.hmm.tables import free_entries, reestimated
+
+_SHORT = 8  # A list of so few symbols is looked up one by one, which is quicker than an array's checks.
+_SIMPLE = {int, str, np.int64}
 
 
 @built_in
@@ -33,9 +36,13 @@ class Categorical(Family):
     """
 
     def __init__(self, probabilities: TableLike, *, symbols: Iterable[Hashable] | None = None) -> None:
-        self._states = axis_labels("state", None, inputs.names_on(probabilities))
-        labels = axis_labels("symbol", symbols, inputs.names_on(probabilities, 1))
-        table = inputs.arranged(probabilities, [self._states, labels], "emission", fill=0.0)
+        table: Any
+        if is_plain(probabilities):
+            self._states, labels, table = None, axis_labels("symbol", symbols, None), probabilities
+        else:
+            self._states = axis_labels("state", None, inputs.names_on(probabilities))
+            labels = axis_labels("symbol", symbols, inputs.names_on(probabilities, 1))
+            table = inputs.arranged(probabilities, [self._states, labels], "emission", fill=0.0)
         self.probabilities = frozen(checks.stochastic(table, "emission"))
         self.n_states = self.probabilities.shape[0]
         self._missing: int = self.probabilities.shape[1]
@@ -66,7 +73,7 @@ class Categorical(Family):
             and given[given.argmin()] >= 0
             and given[given.argmax()] < self._missing
         ):
-            return np.asarray(given)
+            return given  # type: ignore[no-any-return]
         absent = np.isnan(given)
         valid = absent | ((given >= 0) & (given < self._missing) & (np.floor(given) == given))
         if not valid.all():
@@ -74,7 +81,7 @@ class Categorical(Family):
         return np.where(absent, self._missing, given).astype(np.intp)
 
     def _code(self, symbol: Any, step: int) -> int:
-        if is_missing(symbol):
+        if type(symbol) not in (int, str) and is_missing(symbol):
             return self._missing
         try:
             return self.symbols.index(symbol)
@@ -88,10 +95,8 @@ class Categorical(Family):
 
     def _codes(self, observations: Array) -> Ints:
         """For methods that take prepared observations, and that a user may call with others."""
-        if np.ndim(observations) != 1:
-            raise InputError(
-                f"prepared observations hold one code a step, but these have shape {np.shape(observations)}"
-            )
+        if getattr(observations, "ndim", 0) != 1:
+            raise InputError("prepared observations are an array with one code a step; use `prepare`")
         return checked_indices(observations, self._missing + 1, "prepared observations")
 
     @cached_property
@@ -180,7 +185,7 @@ def _symbols_of(observations: Any) -> Any:
     """One symbol a step: as an array where all are numbers, and else as a list."""
     if type(observations) is np.ndarray and observations.ndim == 1 and observations.dtype.kind in "iubf":
         return observations
-    if type(observations) is list and len(observations) == 1 and type(observations[0]) in (int, str):
+    if type(observations) is list and len(observations) < _SHORT and _SIMPLE.issuperset(map(type, observations)):
         return observations
     columns = table_columns(observations)
     given = None if columns else steps_of(observations)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trackdown.core.arrays import Floats
+from trackdown.core.jit import lean
 
 _SAMPLE = 1024
 _FEW_VALUES = 8
@@ -26,21 +27,30 @@ class Limits(NamedTuple):
 
 def limits(rows: Floats) -> Limits:
     """From the smallest step between each column's values, and the range of their bulk. Outliers change neither."""
-    steps, counts, ranges = _survey(rows[:: max(len(rows) // _SAMPLE, 1)])
-    if len(rows) >= 2 * _SAMPLE and (few := counts < _FEW_VALUES).any():
-        steps[few], counts[few], ranges[few] = _survey(rows[:, few])
-    # A few values are levels, and say nothing of rounding.
-    floor = np.where(counts == 0, 1e-9, steps**2 * np.where(counts < _FEW_VALUES, 1e-4, _ROUNDING))
-    return Limits(floor, np.fmax((ranges * _SHARE) ** 2, floor))
+    found = np.empty((2, rows.shape[1]))
+    sample = rows[:: max(len(rows) // _SAMPLE, 1)]
+    if _survey(np.sort(sample.T.copy()), found) < _FEW_VALUES and len(sample) < len(rows):
+        _survey(np.sort(rows.T.copy()), found)
+    return Limits(found[0], found[1])
 
 
-def _survey(rows: Floats) -> tuple[Floats, Floats, Floats]:
-    ordered = np.sort(rows.T, axis=1)
-    steps = ordered[:, 1:] - ordered[:, :-1]
-    distinct = steps > 1e-14 * np.abs(ordered[:, 1:])
-    last, columns = (steps >= 0).sum(axis=1), np.arange(len(ordered))
-    ranges = ordered[columns, last - last // 10] - ordered[columns, last // 10]
-    return steps.min(axis=1, where=distinct, initial=np.inf), distinct.sum(axis=1), ranges
+@lean
+def _survey(ordered: Floats, found: Floats) -> int:
+    """Fill in the limits from sorted columns, whose NaNs come last. Returns the fewest steps in any column."""
+    fewest = ordered.shape[1]
+    for column in range(len(ordered)):
+        values, smallest, count, last = ordered[column], np.inf, 0, 0
+        for k in range(1, len(values)):
+            step = values[k] - values[k - 1]
+            last += step >= 0
+            if step > 1e-14 * abs(values[k]):
+                smallest, count = min(smallest, step), count + 1
+        # A few values are levels, and say nothing of rounding.
+        floor = smallest**2 * (_ROUNDING if count >= _FEW_VALUES else 1e-4) if count else 1e-9
+        bulk = values[last - last // 10] - values[last // 10] if count else 0.0
+        found[0, column], found[1, column] = floor, max((bulk * _SHARE) ** 2, floor)
+        fewest = min(fewest, count)
+    return int(fewest)
 
 
 def widening(state: int, means: Floats, variances: Floats) -> Floats:

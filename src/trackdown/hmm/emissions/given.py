@@ -47,7 +47,7 @@ class LogLikelihoods(Emission):
             logs = checks.numbers(rows, name, copy=None)
         if logs.ndim != 2 or logs.shape[1] != self.n_states:
             raise InputError(f"log-likelihoods must have shape (steps, {self.n_states}), not {logs.shape}")
-        if logs.size and not logs.max() < np.inf:
+        if logs.size and not logs.flat[logs.argmax()] < np.inf:
             step, state = np.argwhere(~(logs < np.inf))[0]
             raise InputError(f"step {step}: the log-likelihood of state {state} is {logs[step, state]}")
         return logs

@@ -1,0 +1,173 @@
+"""States that emit normally distributed vectors, with any covariance."""
+
+from collections.abc import Hashable, Iterable, Iterator, Set
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from trackdown.core import checks, inputs
+from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen
+from trackdown.core.errors import InputError
+from trackdown.core.inputs import TableLike
+from trackdown.hmm.emissions import collapse
+from trackdown.hmm.emissions.base import Moments, built_in, bundle, checked_posteriors
+from trackdown.hmm.emissions.gaussian import Gaussian
+from trackdown.hmm.emissions.normal import Normal
+from trackdown.hmm.indices import checked_indices
+from trackdown.hmm.labelling import depth
+
+
+@built_in
+class FullGaussian(Normal):
+    """Normal observations with `means` (states, dimensions) and full `covariances` (states, dimensions, dimensions).
+
+    One (dimensions, dimensions) matrix is shared by all states, in fitting too. `columns` names the dimensions.
+    Missing dimensions are integrated out.
+    """
+
+    def __init__(self, means: TableLike, covariances: Any, *, columns: Iterable[Hashable] | None = None) -> None:
+        self._tied = depth(covariances) == 2
+        rows = None if self._tied else inputs.names_on(covariances)
+        header = inputs.names_on(covariances, 1 if self._tied else 2)
+        self.means = self._read_centres(means, "means", columns, (rows, header))
+        self._partly_labelled = not self._tied and bool(rows) != bool(inputs.names_on(means))
+        axes = [self._states, self.columns, self.columns][self._tied :]
+        given = checks.finite(inputs.arranged(covariances, axes, "covariances"), "covariances")
+        self._width = self.means.shape[-1]
+        shape = (*self.means.shape, self._width)
+        if self.means.ndim != 2 or given.shape != shape[self._tied :]:
+            raise InputError(
+                "means must be (states, dimensions) and covariances (states, dimensions, dimensions), "
+                f"not {self.means.shape} and {given.shape}"
+            )
+        self.covariances = frozen(np.broadcast_to(given, shape).copy())
+        for state, matrix in enumerate(self.covariances):
+            scale = np.sqrt(np.abs(np.outer(matrix.diagonal(), matrix.diagonal()))) + 1e-300
+            if np.abs((matrix - matrix.T) / scale).max() > 1e-8 or np.linalg.eigvalsh(matrix / scale)[0] <= 1e-15:
+                raise InputError(f"covariances[{state}] must be symmetric and positive definite")
+
+    def _parameters_of(self, states: Ints) -> dict[str, Floats]:
+        return {"means": self.means[states], "covariances": self.covariances[0 if self._tied else states]}
+
+    @cached_property
+    def _whitening(self) -> tuple[Floats, Floats]:
+        return _whitening(self.covariances)
+
+    def log_likelihoods(self, observations: Array) -> Floats:
+        observations = self._rows(observations)
+        logs = np.zeros((len(observations), self.n_states))
+        for steps, known in _patterns(observations):
+            whiten, constants = self._whitening if known.all() else _whitening(self.covariances[:, known][:, :, known])
+            values = observations[steps][:, known]
+            for state, mean in enumerate(self.means[:, known]):
+                white = (values - mean) @ whiten[state].T
+                logs[steps, state] = constants[state] - 0.5 * np.einsum("td,td->t", white, white)
+        return logs
+
+    def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
+        states = checked_indices(states, self.n_states, "states")
+        drawn = rng.standard_normal((len(states), self._width))
+        for state, root in enumerate(np.linalg.cholesky(self.covariances)):
+            drawn[states == state] = self.means[state] + drawn[states == state] @ root.T
+        return drawn
+
+    def expected(self, beliefs: Floats) -> Moments:
+        return Moments.of_mixture(beliefs, self.means, self.covariances.diagonal(axis1=1, axis2=2))
+
+    def arguments(self) -> dict[str, Any]:
+        return self._parameters_of(np.arange(self.n_states)) | {"columns": self.columns.given()}
+
+    def free_parameters(self) -> dict[str, int]:
+        matrices = 1 if self._tied else self.n_states
+        return {"means": self.means.size, "covariances": matrices * self._width * (self._width + 1) // 2}
+
+    def statistics(self, observations: Array, posteriors: Floats) -> Array:
+        observations = self._rows(observations)
+        posteriors = checked_posteriors(posteriors, len(observations), self.n_states)
+        weights = np.zeros(self.n_states)
+        firsts = np.zeros(self.means.shape)
+        seconds = np.zeros(self.covariances.shape)
+        for steps, known in _patterns(observations):
+            values = observations[steps][:, known]
+            for state, shares in enumerate(posteriors[steps].T):
+                covariance = self.covariances[state]
+                offsets = values - self.means[state, known]
+                # Regression on the known dimensions fills in the others, and leaves some covariance unexplained.
+                fill = np.linalg.solve(covariance[known][:, known], covariance[known])
+                unexplained = (covariance - covariance[:, known] @ fill) * np.outer(~known, ~known)
+                weights[state] += shares.sum()
+                firsts[state] += shares @ offsets @ fill
+                seconds[state] += fill.T @ (offsets.T * shares @ offsets) @ fill + shares.sum() * unexplained
+        return bundle([weights, firsts, seconds])
+
+    def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "FullGaussian":
+        weights, firsts, seconds = statistics
+        seen = weights > 1e-300
+        shift = firsts[seen] / weights[seen, None]
+        squares = seconds[seen] / weights[seen, None, None]
+        means, covariances = self.means.copy(), self.covariances.copy()
+        shift *= "means" not in frozen
+        means[seen] += shift
+        if "covariances" not in frozen and seen.any():
+            scatters, floor = squares - shift[:, :, None] * shift[:, None], self._floor_at(means)[seen]
+            if self._tied:
+                pooled = np.average(scatters, axis=0, weights=weights[seen])
+                covariances[:] = _raised(pooled[None], floor.max(axis=0)[None])
+            else:
+                covariances[seen] = _raised(scatters, floor)
+        fitted = FullGaussian(means, covariances[0] if self._tied else covariances, columns=self.columns)
+        return self._succeeded_by(fitted, spread="covariances" not in frozen)
+
+    def _widening(self, floor: Floats) -> Floats:
+        factors = np.ones(floor.shape)
+        conditioned = _conditioned(floor, self.covariances)
+        for state, units in enumerate(np.sqrt(conditioned)):
+            directions = np.linalg.eigh(self.covariances[state] / np.outer(units, units))[1]
+            axes = directions / units[:, None]
+            along = collapse.widening(state, self.means @ axes, (self.covariances @ axes * axes).sum(axis=1))
+            # The column that lies closest to a narrow axis gets the floor.
+            for axis in np.flatnonzero(along > 1):
+                column = np.abs(directions[:, axis]).argmax()
+                factors[state, column] = along[axis] * conditioned[state, column] / floor[state, column]
+        return factors
+
+    @classmethod
+    def guess(cls, observations: Any, n_states: int, rng: np.random.Generator) -> "FullGaussian":
+        """A random start for fitting, from k-means."""
+        simple = Gaussian.guess(observations, n_states, rng)
+        means = simple.means.reshape(n_states, -1)
+        return cls(means, simple.variances.reshape(n_states, -1, 1) * np.eye(means.shape[1]), columns=simple.columns)
+
+    def __repr__(self) -> str:
+        return f"FullGaussian({self._width} dimensions)"
+
+
+def _conditioned(floor: Floats, covariances: Floats) -> Floats:
+    """`floor`, raised to where rounding leaves the covariances positive definite."""
+    return np.maximum(floor, 1e-12 * covariances.diagonal(axis1=1, axis2=2))
+
+
+def _raised(covariances: Floats, floor: Floats) -> Floats:
+    """Covariances that are at least the diagonal `floor` in every direction."""
+    roots = np.sqrt(_conditioned(floor, covariances))
+    units = roots[:, :, None] * roots[:, None]
+    sizes, axes = np.linalg.eigh(covariances / units)
+    raised = covariances + axes * np.maximum(1 - sizes, 0)[:, None] @ axes.transpose(0, 2, 1) * units
+    return np.asarray((raised + raised.transpose(0, 2, 1)) / 2)
+
+
+def _whitening(covariances: Floats) -> tuple[Floats, Floats]:
+    roots = np.linalg.cholesky(covariances)
+    constants = -np.log(roots.diagonal(axis1=1, axis2=2) * np.sqrt(2 * np.pi)).sum(axis=1)
+    return np.linalg.inv(roots).astype(np.float64), constants
+
+
+def _patterns(observations: Floats) -> Iterator[tuple[slice | Ints, Bools]]:
+    """The steps that have each set of known dimensions, leaving out those with none."""
+    known = ~np.isnan(observations)
+    if known.all():
+        yield slice(None), known[0]
+        return
+    patterns, which = np.unique(known, axis=0, return_inverse=True)
+    yield from ((np.flatnonzero(which == k), pattern) for k, pattern in enumerate(patterns) if pattern.any())
