@@ -212,7 +212,7 @@ def test_bad_models_are_refused_by_name(change, message):
         ([[0, 1], [1]], [2, 1], "leave out `lengths`"),
         ([[0, 1], [2]], None, "2 sequences end to end: step 2: unknown symbol 2"),
         ([[0, 1], []], None, "sequence 1 is empty"),
-        ({0, 1}, None, "not a set"),
+        ({0, 1}, None, "not 'set'"),
         ([], None, "no observations"),
         ([0, 1], [3], "lengths add up to 3"),
         ([0, 1], [2, 0], "at least 1"),

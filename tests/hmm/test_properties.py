@@ -39,6 +39,7 @@ FAMILIES = {
     "full": FullGaussian([[0, 1], [3, -2]], [[[1, 0.6], [0.6, 2]], [[2, -1], [-1, 1.5]]], columns=["u", "v"]),
     "sensors": Sensors(u=Gaussian([0, 3], [1, 1]), v=Poisson([1, 4])),
 }
+UNIT_GAUSSIANS = [Gaussian([0, 5], 1), FullGaussian([[0], [5]], [[1]])]
 
 
 def as_sequence(y):
@@ -209,10 +210,16 @@ def test_units_and_unreachable_states_change_nothing(rng, scale, shift):
     np.testing.assert_allclose(fitted.variances[:3][visited] / scale**2, expected.variances[visited], rtol=1e-5)
 
 
-@given(generators, st.integers(1, 9), st.sampled_from([0, 1e5, 2147483647, -1e12]))
-def test_chunks_change_nothing_even_at_an_extreme_reading(rng, window, extreme):
+@settings(max_examples=60)
+@given(
+    generators,
+    st.integers(1, 9),
+    st.sampled_from([0, 1e5, 2147483647, -1e12, 2.0**63, 3.4e38]),
+    st.sampled_from(UNIT_GAUSSIANS),
+)
+def test_chunks_change_nothing_even_at_an_extreme_reading(rng, window, extreme, emission):
     start, transition = rng.dirichlet([1, 1]), rng.dirichlet([1, 1], 2)
-    model, y = HMM(start, transition, Gaussian([0, 5], 1)), rng.normal(2.5, 1, 9)
+    model, y = HMM(start, transition, emission), rng.normal(2.5, 1, 9)
     y[rng.integers(9)] = extreme
     model.chain.window = window
     # The likelihood ratio of two unit Gaussians is linear in the reading, and settles the state well within 200.
@@ -220,12 +227,45 @@ def test_chunks_change_nothing_even_at_an_extreme_reading(rng, window, extreme):
     tables = start, [transition] * 9, np.column_stack([np.zeros(9), ratios])
     paths, joint = path_logs(*tables)
     np.testing.assert_array_equal(model.viterbi(y).path, paths[joint.argmax()])
+    exact = joint.max() - ratios @ paths[joint.argmax()] + stats.norm(5 * paths[joint.argmax()]).logpdf(y).sum()
+    assert model.viterbi(y).log_probability == pytest.approx(exact)
+    assert model.log_likelihood(y) == pytest.approx(exact - joint.max() + logsumexp(joint))
     np.testing.assert_array_equal(viterbi_in_pieces(model, y, megabytes=1e-9), paths[joint.argmax()])
     np.testing.assert_allclose(model.smooth(y).beliefs, marginals(*tables), atol=1e-9)
     for steps, beliefs in smooth_in_pieces(model, y, megabytes=1e-9):
         np.testing.assert_allclose(beliefs, marginals(*tables)[steps], atol=1e-9)
     online = model.online()
     np.testing.assert_allclose([online.update(each) for each in y], model.filter(y).beliefs, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "emission",
+    [
+        Gaussian([[0, 0], [0, 5], [0, 9]], [[2, 1], [2, 4], [1, 1]]),
+        FullGaussian([[0, 0], [0, 5], [0, 9]], [np.diag(each) for each in ([2, 1], [2, 4], [1, 1])]),
+        Sensors(u=Gaussian([0, 0, 0], [2, 2, 1]), v=Gaussian([0, 5, 9], [1, 4, 1])),
+    ],
+)
+def test_an_extreme_reading_does_not_drown_the_others_of_its_step(emission):
+    model, y = HMM([1 / 3] * 3, np.eye(3), emission), [(1e12, 2.0), (-1e12, None)]
+    densities = np.append(stats.norm([0, 5], [1, 2]).pdf(2), 0)
+    np.testing.assert_allclose(model.filter(y).beliefs, [densities / densities.sum()] * 2)
+    assert model.viterbi(y).path.tolist() == [1, 1]
+    assert model.log_likelihood(y) == pytest.approx(-5e23)
+
+
+def test_an_extreme_reading_that_only_a_ruled_out_state_would_take():
+    transition, y = (
+        np.array([[0.7, 0.3, 0], [0.4, 0.6, 0], [0, 0, 1]]),
+        np.array([[0, -1, 0], [-1e17, -1e17, 0], [0, 0.5, 0], [-2, 0, 0]]),
+    )
+    model, tables = (
+        HMM([0.6, 0.4, 0], transition, LogLikelihoods(3)),
+        ([0.6, 0.4, 0], [transition] * 4, y * [[1], [0], [1], [1]]),
+    )
+    np.testing.assert_allclose(model.smooth(y).beliefs, marginals(*tables), atol=1e-12)
+    paths, joint = path_logs(*tables)
+    np.testing.assert_array_equal(model.viterbi(y).path, paths[joint.argmax()])
 
 
 @given(generators, st.lists(st.integers(2, 4), min_size=3, max_size=4), st.booleans())

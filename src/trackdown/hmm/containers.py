@@ -32,10 +32,12 @@ def steps_of(observations: Any) -> Any:
         return observations
     if hasattr(observations, "__array__") and is_collection(array := np.asanyarray(observations)):
         return array.tolist() if array.dtype == object else array
+    if hasattr(observations, "ngroups"):
+        raise InputError("pass the groups as a list of sequences: [group for _, group in groups]")
     if hasattr(observations, "toarray"):
         return observations.toarray()
     if not isinstance(observations, Iterable) or isinstance(observations, Set | np.ndarray):
-        raise InputError(f"observations must be a sequence with an entry a step, not a {type(observations).__name__}")
+        raise InputError(f"observations must be a sequence with an entry a step, not {type(observations).__name__!r}")
     return list(observations)
 
 

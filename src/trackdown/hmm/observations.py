@@ -73,7 +73,7 @@ def _is_batch(family: Any, observations: Any) -> bool:
         return False
     steps = steps_of(observations)
     first = next((step for step in steps if not is_missing(step)), None)
-    if isinstance(first, tuple) and family is not Categorical and len(first) > len(steps):
+    if isinstance(first, tuple) and len(first) > len(steps) and as_sequences(observations) is None:
         raise _unclear(len(steps), len(first))
     sequences = as_sequences(observations) if is_collection(first) else None
     return sequences is not None and _are_sequences(family, sequences)

@@ -25,14 +25,14 @@ def viterbi(
     unrolled = passes.unrolling(chain.onward, n, len(path))
     best = np.empty((2 if unrolled else longest, n))
     choices = np.empty((longest, n), np.uint8) if unrolled else _NO_CHOICES
-    table, rows = logs_of(emission, observations)
+    table, rows, log_scales = logs_of(emission, observations)
     impossible = _paths.viterbi(
         unrolled, *chain.log_onward, 0 if chain.varying else -1, log_start, False, True, True, -1,
         table, rows, batch.bounds, best, choices, np.empty(n), path, totals,
     )  # fmt: skip
     if impossible >= 0:
         raise batch.impossible(impossible)
-    return totals
+    return totals if log_scales is None else totals + np.add.reduceat(log_scales, batch.bounds[:-1])
 
 
 def decode_stretch(
@@ -72,9 +72,9 @@ def decode_stretch(
     total = 0.0
     for window in windows:
         checkpoint()
-        table, rows = logs_of(emission, observations[window])
+        table, rows, log_scales = logs_of(emission, observations[window])
         run(window, scoring=True, tracing=path is not None and window is windows[-1], end=finish)
-        total += gained[0]
+        total += gained[0] + (0 if log_scales is None else log_scales[int(origin + window.start > 0) :].sum())
         scores = best[(window.stop - window.start - 1) % 2 if unrolled else window.stop - 1].copy()
     for window in [] if path is None else windows[-2::-1]:
         checkpoint()

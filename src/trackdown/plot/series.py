@@ -10,7 +10,7 @@ from trackdown.core import checks
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
 from trackdown.hmm import Decoding, Posterior
-from trackdown.hmm.containers import as_sequences, joined
+from trackdown.hmm.containers import as_sequences, is_missing, joined
 from trackdown.plot.style import RAMP, canvas, colours, literal, side_legend
 
 _MOST_BANDS = 8
@@ -72,7 +72,12 @@ def decoded(
         extremes = np.stack([pick.reduceat(values, firsts) for pick in (np.fmin, np.fmax)], axis=1)
         ax.plot(np.repeat(x[firsts], 2), extremes.reshape(-1, *values.shape[1:]), color="black", linewidth=0.4)
     else:
-        ax.plot(x, values, ".-", color="black", linewidth=0.8, markersize=3)
+        if values.dtype == object and any(isinstance(value, str) for value in values):
+            seen = np.array([not is_missing(value) for value in values])
+            x_seen, values = x[seen], values[seen].astype(str)
+        else:
+            x_seen = x
+        ax.plot(x_seen, values, ".-", color="black", linewidth=0.8, markersize=3)
     if len(visited) <= 2 * _MOST_BANDS:
         side_legend(ax, "State")
     _label_time(ax, x, given=times is not None)

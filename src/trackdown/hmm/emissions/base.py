@@ -42,7 +42,7 @@ class Emission(ABC):
     def observed(self, observations: Array) -> Bools:
         """Which steps are not missing."""
         tables = (logs_of(self, observations[span]) for span in paced(len(observations), 2**19 // self.n_states))
-        return np.concatenate([np.count_nonzero(table, axis=1)[rows] > 0 for table, rows in tables])
+        return np.concatenate([np.count_nonzero(table, axis=1)[rows] > 0 for table, rows, _ in tables])
 
     def state_labels(self) -> list[Labels]:
         """The labels that the parameters gave their states, if they had any."""
@@ -57,13 +57,21 @@ class Emission(ABC):
         logs = kernel_array(self.log_likelihoods(observations))
         if logs.shape != (len(observations), self.n_states):
             raise InputError(f"log-likelihoods must have shape {(len(observations), self.n_states)}, not {logs.shape}")
-        if not logs.max() < np.inf:
+        if not logs.flat[logs.argmax()] < np.inf:
             raise InputError(f"a log-likelihood is {logs.max()}; each must be finite, or -inf")
         return logs, np.arange(len(logs))
 
+    def scaled_logs(self, observations: Array) -> tuple[Floats, Ints, Floats | None]:
+        """`log_table`, and any terms taken out of each step because they would round away the states' differences."""
+        return *self.log_table(observations), None
+
     def evidence(self, observations: Array) -> Evidence:
         """The likelihoods in the engine's form. Override it where they can be had without logarithms."""
-        return Evidence.from_logs(*self.log_table(observations))
+        logs, rows, log_scales = logs_of(self, observations)
+        evidence = Evidence.from_logs(logs, rows)
+        if log_scales is None or evidence.log_scales is None:
+            return evidence
+        return evidence._replace(log_scales=log_scales + evidence.log_scales)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         """One observation from each of `states`."""
@@ -140,10 +148,12 @@ def evidence_of(emission: Emission, observations: Array) -> Evidence:
     return Evidence(*_checked(emission, table, rows, len(observations)), log_scales)
 
 
-def logs_of(emission: Emission, observations: Array) -> tuple[Floats, Ints]:
-    """``emission.log_table``, fit for the kernels even where a user has written it."""
-    table, rows = emission.log_table(observations)
-    return (table, rows) if type(emission) in BUILT_IN else _checked(emission, table, rows, len(observations))
+def logs_of(emission: Emission, observations: Array) -> tuple[Floats, Ints, Floats | None]:
+    """``emission.scaled_logs``, fit for the kernels even where a user has written it."""
+    if type(emission) in BUILT_IN:
+        return emission.scaled_logs(observations)
+    table, rows, log_scales = emission.scaled_logs(observations)
+    return *_checked(emission, table, rows, len(observations)), log_scales
 
 
 def _checked(emission: Emission, table: Floats, rows: Ints, steps: int) -> tuple[Floats, Ints]:

@@ -218,15 +218,17 @@ def _flat(given: Any) -> Any:
 
 def _only_entry(step: Any) -> Any:
     """A row of a single column as its symbol."""
-    return step[0] if isinstance(step, list | np.ndarray) and len(step) == 1 else step
+    step = step.tolist() if isinstance(step, np.ndarray) and step.size == 1 else step
+    return step[0] if isinstance(step, list) and len(step) == 1 else step
 
 
 def _distinct(symbols: Any) -> list[Any]:
     """The symbols that occur, in order. Whole numbers that a gap has turned into floats are turned back."""
     listed = symbols if type(symbols) is list else np.unique(symbols).tolist()
-    if not all(isinstance(symbol, Hashable) for symbol in listed):
-        raise InputError("observations must hold one symbol a step, or be a list of such sequences")
-    seen = [symbol for symbol in set(listed) if not is_missing(symbol)]
+    try:
+        seen = [symbol for symbol in set(listed) if not is_missing(symbol)]
+    except TypeError:
+        raise InputError("observations must hold one symbol a step, or be a list of such sequences") from None
     if not seen:
         raise InputError("all observations are missing")
     if not all(isinstance(symbol, Real) for symbol in seen):

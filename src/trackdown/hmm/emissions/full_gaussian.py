@@ -65,6 +65,18 @@ class FullGaussian(Normal):
                 logs[steps, state] = constants[state] - 0.5 * np.einsum("td,td->t", white, white)
         return logs
 
+    def _log_ratios(self, rows: Floats, leader: int) -> Floats:
+        ratios = np.zeros((len(rows), self.n_states))
+        for steps, known in _patterns(rows):
+            whiten, constants = _whitening(self.covariances[:, known][:, :, known])
+            means = self.means[:, known]
+            offsets = rows[steps][:, known] - means[leader]
+            for state, mean in enumerate(means):
+                gaps = offsets @ (whiten[state] - whiten[leader]).T + whiten[state] @ (means[leader] - mean)
+                squares = (gaps * (2 * offsets @ whiten[leader].T + gaps)).sum(axis=1)
+                ratios[steps, state] = constants[state] - constants[leader] - squares / 2
+        return ratios
+
     def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
         states = checked_indices(states, self.n_states, "states")
         drawn = rng.standard_normal((len(states), self._width))

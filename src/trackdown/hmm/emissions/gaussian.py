@@ -62,6 +62,12 @@ class Gaussian(Normal):
         _add_log_densities(rows, *self._terms, logs)
         return logs
 
+    def _log_ratios(self, rows: Floats, leader: int) -> Floats:
+        means, slopes, constants = (each.T for each in self._terms)
+        offsets, gaps = rows[:, None] - means[leader], means[leader] - means
+        squares = (slopes - slopes[leader]) * offsets**2 + slopes * gaps * (2 * offsets + gaps)
+        return np.asarray(np.nansum(squares + (constants - constants[leader]), axis=2))
+
     def sample(self, states: Ints, rng: np.random.Generator) -> Floats:
         states = checked_indices(states, self.n_states, "states")
         return np.asarray(rng.normal(self.means[states], np.sqrt(self.variances)[states]))

@@ -6,6 +6,7 @@ from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
 
 _SAMPLE = 5000
+_LARGEST = 1e100  # Squares of larger readings, over a small variance, would overflow.
 _OUTLYING = 30  # In units of the bulk's spread.
 
 
@@ -39,6 +40,8 @@ def _standardised(rows: Floats, rng: np.random.Generator) -> tuple[Floats, Float
     known = ~np.isnan(rows)
     if not known.any(axis=0).all():
         raise InputError("a column of the observations is missing at every step")
+    if (largest := np.nanmax(np.abs(rows))) > _LARGEST:
+        raise InputError(f"an observation of size {largest:g} is too large to fit; mark a placeholder as missing")
     rows = rows[known.any(axis=1)]
     picked = rng.permutation(len(rows))[:_SAMPLE]
     extremes = np.setdiff1d([np.nanargmin(rows, axis=0), np.nanargmax(rows, axis=0)], picked)

@@ -1,4 +1,4 @@
-"""What the two Gaussian families share in fitting."""
+"""What the two Gaussian families share: extreme readings, and the floor under fitted variances."""
 
 from abc import abstractmethod
 from copy import copy
@@ -6,8 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats
+from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.hmm.emissions import collapse, numeric
+from trackdown.hmm.emissions.base import BUILT_IN
+
+_EXTREME = 1e9  # A log-likelihood this far down has too few digits left to tell states apart.
 
 
 class Normal(numeric.Numeric):
@@ -16,6 +19,28 @@ class Normal(numeric.Numeric):
     means: Floats
     _limits: collapse.Limits | None = None
     _fitted_spread = False
+
+    def scaled_logs(self, observations: Array) -> tuple[Floats, Ints, Floats | None]:
+        logs, rows = self.log_table(observations)
+        if type(self) not in BUILT_IN or logs[logs[:, 0].argmin(), 0] > -_EXTREME:
+            return logs, rows, None
+        peaks = logs.max(axis=1)
+        unsettled = extreme = (peaks < -_EXTREME) & (peaks > -np.inf)
+        if not extreme.any():
+            return logs, rows, None
+        # Rounding may have picked the wrong leader, and then the ratios show a better one.
+        for _ in range(self.n_states):
+            leaders = logs.argmax(axis=1)
+            for leader in np.unique(leaders[unsettled]).tolist():
+                steps = unsettled & (leaders == leader)
+                logs[steps] = self._log_ratios(self._rows(observations)[steps], leader)
+            if not (unsettled := extreme & (logs.max(axis=1) > 0)).any():
+                break
+        return logs, rows, np.where(extreme, peaks, 0.0)
+
+    @abstractmethod
+    def _log_ratios(self, rows: Floats, leader: int) -> Floats:
+        """Log-likelihoods less the `leader`'s. A difference of two squares is factored, so that it keeps its digits."""
 
     def floored(self, observations: Array) -> Self:
         floored = copy(self)

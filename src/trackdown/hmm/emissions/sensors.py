@@ -96,11 +96,22 @@ class Sensors(Family):
         return other
 
     def log_likelihoods(self, observations: Array) -> Floats:
-        logs = np.zeros((len(observations), self.n_states))
+        logs, log_scales = self._summed(observations)
+        return logs if log_scales is None else logs + log_scales[:, None]
+
+    def scaled_logs(self, observations: Array) -> tuple[Floats, Ints, Floats | None]:
+        if type(self) is not Sensors:
+            return super().scaled_logs(observations)
+        logs, log_scales = self._summed(observations)
+        return logs, np.arange(len(logs)), log_scales
+
+    def _summed(self, observations: Array) -> tuple[Floats, Floats | None]:
+        logs, scales = np.zeros((len(observations), self.n_states)), []
         for name, part in self.parts.items():
-            table, rows = logs_of(part, observations[name])
+            table, rows, log_scales = logs_of(part, observations[name])
             logs += table[rows]
-        return logs
+            scales += [] if log_scales is None else [log_scales]
+        return logs, np.sum(scales, axis=0) if scales else None
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         return _records({name: part.sample(states, rng) for name, part in self.parts.items()})
