@@ -1,6 +1,7 @@
 """The rules of one game: the cave, how the Wumpus moves, and which sensors watch it."""
 
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
@@ -32,11 +33,15 @@ def as_square(value: Any) -> Point:
     """A square from "x,y" or [x, y]."""
     if isinstance(value, str):
         value = [int(part) if part.strip().removeprefix("-").isdecimal() else None for part in value.split(",")]
-    if not isinstance(value, list | tuple) or len(value) != 2 or any(type(part) is not int for part in value):
+    if not isinstance(value, list | tuple) or len(value) != 2 or not all(map(_is_whole, value)):
         raise ValueError('must be a square, written "x,y" or [x, y]')
     if max(map(abs, value)) > 1_000_000:
         raise ValueError("is too far away to be a square")
-    return value[0], value[1]
+    return int(value[0]), int(value[1])
+
+
+def _is_whole(part: Any) -> bool:
+    return type(part) is int or (isinstance(part, Real) and not isinstance(part, bool) and part % 1 == 0)
 
 
 Square = Annotated[Point, BeforeValidator(as_square)]

@@ -19,6 +19,7 @@ from trackdown.wumpus.simulator import sense
 
 _NOISE_RANGES = np.array([NOISE_AFTER_STAY, NOISE_AFTER_MOVE])
 _LISTING_LIMIT = 100_000_000  # Observations times states.
+_MOST_LISTED_ENTRIES = 8_000_000
 
 
 class CaveSensors(Emission):
@@ -95,6 +96,8 @@ class CaveSensors(Emission):
             if "noise" in cave.sensors:
                 chances *= np.diff(levels)[np.searchsorted(levels, listed[:, readings.NOISE]) - 1, None]
             parts.append(sparse.csr_array(chances[chances.any(axis=1)]))
+            if sum(part.nnz for part in parts) > _MOST_LISTED_ENTRIES:
+                return None
         return sparse.csr_array(sparse.vstack(parts).T)
 
     def __repr__(self) -> str:

@@ -30,7 +30,7 @@ class Decisions:
 
 def inner_draws(n_states: int) -> int:
     """How many observations stand in for all of them, where they cannot be listed."""
-    return int(np.clip(2**17 // n_states, 64, 256))
+    return int(np.clip(2**15 // n_states, 16, 256))
 
 
 class StoppingPolicy(ABC):

@@ -98,7 +98,8 @@ def solve_stopping(
     Parameters
     ----------
     effort
-        Scales time and memory. At 1, a problem takes up to some 20 s of CPU and 300 MB.
+        Scales time and memory. At 1, most problems take up to 20 s of CPU and 500 MB. A few hundred runs are
+        simulated at any effort, so a problem whose runs are long and costly takes more.
     rng
         The same seed gives the same solution at any thread count.
     """
@@ -122,9 +123,9 @@ def solve_stopping(
         stages = [replace(stage, listed=table) for stage, table in zip(policy.stages, tables, strict=True)]
         return StoppingSolution(PlannedPolicy(problem, channel, stages, coarseness), Bound(optimum, exact=True))
     if not channel.exact:
-        work = waits * inner_draws(states) * (40 * states + min(5000, 1000 + 25 * states))
-    runs = max(200, int(effort * min(_POINTS, _BOUNDING_WORK / work)))
-    plain_runs = max(2000, int(effort * min(250_000, 5e8 / (states * problem.readings))))
+        work = (problem.steps + waits * inner_draws(states)) * (40 * states + min(5000, 1000 + 25 * states))
+    runs = max(100, int(effort * min(_POINTS, _BOUNDING_WORK / work)))
+    plain_runs = max(200, int(effort * min(250_000, 5e8 / (states * problem.readings))))
     return StoppingSolution(policy, upper_bound(policy, runs=runs, plain_runs=plain_runs, rng=rng, progress=progress))
 
 
