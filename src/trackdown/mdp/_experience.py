@@ -1,4 +1,7 @@
-"""Kernels that play episodes, and learn from them. Those that play return early once ``stop[0]`` is set."""
+"""Kernels that play episodes, and learn from them.
+
+Those that play begin no episode after `budget` steps, and return at once when ``stop[0]`` is set.
+"""
 
 from typing import NamedTuple
 
@@ -40,23 +43,25 @@ def _best(q: Floats, first: int, end: int) -> int:
 
 @kernel
 def play(
-    world: World, policy: Tables, starts: Ints, max_steps: int, rng: np.random.Generator, stop: Bools
+    world: World, policy: Tables, starts: Ints, max_steps: int, budget: int, rng: np.random.Generator, stop: Bools
 ) -> tuple[Ints, Ints, Ints, Bools]:
-    """Episodes from each of `starts`: their pairs and outcomes end to end, their bounds, and which were cut."""
+    """Episodes from the first of `starts`: their pairs and outcomes end to end, their lengths, and which were cut."""
     taken, count = np.empty((2, 1024), np.intp), 0
-    bounds, cut = np.zeros(len(starts) + 1, np.intp), np.zeros(len(starts), np.bool_)
-    for episode in range(len(starts)):
-        state = starts[episode]
+    lengths, cut = np.empty(len(starts), np.intp), np.empty(len(starts), np.bool_)
+    episode = 0
+    while episode < len(starts) and count < budget:
+        state, first = starts[episode], count
         ended = world.terminal[state]
-        while not ended and count - bounds[episode] < max_steps and not stop[0]:
+        while not ended and count - first < max_steps and not stop[0]:
             if count == taken.shape[1]:
                 taken = np.concatenate((taken, taken), axis=1)
             pair = pick(*policy, state, rng.random())
             outcome = pick(*world.sampler, pair, rng.random())
             taken[0, count], taken[1, count], state = pair, outcome, world.successors[outcome]
             ended, count = world.ends[outcome] or world.terminal[state], count + 1
-        bounds[episode + 1], cut[episode] = count, not ended
-    return taken[0, :count], taken[1, :count], bounds, cut
+        lengths[episode], cut[episode] = count - first, not ended
+        episode += 1
+    return taken[0, :count], taken[1, :count], lengths[:episode], cut[:episode]
 
 
 @kernel
@@ -88,6 +93,7 @@ def replay(
 def control(
     world: World,
     starts: Ints,
+    budget: int,
     max_steps: int,
     discount: float,
     epsilon: float,
@@ -97,11 +103,16 @@ def control(
     q: Floats,
     counts: Floats,
     stop: Bools,
-) -> None:
-    """Act epsilon-greedily by `q`, and update it: after each step, or with `whole_returns` after each episode."""
+) -> int:
+    """Act epsilon-greedily by `q`, and update it: after each step, or with `whole_returns` after each episode.
+
+    Returns the number of episodes.
+    """
     room = min(max_steps, _LONGEST_RETURN) if whole_returns else 1
     pairs, rewards = np.empty(room, np.intp), np.empty(room)
-    for state in starts:
+    for episode, state in enumerate(starts):
+        if budget <= 0:
+            return episode
         steps, waiting, ended = 0, 0, world.terminal[state]
         while not ended and steps < max_steps and not stop[0]:
             first, end = world.firsts[state], world.firsts[state + 1]
@@ -120,3 +131,5 @@ def control(
                 pair, ahead = pairs[waiting], rewards[waiting] + discount * ahead
                 counts[pair] += 1
                 q[pair] += _rate(counts[pair], step_size) * (ahead - q[pair])
+        budget -= steps
+    return len(starts)

@@ -172,7 +172,9 @@ def normalise(rows: Matrix, states: Ints, actions: Ints, describe: Describe) -> 
 def rescale(rows: Matrix) -> None:
     """Remove what is left of the rows' excess, which a discount near 1 would multiply. Empty rows stay empty."""
     sums = rows @ np.ones(rows.shape[1])
-    divisors = np.where((sums > 0) & (np.abs(sums - 1) > ROW_EXCESS), sums, 1)
+    if not (off := (sums > 0) & (np.abs(sums - 1) > ROW_EXCESS)).any():
+        return
+    divisors = np.where(off, sums, 1)
     if isinstance(rows, np.ndarray):
         rows /= divisors[:, None]
     else:

@@ -8,7 +8,7 @@ import numpy as np
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.interrupts import stop_flag, stoppable
 from trackdown.mdp import _sweeps, howard
-from trackdown.mdp.pairs import BRIEF, EPSILON, Pairs
+from trackdown.mdp.pairs import EPSILON, Pairs
 
 _MIXING_ROUNDS = 30
 _ROUNDS_A_CALL = 20
@@ -27,28 +27,28 @@ class Answer(NamedTuple):
 def bracket(pairs: Pairs, discount: float, new: Floats, choice: Ints, low: float, high: float, done: int) -> Answer:
     """MacQueen's bounds: the optimum lies beyond a sweep by discount / (1 - discount) times its range of change."""
     reach = discount / (1 - discount)
-    size = float(np.abs(new).max())
-    if not isfinite(size + reach * max(high, -low, 0)):
+    change = max(high, -low)
+    size = float(np.abs(new).max()) + change
+    if not isfinite(size + reach * change):
         raise howard.overflow()
-    size += max(high, -low)
     rounding = (pairs.rounding(size) + pairs.doubt(size)) / (1 - discount)
     # The discount's own rounding counts once more in `reach`.
-    rounding += EPSILON * (4 + reach) * reach * max(high, -low)
+    rounding += EPSILON * (4 + reach) * reach * change
     if pairs.leaky:  # The sweep itself is in the bracket, and keeps terminal values exact.
-        return Answer(new, choice, float(reach * max(high, -low) + rounding), done)
+        return Answer(new, choice, float(reach * change + rounding), done)
     return Answer(new + reach * (low / 2 + high / 2), choice, float(reach * (high - low) / 2 + rounding), done)
 
 
 def automatic(pairs: Pairs, discount: float, tolerance: float, budget: int) -> Answer:
     """Modified policy iteration with action elimination while the chain mixes quickly, then `sweep_outward`."""
-    values = np.zeros(pairs.n_states)
-    new = np.empty(pairs.n_states)
-    choice = np.full(pairs.n_states, -1)
+    n = pairs.n_states
+    values, new, choice = np.zeros(n), np.empty(n), np.empty(n, np.intp)
+    choice.fill(-1)
     target = 0.9 * tolerance * (1 - discount)
     rounds = min(budget, _MIXING_ROUNDS)
     low, high, done = stoppable(
         lambda: _sweeps.mix(pairs.rows, discount, pairs.leaky, target, rounds, values, new, choice, stop_flag()),
-        brief=_is_brief(pairs),
+        brief=pairs.quick_to_sweep,
     )
     if high - low <= target or done == budget:
         return bracket(pairs, discount, new, choice, low, high, done)
@@ -57,11 +57,6 @@ def automatic(pairs: Pairs, discount: float, tolerance: float, budget: int) -> A
     values.fill(max(worst / (1 - discount), -1e308))
     values, more = sweep_outward(pairs, discount, values, new, target / 2, budget - done)
     return bracket(pairs, discount, *pairs.backup(discount, values), done + more)
-
-
-def _is_brief(pairs: Pairs) -> bool:
-    """One call of a kernel makes some sweeps over all pairs, and many over one policy's."""
-    return pairs.sweep_cost * (30 + 500 * pairs.n_states / len(pairs.rewards)) <= BRIEF
 
 
 def sweep_outward(
@@ -82,7 +77,7 @@ def sweep_outward(
         return _sweeps.settle(rows, target, rounds, stalls < 5, arranged, choice, stop_flag())
 
     while done < budget:
-        change, rounds = stoppable(settle, brief=_is_brief(pairs))
+        change, rounds = stoppable(settle, brief=pairs.quick_to_sweep)
         done += rounds
         if change <= target or not change > pairs.rounding(np.abs(arranged).max()):
             break

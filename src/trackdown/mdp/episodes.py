@@ -10,7 +10,7 @@ from trackdown.core import checks
 from trackdown.core.arrays import Bools, Floats, Ints, Seed, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.files import PathLike, blaming
-from trackdown.core.interrupts import paced, stop_flag, stoppable
+from trackdown.core.interrupts import checkpoint, paced, stop_flag, stoppable
 from trackdown.core.labels import Labels
 from trackdown.core.sampling import over_entries
 from trackdown.core.seeding import generator
@@ -240,11 +240,17 @@ def simulate(
     rng, world, limit = generator(rng), world_of(checked(mdp)), step_limit(max_steps)
     chooser = over_entries(pair_weights(mdp, policy), mdp.pairs.firsts)
     lasts = np.concatenate(list(first_states(mdp, episodes, start, rng)))
-    pairs, outcomes, bounds, cut = stoppable(
-        lambda: _experience.play(world, chooser.tables, lasts, limit, rng, stop_flag()),
-        brief=limit * len(lasts) <= BRIEF_STEPS,
-    )
-    moved = np.diff(bounds) > 0
+
+    def play() -> Sequence[Any]:
+        parts, done = [], 0
+        while done < len(lasts):
+            checkpoint()
+            parts.append(_experience.play(world, chooser.tables, lasts[done:], limit, BRIEF_STEPS, rng, stop_flag()))
+            done += len(parts[-1][-1])
+        return parts[0] if len(parts) == 1 else [np.concatenate(each) for each in zip(*parts, strict=True)]
+
+    pairs, outcomes, lengths, cut = stoppable(play, brief=limit <= BRIEF_STEPS)
+    bounds, moved = np.append(0, lengths.cumsum()), lengths > 0
     lasts[moved] = world.successors[outcomes[bounds[1:][moved] - 1]]
     return Episodes(
         mdp.states, mdp.actions, mdp.pairs.owners[pairs], mdp.pair_actions[pairs], mdp.outcomes.rewards[outcomes],

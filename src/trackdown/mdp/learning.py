@@ -10,7 +10,7 @@ import numpy as np
 from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Ints, Seed
 from trackdown.core.errors import InputError
-from trackdown.core.interrupts import stop_flag, stoppable
+from trackdown.core.interrupts import checkpoint, stop_flag, stoppable
 from trackdown.core.labels import Labels
 from trackdown.core.seeding import generator
 from trackdown.mdp import _experience, howard
@@ -159,19 +159,23 @@ def _control(
     rng, world, limit = generator(rng), world_of(checked(mdp)), step_limit(max_steps)
     settings = limit, mdp.discount, checks.fraction(epsilon, "epsilon"), _step_size(step_size), whole_returns
     q, counts = np.zeros((2, len(mdp.pair_actions)))
+    budget = _brief_steps(mdp.n_actions)
 
     def learn() -> None:
         for starts in first_states(mdp, episodes, start, rng):
-            _experience.control(world, starts, *settings, rng, q, counts, stop_flag())
+            done = 0
+            while done < len(starts):
+                checkpoint()
+                done += _experience.control(world, starts[done:], budget, *settings, rng, q, counts, stop_flag())
 
-    stoppable(learn, brief=_is_brief(limit * checks.whole_number(episodes, "episodes"), mdp.n_actions))
+    stoppable(learn, brief=limit <= budget)
     howard.representable(q)
     return _learned(mdp, mdp.by_action(np.where(counts > 0, mdp.sign * q, np.nan), np.nan), mdp.by_action(counts, 0.0))
 
 
-def _is_brief(steps: int, width: int) -> bool:
+def _brief_steps(width: int) -> int:
     """Looking through 50 actions takes about as long as the rest of a step."""
-    return steps * (1 + width / 50) <= BRIEF_STEPS
+    return 1 + 50 * BRIEF_STEPS // (50 + width)
 
 
 def _step_size(given: float | None) -> float:
@@ -210,7 +214,7 @@ def _replay(
     rate = _step_size(step_size)
     stoppable(
         lambda: _experience.replay(slots, sign * rewards, nexts, width, discount, rate, q, counts),
-        brief=_is_brief(len(slots), width),
+        brief=len(slots) <= _brief_steps(width),
     )
     howard.representable(q)
     return np.where(counts > 0, sign * q, np.nan).reshape(shape), counts.reshape(shape)

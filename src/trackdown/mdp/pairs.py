@@ -110,6 +110,11 @@ class Pairs:
         """About how many numbers a sweep reads. Dense ones come four at a time."""
         return len(self.rows[4]) // (4 if self.rows[5] else 1) + len(self.rewards)
 
+    @cached_property
+    def quick_to_sweep(self) -> bool:
+        """Whether Ctrl-C can wait for a kernel that makes some sweeps over all pairs, and many over one policy's."""
+        return self.sweep_cost * (30 + 500 * self.n_states / len(self.rewards)) <= BRIEF
+
     @property
     def quick_to_factorise(self) -> bool:
         """Whether Ctrl-C can wait for the factors of any policy's chain."""
