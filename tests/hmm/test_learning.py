@@ -301,3 +301,27 @@ def test_old_faithful(shared_data, n_states):
 def test_a_far_state_does_not_blur_a_forecast():
     model = HMM([1, 0, 0], np.eye(3), Gaussian([0, 4, 1e12], 1))
     assert model.forecast_observations([0.5, 0.5, 0]).variance == pytest.approx([5])
+
+
+def test_pseudocounts_reach_every_table_unless_it_is_frozen():
+    model, y = HMM([0.3, 0.7], STICKY, np.eye(2)), [0, 0, 0, 1]
+    fitted = fit(model, y, pseudocount=1).model
+    np.testing.assert_allclose(fitted.start, [2 / 3, 1 / 3])
+    np.testing.assert_allclose(fitted.transition, [[3 / 5, 2 / 5], [1 / 2, 1 / 2]])
+    assert fit(model, y, frozen="start").model.start.tolist() == [0.3, 0.7]
+    learned = learn(y, n_states=1, emission=Categorical, pseudocount=1).model
+    np.testing.assert_allclose(learned.emission.probabilities, [[4 / 6, 2 / 6]])
+
+
+@pytest.mark.parametrize("emission", [Gaussian([1], [1]), FullGaussian([[1]], [[[1]]])])
+def test_the_spread_is_fitted_about_frozen_means(emission):
+    mean, variance = fit(HMM([1], [[1]], emission), [2, 4], frozen="means").model.forecast_observations([1])
+    assert (mean.item(), variance.item()) == pytest.approx((1, 5))
+
+
+def test_old_faithful_has_a_fit_that_needs_no_widening(shared_data):
+    durations = pd.read_csv(shared_data("series/geyser.csv"))["duration"]
+    model = learn(durations, n_states=4, emission=Gaussian).model
+    weights = model.smooth(durations).beliefs
+    squares = (durations.to_numpy()[:, None] - model.emission.means) ** 2
+    assert model.emission.variances == pytest.approx(np.average(squares, axis=0, weights=weights), rel=1e-3)

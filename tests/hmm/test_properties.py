@@ -287,6 +287,9 @@ def test_a_varying_chain_over_two_sequences():
     assert model.viterbi([0] * 4, [2, 2]).path.tolist() == [0, 0, 0, 1]
     assert model.sample([2, 2]).path.tolist() == model.sample_paths([[0, 0], [0, 0]])[0].tolist() == [0, 0, 0, 1]
     assert model.smooth([0] * 4, [1, 3], lag=1)[1].tolist() == [0, 0, 0, 1]
+    online = model.online()
+    online.predict()
+    assert online.forecast(2).tolist() == [[1, 0], [0, 1]]
     assert model.forecast([1, 0], start_step=2).tolist() == [[0, 1]]
     with pytest.raises(InputError, match="give 5, to follow the steps of all sequences end to end, or 1, to restart"):
         model.filter([0] * 6, [2, 2, 2])

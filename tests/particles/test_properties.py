@@ -73,3 +73,16 @@ def test_a_pinned_targets_reading_does_not_count():
     cloud.pin(1, 1)
     cloud.update([1.0, 99.0])
     assert cloud.log_likelihood == pytest.approx(stats.norm.logpdf(1))
+
+
+@pytest.mark.parametrize(
+    ("method", "copies"), [("systematic", {2}), ("stratified", {1, 2, 3}), ("multinomial", {0, 1, 2, 3, 4})]
+)
+def test_each_resampling_method_has_its_own_spread(method, copies):
+    found = set()
+    for seed in range(150):
+        cloud = ParticleFilter(HMM(np.full(4, 0.25), np.eye(4), np.eye(4)), 4, resampling=method, rng=seed)
+        cloud.weigh([1, 4, 2, 1])
+        cloud.resample()
+        found.add(np.count_nonzero(cloud.particles == 1))
+    assert found == copies
