@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from trackdown import MDP, InputError, gym, plot
+from trackdown import MDP, InputError, gym, plot, pomdp
 from trackdown import mdp as m
 
 
@@ -87,3 +87,20 @@ def test_a_grid_is_painted_by_label():
     for draw in plot.grid_values, plot.grid_policy:
         with pytest.raises(InputError, match="made for other"):
             draw("../#.", m.solve(m.from_grid("../.#")))
+
+
+def test_rules_with_many_actions_are_refused_before_memory_runs_out():
+    def step(state, action):
+        return {state * 40 + action + 1: 1}
+
+    with pytest.raises(InputError, match="more than 125,000 states"):
+        m.from_rules(0, range(40), step, max_states=1_000_000)
+
+
+def test_a_string_can_name_the_states():
+    assert list(MDP([np.eye(3)], np.ones((3, 1)), states="abc").states) == ["a", "b", "c"]
+
+
+def test_an_environment_takes_a_file(tmp_path):
+    pomdp.write(MDP([np.eye(3)], np.ones((3, 1))), tmp_path / "model.mdp")
+    assert gym.MDPEnv(tmp_path / "model.mdp").observation_space.n == 3

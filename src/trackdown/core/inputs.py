@@ -142,7 +142,7 @@ def agreed_names(
     The labels come from `names_on`. Labels that are 0, 1, 2, ... in some order are indices, and name nothing.
     """
     if given is not None:
-        if isinstance(given, str | set | frozenset):
+        if isinstance(given, set | frozenset):
             raise InputError(f"the {kind}s must be a list of names, in order, not a {type(given).__name__}")
         return list(given) if isinstance(given, Iterator) else given
     found = [leading] if leading else [labels for labels in others if labels]

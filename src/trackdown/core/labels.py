@@ -83,28 +83,3 @@ class Labels:
         if not self.named:
             return f"0 to {len(self) - 1}"
         return ", ".join(map(repr, islice(self._names, 8))) + (", ..." if len(self) > 8 else "")
-
-
-def names_or_index(names: Iterable[Hashable] | None, table: Any = None) -> Iterable[Hashable] | None:
-    """`names`, fit to be read twice; without any, those of a data frame's rows, or of the first of several."""
-    if names is not None:
-        return list(names) if isinstance(names, Iterator) else names
-    table = table[0] if isinstance(table, list | tuple) and table else table
-    return list(table.index) if hasattr(table, "reindex") and set(table.index) != set(range(len(table))) else None
-
-
-def in_order(table: Any, *names: Iterable[Hashable] | None) -> Any:
-    """A pandas table, or each of several, with every axis that is labelled by its `names` in their order."""
-    if isinstance(table, list | tuple) and table and hasattr(table[0], "columns"):
-        return [in_order(each, *names) for each in table]
-    for axis, wanted in enumerate(names[: table.ndim] if hasattr(table, "reindex") else ()):
-        labels = table.axes[axis]
-        # A RangeIndex is what pandas puts where nobody gave labels.
-        if (
-            wanted is not None
-            and type(labels).__name__ != "RangeIndex"
-            and labels.is_unique
-            and set(labels) == set(wanted)
-        ):
-            table = table.reindex(list(wanted), axis=axis)
-    return table

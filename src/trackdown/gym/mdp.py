@@ -1,27 +1,31 @@
 """Any MDP as an environment."""
 
-from typing import Any
+import os
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
 
 from trackdown.core import checks
+from trackdown.core.files import PathLike
 from trackdown.core.sampling import RowSampler
 from trackdown.gym.base import Env, Info
 from trackdown.mdp import MDP
 from trackdown.mdp.model import checked
+from trackdown.pomdp import read
 
 
 class MDPEnv(Env):
-    """Observations and actions are indices. Costs arrive as negative rewards.
+    """Observations and actions are indices. Costs arrive as negative rewards. `mdp` can be an .mdp file's path.
 
     ``info["action_mask"]`` shows the available actions. Gymnasium's tools send others too, so those are
     replaced by the first available one, and ``info["replaced"]`` says so. A terminal state's own value,
     discounted, is part of the reward for reaching it, which makes returns equal the model's values.
     """
 
-    def __init__(self, mdp: MDP, *, max_steps: int | None = None, render_mode: str | None = None) -> None:
+    def __init__(self, mdp: MDP | PathLike, *, max_steps: int | None = None, render_mode: str | None = None) -> None:
         super().__init__(render_mode)
+        mdp = cast("MDP", read(mdp)) if isinstance(mdp, str | os.PathLike) else mdp
         self.mdp = checked(mdp)
         self.max_steps = None if max_steps is None else checks.whole_number(max_steps, "max_steps")
         self.observation_space = spaces.Discrete(mdp.n_states)

@@ -1,5 +1,6 @@
 """Models from readable rules, from grids, and from Gymnasium."""
 
+import logging
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -27,6 +28,10 @@ _WATCHERS = {
     "HumanRendering", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "RecordVideo",
     "RenderCollection", "TimeLimit",
 }  # fmt: skip
+# Memory goes by outcomes, of which each action has at least one.
+_OUTCOMES_A_STATE = 5
+_OUTCOMES_BETWEEN_NOTICES = 2_000_000
+_log = logging.getLogger(__name__)
 
 
 def from_rules(
@@ -56,6 +61,9 @@ def from_rules(
         The states where the process ends, or a function that tells them.
     states
         States to include, in this order, even if `start` does not lead to them.
+    max_states
+        Rules that lead to more states are refused. In a large model, so are five times as many pairs of a state and
+        an action, and ten times as many outcomes.
 
     Examples
     --------
@@ -73,6 +81,8 @@ def from_rules(
     action_numbers = {action: number for number, action in enumerate(fixed or ())}
     firsts, chosen, starts, own_rewards = [0], [], [0], []
     listed: list[tuple[Any, int, Any]] = []
+    most_states = min(max_states, max(_OUTCOMES_A_STATE * max_states // len(fixed or [None]), 100_000))
+    next_look = _OUTCOMES_BETWEEN_NOTICES
     for state in found:
         own_rewards.append(state_reward(state) if state_reward else 0.0)
         options = [] if is_terminal(state) else _distinct(actions(state), state) if callable(actions) else fixed
@@ -90,8 +100,9 @@ def from_rules(
             chosen.append(-1)
             starts.append(len(listed))
         firsts.append(len(chosen))
-        if len(found) > max_states:
-            raise InputError(f"the rules lead to more than {max_states:,} states; raise max_states if they do end")
+        if len(found) > most_states or len(listed) > next_look:
+            _check_growth(len(found), most_states, len(listed), max_states)
+            next_look += _OUTCOMES_BETWEEN_NOTICES
     chances, successors, rewards = checks.numbers(listed, "chances and rewards").reshape(-1, 3).T.copy()
     return MDP.assemble(
         Labels("state", len(found), found),
@@ -104,6 +115,16 @@ def from_rules(
         costs=costs,
         start=start if isinstance(start, Mapping) else {start: 1},
     )
+
+
+def _check_growth(states: int, most_states: int, outcomes: int, max_states: int) -> None:
+    remedy = "raise max_states if they do end, and there is memory for them"
+    if states > most_states:
+        raise InputError(f"the rules lead to more than {most_states:,} states; {remedy}")
+    if outcomes > 2 * _OUTCOMES_A_STATE * max_states:
+        raise InputError(f"the rules lead to more than {2 * _OUTCOMES_A_STATE * max_states:,} outcomes; {remedy}")
+    # Python shows warnings without being asked to, and nothing below them.
+    _log.warning("Still exploring the rules: %s states so far", f"{states:,}")
 
 
 def _terminal_states(terminal: Any, states: list[Hashable]) -> set[Hashable]:
