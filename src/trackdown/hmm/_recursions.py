@@ -332,11 +332,12 @@ def backward(
                 seen = table[_index(rows[_index(t)])]
                 faint = weigh(unrolled, future, seen, ahead, _DRIFT)[2]
                 matrix = positions[k] + t - first - 1 if len(positions) else 0
-                # Two calls, so that the usual one keeps its vectors in registers.
-                if faint | fragile:
-                    _drop_ruled_out(joint, future, seen, ahead)
-                    propagate(unrolled, weights, starts, sources, True, matrix, t - first, ahead, future)
-                else:
+                # A call of its own lets the usual step of a small model keep its vectors in registers.
+                if len(unrolled) and not faint | fragile:
                     propagate(unrolled, weights, starts, sources, False, matrix, t - first, ahead, future)
+                    continue
+                if faint:
+                    _drop_ruled_out(joint, future, seen, ahead)
+                propagate((), weights, starts, sources, faint | fragile, matrix, t - first, ahead, future)
     if filled:
         _count_block(filled, block[0], block[1], n, moves[0])

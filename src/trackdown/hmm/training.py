@@ -151,6 +151,8 @@ class Trainer:
                 model.packed_start, chain, emission, observations, batch, beliefs, count=counts
             )
             emitted = family.statistics(observations, beliefs[:-1]) if family else np.zeros(0)
+            if len(totals) == 1:
+                return bundle([totals[0], beliefs[0].copy(), moves, emitted])
             return bundle([totals.sum(), beliefs[batch.bounds[:-1]].sum(axis=0), moves, emitted])
 
         log_likelihood, firsts, moves, emitted = over_batches(

@@ -23,7 +23,7 @@ from trackdown.hmm.indices import checked_indices
 from trackdown.hmm.labelling import axis_labels, is_plain, reordering
 from trackdown.hmm.tables import free_entries, reestimated
 
-_SHORT = 8  # A list of so few symbols is looked up one by one, which is quicker than an array's checks.
+_SHORT = 5  # A list of so few symbols is looked up one by one, which is quicker than an array's checks.
 _SIMPLE = {int, str, np.int64}
 
 
