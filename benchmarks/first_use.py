@@ -16,6 +16,7 @@ from benchmarks.measure import duration, header, row
 def _lines_at(arguments, folder):
     """The times of the start, of each line printed, and of the end."""
     caches = {"NUMBA_CACHE_DIR": f"{folder}/kernels", "TRACKDOWN_CACHE": f"{folder}/policies"}
+    caches["TRACKDOWN_COMPILE"] = "auto"
     line, times = [sys.executable, "-u", "-m", "trackdown", *map(str, arguments)], [time.perf_counter()]
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=os.environ | caches) as process:
         times += (time.perf_counter() for _ in process.stdout)

@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import runpy
 from dataclasses import dataclass
@@ -10,6 +11,10 @@ from hypothesis import HealthCheck, settings
 
 from trackdown.cli import main
 from trackdown.pomdp import solve_stopping
+
+# Most tests are of compiled code, so that what they cover does not depend on the cache or on their order.
+os.environ.setdefault("TRACKDOWN_COMPILE", "always")
+logging.getLogger("trackdown.compiling").disabled = True
 
 # The same examples in every run. A first call may compile, so time says nothing.
 settings.register_profile(

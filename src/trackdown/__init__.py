@@ -16,19 +16,28 @@ from trackdown.core.errors import (
 
 if TYPE_CHECKING:
     from trackdown import aisysproj, ghosts, grid, gym, hmm, mdp, particles, plot, pomdp, search, tracking, wumpus
+    from trackdown.core.labels import Labels
+    from trackdown.core.numerics.estimates import Estimate
+    from trackdown.core.solutions import PolicyFunction, SolutionLike
     from trackdown.grid import Grid
     from trackdown.hmm import HMM
     from trackdown.mdp import MDP, solve
     from trackdown.pomdp import POMDP
+
+__version__ = "0.1.0"
 
 __all__ = [
     "HMM",
     "MDP",
     "POMDP",
     "ConvergenceWarning",
+    "Estimate",
     "Grid",
     "ImpossibleEvidenceError",
     "InputError",
+    "Labels",
+    "PolicyFunction",
+    "SolutionLike",
     "TrackdownError",
     "UnboundedError",
     "aisysproj",
@@ -46,7 +55,17 @@ __all__ = [
     "wumpus",
 ]
 
-_HOMES = {"HMM": "hmm", "Grid": "grid", "MDP": "mdp", "POMDP": "pomdp", "solve": "mdp"}
+_HOMES = {
+    "HMM": "hmm",
+    "MDP": "mdp",
+    "POMDP": "pomdp",
+    "Estimate": "core.numerics.estimates",
+    "Grid": "grid",
+    "Labels": "core.labels",
+    "PolicyFunction": "core.solutions",
+    "SolutionLike": "core.solutions",
+    "solve": "mdp",
+}
 
 
 def __getattr__(name: str) -> object:

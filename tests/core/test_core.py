@@ -6,10 +6,10 @@ from oracles.paths import random_rows
 from scipy import sparse, stats
 
 from trackdown import InputError
-from trackdown.core import archive
-from trackdown.core.estimates import Estimate
-from trackdown.core.files import replacing
-from trackdown.core.sampling import RowSampler
+from trackdown.core.numerics.estimates import Estimate
+from trackdown.core.numerics.sampling import RowSampler
+from trackdown.core.storage import archive
+from trackdown.core.storage.files import replacing
 
 
 def test_pooled_estimates_match_scipy():
@@ -40,13 +40,15 @@ def test_the_sampler_follows_its_rows(extreme):
 def test_archives_keep_their_content_and_refuse_other_versions(tmp_path):
     path = tmp_path / "saved"
     archive.save(path, "thing", 2, {"names": [(1, "a"), None], "table": sparse.eye_array(3, format="csr")})
-    content = archive.load(path, "thing", 2, dict)
+    migrations = [lambda content: content | {"first": 1}, lambda content: content | {"second": 2}]
+    content = archive.load(path, "thing", 3, dict, migrations)
+    assert sorted(content) == ["names", "second", "table"]
     assert content["names"] == [(1, "a"), None]
     np.testing.assert_array_equal(content["table"].toarray(), np.eye(3))
     with pytest.raises(InputError, match="format version 2"):
         archive.load(path, "thing", 1, dict)
     with pytest.raises(InputError, match="holds a trackdown thing"):
-        archive.load(path, "other", 2, dict)
+        archive.load(path, "other", 1, dict)
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

@@ -8,9 +8,9 @@ from hypothesis import given
 from scipy import sparse
 
 from trackdown import InputError
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import dense
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks, inputs
 
 ABC = Labels("state", 3, "abc")
 UNNAMED = Labels("state", 3)

@@ -5,7 +5,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from trackdown.core.interrupts import checkpoint, heeding, paced, stop_flag, stoppable
+from trackdown.core.running.interrupts import checkpoint, heeding, paced, stop_flag, stoppable
 
 
 def test_results_errors_and_numpy_settings_cross_the_threads():

@@ -11,10 +11,10 @@ import pytest
 import trackdown
 
 KERNEL = """
-from trackdown.core.jit import lean
+from trackdown.core.jit import kernel
 from trackdown.core.middle import doubled
 
-@lean
+@kernel
 def answer():
     return doubled()
 """
@@ -22,9 +22,9 @@ MIDDLE = """
 from trackdown.core import (
     setting,
 )
-from trackdown.core.jit import inlined
+from trackdown.core.jit import part
 
-@inlined
+@part
 def doubled():
     return 2 * setting.VALUE
 """
@@ -41,8 +41,9 @@ def core(tmp_path):
 
 def run(core):
     """The kernel's answer, and whether it came from the cache."""
-    program = "from trackdown.core.outer import answer; print(answer(), len(answer.stats.cache_hits))"
+    program = "from trackdown.core.outer import answer; print(answer(), len(answer.dispatcher.stats.cache_hits))"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    environment["TRACKDOWN_COMPILE"] = "always"
     done = subprocess.run(
         [sys.executable, "-B", "-c", program], cwd=core.parents[1], env=environment, capture_output=True, text=True
     )

@@ -251,7 +251,7 @@ def peak_memory(function):
 
 @pytest.mark.parametrize("model", [UMBRELLA, HMM([0.5, 0.5], UMBRELLA.transition, Gaussian([0, 1], 1))])
 def test_log_likelihood_needs_no_more_memory_for_longer_input(model, monkeypatch):
-    monkeypatch.setattr("trackdown.core.threads.thread_count", lambda: 1)
+    monkeypatch.setattr("trackdown.core.running.threads.thread_count", lambda: 1)
     y = model.sample(2_000_000, rng=0).observations
     assert (
         peak_memory(lambda: model.log_likelihood(y))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from trackdown import HMM
-from trackdown.core.interrupts import stop_flag
+from trackdown.core.running.interrupts import stop_flag
 from trackdown.hmm import Chain, Gaussian, fit, learn
 
 STEPS = 40_000

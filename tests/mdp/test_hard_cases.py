@@ -17,7 +17,7 @@ from scipy import sparse
 
 from trackdown import MDP, ConvergenceWarning, InputError, UnboundedError
 from trackdown import mdp as m
-from trackdown.core import linear
+from trackdown.core.numerics import linear
 
 SOLVERS = [m.solve, m.policy_iteration, m.value_iteration]
 STAY, SWAP = np.eye(2), np.eye(2)[::-1]

@@ -10,7 +10,7 @@ from oracles.expectimax import stopping_value
 from scipy import stats
 
 from trackdown import HMM, InputError
-from trackdown.core.estimates import Estimate
+from trackdown.core.numerics.estimates import Estimate
 from trackdown.hmm import Categorical, Gaussian
 from trackdown.pomdp import Bound, StoppingProblem, StoppingSolution, ThresholdPolicy, solve_stopping, upper_bound
 from trackdown.pomdp.stopping.bound import margin

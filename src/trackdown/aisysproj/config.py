@@ -7,8 +7,8 @@ import httpx
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, SecretStr
 
 from trackdown.aisysproj.wire import Dialect
-from trackdown.core.documents import lower_keys, parse_json, validate
-from trackdown.core.files import PathLike, blaming, read_text
+from trackdown.core.storage.documents import lower_keys, parse_json, validate
+from trackdown.core.storage.files import PathLike, blaming, read_text
 
 
 def _server_address(text: str) -> str:

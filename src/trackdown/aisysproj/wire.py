@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
 
-from trackdown.core.documents import validate
 from trackdown.core.errors import InputError
+from trackdown.core.storage.documents import validate
 
 
 class Dialect(StrEnum):

@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlite3 import Connection, IntegrityError, Row
 
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike
+from trackdown.core.storage.files import PathLike
 from trackdown.wumpus import ENVIRONMENTS, Cave
 
 BUILT_IN = {name: each.cave for name, each in ENVIRONMENTS.items()}

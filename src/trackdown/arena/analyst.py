@@ -17,7 +17,7 @@ from trackdown import wumpus
 from trackdown.arena.accounts import cave_from
 from trackdown.arena.database import connect, transaction
 from trackdown.arena.truth import Truth
-from trackdown.core.files import PathLike
+from trackdown.core.storage.files import PathLike
 from trackdown.pomdp import StoppingPolicy, StoppingSolution
 from trackdown.wumpus import Cave
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from trackdown.arena.accounts import RefusedError
 from trackdown.arena.replays import scene
 from trackdown.arena.truth import Dealer, Truth
-from trackdown.core.documents import validate
+from trackdown.core.storage.documents import validate
 from trackdown.wumpus import Cave, action_text, read_action
 from trackdown.wumpus.cave import Square
 

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from trackdown.core.errors import InputError, TrackdownError
-from trackdown.core.files import PathLike
+from trackdown.core.storage.files import PathLike
 
 SCHEMA_VERSION = 1
 _APPLICATION_ID = 0x5452_4B44  # "TRKD"

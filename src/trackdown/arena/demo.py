@@ -9,7 +9,7 @@ from trackdown import wumpus
 from trackdown.aisysproj.wire import Action, Request
 from trackdown.arena import accounts, analyst
 from trackdown.arena.referee import WINDOW, Referee
-from trackdown.core.progress import Progress, silent
+from trackdown.core.running.progress import Progress, silent
 
 
 def fill(

@@ -19,7 +19,7 @@ from trackdown.arena.referee import WINDOW
 from trackdown.arena.replays import replay
 from trackdown.arena.standings import Standing
 from trackdown.arena.truth import Truth
-from trackdown.core.files import PathLike
+from trackdown.core.storage.files import PathLike
 from trackdown.wumpus import ENVIRONMENTS
 
 _templates = Environment(

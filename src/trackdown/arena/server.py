@@ -22,7 +22,7 @@ from trackdown.arena.replays import scene
 from trackdown.arena.truth import Dealer
 from trackdown.core.errors import InputError
 from trackdown.core.extras import needs_extra
-from trackdown.core.files import PathLike
+from trackdown.core.storage.files import PathLike
 
 with needs_extra("arena"):
     import uvicorn

@@ -9,8 +9,8 @@ from sqlite3 import Connection, Row
 from typing import Any
 
 from trackdown.arena.analyst import BLOCK
-from trackdown.core.estimates import Estimate
-from trackdown.core.files import as_cell
+from trackdown.core.numerics.estimates import Estimate
+from trackdown.core.storage.files import as_cell
 
 _POINTS = 40
 

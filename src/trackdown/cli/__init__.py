@@ -7,68 +7,23 @@ from typing import Annotated
 
 import typer
 
-from trackdown.cli import (
-    arena_agents,
-    arena_export,
-    arena_serve,
-    ghosts_evaluate,
-    ghosts_play,
-    ghosts_watch,
-    search,
-    solve,
-    track_demo,
-    track_fit,
-    track_run,
-    wumpus_decide,
-    wumpus_design,
-    wumpus_evaluate,
-    wumpus_play,
-    wumpus_watch,
-)
+from trackdown import __version__
+from trackdown.cli import arena, ghosts, search, solve, track, wumpus
 from trackdown.core.errors import InputError, TrackdownError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-wumpus = typer.Typer(no_args_is_help=True, help="Catch the Wumpus, offline or on an AISysProj server.")
-wumpus.command()(wumpus_evaluate.evaluate)
-wumpus.command()(wumpus_decide.decide)
-wumpus.command()(wumpus_watch.watch)
-wumpus.command()(wumpus_play.play)
-wumpus.command()(wumpus_design.design)
-app.add_typer(wumpus, name="wumpus")
-
-ghosts = typer.Typer(no_args_is_help=True, help="Hunt invisible ghosts in a maze.")
-ghosts.command()(ghosts_evaluate.evaluate)
-ghosts.command()(ghosts_watch.watch)
-ghosts.command()(ghosts_play.play)
-app.add_typer(ghosts, name="ghosts")
-
-track = typer.Typer(no_args_is_help=True, help="Track a real target on a floor plan, from a sensor log.")
-track.command()(track_fit.fit)
-track.command()(track_run.run)
-track.command()(track_demo.demo)
-app.add_typer(track, name="track")
-
+app.add_typer(wumpus.app, name="wumpus")
+app.add_typer(ghosts.app, name="ghosts")
+app.add_typer(track.app, name="track")
 app.command()(solve.solve)
 app.command()(search.search)
-
-arena = typer.Typer(no_args_is_help=True, help="Run an AISysProj server of your own, with replays.")
-arena.command()(arena_serve.serve)
-arena.command()(arena_serve.demo)
-arena.command()(arena_agents.add_agent)
-arena.command()(arena_agents.agents)
-arena.command()(arena_agents.new_password)
-arena.command()(arena_agents.block)
-arena.command()(arena_agents.unblock)
-arena.command()(arena_export.export)
-app.add_typer(arena, name="arena")
+app.add_typer(arena.app, name="arena")
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"trackdown {version('trackdown')}")
+        print(f"trackdown {__version__}")
         raise typer.Exit
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from rich.text import Text
 
 from trackdown.core.arrays import Floats
-from trackdown.core.palette import heat
+from trackdown.core.display.palette import heat
 from trackdown.grid import Grid, Point
 
 

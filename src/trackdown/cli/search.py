@@ -52,7 +52,7 @@ def search(
 ) -> None:
     """Find paths in real time: one query, or a scenario file."""
     from trackdown.cli import terminal
-    from trackdown.core.files import check_outputs
+    from trackdown.core.storage.files import check_outputs
     from trackdown.grid import read_scenarios
     from trackdown.search import Map, agent_for, run_scenarios
 

@@ -35,7 +35,7 @@ def solve(
     """Solve a POMDP or an MDP, with true bounds. Ctrl-C keeps the best so far."""
     from trackdown import pomdp
     from trackdown.cli import terminal
-    from trackdown.core.files import blaming, check_outputs
+    from trackdown.core.storage.files import blaming, check_outputs
     from trackdown.pomdp.export import exported_kind
 
     check_outputs([output], [model])

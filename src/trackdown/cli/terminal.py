@@ -14,10 +14,10 @@ from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.table import Table
 
-from trackdown.core.progress import Progress
+from trackdown.core.running.progress import Progress
 
 if TYPE_CHECKING:
-    from trackdown.core.estimates import Estimate
+    from trackdown.core.numerics.estimates import Estimate
 
 # Markup is off, so that users' names stay text.
 out = Console(markup=False, highlight=False, emoji=False)

@@ -1,6 +1,6 @@
 """Names for the kinds of array that cross module boundaries."""
 
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -14,9 +14,26 @@ Sparse: TypeAlias = csr_array
 Matrix: TypeAlias = Floats | Sparse
 MatrixLike: TypeAlias = ArrayLike | sparray | spmatrix
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
-Rows: TypeAlias = tuple[Array, Array, Floats]
 
 _Stored = TypeVar("_Stored", bound="Array | Sparse")
+
+
+class CSR(NamedTuple):
+    """Compressed sparse rows as kernels take them, with SciPy's names.
+
+    Row r has the columns ``indices[indptr[r]:indptr[r + 1]]``, and their values at the same places in `data`.
+    The indices are unsigned, which spares compiled code its test for negative ones.
+    """
+
+    indptr: NDArray[np.uint64]
+    indices: NDArray[np.uint32]
+    data: Floats
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> "CSR":
+        """A copy of a dense or sparse matrix."""
+        rows = csr_array(matrix)
+        return cls(rows.indptr.astype(np.uint64), rows.indices.astype(np.uint32), rows.data.astype(np.float64))
 
 
 def frozen(array: _Stored) -> _Stored:
@@ -24,15 +41,6 @@ def frozen(array: _Stored) -> _Stored:
     for part in (array,) if isinstance(array, np.ndarray) else (array.data, array.indices, array.indptr):
         part.flags.writeable = False
     return array
-
-
-def kernel_rows(matrix: Matrix) -> Rows:
-    """A matrix as CSR starts, columns and values, in the one set of types that kernels are compiled for.
-
-    Unsigned indices spare the compiled code its test for negative ones.
-    """
-    rows = csr_array(matrix)
-    return rows.indptr.astype(np.uint64), rows.indices.astype(np.uint32), rows.data.astype(np.float64)
 
 
 def kernel_array(values: ArrayLike, dtype: DTypeLike = np.float64) -> Array:

@@ -8,12 +8,12 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import kernel, part
-from trackdown.core.loops import dot, first_largest
+from trackdown.core.jit.loops import dot, first_largest
 
 _index = np.uint64
 
 
-@part
+@part(inline=False)
 def _spread(cloud: Array, law: Array, width: int, moved: Array) -> None:
     stride, one = _index(width), _index(1)
     north, east, south, west, stay = law[0], law[1], law[2], law[3], law[4]
@@ -25,7 +25,7 @@ def _spread(cloud: Array, law: Array, width: int, moved: Array) -> None:
         )  # fmt: skip
 
 
-@kernel
+@kernel(allocates=True)
 def best_first_move(
     cloud: Array, start: int, shifts: Ints, slots: Ints, laws: Array, pulls: Array, outside: Array,
     discount: float, depth: int, breadth: int,
@@ -80,7 +80,7 @@ def best_first_move(
     return int(firsts[0])
 
 
-@kernel
+@kernel(allocates=True)
 def shortest_tours(between: Floats) -> Floats:
     """The length of the shortest walk through all points from each one, by Held and Karp's recursion."""
     n = len(between)

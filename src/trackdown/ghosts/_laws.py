@@ -3,18 +3,18 @@
 import numpy as np
 
 from trackdown.core.arrays import Floats, Ints
-from trackdown.core.jit import inlined, lean
-from trackdown.core.sampling import scan
+from trackdown.core.jit import kernel, part
+from trackdown.core.numerics.sampling import scan
 
 RANDOM, STATIONARY, DIRECTIONAL, FLEEING, DISPERSING = range(5)
 
 
-@inlined
+@part
 def _manhattan(points: Ints, one: int, other: int) -> int:
     return int(abs(points[one, 0] - points[other, 0]) + abs(points[one, 1] - points[other, 1]))
 
 
-@inlined
+@part
 def _law(
     kind: int, targets: Ints, points: Ints, cell: int, hunter: int, ghosts: Ints, me: int, chances: Floats
 ) -> None:
@@ -42,14 +42,14 @@ def _law(
         chances[move] = (cost < np.inf) * even / legal + (cost <= tied) * (1 - even) / favoured
 
 
-@lean
+@kernel
 def lone_chances(kind: int, targets: Ints, points: Ints, hunter: int, cells: Ints, chances: Floats) -> None:
     """The law on each of `cells` for a ghost that is alone."""
     for k in range(len(cells)):
         _law(kind, targets, points, cells[k], hunter, cells[:0], 0, chances[k])
 
 
-@lean
+@kernel
 def move_all(
     kind: int, targets: Ints, points: Ints, hunter: int, uniforms: Floats, chances: Floats, worlds: Ints
 ) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats
-from trackdown.core.palette import DISTINCT
+from trackdown.core.display.palette import DISTINCT
 from trackdown.grid import Grid
 
 # The brighter ones first, since they lie on a dark floor.

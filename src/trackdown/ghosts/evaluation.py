@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.errors import InputError
-from trackdown.core.estimates import Estimate
-from trackdown.core.interrupts import checkpoint, stoppable
-from trackdown.core.progress import Progress, silent
-from trackdown.core.seeding import generator
-from trackdown.core.threads import parallel_map, spans
+from trackdown.core.numerics.estimates import Estimate
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks
+from trackdown.core.running.interrupts import checkpoint, stoppable
+from trackdown.core.running.progress import Progress, silent
+from trackdown.core.running.threads import parallel_map, spans
 from trackdown.ghosts.game import Game
 from trackdown.ghosts.hunters import Hunter, HunterName, check_hunter, hunter_for
 from trackdown.ghosts.rules import Rules, rules_of

@@ -7,7 +7,7 @@ import numpy as np
 from trackdown.core.arrays import Seed
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
-from trackdown.core.seeding import generator
+from trackdown.core.numerics.seeding import generator
 from trackdown.ghosts.maze import MOVES
 from trackdown.ghosts.rules import CAPTURE_POINTS, ERROR_CHANCES, ERRORS, Rules, rules_of
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Ints, Seed, frozen
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike, blaming, read_text
-from trackdown.core.seeding import generator
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks
+from trackdown.core.storage.files import PathLike, blaming, read_text
 from trackdown.grid import DIRECTIONS, Grid, Point, characters, steps_from
 
 MOVES = (*DIRECTIONS, "stay")

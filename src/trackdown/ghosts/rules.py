@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike
 from trackdown.core.labels import Labels
-from trackdown.core.threads import spans
+from trackdown.core.reading import checks, inputs
+from trackdown.core.running.threads import spans
+from trackdown.core.storage.files import PathLike
 from trackdown.ghosts import _laws
 from trackdown.ghosts.maze import Maze
 from trackdown.hmm import HMM, Chain, LogLikelihoods, Moves

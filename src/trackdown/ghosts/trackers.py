@@ -4,10 +4,10 @@ from typing import Literal, Protocol, TypeAlias
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.errors import InputError
-from trackdown.core.seeding import generator
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks
 from trackdown.ghosts.game import View
 from trackdown.ghosts.rules import Rules, rules_of
 from trackdown.hmm import BeliefFilter

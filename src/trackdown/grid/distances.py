@@ -14,7 +14,7 @@ def steps_from(grid: Grid, cell: int) -> Array:
     return steps
 
 
-@kernel
+@kernel(allocates=True)
 def _flood(neighbours: Ints, origin: int) -> Array:
     steps = np.full(len(neighbours), -1, np.int32)
     queue = np.empty(len(neighbours), np.intp)

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import inputs
 from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
+from trackdown.core.reading import inputs
 from trackdown.grid.tables import read_cells, rows_of
 from trackdown.grid.text import characters
 

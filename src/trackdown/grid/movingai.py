@@ -7,7 +7,7 @@ import numpy as np
 
 from trackdown.core.arrays import Bools
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike, blaming, read_text
+from trackdown.core.storage.files import PathLike, blaming, read_text
 from trackdown.grid.grid import Grid, Point
 from trackdown.grid.text import BLOCKED, WATER, terrain, tidy
 

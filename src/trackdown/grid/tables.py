@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Bools, Floats
 from trackdown.core.errors import InputError
+from trackdown.core.reading import checks
 from trackdown.grid.text import BLOCKED, terrain, tidy
 
 

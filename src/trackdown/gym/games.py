@@ -8,9 +8,9 @@ from gymnasium import spaces
 
 from trackdown import ghosts, wumpus
 from trackdown.core.arrays import Array
+from trackdown.core.display.palette import heat
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike
-from trackdown.core.palette import heat
+from trackdown.core.storage.files import PathLike
 from trackdown.ghosts.rules import rules_of
 from trackdown.grid import Grid, Point
 from trackdown.gym.base import Env, Info

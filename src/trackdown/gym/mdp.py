@@ -6,9 +6,9 @@ from typing import Any, cast
 import numpy as np
 from gymnasium import spaces
 
-from trackdown.core import checks
-from trackdown.core.files import PathLike
-from trackdown.core.sampling import RowSampler
+from trackdown.core.numerics.sampling import RowSampler
+from trackdown.core.reading import checks
+from trackdown.core.storage.files import PathLike
 from trackdown.gym.base import Env, Info
 from trackdown.mdp import MDP
 from trackdown.mdp.model import checked

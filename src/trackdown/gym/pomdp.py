@@ -6,7 +6,7 @@ from typing import Any
 from gymnasium import spaces
 
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike
+from trackdown.core.storage.files import PathLike
 from trackdown.gym.base import Info
 from trackdown.gym.mdp import MDPEnv
 from trackdown.pomdp import POMDP, read

@@ -10,8 +10,8 @@ The length of the tuple `unrolled` is the number of states where that is a compi
 from math import exp, inf, log
 
 from trackdown.core.arrays import Floats
-from trackdown.core.jit import inlined, inlined_in_order, lean, part
-from trackdown.core.loops import smaller
+from trackdown.core.jit import kernel, part
+from trackdown.core.jit.loops import smaller
 
 FAINT = 1e-150  # The product of two numbers above this cannot underflow.
 LOG_FAINT = log(FAINT)
@@ -19,32 +19,32 @@ SOLID = 1e-125  # Beside a sum this large, all faint entries together are below 
 FAR = 1e6  # A logarithm beyond this would round away the digits of what is added to it.
 
 
-@inlined
+@part
 def plain(packed: float) -> float:
     return packed if packed > 0 else 0.0
 
 
-@inlined
+@part
 def log_of(packed: float) -> float:
     return packed if packed < 0 else log(packed) if packed > 0 else -inf
 
 
-@inlined
+@part
 def pack(logarithm: float) -> float:
     return exp(logarithm) if logarithm > LOG_FAINT else logarithm if logarithm > -inf else 0.0
 
 
-@inlined
+@part
 def length_of(unrolled: tuple[int, ...], vector: Floats) -> int:
     return len(unrolled) if len(unrolled) else len(vector)
 
 
-@inlined
+@part
 def needs_logs(a: float, b: float) -> bool:
     return ((a * b < FAINT) | (a < 0)) & (a != 0) & (b != 0)
 
 
-@part
+@part(inline=False)
 def _repair_product(left: Floats, right: Floats, product: Floats) -> float:
     total = 0.0
     for j in range(len(product)):
@@ -54,7 +54,7 @@ def _repair_product(left: Floats, right: Floats, product: Floats) -> float:
     return total
 
 
-@part
+@part(inline=False)
 def rescale(vector: Floats, total: float) -> float:
     """Make `vector` sum to 1, given the `total` of its plain entries. Returns the log of the old sum."""
     if total >= SOLID:
@@ -75,13 +75,13 @@ def rescale(vector: Floats, total: float) -> float:
     return log_sum
 
 
-@inlined_in_order
+@part(in_order=True)
 def relative_sum(left: float, left_base: float, right: float, right_base: float) -> float:
     """``left + right``, less the bases. Equal terms cancel before they can swallow the others."""
     return (left - left_base) + (right - right_base)
 
 
-@part
+@part(inline=False)
 def _rescale_product(left: Floats, right: Floats, product: Floats, total: float) -> float:
     """`rescale`. If even the largest entry is `FAR` down, the product is first formed again relative to that one."""
     best, peak = 0, -inf
@@ -100,7 +100,7 @@ def _rescale_product(left: Floats, right: Floats, product: Floats, total: float)
     return peak + top + rescale(product, total)
 
 
-@inlined
+@part
 def weigh(
     unrolled: tuple[int, ...], left: Floats, right: Floats, product: Floats, floor: float
 ) -> tuple[float, float, bool]:
@@ -129,7 +129,7 @@ def weigh(
     return total, 0.0, odd > 0
 
 
-@inlined
+@part
 def unpack(unrolled: tuple[int, ...], vector: Floats, total: float, faint: bool, belief: Floats) -> None:
     """Write ``vector / total`` as ordinary numbers."""
     factor = 1.0 / total
@@ -142,7 +142,7 @@ def unpack(unrolled: tuple[int, ...], vector: Floats, total: float, faint: bool,
                 belief[j] = exp(vector[j] - log_total) if vector[j] - log_total > -745 else 0.0
 
 
-@lean
+@kernel
 def unpack_belief(packed: Floats, belief: Floats) -> None:
     """`unpack`, for a vector that sums to 1."""
     unpack((), packed, 1.0, True, belief)

@@ -5,15 +5,15 @@ from math import exp, inf
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.jit import inlined, lean, part
-from trackdown.core.loops import first_largest, larger
-from trackdown.core.sampling import scan
+from trackdown.core.jit import kernel, part
+from trackdown.core.jit.loops import first_largest, larger
+from trackdown.core.numerics.sampling import scan
 from trackdown.hmm._packed import FAR, relative_sum
 
 _index = np.uint64
 
 
-@part
+@part(inline=False)
 def _dense_step(weights: Floats, matrix: int, before: Floats, after: Floats) -> None:
     n = _index(len(after))
     for j in range(n):
@@ -35,7 +35,7 @@ def _dense_step(weights: Floats, matrix: int, before: Floats, after: Floats) -> 
             after[at] = larger(after[at], larger(one, other))
 
 
-@inlined
+@part
 def _arrivals(
     weights: Floats, starts: Array, sources: Array, matrix: int, before: Floats, state: int, scores: Floats
 ) -> tuple[int, int]:
@@ -52,7 +52,7 @@ def _arrivals(
     return count, first
 
 
-@part
+@part(inline=False)
 def _sparse_step(weights: Floats, starts: Array, sources: Array, before: Floats, seen: Floats, after: Floats) -> None:
     entry = starts[0]
     for j in range(len(after)):
@@ -67,7 +67,7 @@ def _sparse_step(weights: Floats, starts: Array, sources: Array, before: Floats,
         after[_index(j)] = peak + seen[_index(j)]
 
 
-@part
+@part(inline=False)
 def _best_arrivals(
     weights: Floats, starts: Array, sources: Array, matrix: int, before: Floats, scratch: Floats, after: Floats
 ) -> None:
@@ -77,7 +77,7 @@ def _best_arrivals(
         after[j] = scratch[first_largest(scratch, count)] if count else -inf
 
 
-@part
+@part(inline=False)
 def _add_relative(predicted: Floats, seen: Floats, leader: int, scores: Floats) -> None:
     """``scores = predicted + seen``, less the `leader`'s sum."""
     base = predicted[leader]
@@ -85,7 +85,7 @@ def _add_relative(predicted: Floats, seen: Floats, leader: int, scores: Floats) 
         scores[j] = relative_sum(predicted[j], base, seen[j], seen[leader])
 
 
-@lean
+@kernel
 def viterbi(
     unrolled: tuple[int, ...],
     weights: Floats,
@@ -167,7 +167,7 @@ def viterbi(
     return -1
 
 
-@inlined
+@part
 def _draw(scores: Floats, count: int, uniform: float) -> int:
     peak, total = scores[first_largest(scores, count)], 0.0
     for k in range(count):
@@ -176,7 +176,7 @@ def _draw(scores: Floats, count: int, uniform: float) -> int:
     return scan(scores[:count], uniform * total)
 
 
-@lean
+@kernel
 def sample_backwards(
     weights: Floats,
     starts: Array,

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.jit import inlined, lean, part
+from trackdown.core.jit import kernel, part
 from trackdown.hmm._packed import FAINT, FAR, SOLID, length_of, log_of, pack, plain, rescale, unpack, weigh
 
 _DRIFT = 1e-25  # A vector shrinks this far before it is rescaled, which keeps division out of most steps.
@@ -37,12 +37,22 @@ def _typed_row(typing: Any, array: Any, row: Any, length: Any) -> Any:
     return vector(array, types.intp, types.intp), generate
 
 
-# _row(matrix, k, n) is matrix[k] for rows of n floats. With n a constant, the compiler sees that two rows
-# do not overlap, and keeps them in registers; ordinary indexing reads n from memory and hides that.
-_row: Any = intrinsic(_typed_row)
+_row_view: Any = intrinsic(_typed_row)
 
 
-@inlined
+def _row(matrix: Floats, row: int, length: int) -> Floats:
+    """``matrix[row]``, for rows of `length` floats."""
+    return matrix.reshape(-1)[row * length : (row + 1) * length]
+
+
+# With `length` a constant, the compiler sees that two rows do not overlap, and keeps them in registers. Ordinary
+# indexing reads the length from memory, and hides that.
+@overload(_row, jit_options={"_nrt": False, "forceinline": True}, strict=False)  # type: ignore[typeddict-unknown-key]
+def _compiled_row(matrix: Any, row: Any, length: Any) -> Any:
+    return lambda matrix, row, length: _row_view(matrix, row, length)
+
+
+@part
 def _entries(starts: Array, n: int, matrix: int, state: int) -> tuple[int, int, int]:
     """Where the weights into `state` lie: the first, how many, and how far apart."""
     if len(starts):
@@ -51,7 +61,7 @@ def _entries(starts: Array, n: int, matrix: int, state: int) -> tuple[int, int, 
     return matrix * n * n + state, n, n
 
 
-@part
+@part(inline=False)
 def _repair_prediction(
     weights: Floats, starts: Array, sources: Array, matrix: int, before: Floats, after: Floats
 ) -> None:
@@ -76,7 +86,7 @@ def _repair_prediction(
         after[state] = pack(peak + log(total)) if total > 0 else 0.0
 
 
-@inlined
+@part
 def _add_rows(factors: Floats, rows: Floats, base: int, sums: Floats, upwards: bool) -> None:
     """``sums += factors @ matrix``, for the matrix that starts at ``rows[base]``. Faint factors count as 0."""
     n = _index(len(sums))
@@ -97,7 +107,7 @@ def _add_rows(factors: Floats, rows: Floats, base: int, sums: Floats, upwards: b
             sums[j] += a * rows[p + _index(j)]
 
 
-@part
+@part(inline=False)
 def _dense_product(weights: Floats, matrix: int, step: int, before: Floats, after: Floats) -> None:
     for j in range(len(after)):
         after[j] = 0.0
@@ -105,7 +115,7 @@ def _dense_product(weights: Floats, matrix: int, step: int, before: Floats, afte
     _add_rows(before, weights, matrix * len(after) ** 2, after, len(after) > 256 and step % 2 == 1)
 
 
-@part
+@part(inline=False)
 def _sparse_product(weights: Floats, starts: Array, sources: Array, matrix: int, before: Floats, after: Floats) -> None:
     base = _index(matrix * len(after))
     entry = starts[base]
@@ -118,7 +128,7 @@ def _sparse_product(weights: Floats, starts: Array, sources: Array, matrix: int,
         after[j] = total
 
 
-@inlined
+@part
 def propagate(
     unrolled: tuple[int, ...],
     weights: Floats,
@@ -150,7 +160,7 @@ def propagate(
             _repair_prediction(weights, starts, sources, matrix, before, after)
 
 
-@lean
+@kernel
 def forward(
     unrolled: tuple[int, ...],
     weights: Floats,
@@ -199,7 +209,7 @@ def forward(
     return impossible
 
 
-@lean
+@kernel
 def predict(
     weights: Floats, starts: Array, sources: Array, matrix: int, step: int, before: Floats, after: Floats
 ) -> None:
@@ -207,14 +217,14 @@ def predict(
     propagate((), weights, starts, sources, True, matrix, step, before, after)
 
 
-@lean
+@kernel
 def condition(prior: Floats, table: Floats, rows: Ints, posterior: Floats) -> float:
     """Bayes' rule for the first step of the evidence. Returns its log-likelihood."""
     total, shrunk, _ = weigh((), prior, table[rows[0]], posterior, _DRIFT)
     return shrunk + rescale(posterior, total)
 
 
-@part
+@part(inline=False)
 def _count_in_logs(
     weights: Floats, starts: Array, sources: Array, smoothed: Floats, future: Floats, ahead: Floats, counts: Floats
 ) -> None:
@@ -227,7 +237,7 @@ def _count_in_logs(
             counts[entry] += exp(log_of(smoothed[state]) + min(share, 0.0))
 
 
-@part
+@part(inline=False)
 def _drop_ruled_out(smoothed: Floats, future: Floats, seen: Floats, ahead: Floats) -> None:
     """If a possible state is `FAR` down in `ahead`, impossible ones may be why. Forms it again without them."""
     far = ruled_out = 0
@@ -240,13 +250,13 @@ def _drop_ruled_out(smoothed: Floats, future: Floats, seen: Floats, ahead: Float
         weigh((), future, seen, ahead, _DRIFT)
 
 
-@part
+@part(inline=False)
 def _count_block(filled: int, behinds: Floats, aheads: Floats, n: int, pairs: Floats) -> None:
     for j in range(n):
         _add_rows(aheads[j * BLOCK : j * BLOCK + filled], behinds, 0, pairs[j * n : (j + 1) * n], False)
 
 
-@inlined
+@part
 def _count(
     unrolled: tuple[int, ...],
     starts: Array,
@@ -283,7 +293,7 @@ def _count(
     return 0
 
 
-@lean
+@kernel
 def backward(
     unrolled: tuple[int, ...],
     weights: Floats,

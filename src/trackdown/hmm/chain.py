@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import checks, inputs
-from trackdown.core.arrays import Array, Floats, Ints, Matrix, frozen, kernel_rows
+from trackdown.core.arrays import CSR, Array, Floats, Ints, Matrix, frozen
 from trackdown.core.errors import InputError
-from trackdown.core.inputs import TableLike
 from trackdown.core.labels import Labels
-from trackdown.core.sampling import RowSampler
+from trackdown.core.numerics.sampling import RowSampler
+from trackdown.core.reading import checks, inputs
+from trackdown.core.reading.inputs import TableLike
 from trackdown.hmm.evidence import any_faint, unpacked_logs
 from trackdown.hmm.indices import checked_indices
 from trackdown.hmm.labelling import axis_labels, depth, is_plain, reordering
@@ -192,7 +192,7 @@ class Chain:
                 entries = sparse.coo_array(stacked)
                 source = entries.row % n
                 stacked = sparse.csr_array((entries.data, (entries.row - source + entries.col, source)), stacked.shape)
-            starts, sources, weights = kernel_rows(stacked)
+            starts, sources, weights = CSR.of(stacked)
         return Layout(weights, starts, sources, any_faint(weights))
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints, kernel_array
 from trackdown.core.errors import InputError
-from trackdown.core.jit import lean
+from trackdown.core.jit import kernel, part
+from trackdown.core.reading import checks
 from trackdown.hmm._packed import FAINT, LOG_FAINT
 
 _ONE_STEP = np.zeros(1, np.intp)
@@ -82,7 +82,7 @@ def unpacked_logs(packed: Floats) -> Floats:
     return np.log(packed, out=logs, where=packed > 0)
 
 
-@lean
+@kernel
 def _all_plain(values: Floats) -> bool:
     plain = 0
     for i in range(len(values)):
@@ -90,8 +90,8 @@ def _all_plain(values: Floats) -> bool:
     return plain == len(values)
 
 
-@lean
-def any_faint(values: Floats) -> bool:
+@part
+def _any_faint(values: Floats) -> bool:
     """Whether packing would change any of these plain numbers."""
     faint = 0
     for i in range(len(values)):
@@ -99,14 +99,17 @@ def any_faint(values: Floats) -> bool:
     return faint > 0
 
 
-@lean
+any_faint = kernel(_any_faint)
+
+
+@kernel
 def _pack_plain(values: Floats) -> None:
-    for i in range(len(values) if any_faint(values) else 0):
+    for i in range(len(values) if _any_faint(values) else 0):
         if 0 < values[i] < FAINT:
             values[i] = np.log(values[i])
 
 
-@lean
+@kernel
 def _shift_rows(logs: Floats, shifted: Floats, peaks: Floats) -> bool:
     """Faint entries are raised for the time being, because `exp` is slow where it underflows."""
     faint = 0
@@ -122,7 +125,7 @@ def _shift_rows(logs: Floats, shifted: Floats, peaks: Floats) -> bool:
     return faint > 0
 
 
-@lean
+@kernel
 def _restore_faint(logs: Floats, peaks: Floats, table: Floats) -> None:
     for t in range(len(logs)):
         for j in range(logs.shape[1]):

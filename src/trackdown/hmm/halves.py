@@ -12,9 +12,9 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import ImpossibleEvidenceError
-from trackdown.core.interrupts import heeding, stoppable
-from trackdown.core.jit import lean
-from trackdown.core.threads import side_by_side
+from trackdown.core.jit import kernel
+from trackdown.core.running.interrupts import heeding, stoppable
+from trackdown.core.running.threads import side_by_side
 from trackdown.hmm import passes
 from trackdown.hmm._packed import FAR
 from trackdown.hmm.chain import Chain
@@ -137,7 +137,7 @@ def _joined(totals: list[Floats], ends: Floats, early: _Half) -> float:
     return total + float(np.logaddexp.reduce(joint))
 
 
-@lean
+@kernel
 def _reverse_rows(rows: Floats) -> None:
     for k in range(len(rows) // 2):
         one, other = rows[k], rows[len(rows) - 1 - k]

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Ints, kernel_array
 from trackdown.core.errors import InputError
-from trackdown.core.jit import lean
+from trackdown.core.jit import kernel
 
 
 def checked_indices(values: ArrayLike, count: int, name: str) -> Ints:
@@ -18,7 +18,7 @@ def checked_indices(values: ArrayLike, count: int, name: str) -> Ints:
     raise InputError(f"{name} must be whole numbers from 0 to {count - 1}")
 
 
-@lean
+@kernel
 def _all_below(indices: Ints, count: int) -> bool:
     signs = 0
     for i in range(len(indices)):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from trackdown.core import inputs
 from trackdown.core.arrays import Ints
 from trackdown.core.labels import Labels
+from trackdown.core.reading import inputs
 from trackdown.hmm.containers import is_collection
 
 Names = list[Any] | None

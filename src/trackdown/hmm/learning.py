@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks
 from trackdown.core.arrays import Seed
 from trackdown.core.errors import ConvergenceWarning, InputError
-from trackdown.core.interrupts import heeding, stoppable
-from trackdown.core.progress import Progress, silent
-from trackdown.core.seeding import generator
-from trackdown.core.threads import parallel_map
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks
+from trackdown.core.running.interrupts import heeding, stoppable
+from trackdown.core.running.progress import Progress, silent
+from trackdown.core.running.threads import parallel_map
 from trackdown.hmm.containers import columns_of
 from trackdown.hmm.emissions.base import Emission, Family
 from trackdown.hmm.emissions.sensors import Sensors

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
+from trackdown.core.reading import checks
 from trackdown.hmm import passes, paths
 from trackdown.hmm.evidence import Evidence, unpacked_logs
 from trackdown.hmm.model import HMM

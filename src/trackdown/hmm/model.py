@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import archive, checks, inputs, linear
 from trackdown.core.arrays import Array, Floats, Ints, Matrix, Seed, frozen
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike
-from trackdown.core.inputs import TableLike, VectorLike
 from trackdown.core.labels import Labels
-from trackdown.core.seeding import generator
+from trackdown.core.numerics import linear
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks, inputs
+from trackdown.core.reading.inputs import TableLike, VectorLike
+from trackdown.core.storage import archive
+from trackdown.core.storage.files import PathLike
 from trackdown.hmm import halves, passes, paths, storage
 from trackdown.hmm.chain import Chain
 from trackdown.hmm.emissions.base import Emission, Family

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Ints, Matrix
 from trackdown.core.errors import InputError
-from trackdown.core.jit import lean
-from trackdown.core.sampling import scan
+from trackdown.core.jit import kernel
+from trackdown.core.numerics.sampling import scan
+from trackdown.core.reading import checks
 from trackdown.hmm.chain import Chain, Layout
 from trackdown.hmm.evidence import any_faint
 from trackdown.hmm.indices import checked_indices
@@ -80,7 +80,7 @@ class _Weighted(Chain):
         return drawn.reshape(np.shape(states))
 
 
-@lean
+@kernel
 def _draw_each(successors: Ints, chances: Floats, states: Ints, uniforms: Floats, drawn: Ints) -> None:
     for k in range(len(states)):
         drawn[k] = successors[states[k], scan(chances[states[k]], uniforms[k])]

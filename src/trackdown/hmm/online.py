@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from trackdown.core import inputs
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
-from trackdown.core.inputs import TableLike, VectorLike
+from trackdown.core.reading import inputs
+from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.hmm import _packed, _recursions, passes
 from trackdown.hmm.chain import Chain
 from trackdown.hmm.emissions.base import evidence_of

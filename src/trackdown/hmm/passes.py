@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.interrupts import checkpoint, paced
+from trackdown.core.reading import checks
+from trackdown.core.running.interrupts import checkpoint, paced
 from trackdown.hmm import _recursions
 from trackdown.hmm.chain import Chain, Layout
 from trackdown.hmm.emissions.base import Emission, evidence_of

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.interrupts import checkpoint, paced
+from trackdown.core.running.interrupts import checkpoint, paced
 from trackdown.hmm import _paths, passes
 from trackdown.hmm.chain import WINDOW_WORK, Chain
 from trackdown.hmm.emissions.base import Emission, logs_of

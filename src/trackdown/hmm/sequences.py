@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Ints
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
-from trackdown.core.interrupts import heeding, stoppable
-from trackdown.core.threads import parallel_map
+from trackdown.core.running.interrupts import heeding, stoppable
+from trackdown.core.running.threads import parallel_map
 from trackdown.hmm.chain import Chain
 
 _Part = TypeVar("_Part")

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
-from trackdown.core.interrupts import checkpoint
-from trackdown.core.progress import Progress
+from trackdown.core.running.interrupts import checkpoint
+from trackdown.core.running.progress import Progress
 from trackdown.hmm import halves
 from trackdown.hmm.chain import Chain
 from trackdown.hmm.emissions.base import Family, bundle, updated

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints
-from trackdown.core.jit import inlined, kernel
-from trackdown.core.loops import first_largest
-from trackdown.core.sampling import pick
+from trackdown.core.jit import kernel, part
+from trackdown.core.jit.loops import first_largest
+from trackdown.core.numerics.sampling import pick
 
 Tables = tuple[Array, Floats, Array]
 
@@ -30,18 +30,18 @@ class World(NamedTuple):
     finals: Floats
 
 
-@inlined
+@part
 def _rate(count: float, step_size: float) -> float:
     """Slower than 1 / n, which forgets early errors too slowly when estimates build on each other."""
     return step_size if step_size > 0 else float(count**-0.7)
 
 
-@inlined
+@part
 def _best(q: Floats, first: int, end: int) -> int:
     return first + first_largest(q[first:end], end - first)
 
 
-@kernel
+@kernel(allocates=True)
 def play(
     world: World, policy: Tables, starts: Ints, max_steps: int, budget: int, rng: np.random.Generator, stop: Bools
 ) -> tuple[Ints, Ints, Ints, Bools]:
@@ -64,7 +64,7 @@ def play(
     return taken[0, :count], taken[1, :count], lengths[:episode], cut[:episode]
 
 
-@kernel
+@kernel(allocates=True)
 def returns(rewards: Floats, bounds: Ints, finals: Floats, discount: float) -> Floats:
     """The discounted sum from each step to the end of its episode."""
     sums = np.empty(len(rewards))
@@ -75,7 +75,7 @@ def returns(rewards: Floats, bounds: Ints, finals: Floats, discount: float) -> F
     return sums
 
 
-@kernel
+@kernel(allocates=True)
 def replay(
     slots: Ints, rewards: Floats, nexts: Ints, width: int, discount: float, step_size: float, q: Floats, counts: Floats
 ) -> None:
@@ -89,7 +89,7 @@ def replay(
         q[slots[t]] += _rate(counts[slots[t]], step_size) * (target - q[slots[t]])
 
 
-@kernel
+@kernel(allocates=True)
 def control(
     world: World,
     starts: Ints,

@@ -11,8 +11,8 @@ from typing import TypeAlias
 import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints
-from trackdown.core.jit import inlined, inlined_in_order, kernel, lean, part
-from trackdown.core.loops import dot, first_largest, larger, smaller
+from trackdown.core.jit import kernel, part
+from trackdown.core.jit.loops import dot, first_largest, larger, smaller
 
 # firsts, rewards, starts, columns, chances, dense
 Rows: TypeAlias = tuple[Ints, Floats, Array, Array, Floats, bool]
@@ -21,7 +21,7 @@ _PASSES = 16
 _index = np.uint64
 
 
-@inlined_in_order
+@part(in_order=True)
 def _sparse_dot(starts: Array, columns: Array, chances: Floats, pair: int, values: Floats) -> float:
     entry, end, total = starts[_index(pair)], starts[_index(pair + 1)], 0.0
     while entry < end:
@@ -30,7 +30,7 @@ def _sparse_dot(starts: Array, columns: Array, chances: Floats, pair: int, value
     return total
 
 
-@inlined
+@part
 def _dense_dot(chances: Floats, start: np.uint64, values: Floats) -> float:
     total = 0.0
     for state in range(len(values)):
@@ -38,20 +38,20 @@ def _dense_dot(chances: Floats, start: np.uint64, values: Floats) -> float:
     return total
 
 
-@inlined
+@part
 def _expect(rows: Rows, pair: int, values: Floats) -> float:
     _, _, starts, columns, chances, dense = rows
     return _dense_dot(chances, starts[pair], values) if dense else _sparse_dot(starts, columns, chances, pair, values)
 
 
-@lean
+@kernel
 def expectations(rows: Rows, values: Floats, means: Floats) -> None:
     """The mean of `values` after each pair."""
     for pair in range(len(means)):
         means[pair] = _expect(rows, pair, values)
 
 
-@lean
+@kernel
 def differences(rows: Rows, values: Floats, means: Floats, sizes: Floats) -> None:
     """For sparse rows, the mean of how far `values` lie above the pair's own state; and the mean distance."""
     firsts, _, starts, columns, chances, _ = rows
@@ -65,7 +65,7 @@ def differences(rows: Rows, values: Floats, means: Floats, sizes: Floats) -> Non
             means[pair], sizes[pair] = mean, size
 
 
-@lean
+@kernel
 def least(rows: Rows, values: Floats, results: Floats) -> None:
     """The least of `values` after each pair of sparse rows."""
     starts, columns = rows[2], rows[3]
@@ -76,15 +76,15 @@ def least(rows: Rows, values: Floats, results: Floats) -> None:
         results[pair] = low
 
 
-@lean
+@kernel
 def choose(firsts: Ints, scores: Floats, choice: Ints) -> None:
     """Each state's first pair with the highest score."""
     for state in range(len(choice)):
         choice[state] = firsts[state] + first_largest(scores[firsts[state] :], firsts[state + 1] - firsts[state])
 
 
-@lean
-def backup(rows: Rows, discount: float, values: Floats, new: Floats, choice: Ints) -> tuple[float, float]:
+@part(inline=False)
+def _backup(rows: Rows, discount: float, values: Floats, new: Floats, choice: Ints) -> tuple[float, float]:
     """One sweep; Gauss-Seidel if `new` is `values`. Returns the least and the greatest change."""
     firsts, rewards = rows[0], rows[1]
     low, high = np.inf, -np.inf
@@ -99,12 +99,15 @@ def backup(rows: Rows, discount: float, values: Floats, new: Floats, choice: Int
     return low, high
 
 
-@kernel
+backup = kernel(_backup)
+
+
+@kernel(allocates=True)
 def induct(rows: Rows, discount: float, actions: Array, values: Floats, policy: Array, sizes: Floats) -> None:
     """Backward induction from the last row of `values`. `sizes` gets the largest value that each step read or made."""
     choice = np.empty(values.shape[1], np.intp)
     for step in range(len(policy) - 1, -1, -1):
-        backup(rows, discount, values[step + 1], values[step], choice)
+        _backup(rows, discount, values[step + 1], values[step], choice)
         size = 0.0
         for state in range(len(choice)):
             policy[step, state] = actions[_index(choice[state])]
@@ -112,7 +115,7 @@ def induct(rows: Rows, discount: float, actions: Array, values: Floats, policy: 
         sizes[step] = size
 
 
-@part
+@part(inline=False)
 def _lazy_backup(
     rows: Rows,
     discount: float,
@@ -158,7 +161,7 @@ def _lazy_backup(
     return changed
 
 
-@kernel
+@part(inline=False, allocates=True)
 def _room_for_policy(rows: Rows) -> tuple[Rows, Ints]:
     """Rows with one pair a state, each as long as that state's longest; and the pairs that they hold, none yet."""
     firsts, _, starts, _, chances, dense = rows
@@ -173,7 +176,7 @@ def _room_for_policy(rows: Rows) -> tuple[Rows, Ints]:
     return (firsts, np.empty(n), own_starts, np.empty(own_starts[n], np.uint32), own_chances, dense), np.full(n, -1)
 
 
-@part
+@part(inline=False)
 def _adopt(rows: Rows, choice: Ints, policy: Rows, held: Ints) -> None:
     """Copy in the rows of the choices that changed. Side by side in memory, they sweep several times faster."""
     _, rewards, starts, columns, chances, dense = rows
@@ -193,7 +196,7 @@ def _adopt(rows: Rows, choice: Ints, policy: Rows, held: Ints) -> None:
             source, entry = source + _index(1), entry + _index(1)
 
 
-@part
+@part(inline=False)
 def _change(new: Floats, old: Floats, leaky: bool) -> tuple[float, float]:
     """The range of ``new - old``. Where the process can end, the end is a state that does not change."""
     low = high = 0.0 if leaky else new[0] - old[0]
@@ -203,19 +206,19 @@ def _change(new: Floats, old: Floats, leaky: bool) -> tuple[float, float]:
     return low, high
 
 
-@part
+@part(inline=False)
 def _copy(source: Floats, target: Floats) -> None:
     for k in range(len(source)):
         target[k] = source[k]
 
 
-@part
+@part(inline=False)
 def _follow(policy: Rows, discount: float, values: Floats, new: Floats) -> None:
     for state in range(len(values)):
         new[state] = policy[1][state] + discount * _expect(policy, state, values)
 
 
-@kernel
+@kernel(allocates=True)
 def mix(
     rows: Rows,
     discount: float,
@@ -264,7 +267,7 @@ def mix(
     return low, high, rounds
 
 
-@kernel
+@kernel(allocates=True)
 def outward_order(rows: Rows, hints: Floats) -> Ints:
     """States by their distance from the best places to end up, so that one sweep carries value far."""
     firsts, _, starts, columns, chances, _ = rows
@@ -307,7 +310,7 @@ def outward_order(rows: Rows, hints: Floats) -> Ints:
     return order[:n]
 
 
-@kernel
+@kernel(allocates=True)
 def rearranged(rows: Rows, discount: float, order: Ints) -> Rows:
     """The same fixed point with discount 1: states in `order`, and each pair's self-loop solved away."""
     firsts, rewards, starts, columns, chances, _ = rows
@@ -337,7 +340,7 @@ def rearranged(rows: Rows, discount: float, order: Ints) -> Rows:
     return own_firsts, own_rewards, own_starts, own_columns, own_chances, False
 
 
-@part
+@part(inline=False)
 def _apply(policy: Rows, vector: Floats, swept: Floats, image: Floats) -> None:
     """``image = vector - sweep(vector)`` without rewards: the system, preconditioned by Gauss-Seidel."""
     _copy(vector, swept)
@@ -346,7 +349,7 @@ def _apply(policy: Rows, vector: Floats, swept: Floats, image: Floats) -> None:
         image[state] = vector[state] - swept[state]
 
 
-@part
+@part(inline=False)
 def _pass(policy: Rows, values: Floats) -> float:
     """One Gauss-Seidel sweep of a policy. Returns the total change."""
     change = 0.0
@@ -357,7 +360,7 @@ def _pass(policy: Rows, values: Floats) -> float:
     return change
 
 
-@part
+@part(inline=False)
 def _krylov(policy: Rows, values: Floats, iterations: int, gain: float, work: Floats) -> None:
     """Move `values` towards the policy's own by BiCGSTAB, until the residual has shrunk by `gain`."""
     residual, shadow, direction, image = work[0], work[1], work[2], work[3]
@@ -391,7 +394,7 @@ def _krylov(policy: Rows, values: Floats, iterations: int, gain: float, work: Fl
         _copy(guess, values)
 
 
-@kernel
+@kernel(allocates=True)
 def settle(
     rows: Rows, target: float, rounds: int, accelerate: bool, values: Floats, choice: Ints, stop: Bools
 ) -> tuple[float, int]:
@@ -399,7 +402,7 @@ def settle(
     work, change = np.empty((7, len(values))), np.inf
     policy, held = _room_for_policy(rows)
     for done in range(1, rounds + 1):
-        low, high = backup(rows, 1.0, values, values, choice)
+        low, high = _backup(rows, 1.0, values, values, choice)
         previous, change = change, max(-low, high)
         if change <= target or stop[0]:
             return change, done

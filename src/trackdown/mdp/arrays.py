@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, Sparse, kernel_array
 from trackdown.core.errors import InputError
-from trackdown.core.jit import lean
-from trackdown.core.sampling import RowSampler, over_entries
-from trackdown.core.threads import parallel_map, spans
+from trackdown.core.jit import kernel
+from trackdown.core.numerics.sampling import RowSampler, over_entries
+from trackdown.core.reading import checks
+from trackdown.core.running.threads import parallel_map, spans
 from trackdown.mdp.pairs import ROW_EXCESS, Pairs, mean_rewards
 
 Describe = Callable[[int, int], str]
@@ -210,7 +210,7 @@ def entry_rewards(given: Any, matrix: Sparse, states: Ints, actions: Ints) -> Fl
     return np.asarray(table[(actions * n + states)[entries.row], entries.col], dtype=np.float64)
 
 
-@lean
+@kernel
 def _place_rows(
     old_starts: Array,
     old_columns: Array,
@@ -242,7 +242,7 @@ def _place_rows(
     return faults == 0
 
 
-@lean
+@kernel
 def _copy_rows(source: Array, picks: Ints, table: Floats, sums: Floats) -> None:
     """Copy and add up in one pass, since memory is what takes the time. A negative entry spoils the sum."""
     for row in range(len(picks)):

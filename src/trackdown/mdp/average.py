@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import linear
 from trackdown.core.arrays import Bools, Floats, Ints
-from trackdown.core.interrupts import stoppable
+from trackdown.core.numerics import linear
+from trackdown.core.running.interrupts import stoppable
 from trackdown.mdp import howard, structure, total
 from trackdown.mdp.howard import Evaluation
 from trackdown.mdp.model import MDP, checked

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core import checks, inputs
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks, inputs
 from trackdown.grid import DIRECTIONS, Grid, Point
 from trackdown.mdp.arrays import Outcomes
 from trackdown.mdp.model import MDP, checked

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trackdown.core.arrays import Floats, Ints
-from trackdown.core.interrupts import stop_flag, stoppable
+from trackdown.core.running.interrupts import stop_flag, stoppable
 from trackdown.mdp import _sweeps, howard
 from trackdown.mdp.pairs import EPSILON, Pairs
 

@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Bools, Floats, Ints, Seed, frozen
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike, blaming
-from trackdown.core.interrupts import checkpoint, paced, stop_flag, stoppable
 from trackdown.core.labels import Labels
-from trackdown.core.sampling import over_entries
-from trackdown.core.seeding import generator
+from trackdown.core.numerics.sampling import over_entries
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks
+from trackdown.core.running.interrupts import checkpoint, paced, stop_flag, stoppable
+from trackdown.core.storage.files import PathLike, blaming
 from trackdown.mdp import _experience
 from trackdown.mdp.arrays import are_bounds, are_within
 from trackdown.mdp.model import MDP, StartLike, checked
 from trackdown.mdp.policies import PolicyLike, pair_weights
 
 if TYPE_CHECKING:
-    from trackdown.core.tables import Table
+    from trackdown.core.tables.reader import Table
 
 # So many steps take a few tenths of a second, for which Ctrl-C can wait.
 BRIEF_STEPS = 2_000_000
@@ -119,7 +119,7 @@ class Episodes:
         be in a column `next state`. Columns `terminated`, `truncated` or `done` tell which episodes were cut short.
         Needs the extra ``tables``.
         """
-        from trackdown.core.tables import Table
+        from trackdown.core.tables.reader import Table
 
         names = "episode", "state", "action", "next state", "terminated", "truncated", "done"
         table = Table.read(path, _COLUMNS, ["episode", "state", "action", "reward"], text=names)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
-from trackdown.core.threads import spans
+from trackdown.core.reading import checks
+from trackdown.core.running.threads import spans
 from trackdown.mdp import _sweeps, howard
 from trackdown.mdp.model import MDP, checked
 from trackdown.mdp.pairs import BRIEF

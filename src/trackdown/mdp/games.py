@@ -8,10 +8,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Floats
-from trackdown.core.dot import digraph
+from trackdown.core.display.dot import digraph
 from trackdown.core.errors import InputError, UnboundedError
+from trackdown.core.reading import checks
 from trackdown.mdp import howard, solvers
 from trackdown.mdp.builders import from_rules
 from trackdown.mdp.model import MDP

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import linear
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import UnboundedError
-from trackdown.core.interrupts import stoppable
+from trackdown.core.numerics import linear
+from trackdown.core.running.interrupts import stoppable
 from trackdown.mdp.pairs import EPSILON, Pairs
 
 _REFINEMENTS = 4

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Ints, Seed
 from trackdown.core.errors import InputError
-from trackdown.core.interrupts import checkpoint, stop_flag, stoppable
 from trackdown.core.labels import Labels
-from trackdown.core.seeding import generator
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks
+from trackdown.core.running.interrupts import checkpoint, stop_flag, stoppable
 from trackdown.mdp import _experience, howard
 from trackdown.mdp.episodes import BRIEF_STEPS, Episodes, first_states, step_limit, world_of
 from trackdown.mdp.model import MDP, StartLike, checked

@@ -9,12 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import archive, checks, inputs
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Sparse, frozen
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike
-from trackdown.core.inputs import SubsetLike, TableLike, VectorLike
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks, inputs
+from trackdown.core.reading.inputs import SubsetLike, TableLike, VectorLike
+from trackdown.core.storage import archive
+from trackdown.core.storage.files import PathLike
 from trackdown.mdp import arrays, tables
 from trackdown.mdp.arrays import Outcomes
 from trackdown.mdp.pairs import Pairs

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError
+from trackdown.core.reading import checks
 from trackdown.mdp.model import MDP, checked
 from trackdown.mdp.policies import (
     ActionValuesLike,

@@ -7,11 +7,11 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError
-from trackdown.core.inputs import TableLike, VectorLike
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks, inputs
+from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.mdp import arrays
 from trackdown.mdp.model import MDP, checked
 

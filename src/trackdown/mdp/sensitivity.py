@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError, UnboundedError
-from trackdown.core.interrupts import checkpoint, stoppable
+from trackdown.core.reading import checks
+from trackdown.core.running.interrupts import checkpoint, stoppable
 from trackdown.mdp import howard
 from trackdown.mdp.model import MDP, checked
 from trackdown.mdp.pairs import BRIEF, EPSILON, Pairs

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Bools, Floats, Sparse
 from trackdown.core.errors import InputError
-from trackdown.core.inputs import Labelled, TableLike
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks, inputs
+from trackdown.core.reading.inputs import Labelled, TableLike
 from trackdown.mdp import arrays
 
 TablesLike: TypeAlias = Iterable[TableLike] | Labelled

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import linear
 from trackdown.core.arrays import Bools, Floats, Ints
 from trackdown.core.errors import UnboundedError
+from trackdown.core.numerics import linear
 from trackdown.mdp import discounted, howard, structure
 from trackdown.mdp.discounted import Answer
 from trackdown.mdp.howard import Evaluation

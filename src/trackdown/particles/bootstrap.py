@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Seed
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
+from trackdown.core.reading import checks
 from trackdown.particles.cloud import Cloud
 from trackdown.particles.resampling import Resampling
 

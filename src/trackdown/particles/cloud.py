@@ -6,11 +6,11 @@ from math import inf, log
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Ints, Seed, kernel_array
 from trackdown.core.errors import InputError
-from trackdown.core.jit import lean
-from trackdown.core.seeding import generator
+from trackdown.core.jit import kernel
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks
 from trackdown.hmm import Evidence
 from trackdown.hmm._packed import LOG_FAINT, needs_logs, plain, weigh
 from trackdown.particles.resampling import Resampling, ancestors, check_method
@@ -134,7 +134,7 @@ class Cloud:
 _ONE_ROW = np.zeros(1, np.intp)
 
 
-@lean
+@kernel
 def _add_votes(states: Ints, weights: Floats, votes: Floats) -> bool:
     for i in range(min(len(states), len(weights))):
         state = np.uint64(states[i])
@@ -144,7 +144,7 @@ def _add_votes(states: Ints, weights: Floats, votes: Floats) -> bool:
     return len(states) == len(weights)
 
 
-@lean
+@kernel
 def _gather(factors: Floats, states: Ints, gathered: Floats) -> bool:
     """``gathered = factors[states]``, if all those exist."""
     last, highest = np.uint64(len(factors) - 1), np.uint64(0)
@@ -154,7 +154,7 @@ def _gather(factors: Floats, states: Ints, gathered: Floats) -> bool:
     return bool(highest <= last) and len(states) == len(gathered)
 
 
-@lean
+@kernel
 def _multiply(weights: Floats, products: Floats) -> tuple[float, float]:
     """``products *= weights``. Returns their sum, or 0 if any is too faint for plain arithmetic, and their squares'."""
     total = squares = 0.0
@@ -167,7 +167,7 @@ def _multiply(weights: Floats, products: Floats) -> tuple[float, float]:
     return 0.0 if faint else total, squares
 
 
-@lean
+@kernel
 def _multiply_faint(weights: Floats, factors: Floats, products: Floats) -> tuple[float, float, float, bool]:
     """`_multiply` for packed numbers. Also returns the log of a scale that was taken out, and whether any is faint."""
     total, shrunk, any_faint = weigh((), weights, factors, products, _LEAST_TOTAL)

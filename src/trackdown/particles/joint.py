@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Array, Floats, Ints, Seed
 from trackdown.core.errors import InputError
-from trackdown.core.inputs import TableLike
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks, inputs
+from trackdown.core.reading.inputs import TableLike
 from trackdown.hmm import HMM, Chain
 from trackdown.hmm.containers import is_collection
 from trackdown.hmm.emissions.base import evidence_of

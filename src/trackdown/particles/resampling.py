@@ -5,12 +5,12 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Floats, Ints, Seed, kernel_array
 from trackdown.core.errors import InputError
-from trackdown.core.inputs import VectorLike
-from trackdown.core.jit import lean
-from trackdown.core.seeding import generator
+from trackdown.core.jit import kernel
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks, inputs
+from trackdown.core.reading.inputs import VectorLike
 from trackdown.hmm.labelling import axis_labels
 
 Resampling: TypeAlias = Literal["systematic", "stratified", "residual", "multinomial"]
@@ -83,7 +83,7 @@ def _comb(weights: Floats, total: float, offsets: Floats, count: int) -> Ints:
     return chosen[:count]
 
 
-@lean
+@kernel
 def _comb_through(weights: Floats, scale: float, offsets: Floats, chosen: Ints) -> None:
     """Tooth k lies at k plus its offset, and its owner is the number of particles that end before it.
 

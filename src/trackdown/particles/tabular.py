@@ -6,7 +6,7 @@ import numpy as np
 
 from trackdown.core.arrays import Floats, Seed
 from trackdown.core.errors import ImpossibleEvidenceError
-from trackdown.core.inputs import TableLike, VectorLike
+from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.hmm import HMM, Chain, Evidence
 from trackdown.hmm.online import OverModel
 from trackdown.particles.cloud import Cloud

@@ -7,8 +7,8 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from trackdown.core import inputs
 from trackdown.core.errors import InputError
+from trackdown.core.reading import inputs
 from trackdown.grid import DIRECTIONS, Grid
 from trackdown.mdp import FiniteSolution, Learned, Solution
 from trackdown.mdp.policies import ValuesLike, by_position, places

@@ -9,10 +9,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array
+from trackdown.core.display.palette import DISTINCT
 from trackdown.core.errors import InputError
-from trackdown.core.palette import DISTINCT
+from trackdown.core.reading import checks
 from trackdown.grid import Grid, Point
 from trackdown.grid.tables import read_table
 from trackdown.plot.grids import grid_canvas, paint

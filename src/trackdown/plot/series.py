@@ -6,9 +6,9 @@ from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
+from trackdown.core.reading import checks
 from trackdown.hmm import Decoding, Posterior
 from trackdown.hmm.containers import as_sequences, is_missing, joined
 from trackdown.plot.style import RAMP, canvas, colours, literal, side_legend

@@ -7,9 +7,9 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 
+from trackdown.core.display.palette import DISTINCT
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike, replacing
-from trackdown.core.palette import DISTINCT
+from trackdown.core.storage.files import PathLike, replacing
 
 RAMP = "viridis"
 WALL = "#c8c8c8"

@@ -12,7 +12,7 @@ from matplotlib.patches import Circle
 
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
-from trackdown.core.progress import Progress, silent
+from trackdown.core.running.progress import Progress, silent
 from trackdown.plot.style import WALL, canvas, colours, literal, side_legend
 
 if TYPE_CHECKING:

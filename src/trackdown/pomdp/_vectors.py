@@ -3,10 +3,10 @@
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats
-from trackdown.core.jit import inlined
+from trackdown.core.jit import part
 
 
-@inlined
+@part
 def add_plan(
     states: Array, slots: Array, chances: Floats, vector: Array, sign: float, shift: float, earnings: Floats
 ) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from trackdown.core.dot import digraph
+from trackdown.core.display.dot import digraph
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike, replacing
+from trackdown.core.storage.files import PathLike, replacing
 
 if TYPE_CHECKING:
     from trackdown.pomdp.policy import Policy

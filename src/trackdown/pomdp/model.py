@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import archive, checks, inputs
 from trackdown.core.arrays import Floats, Sparse, frozen
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike
 from trackdown.core.labels import Labels
-from trackdown.core.sampling import RowSampler
+from trackdown.core.numerics.sampling import RowSampler
+from trackdown.core.reading import checks, inputs
+from trackdown.core.storage import archive
+from trackdown.core.storage.files import PathLike
 from trackdown.hmm import HMM, Categorical
 from trackdown.mdp import MDP, from_rules, never_ending
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import archive, checks, inputs
 from trackdown.core.arrays import Floats, Ints, Sparse
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
-from trackdown.core.files import PathLike
+from trackdown.core.reading import checks, inputs
+from trackdown.core.storage import archive
+from trackdown.core.storage.files import PathLike
 from trackdown.pomdp import export
 from trackdown.pomdp.alpha_vectors import AlphaVectors
 from trackdown.pomdp.model import POMDP

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.errors import InputError
-from trackdown.core.estimates import Estimate
-from trackdown.core.progress import Progress, silent
-from trackdown.core.sampling import RowSampler
-from trackdown.core.seeding import in_batches
+from trackdown.core.numerics.estimates import Estimate
+from trackdown.core.numerics.sampling import RowSampler
+from trackdown.core.numerics.seeding import in_batches
+from trackdown.core.reading import checks
+from trackdown.core.running.progress import Progress, silent
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.pointbased.solver import Solution
 from trackdown.pomdp.policy import Policy

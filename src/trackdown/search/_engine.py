@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.jit import fixed_types, inlined, lean, part
+from trackdown.core.jit import kernel, part
 
 ZERO, MANHATTAN, EUCLIDEAN, OCTILE, TABLE = range(5)
 # The slots of `Memory.counts`.
@@ -85,7 +85,7 @@ class Memory(NamedTuple):
     trail: Array
 
 
-@inlined
+@part
 def first_estimate(edges: Edges, task: Task, node: int) -> float:
     if task.heuristic == TABLE:
         return float(task.table[node])
@@ -101,7 +101,7 @@ def first_estimate(edges: Edges, task: Task, node: int) -> float:
     return edges.unit * (dx + dy)
 
 
-@inlined
+@part
 def estimate(edges: Edges, task: Task, memory: Memory, node: int) -> float:
     value = memory.h[_index(node)]
     if value < 0:
@@ -111,7 +111,7 @@ def estimate(edges: Edges, task: Task, memory: Memory, node: int) -> float:
     return float(value)
 
 
-@inlined
+@part
 def edge_span(edges: Edges, task: Task, memory: Memory, node: int, way: int) -> tuple[int, int]:
     """The edges that the agent believes a node to have."""
     unseen = task.sight > 0 and not memory.known[_index(node)]
@@ -119,7 +119,7 @@ def edge_span(edges: Edges, task: Task, memory: Memory, node: int, way: int) -> 
     return edges.starts[row], edges.starts[row + _index(1)]
 
 
-@inlined
+@part
 def _forget(memory: Memory) -> None:
     for k in range(memory.counts[TOUCHED]):
         memory.h[memory.touched[k]], memory.known[memory.touched[k]] = -1.0, False
@@ -127,21 +127,20 @@ def _forget(memory: Memory) -> None:
         memory.counts[slot] *= slot == STAMP
 
 
-@fixed_types
-@lean
+@kernel(fixed_types=True)
 def forget(memory: Memory) -> None:
     """Make used memory fresh, in time that follows what was touched."""
     _forget(memory)
 
 
-@lean
+@kernel
 def heuristic_values(edges: Edges, task: Task, memory: Memory, nodes: Ints, values: Floats) -> None:
     """The learned heuristic, or the first one where nothing was learned."""
     for k in range(len(nodes)):
         values[k] = memory.h[nodes[k]] if memory.h[nodes[k]] >= 0 else first_estimate(edges, task, nodes[k])
 
 
-@inlined
+@part
 def _rise(memory: Memory, place: int, key: float, node: int) -> None:
     keys, heap, places = memory.keys, memory.heap, memory.places
     while place > 0 and key < keys[_index((place - 1) >> 1)]:
@@ -152,7 +151,7 @@ def _rise(memory: Memory, place: int, key: float, node: int) -> None:
     keys[_index(place)], heap[_index(place)], places[_index(node)] = key, node, place
 
 
-@inlined
+@part
 def _pop(memory: Memory, size: int) -> None:
     """The hole sinks to a leaf without a branch, and the last entry rises from there."""
     keys, heap, places = memory.keys, memory.heap, memory.places
@@ -169,7 +168,7 @@ def _pop(memory: Memory, size: int) -> None:
         _rise(memory, place, keys[_index(last)], heap[_index(last)])
 
 
-@inlined
+@part
 def open_search(memory: Memory, start: int) -> None:
     counts = memory.counts
     counts[STAMP], counts[OPEN], counts[CLOSED] = counts[STAMP] + 1, 1, 0
@@ -184,7 +183,7 @@ def open_search(memory: Memory, start: int) -> None:
     memory.places[start] = 0
 
 
-@part
+@part(inline=False)
 def expand(edges: Edges, task: Task, memory: Memory, budget: int, reopens: bool) -> int:
     """Go on with A* until the goal is the best open node, or the budget is spent. Returns the expansions."""
     stamp, size, done = memory.counts[STAMP], memory.counts[OPEN], 0
@@ -216,7 +215,7 @@ def expand(edges: Edges, task: Task, memory: Memory, budget: int, reopens: bool)
     return done
 
 
-@inlined
+@part
 def search_on(edges: Edges, task: Task, memory: Memory, budget: int, reopens: bool) -> bool:
     """One slice of a move's search. Returns whether that search is over, with its expansions in `PENDING`."""
     counts = memory.counts
@@ -224,7 +223,7 @@ def search_on(edges: Edges, task: Task, memory: Memory, budget: int, reopens: bo
     return bool(counts[PENDING] == budget or not counts[OPEN] or memory.heap[0] == task.goal)
 
 
-@inlined
+@part
 def plan_to(memory: Memory, target: int) -> None:
     """Stack the way to a node, with its first step on top."""
     count = 0
@@ -233,7 +232,7 @@ def plan_to(memory: Memory, target: int) -> None:
     memory.counts[PLANNED] = count
 
 
-@inlined
+@part
 def edge_cost(edges: Edges, origin: int, to: int) -> float:
     """In the real world; infinite where there is no such edge."""
     row, cost = edges.kinds[origin] * edges.turns, inf
@@ -242,7 +241,7 @@ def edge_cost(edges: Edges, origin: int, to: int) -> float:
     return cost
 
 
-@inlined
+@part
 def count_move(memory: Memory, to: int, cost: float, expansions: int, work: int) -> None:
     counts = memory.counts
     if work > counts[MOST_WORK]:
@@ -252,8 +251,7 @@ def count_move(memory: Memory, to: int, cost: float, expansions: int, work: int)
     memory.cost[0] += cost
 
 
-@fixed_types
-@lean
+@kernel(fixed_types=True)
 def best_path(edges: Edges, task: Task, memory: Memory, start: int) -> tuple[float, int, int]:
     """A whole trip of A*, from fresh memory that it leaves fresh: the cost, the moves and the expansions.
 
@@ -273,8 +271,7 @@ def best_path(edges: Edges, task: Task, memory: Memory, start: int) -> tuple[flo
     return cost, moves, expansions
 
 
-@fixed_types
-@lean
+@kernel(fixed_types=True)
 def astar_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     """Like each kernel of `_realtime`: move until `path` is full, the goal or a slice's end, and return the moves."""
     counts = memory.counts

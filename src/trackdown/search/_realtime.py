@@ -5,7 +5,7 @@ from math import inf
 import numpy as np
 
 from trackdown.core.arrays import Array
-from trackdown.core.jit import fixed_types, inlined, lean, part
+from trackdown.core.jit import kernel, part
 from trackdown.search._engine import (
     AT,
     CLOSED,
@@ -43,8 +43,7 @@ _TRACE_RATIO = 10
 _index = np.uint64
 
 
-@fixed_types
-@lean
+@kernel(fixed_types=True)
 def lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     """Learn the best neighbour's cost plus heuristic, and go there. The first of tied edges wins."""
     node, made, spent, learned = int(memory.counts[AT]), 0, 0.0, 0
@@ -71,7 +70,7 @@ def lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     return made
 
 
-@part
+@part(inline=False)
 def _look_round(edges: Edges, task: Task, memory: Memory) -> None:
     """Knowing a cell's edges shows its neighbours too, hence one less than the sight."""
     at, reach, stride = memory.counts[AT], task.sight - 1, 1 << edges.shift
@@ -82,7 +81,7 @@ def _look_round(edges: Edges, task: Task, memory: Memory) -> None:
             memory.known[node] = True
 
 
-@inlined
+@part
 def _begin_learning(edges: Edges, task: Task, memory: Memory) -> None:
     """Each closed node will get its least cost through the frontier. Until then `g` keeps its old heuristic."""
     for k in range(memory.counts[CLOSED]):
@@ -92,7 +91,7 @@ def _begin_learning(edges: Edges, task: Task, memory: Memory) -> None:
     memory.counts[PHASE], memory.counts[SWEPT] = LEARNING, 0
 
 
-@part
+@part(inline=False)
 def _learn(edges: Edges, task: Task, memory: Memory) -> bool:
     """One slice of sweeps, from the outside in and back. Returns whether the learning is over.
 
@@ -122,7 +121,7 @@ def _learn(edges: Edges, task: Task, memory: Memory) -> bool:
     return True
 
 
-@inlined
+@part
 def _least_raised(edges: Edges, task: Task, memory: Memory) -> int:
     """The best of the open nodes whose heuristic was raised least."""
     best, least = 0, inf
@@ -134,8 +133,7 @@ def _least_raised(edges: Edges, task: Task, memory: Memory) -> int:
     return int(memory.heap[best])
 
 
-@fixed_types
-@lean
+@kernel(fixed_types=True)
 def lss_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     """Search, learn, and walk to the frontier; search again there, or where a wall turns up."""
     counts, spent = memory.counts, 0
@@ -167,7 +165,7 @@ def lss_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     return len(path)
 
 
-@inlined
+@part
 def _trace(memory: Memory, steps: int) -> None:
     """Follow parents from the best node into `trail`. On meeting the present plan, join the two."""
     counts, plan = memory.counts, memory.plan
@@ -185,8 +183,7 @@ def _trace(memory: Memory, steps: int) -> None:
         counts[TRACED], counts[TRACING] = counts[TRACED] + 1, node
 
 
-@fixed_types
-@lean
+@kernel(fixed_types=True)
 def tba_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     """One A* from the start, a slice at each move. The agent follows the best path so far, or backs up to it."""
     counts, plan, spent = memory.counts, memory.plan, 0

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError, TrackdownError
-from trackdown.core.interrupts import checkpoint
+from trackdown.core.reading import checks
+from trackdown.core.running.interrupts import checkpoint
 from trackdown.search import _engine as engine
 from trackdown.search import _realtime
 from trackdown.search._engine import Edges, Memory, Task

@@ -8,10 +8,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks, inputs
 
 # The attribute or column that holds the cost; a function of both ends and the attributes; or None for cost 1.
 Weight: TypeAlias = str | Callable[[Any, Any, Any], float | None] | None

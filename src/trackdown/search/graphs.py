@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Bools, Floats, Ints, MatrixLike, Sparse
 from trackdown.core.errors import InputError
+from trackdown.core.reading import checks
 from trackdown.search import _engine
 from trackdown.search._engine import Edges
 from trackdown.search.edge_lists import EdgeList, Weight, is_collection, read_edges, read_matrix

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike
+from trackdown.core.storage.files import PathLike
 from trackdown.grid import Grid, Point, read_map
 from trackdown.grid.tables import read_cells, read_costs, read_marks, read_table
 from trackdown.grid.text import WATER

@@ -10,12 +10,12 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.errors import InputError
-from trackdown.core.estimates import Estimate
-from trackdown.core.interrupts import heeding, stoppable
-from trackdown.core.progress import Progress, silent
-from trackdown.core.threads import parallel_map, spans
+from trackdown.core.numerics.estimates import Estimate
+from trackdown.core.reading import checks
+from trackdown.core.running.interrupts import heeding, stoppable
+from trackdown.core.running.progress import Progress, silent
+from trackdown.core.running.threads import parallel_map, spans
 from trackdown.grid import Scenario
 from trackdown.search.agents import LRTA, LSS, TBA, Agent, Trip, astar
 from trackdown.search.maps import Map

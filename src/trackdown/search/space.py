@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks, inputs
 from trackdown.search import _engine
 from trackdown.search._engine import Edges, Memory, Task
 
@@ -187,7 +187,7 @@ class Space(ABC):
         self._used.append(memory)
 
 
-@kernel
+@kernel(allocates=True)
 def _regions(edges: Edges) -> Array:
     labels = np.full(len(edges.kinds), -1, np.int32)
     stack = np.empty(len(edges.kinds), np.int32)

@@ -9,8 +9,8 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
-from trackdown.core.table_headers import folded
-from trackdown.core.tables import Table
+from trackdown.core.tables.headers import folded
+from trackdown.core.tables.reader import Table
 from trackdown.tracking.columns import ABOUT_THE_ROW, ROLES, LogFormat
 from trackdown.tracking.readings import Entries
 from trackdown.tracking.site import Sensor

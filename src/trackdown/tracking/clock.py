@@ -9,7 +9,7 @@ import pandas as pd
 
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
-from trackdown.core.tables import Table
+from trackdown.core.tables.reader import Table
 from trackdown.tracking import dates
 from trackdown.tracking.columns import LogFormat
 from trackdown.tracking.units import MICROSECONDS, time_unit

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 
 from trackdown.core.errors import InputError
-from trackdown.core.table_headers import Aliases, folded, plain_name
-from trackdown.core.tables import Table
+from trackdown.core.tables.headers import Aliases, folded, plain_name
+from trackdown.core.tables.reader import Table
 from trackdown.tracking.site import Sensor
 from trackdown.tracking.units import MICROSECONDS
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trackdown.core.arrays import Floats, Seed
-from trackdown.core.seeding import generator
+from trackdown.core.numerics.seeding import generator
 from trackdown.grid import Grid
 from trackdown.search import Map, astar
 from trackdown.tracking.plan import Plan

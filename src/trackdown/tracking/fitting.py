@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
-from trackdown.core.progress import Progress, silent
-from trackdown.core.tables import TableSource
+from trackdown.core.running.progress import Progress, silent
+from trackdown.core.tables.reader import TableSource
 from trackdown.hmm import HMM
 from trackdown.tracking import logs
 from trackdown.tracking.clock import tick_count

@@ -8,8 +8,8 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
-from trackdown.core.table_headers import folded, plain_name
-from trackdown.core.tables import Table
+from trackdown.core.tables.headers import folded, plain_name
+from trackdown.core.tables.reader import Table
 from trackdown.tracking.cells import unused_columns
 from trackdown.tracking.columns import LogFormat
 from trackdown.tracking.readings import Entries

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
-from trackdown.core.jit import lean
+from trackdown.core.jit import kernel
 from trackdown.hmm import Emission, Evidence
 from trackdown.tracking.readings import Readings
 from trackdown.tracking.site import Site
@@ -148,7 +148,7 @@ class Ticks(Emission):
         return Evidence(table, np.arange(len(table)))
 
 
-@lean
+@kernel
 def _count_recent(times: Floats, sensors: Ints, memory: float, heard: Floats, recent: Floats) -> None:
     for k in range(len(times)):
         sensor = sensors[k]

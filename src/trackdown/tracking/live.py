@@ -7,8 +7,8 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
-from trackdown.core.progress import Progress, silent
-from trackdown.core.threads import spans
+from trackdown.core.running.progress import Progress, silent
+from trackdown.core.running.threads import spans
 from trackdown.grid import steps_from
 from trackdown.hmm import HMM, LogLikelihoods
 from trackdown.tracking.clock import tick_count

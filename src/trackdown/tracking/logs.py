@@ -9,8 +9,8 @@ import numpy as np
 
 from trackdown.core.arrays import Bools
 from trackdown.core.errors import InputError
-from trackdown.core.files import blaming
-from trackdown.core.tables import Table, TableSource
+from trackdown.core.storage.files import blaming
+from trackdown.core.tables.reader import Table, TableSource
 from trackdown.tracking import groups, order
 from trackdown.tracking.cells import Targets, read_entries, sensors_columns
 from trackdown.tracking.clock import Clock

@@ -6,9 +6,9 @@ from math import ceil, floor, hypot, log10
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Sparse
 from trackdown.core.errors import InputError
+from trackdown.core.reading import checks
 from trackdown.tracking.plan import HEADINGS, Plan
 
 MAX_STEP = 86_400

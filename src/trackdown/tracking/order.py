@@ -10,7 +10,7 @@ import pandas as pd
 
 from trackdown.core.arrays import Array, Bools, Ints
 from trackdown.core.errors import InputError
-from trackdown.core.tables import Table
+from trackdown.core.tables.reader import Table
 from trackdown.tracking import summer_time
 from trackdown.tracking.clock import DAY, EPOCH, HOUR, MINUTE, SECOND, Clock
 from trackdown.tracking.readings import Entries, members

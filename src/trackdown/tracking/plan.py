@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.extras import needs_extra
-from trackdown.core.files import PathLike, blaming
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks, inputs
+from trackdown.core.storage.files import PathLike, blaming
 from trackdown.grid import Grid, read_map
 
 MAX_CELLS = 100_000

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.errors import InputError
-from trackdown.core.table_headers import folded
-from trackdown.core.tables import Table, TableSource
+from trackdown.core.reading import checks
+from trackdown.core.tables.headers import folded
+from trackdown.core.tables.reader import Table, TableSource
 from trackdown.tracking import logs
 from trackdown.tracking.columns import SENSOR_NAMES, LogFormat, without_ignored
 from trackdown.tracking.groups import check_places

@@ -7,7 +7,7 @@ from scipy import linalg, optimize
 from scipy.spatial.distance import cdist
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.threads import spans
+from trackdown.core.running.threads import spans
 from trackdown.tracking.likelihoods import TAILS
 from trackdown.tracking.plan import Plan
 from trackdown.tracking.readings import Readings

@@ -8,11 +8,12 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from trackdown.core import archive, checks
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike
-from trackdown.core.table_headers import folded
+from trackdown.core.reading import checks
+from trackdown.core.storage import archive
+from trackdown.core.storage.files import PathLike
+from trackdown.core.tables.headers import folded
 from trackdown.grid import Grid
 from trackdown.hmm import Chain
 from trackdown.tracking.motion import Motion

@@ -3,8 +3,8 @@
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats
-from trackdown.core.progress import Progress
-from trackdown.core.threads import side_by_side
+from trackdown.core.running.progress import Progress
+from trackdown.core.running.threads import side_by_side
 from trackdown.hmm import HMM, smooth_in_pieces, viterbi_in_pieces
 from trackdown.tracking.clock import tick_count
 from trackdown.tracking.likelihoods import Laws, Ticks

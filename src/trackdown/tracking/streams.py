@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from trackdown.core.errors import InputError
-from trackdown.core.table_streams import arriving
-from trackdown.core.tables import RowError, Table, TableSource
+from trackdown.core.tables.reader import RowError, Table, TableSource
+from trackdown.core.tables.streams import arriving
 from trackdown.tracking import groups, order
 from trackdown.tracking.arrivals import Arrivals
 from trackdown.tracking.cells import Targets, read_entries, sensors_columns, unused_columns

@@ -27,7 +27,7 @@ def summarise(site: Site, cells: Floats) -> Floats:
     return rows
 
 
-@kernel
+@kernel(allocates=True)
 def _summarise(beliefs: Floats, xs: Floats, ys: Floats, cell: float, rows: Floats) -> None:
     ring, half = cell / 16, 0.49 * cell
     masses = np.empty(int((xs.max() - xs.min() + ys.max() - ys.min() + 2 * cell) / ring) + 1)

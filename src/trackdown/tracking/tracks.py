@@ -11,9 +11,9 @@ import pandas as pd
 
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
-from trackdown.core.progress import Progress, silent
-from trackdown.core.tables import TableSource
-from trackdown.core.threads import parallel_map
+from trackdown.core.running.progress import Progress, silent
+from trackdown.core.running.threads import parallel_map
+from trackdown.core.tables.reader import TableSource
 from trackdown.tracking.clock import Clock, tick_count
 from trackdown.tracking.columns import LogFormat
 from trackdown.tracking.likelihoods import Laws

@@ -11,7 +11,7 @@ import numpy as np
 
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
-from trackdown.core.progress import Progress, silent
+from trackdown.core.running.progress import Progress, silent
 from trackdown.grid import Point
 from trackdown.hmm import HMM
 from trackdown.pomdp import StoppingPolicy, ThresholdPolicy

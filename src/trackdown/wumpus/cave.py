@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from trackdown.core.documents import faults_in, lower_keys, parse_toml, validate
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike, blaming, read_text
+from trackdown.core.storage.documents import faults_in, lower_keys, parse_toml, validate
+from trackdown.core.storage.files import PathLike, blaming, read_text
 from trackdown.grid import Grid, Point
 
 MAX_SQUARES = 2500

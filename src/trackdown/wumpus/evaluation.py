@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Seed
 from trackdown.core.errors import InputError
-from trackdown.core.estimates import Estimate
-from trackdown.core.progress import Progress, silent
-from trackdown.core.seeding import in_batches
+from trackdown.core.numerics.estimates import Estimate
+from trackdown.core.numerics.seeding import in_batches
+from trackdown.core.reading import checks
+from trackdown.core.running.progress import Progress, silent
 from trackdown.pomdp import Bound, StoppingPolicy
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.environments import CaveLike, cave_of

@@ -12,8 +12,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from trackdown.core.arrays import Floats
-from trackdown.core.documents import validate
 from trackdown.core.errors import InputError
+from trackdown.core.storage.documents import validate
 from trackdown.grid import Point
 from trackdown.wumpus import readings
 from trackdown.wumpus.cave import MAX_CHANCES, Cave, Square, as_square

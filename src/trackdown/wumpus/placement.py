@@ -7,12 +7,12 @@ from itertools import count
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Seed
 from trackdown.core.errors import InputError
-from trackdown.core.progress import Progress, silent
-from trackdown.core.seeding import generator
-from trackdown.core.threads import parallel_map
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks
+from trackdown.core.running.progress import Progress, silent
+from trackdown.core.running.threads import parallel_map
 from trackdown.grid import Point
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.environments import CaveLike, cave_of

@@ -9,8 +9,8 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from trackdown.core.errors import InputError
-from trackdown.core.progress import Progress, silent
-from trackdown.core.threads import spans
+from trackdown.core.running.progress import Progress, silent
+from trackdown.core.running.threads import spans
 from trackdown.pomdp import StoppingPolicy, StoppingSolution, ThresholdPolicy, solve_stopping
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.environments import CaveLike, cave_of

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
-from trackdown.core.threads import spans
+from trackdown.core.reading import checks
+from trackdown.core.running.threads import spans
 from trackdown.hmm import Emission, Evidence
 from trackdown.wumpus import readings
 from trackdown.wumpus.cave import LOUDNESS_LEVELS, NOISE_AFTER_MOVE, NOISE_AFTER_STAY, REPORT_CHANCES, Cave
@@ -104,7 +104,7 @@ class CaveSensors(Emission):
         return f"CaveSensors({', '.join(self._cave.sensors)})"
 
 
-@kernel
+@kernel(allocates=True)
 def _fill(
     rows: Floats,
     coordinates: Floats,

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Bools, Floats, Ints, Seed
-from trackdown.core.seeding import generator
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks
 from trackdown.wumpus import readings
 from trackdown.wumpus.cave import LOUDNESS_LEVELS, NOISE_AFTER_MOVE, NOISE_AFTER_STAY, REPORT_CHANCES, Cave
 from trackdown.wumpus.environments import CaveLike, cave_of

@@ -8,8 +8,8 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, kernel_array
 from trackdown.core.errors import InputError
-from trackdown.core.interrupts import paced
 from trackdown.core.labels import Labels
+from trackdown.core.running.interrupts import paced
 from trackdown.hmm.evidence import Evidence
 from trackdown.hmm.indices import checked_indices
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, frozen, kernel_array
 from trackdown.core.errors import InputError
-from trackdown.core.inputs import TableLike
-from trackdown.core.jit import lean
+from trackdown.core.jit import kernel
 from trackdown.core.labels import Labels
-from trackdown.core.sampling import RowSampler
+from trackdown.core.numerics.sampling import RowSampler
+from trackdown.core.reading import checks, inputs
+from trackdown.core.reading.inputs import TableLike
 from trackdown.hmm.containers import is_missing, row_columns, steps_of, table_columns
 from trackdown.hmm.emissions.base import Family, built_in, checked_posteriors
 from trackdown.hmm.evidence import Evidence, unpacked_logs
@@ -236,7 +236,7 @@ def _distinct(symbols: Any) -> list[Any]:
     return sorted(int(symbol) if float(symbol).is_integer() else symbol for symbol in seen)
 
 
-@lean
+@kernel
 def _count_dense(rows: Ints, posteriors: Floats, counts: Floats) -> None:
     for t in range(len(rows)):
         row = np.uint64(rows[t])
@@ -244,7 +244,7 @@ def _count_dense(rows: Ints, posteriors: Floats, counts: Floats) -> None:
             counts[row, state] += posteriors[t, state]
 
 
-@lean
+@kernel
 def _count_sparse(rows: Ints, posteriors: Floats, starts: Array, states: Array, counts: Floats) -> None:
     for t in range(len(rows)):
         for entry in range(starts[rows[t]], starts[rows[t] + 1]):

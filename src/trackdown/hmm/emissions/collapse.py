@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trackdown.core.arrays import Floats
-from trackdown.core.jit import lean
+from trackdown.core.jit import kernel
 
 _SAMPLE = 1024
 _FEW_VALUES = 8
@@ -34,7 +34,7 @@ def limits(rows: Floats) -> Limits:
     return Limits(found[0], found[1])
 
 
-@lean
+@kernel
 def _survey(ordered: Floats, found: Floats) -> int:
     """Fill in the limits from sorted columns, whose NaNs come last. Returns the fewest steps in any column."""
     fewest = ordered.shape[1]

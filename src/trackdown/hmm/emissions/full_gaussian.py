@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen
 from trackdown.core.errors import InputError
-from trackdown.core.inputs import TableLike
+from trackdown.core.reading import checks, inputs
+from trackdown.core.reading.inputs import TableLike
 from trackdown.hmm.emissions import collapse
 from trackdown.hmm.emissions.base import Moments, built_in, bundle, checked_posteriors
 from trackdown.hmm.emissions.gaussian import Gaussian

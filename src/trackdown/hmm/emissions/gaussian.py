@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Array, Floats, Ints, frozen
 from trackdown.core.errors import InputError
-from trackdown.core.inputs import TableLike, VectorLike
-from trackdown.core.jit import lean
+from trackdown.core.jit import kernel
+from trackdown.core.reading import checks, inputs
+from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.hmm.emissions import collapse, kmeans, numeric
 from trackdown.hmm.emissions.base import Moments, built_in, checked_posteriors
 from trackdown.hmm.emissions.normal import Normal
@@ -133,7 +133,7 @@ def _varying_names(variances: Any, axis: int) -> list[Any] | None:
     return names if names and len(names) > 1 else None
 
 
-@lean
+@kernel
 def _add_log_densities(values: Floats, means: Floats, slopes: Floats, constants: Floats, logs: Floats) -> None:
     for t in range(len(values)):
         for d in range(values.shape[1]):
@@ -143,7 +143,7 @@ def _add_log_densities(values: Floats, means: Floats, slopes: Floats, constants:
                     logs[t, state] += constants[d, state] + slopes[d, state] * (value - means[d, state]) ** 2
 
 
-@lean
+@kernel
 def _add_moments(values: Floats, posteriors: Floats, means: Floats, sums: Floats) -> None:
     """Moments about the present means, which keeps their digits when the data sit far from zero."""
     for t in range(len(values)):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks, inputs
 from trackdown.hmm.containers import steps_of, table_columns
 from trackdown.hmm.emissions.base import Emission, built_in
 

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks, inputs
 from trackdown.hmm.containers import Columns, as_sequences, columns_of, is_collection, is_missing, steps_of
 from trackdown.hmm.emissions.base import Family
 from trackdown.hmm.labelling import Names, axis_labels, reordering

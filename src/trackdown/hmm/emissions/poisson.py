@@ -7,8 +7,8 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
-from trackdown.core.inputs import TableLike, VectorLike
-from trackdown.core.threads import spans
+from trackdown.core.reading.inputs import TableLike, VectorLike
+from trackdown.core.running.threads import spans
 from trackdown.hmm.emissions import kmeans, numeric
 from trackdown.hmm.emissions.base import Moments, built_in, checked_posteriors
 from trackdown.hmm.indices import checked_indices

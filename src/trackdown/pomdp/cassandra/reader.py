@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Sparse
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike, blaming, read_text
+from trackdown.core.reading import checks
+from trackdown.core.storage.files import PathLike, blaming, read_text
 from trackdown.mdp import MDP
 from trackdown.pomdp.cassandra.tables import ALL, MAX_ENTRIES, Assignments
 from trackdown.pomdp.cassandra.tokens import Tokens

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike, replacing
 from trackdown.core.labels import Labels
+from trackdown.core.storage.files import PathLike, replacing
 from trackdown.mdp import MDP, never_ending
 from trackdown.pomdp.cassandra.tokens import OUR_COMMENT
 from trackdown.pomdp.model import POMDP

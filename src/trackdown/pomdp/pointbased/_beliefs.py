@@ -2,40 +2,40 @@
 
 import numpy as np
 
-from trackdown.core.jit import inlined, lean
+from trackdown.core.jit import part
 from trackdown.pomdp.pointbased.blocks import Blocks
 from trackdown.pomdp.pointbased.store import ENTRIES, LINKS, NODES, Problem, Scratch, Store
 
 _index = np.uint64
 
 
-@inlined
+@part
 def n_blocks(blocks: Blocks) -> int:
     """Shelf ``layer * n_blocks + block`` is that block at that layer."""
     return len(blocks.firsts) - 1
 
 
-@inlined
+@part
 def members_of(blocks: Blocks, shelf: int) -> tuple[int, int]:
     """Where a shelf's states begin in ``blocks.members``, and how many there are."""
     block = shelf % n_blocks(blocks)
     return blocks.firsts[block], blocks.firsts[block + 1] - blocks.firsts[block]
 
 
-@inlined
+@part
 def edges_of(blocks: Blocks, problem: Problem, shelf: int, action: int) -> tuple[int, int, int]:
     """An action's first and last edge, and the first edge of the whole block."""
     row = shelf % n_blocks(blocks) * problem.rewards.shape[1]
     return blocks.edge_firsts[row + action], blocks.edge_firsts[row + action + 1], blocks.edge_firsts[row]
 
 
-@inlined
+@part
 def next_shelf(blocks: Blocks, problem: Problem, shelf: int, edge: int) -> int:
     """Where an edge leads."""
     return int((shelf // n_blocks(blocks) + problem.stride) * n_blocks(blocks) + blocks.targets[edge])
 
 
-@inlined
+@part
 def predict(
     blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, node: int, action: int, clear: bool
 ) -> None:
@@ -52,7 +52,7 @@ def predict(
             entry += _index(1)
 
 
-@inlined
+@part
 def list_child(blocks: Blocks, scratch: Scratch, edge: int) -> tuple[int, float]:
     """List the unscaled belief along an edge. Returns its size and its chance."""
     size, chance = _index(0), 0.0
@@ -65,14 +65,14 @@ def list_child(blocks: Blocks, scratch: Scratch, edge: int) -> tuple[int, float]
     return int(np.int64(size)), chance
 
 
-@inlined
+@part
 def pad(scratch: Scratch, size: int) -> None:
     """Add empty entries, so that a belief can be read four at a time."""
     for k in range(size, size + 3):
         scratch.slots[k], scratch.weights[k] = 0, 0.0
 
 
-@inlined
+@part
 def load(blocks: Blocks, store: Store, scratch: Scratch, node: int) -> int:
     """List a node's belief in `scratch`. Returns its size."""
     own = store.nodes[node]
@@ -85,7 +85,7 @@ def load(blocks: Blocks, store: Store, scratch: Scratch, node: int) -> int:
     return int(own["size"])
 
 
-@lean
+@part(inline=False)
 def find_node(
     blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, shelf: int, size: int, chance: float
 ) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trackdown.core.arrays import Ints
-from trackdown.core.jit import inlined, lean
+from trackdown.core.jit import kernel, part
 from trackdown.pomdp._vectors import add_plan
 from trackdown.pomdp.pointbased._beliefs import edges_of, members_of, n_blocks, next_shelf
 from trackdown.pomdp.pointbased.blocks import Blocks
@@ -24,7 +24,7 @@ from trackdown.pomdp.pointbased.store import (
 _index = np.uint64
 
 
-@inlined
+@part
 def best_vector(
     store: Store, scratch: Scratch, shelf: int, size: int, seen: int, best: int, lower: float
 ) -> tuple[int, float]:
@@ -53,7 +53,7 @@ def best_vector(
     return best, lower
 
 
-@inlined
+@part
 def _shelve(blocks: Blocks, store: Store, vector: int) -> None:
     shelf, counts = store.vectors[vector]["shelf"], store.counts
     size, page = members_of(blocks, shelf)[1], store.last_pages[shelf]
@@ -71,7 +71,7 @@ def _shelve(blocks: Blocks, store: Store, vector: int) -> None:
     head["size"] += 1
 
 
-@inlined
+@part
 def add_vector(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, node: int, action: int) -> None:
     """The plan that takes `action`, and then each child's best plan."""
     own = store.nodes[node]
@@ -109,7 +109,7 @@ def add_vector(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch,
     counts[VALUES], counts[SUCCESSORS] = counts[VALUES] + len(members), counts[SUCCESSORS] + end - first
 
 
-@lean
+@kernel
 def shelve_all(blocks: Blocks, store: Store, kept: Ints) -> None:
     """Rebuild the pages from the vectors that are `kept`, in rising order."""
     store.counts[PAGES] = store.counts[CELLS] = 0
@@ -119,7 +119,7 @@ def shelve_all(blocks: Blocks, store: Store, kept: Ints) -> None:
         _shelve(blocks, store, vector)
 
 
-@lean
+@kernel
 def needed_vectors(blocks: Blocks, problem: Problem, store: Store, order: Ints, count: int, stand_ins: Ints) -> int:
     """Extend `order` by all that its first `count` vectors depend on, and return how many that makes.
 
@@ -142,7 +142,7 @@ def needed_vectors(blocks: Blocks, problem: Problem, store: Store, order: Ints, 
     return count
 
 
-@inlined
+@part
 def _dominating(blocks: Blocks, store: Store, vector: int) -> int:
     shelf, first = store.vectors[vector]["shelf"], store.vectors[vector]["first"]
     size, page = members_of(blocks, shelf)[1], store.last_pages[shelf]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from trackdown.core.arrays import Ints
-from trackdown.core.jit import lean, part
-from trackdown.core.loops import first_largest
+from trackdown.core.jit import kernel, part
+from trackdown.core.jit.loops import first_largest
 from trackdown.pomdp.pointbased._beliefs import (
     edges_of,
     find_node,
@@ -35,7 +35,7 @@ from trackdown.pomdp.pointbased.store import (
 _FOCUS = 0.5
 
 
-@part
+@part(inline=False)
 def _revise(
     blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, node: int, action: int, above: bool
 ) -> float:
@@ -77,7 +77,7 @@ def _revise(
     return float(store.q[node, 0, action] + problem.discount * total)
 
 
-@part
+@part(inline=False)
 def _back_up(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, node: int, thorough: bool) -> int:
     """Tighten a node's upper bound, and if `thorough` its lower one too. Returns the most promising action."""
     own, q, revised = store.nodes[node], store.q[node, 1], -1
@@ -110,13 +110,15 @@ def _back_up(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, n
     return favourite
 
 
-@lean
-def back_up(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, node: int) -> None:
-    """Tighten both bounds of a node."""
+@kernel
+def back_up(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, shelf: int, size: int) -> int:
+    """Tighten both bounds at the belief in `scratch`, and return its node."""
+    node = find_node(blocks, problem, store, scratch, shelf, size, 1.0)
     _back_up(blocks, problem, store, scratch, node, True)
+    return node
 
 
-@lean
+@kernel
 def run_trials(
     blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, gap: float, work: int, limits: Ints, depths: int
 ) -> int:

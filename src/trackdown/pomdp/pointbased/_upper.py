@@ -3,7 +3,7 @@
 import numpy as np
 
 from trackdown.core.arrays import Floats
-from trackdown.core.jit import inlined, lean, part
+from trackdown.core.jit import kernel, part
 from trackdown.pomdp.pointbased._beliefs import load, n_blocks
 from trackdown.pomdp.pointbased.blocks import Blocks
 from trackdown.pomdp.pointbased.store import CORNERS_SERIAL, POINTS, SERIAL, WORK, Problem, Scratch, Store
@@ -11,7 +11,7 @@ from trackdown.pomdp.pointbased.store import CORNERS_SERIAL, POINTS, SERIAL, WOR
 _index = np.uint64
 
 
-@inlined
+@part
 def informed_bound(problem: Problem, scratch: Scratch, layer: int, size: int) -> float:
     """The first bound on the belief in `scratch`."""
     best = -np.inf
@@ -23,7 +23,7 @@ def informed_bound(problem: Problem, scratch: Scratch, layer: int, size: int) ->
     return best
 
 
-@inlined
+@part
 def sawtooth(store: Store, scratch: Scratch, layer: int, shelf: int, size: int, seen: int, upper: float) -> float:
     """Improve on `upper` by the points from serial `seen` on.
 
@@ -56,7 +56,7 @@ def sawtooth(store: Store, scratch: Scratch, layer: int, shelf: int, size: int, 
     return min(upper, plane - drop)
 
 
-@part
+@part(inline=False)
 def add_point(blocks: Blocks, store: Store, scratch: Scratch, node: int, serial: int) -> None:
     """Make a node's upper bound a point of the sawtooth, in place of its older one."""
     own, size, plane = store.nodes[node], load(blocks, store, scratch, node), 0.0
@@ -88,7 +88,7 @@ def add_point(blocks: Blocks, store: Store, scratch: Scratch, node: int, serial:
         store.counts[POINTS] = own["point"] + 1
 
 
-@lean
+@kernel
 def prune_points(blocks: Blocks, problem: Problem, store: Store, scratch: Scratch, corners: Floats) -> None:
     """Drop the points that others make needless; or, given new `corners`, lower those and make all points look new.
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from trackdown import mdp as mdps
-from trackdown.core.arrays import Floats, Rows, kernel_rows
+from trackdown.core.arrays import CSR, Floats
 from trackdown.core.errors import ConvergenceWarning, InputError
 from trackdown.core.jit import kernel
 from trackdown.pomdp.model import POMDP
@@ -70,8 +70,8 @@ def gross_gain(model: POMDP, horizon: int | None) -> float:
 def upper_vectors(model: POMDP, horizon: int | None) -> Floats:
     """Hauskrecht's fast informed bound: as if each state were revealed one step late."""
     mdp = model.mdp
-    moves = kernel_rows(model.moves)
-    emissions = kernel_rows(model.emissions)
+    moves = CSR.of(model.moves)
+    emissions = CSR.of(model.emissions)
     rewards = mdp.pairs.rewards.reshape(mdp.n_states, -1)
     size = len(model.observations)
     affordable = int(_INFORMING_WORK / (model.moves.nnz * model.emissions.nnz / len(rewards)))
@@ -113,9 +113,9 @@ def lower_vectors(model: POMDP, horizon: int | None) -> tuple[Floats, Floats]:
     return vectors[None], np.minimum(vectors.min(axis=1), -worst.values - worst.error_bound)
 
 
-@kernel
+@kernel(allocates=True)
 def _inform(
-    moves: Rows, emissions: Rows, n_observations: int, rewards: Floats, discount: float, later: Floats, vectors: Floats
+    moves: CSR, emissions: CSR, n_observations: int, rewards: Floats, discount: float, later: Floats, vectors: Floats
 ) -> float:
     n, width = rewards.shape
     sums = np.zeros((n_observations, width))

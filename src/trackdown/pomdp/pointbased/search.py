@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Array, Floats, Ints, kernel_rows
+from trackdown.core.arrays import CSR, Array, Floats, Ints
 from trackdown.pomdp.model import POMDP
-from trackdown.pomdp.pointbased import _beliefs, _lower, _trials, _upper, initial
+from trackdown.pomdp.pointbased import _lower, _trials, _upper, initial
 from trackdown.pomdp.pointbased import store as layout
 from trackdown.pomdp.pointbased.allowance import Allowance
 from trackdown.pomdp.pointbased.blocks import find_blocks
@@ -34,9 +34,7 @@ class Search:
         rewards = mdp.pairs.rewards.reshape(mdp.n_states, -1)
         sizes = np.abs(informed.max(axis=2)).max(axis=0) + np.abs(rewards.max(axis=1))
         noise = layout.ROUNDING * np.maximum(sizes, 1e-280)
-        self.problem = Problem(
-            mdp.discount, int(horizon is not None), noise, rewards, kernel_rows(model.moves), informed
-        )
+        self.problem = Problem(mdp.discount, int(horizon is not None), noise, rewards, CSR.of(model.moves), informed)
         self._steps = min(horizon or np.inf, 1 / (1 - mdp.discount) if mdp.discount < 1 else np.inf)
         self._gross_gain = max(float(rewards.max()), 1e-280) * self._steps
         # A gain in some rare or unreachable state must not set the precision of all others.
@@ -132,9 +130,7 @@ class Search:
         scratch, size = self._scratch, len(slots)
         scratch.slots[:size], scratch.weights[:size] = slots, weights
         scratch.states[:size] = self.blocks.members[self.blocks.firsts[shelf] + slots]
-        node = _beliefs.find_node(self.blocks, self.problem, self.store, scratch, shelf, size, 1.0)
-        _trials.back_up(self.blocks, self.problem, self.store, scratch, node)
-        return node
+        return _trials.back_up(self.blocks, self.problem, self.store, scratch, shelf, size)
 
     def advance(self, gap: float, work: int) -> bool:
         """Search for about `work` machine cycles. Returns False if nothing can be improved any more."""

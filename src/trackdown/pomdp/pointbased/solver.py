@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from trackdown.core import checks, inputs
 from trackdown.core.errors import InputError
-from trackdown.core.progress import Progress, silent
+from trackdown.core.reading import checks, inputs
+from trackdown.core.running.progress import Progress, silent
 from trackdown.mdp.structure import can_be_paid_for_ever
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.pointbased.search import Search

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints, Rows
+from trackdown.core.arrays import CSR, Array, Floats, Ints
 
 PAGE = 32
 MAX_DEPTH = 1000
@@ -48,7 +48,7 @@ class Problem(NamedTuple):
     stride: int
     noise: Floats
     rewards: Floats
-    moves: Rows
+    moves: CSR
     informed: Floats
 
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints, Rows
-from trackdown.core.jit import inlined, kernel, lean
-from trackdown.core.loops import first_largest
+from trackdown.core.arrays import CSR, Array, Floats, Ints
+from trackdown.core.jit import kernel, part
+from trackdown.core.jit.loops import first_largest
 from trackdown.pomdp._vectors import add_plan
 
 _index = np.uint64
@@ -59,8 +59,8 @@ def scratch_for(shelves: Shelves, n_actions: int) -> Scratch:
     )  # fmt: skip
 
 
-@inlined
-def _add_row(rows: Rows, row: int, weight: float, sums: Floats) -> None:
+@part
+def _add_row(rows: CSR, row: int, weight: float, sums: Floats) -> None:
     starts, columns, values = rows
     entry, end = starts[_index(row)], starts[_index(row) + _index(1)]
     while entry < end:
@@ -68,8 +68,8 @@ def _add_row(rows: Rows, row: int, weight: float, sums: Floats) -> None:
         entry += _index(1)
 
 
-@kernel
-def best_stops(beliefs: Floats, rewards: Rows, n_actions: int, actions: Ints, values: Floats) -> None:
+@kernel(allocates=True)
+def best_stops(beliefs: Floats, rewards: CSR, n_actions: int, actions: Ints, values: Floats) -> None:
     """The best action of each belief, and its value."""
     payoffs = np.empty(n_actions)
     for b in range(len(beliefs)):
@@ -81,7 +81,7 @@ def best_stops(beliefs: Floats, rewards: Rows, n_actions: int, actions: Ints, va
         values[b] = payoffs[actions[b]]
 
 
-@inlined
+@part
 def _focus(states: Array, weights: Floats, shelves: Shelves, scratch: Scratch) -> tuple[int, int]:
     """Copy out the heavy states, padded to a multiple of four. Returns their number and their shelf."""
     # Positive floats order as integers do, and an integer maximum vectorises.
@@ -103,12 +103,12 @@ def _focus(states: Array, weights: Floats, shelves: Shelves, scratch: Scratch) -
     return int(np.int64(heavy)), shelves.homes[heavy_states[likeliest]]
 
 
-@inlined
+@part
 def _regret(code: np.uint16) -> np.float32:
     return np.uint32(np.uint32(code) << np.uint32(REGRET_SHIFT)).view(np.float32)
 
 
-@inlined
+@part
 def _search(shelves: Shelves, scratch: Scratch, heavy: int, shelf: int) -> int:
     """The best vector on a shelf for the heavy states."""
     first = shelves.starts[shelf]
@@ -142,7 +142,7 @@ def _search(shelves: Shelves, scratch: Scratch, heavy: int, shelf: int) -> int:
     return int(shelves.members[first + (least & 0xFFFFFFFF)])
 
 
-@inlined
+@part
 def _value(states: Array, weights: Floats, vector: Array) -> float:
     total = 0.0
     for k in range(len(states)):
@@ -150,7 +150,7 @@ def _value(states: Array, weights: Floats, vector: Array) -> float:
     return total
 
 
-@inlined
+@part
 def _support(belief: Floats, scratch: Scratch) -> tuple[Array, Floats]:
     count = _index(0)
     for state in range(len(belief)):
@@ -159,12 +159,12 @@ def _support(belief: Floats, scratch: Scratch) -> tuple[Array, Floats]:
     return scratch.states[:count], scratch.weights[:count]
 
 
-@inlined
+@part
 def _best_plan(
     states: Array,
     weights: Floats,
     mass: float,
-    rewards: Rows,
+    rewards: CSR,
     stops: Array,
     shelves: Shelves,
     may_wait: bool,
@@ -192,7 +192,7 @@ def _best_plan(
     return plan, value, work
 
 
-@lean
+@kernel
 def waiting_values(beliefs: Floats, shelves: Shelves, scratch: Scratch, values: Floats) -> None:
     """What the shelves say that waiting is worth in each belief."""
     for b in range(len(beliefs)):
@@ -201,9 +201,9 @@ def waiting_values(beliefs: Floats, shelves: Shelves, scratch: Scratch, values: 
         values[b] = _value(states, weights, shelves.vectors[_search(shelves, scratch, heavy, shelf)]) + shelves.offset
 
 
-@lean
+@kernel
 def belief_values(
-    beliefs: Floats, rewards: Rows, stops: Array, shelves: Shelves, may_wait: bool, scratch: Scratch, values: Floats
+    beliefs: Floats, rewards: CSR, stops: Array, shelves: Shelves, may_wait: bool, scratch: Scratch, values: Floats
 ) -> None:
     """The value of each belief, exactly as `look_ahead` values the beliefs that follow an observation."""
     for b in range(len(beliefs)):
@@ -211,12 +211,12 @@ def belief_values(
         values[b] = _best_plan(states, weights, 1.0, rewards, stops, shelves, may_wait, scratch)[1]
 
 
-@kernel
+@kernel(allocates=True)
 def look_ahead(
     predicted: Floats,
-    by_state: Rows,
+    by_state: CSR,
     symbol_starts: Array,
-    rewards: Rows,
+    rewards: CSR,
     stops: Array,
     shelves: Shelves,
     may_wait: bool,
@@ -263,8 +263,8 @@ def look_ahead(
     return work
 
 
-@lean
-def add_changes(plans: Array, usual: Array, by_symbol: Rows, stops: Array, shelves: Shelves, earnings: Floats) -> None:
+@kernel
+def add_changes(plans: Array, usual: Array, by_symbol: CSR, stops: Array, shelves: Shelves, earnings: Floats) -> None:
     """Add to each row of `earnings` what its `plans` earn beyond the `usual` ones, from each next state."""
     starts, columns, chances = by_symbol
     for b in range(len(plans)):

@@ -5,12 +5,12 @@ from math import hypot, inf
 
 import numpy as np
 
-from trackdown.core import checks
 from trackdown.core.arrays import Seed
 from trackdown.core.errors import InputError
-from trackdown.core.estimates import Estimate
-from trackdown.core.progress import Progress, silent
-from trackdown.core.seeding import generator, in_batches
+from trackdown.core.numerics.estimates import Estimate
+from trackdown.core.numerics.seeding import generator, in_batches
+from trackdown.core.reading import checks
+from trackdown.core.running.progress import Progress, silent
 from trackdown.pomdp.stopping.policy import StoppingPolicy
 from trackdown.pomdp.stopping.sampling import RunSampler
 

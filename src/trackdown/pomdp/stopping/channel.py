@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Rows, Sparse, kernel_rows
-from trackdown.core.threads import spans
+from trackdown.core.arrays import CSR, Sparse
+from trackdown.core.running.threads import spans
 from trackdown.pomdp.rows import merge_proportional
 from trackdown.pomdp.stopping.problem import StoppingProblem
 
@@ -23,13 +23,13 @@ class Channel:
 
     table: Sparse
     exact: bool
-    by_symbol: Rows
-    by_state: Rows
+    by_symbol: CSR
+    by_state: CSR
 
     @classmethod
     def of(cls, table: Sparse, exact: bool) -> "Channel":
         """Lay a table out for the kernels."""
-        return cls(table, exact, kernel_rows(table), kernel_rows(sparse.csr_array(table.T)))
+        return cls(table, exact, CSR.of(table), CSR.of(sparse.csr_array(table.T)))
 
     @classmethod
     def build(cls, problem: StoppingProblem, coarseness: float, rng: np.random.Generator) -> "Channel":

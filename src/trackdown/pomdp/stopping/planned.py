@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trackdown.core import inputs
 from trackdown.core.arrays import Array, Floats, Sparse
 from trackdown.core.errors import InputError
+from trackdown.core.reading import inputs
 from trackdown.pomdp.stopping import _backups
 from trackdown.pomdp.stopping._backups import Shelves
 from trackdown.pomdp.stopping.channel import Channel

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from trackdown.core import checks, inputs
 from trackdown.core.arrays import Bools, Floats, Ints
 from trackdown.core.errors import InputError
-from trackdown.core.threads import spans
+from trackdown.core.reading import checks, inputs
+from trackdown.core.running.threads import spans
 from trackdown.pomdp.stopping.problem import StoppingProblem
 from trackdown.pomdp.stopping.sampling import next_beliefs
 

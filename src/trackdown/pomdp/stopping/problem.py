@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import archive, checks, inputs
-from trackdown.core.arrays import Floats, Ints, Rows, Seed, frozen, kernel_rows
+from trackdown.core.arrays import CSR, Floats, Ints, Seed, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks, inputs
+from trackdown.core.storage import archive
 from trackdown.hmm import HMM, Evidence, Family
 from trackdown.pomdp.stopping import _backups
 from trackdown.pomdp.stopping.informed import Informed
@@ -66,9 +67,9 @@ class StoppingProblem:
         return max(1, min(1024, 2**21 // (self.steps * self.hmm.n_states)))
 
     @cached_property
-    def reward_rows(self) -> Rows:
+    def reward_rows(self) -> CSR:
         """`rewards` as kernels take it."""
-        return kernel_rows(self.rewards)
+        return CSR.of(self.rewards)
 
     @cached_property
     def informed(self) -> Informed:

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from trackdown.core import checks
 from trackdown.core.arrays import Array, Floats, Seed, Sparse
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike
-from trackdown.core.progress import Progress, silent
-from trackdown.core.seeding import generator, in_batches
-from trackdown.core.threads import parallel_map, spans
+from trackdown.core.numerics.seeding import generator, in_batches
+from trackdown.core.reading import checks
+from trackdown.core.running.progress import Progress, silent
+from trackdown.core.running.threads import parallel_map, spans
+from trackdown.core.storage.files import PathLike
 from trackdown.pomdp.rows import normalised, proportional_groups
 from trackdown.pomdp.stopping import storage
 from trackdown.pomdp.stopping.bound import Bound, earnings, upper_bound

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from trackdown.core import archive
 from trackdown.core.errors import InputError
-from trackdown.core.files import PathLike
+from trackdown.core.storage import archive
+from trackdown.core.storage.files import PathLike
 from trackdown.pomdp.stopping.bound import Bound
 from trackdown.pomdp.stopping.channel import Channel
 from trackdown.pomdp.stopping.exact import solve_exactly

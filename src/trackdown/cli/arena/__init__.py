@@ -1,0 +1,15 @@
+"""``trackdown arena``, one file a command."""
+
+import typer
+
+from trackdown.cli.arena import agents, export, serve
+
+app = typer.Typer(no_args_is_help=True, help="Run an AISysProj server of your own, with replays.")
+app.command()(serve.serve)
+app.command()(serve.demo)
+app.command()(agents.add_agent)
+app.command()(agents.agents)
+app.command()(agents.new_password)
+app.command()(agents.block)
+app.command()(agents.unblock)
+app.command()(export.export)

@@ -1,0 +1,41 @@
+"""``trackdown wumpus decide``."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trackdown.cli.options import AsJson, CaveFile
+
+
+def decide(
+    percept: Annotated[
+        Path, typer.Argument(help="A JSON file with one percept of either edition, or - for standard input.")
+    ],
+    cave: CaveFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what to do on one percept, and show where the Wumpus goes next."""
+    from trackdown import wumpus
+    from trackdown.cli import terminal
+    from trackdown.cli.heatmap import heat_map
+    from trackdown.core.storage.documents import parse_json
+    from trackdown.core.storage.files import blaming, read_text, whole_text
+
+    rules = wumpus.Cave.load(cave) if cave else None
+    with blaming(percept):
+        text = whole_text(sys.stdin) if str(percept) == "-" else read_text(percept)
+        seen = wumpus.Percept.from_json(parse_json(text), rules)
+    with terminal.showing_progress() as progress:
+        decision = wumpus.Agent(progress=progress).decide(seen)
+    if as_json:
+        terminal.print_json(vars(decision) | {"next_square": decision.next_square.tolist()})
+        return
+    out = terminal.out
+    out.print(decision.action, style="bold")
+    out.print("Portal now on {},{}: {:.1%}".format(*decision.square, decision.portal_chance))
+    later = seen.chances_left - 1
+    out.print(f"Waiting: {decision.waiting_chance:.1%}, with {later} more chance{'s' * (later != 1)}")
+    out.print("\nThe Wumpus's next square, in percent (* the best portal):")
+    out.print(heat_map(seen.cave.grid, decision.next_square, {decision.square: "*"}, columns=out.width), crop=False)

@@ -1,0 +1,1 @@
+"""Linear systems, random draws and estimates."""

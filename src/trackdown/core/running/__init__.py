@@ -1,0 +1,1 @@
+"""Long work: threads, progress and Ctrl-C."""

@@ -1,0 +1,1 @@
+"""Files: reading users' text and documents, and saving models."""

@@ -1,0 +1,1 @@
+"""Tables of readings, from CSV files, streams and Python containers."""
