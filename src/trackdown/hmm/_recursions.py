@@ -6,50 +6,19 @@ dense, indexed [from, to]. If not, `starts` and `sources` list the entries that 
 """
 
 from math import exp, inf, log
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic, overload
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import kernel, part
 from trackdown.hmm._packed import FAINT, FAR, SOLID, length_of, log_of, pack, plain, rescale, unpack, weigh
+from trackdown.hmm._row_view import row_view
 
 _DRIFT = 1e-25  # A vector shrinks this far before it is rescaled, which keeps division out of most steps.
 
 BLOCK = 8  # Steps whose expected moves are added up in one pass over a dense matrix.
 
 _index = np.uint64
-
-
-def _typed_row(typing: Any, array: Any, row: Any, length: Any) -> Any:
-    vector = array.copy(ndim=1)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        whole = context.make_array(array)(context, builder, arguments[0])
-        view = context.make_array(vector)(context, builder)
-        start = builder.gep(whole.data, [builder.mul(*arguments[1:])])
-        size = context.get_constant(types.intp, 8)
-        context.populate_array(view, data=start, shape=[arguments[2]], strides=[size], itemsize=size, meminfo=None)
-        return view._getvalue()
-
-    return vector(array, types.intp, types.intp), generate
-
-
-_row_view: Any = intrinsic(_typed_row)
-
-
-def _row(matrix: Floats, row: int, length: int) -> Floats:
-    """``matrix[row]``, for rows of `length` floats."""
-    return matrix.reshape(-1)[row * length : (row + 1) * length]
-
-
-# With `length` a constant, the compiler sees that two rows do not overlap, and keeps them in registers. Ordinary
-# indexing reads the length from memory, and hides that.
-@overload(_row, jit_options={"_nrt": False, "forceinline": True}, strict=False)  # type: ignore[typeddict-unknown-key]
-def _compiled_row(matrix: Any, row: Any, length: Any) -> Any:
-    return lambda matrix, row, length: _row_view(matrix, row, length)
 
 
 @part
@@ -184,7 +153,7 @@ def forward(
     Returns the first impossible step, or -1.
     """
     n = length_of(unrolled, prior)
-    current, predicted = _row(scratch, 0, n), _row(scratch, 1, n)
+    current, predicted = row_view(scratch, 0, n), row_view(scratch, 1, n)
     impossible = -1
     for k in range(len(bounds) - 1):
         for j in range(n):
@@ -321,7 +290,7 @@ def backward(
     Unless `moves` is empty, ``moves[0] * weights + moves[1]`` gains the expected count of each transition.
     """
     n, filled = length_of(unrolled, scratch[0]), 0
-    future, ahead, joint = _row(scratch, 0, n), _row(scratch, 1, n), _row(scratch, 2, n)
+    future, ahead, joint = row_view(scratch, 0, n), row_view(scratch, 1, n), row_view(scratch, 2, n)
     for k in range(len(bounds) - 1):
         for j in range(n):
             future[j] = final[j]

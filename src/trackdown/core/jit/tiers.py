@@ -27,7 +27,7 @@ Mode: TypeAlias = Literal["auto", "always", "never"]
 _SECONDS_A_STEP = 1e-6
 _SECONDS_TO_START_COMPILER = 1.0
 _SECONDS_TO_COMPILE = 0.2
-_SECONDS_TO_COMPILE_A_BYTE = 7e-4
+_SECONDS_TO_COMPILE_A_BYTE = 3.5e-4
 _SHARE_OF_PRICE = 0.3
 # A kernel that is called again and again is in somebody's loop, so even the shortest call is charged this.
 _LEAST_CHARGE = 1e-4
