@@ -5,12 +5,12 @@ from trackdown.core.extras import needs_extra
 with needs_extra("track"):
     import pandas  # noqa: F401
 
-from trackdown.tracking.columns import LogFormat
-from trackdown.tracking.fitting import fit, fit_motion
-from trackdown.tracking.motion import Motion
-from trackdown.tracking.plan import Plan
+from trackdown.tracking.calibration.fitting import fit, fit_motion
+from trackdown.tracking.reading.columns import LogFormat
 from trackdown.tracking.scoring import Score
-from trackdown.tracking.site import Sensor, Site
+from trackdown.tracking.sites.motion import Motion
+from trackdown.tracking.sites.plan import Plan
+from trackdown.tracking.sites.site import Sensor, Site
 from trackdown.tracking.tracks import follow, track, track_many
 
 __all__ = [

@@ -10,7 +10,7 @@ from trackdown.core.arrays import Floats, Seed
 from trackdown.core.numerics.seeding import generator
 from trackdown.grid import Grid
 from trackdown.search import Map, astar
-from trackdown.tracking.plan import Plan
+from trackdown.tracking.sites.plan import Plan
 
 CELL = 0.5
 FLOOR = "\n".join(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats
-from trackdown.tracking.readings import Readings
+from trackdown.tracking.reading.readings import Readings
 
 
 @dataclass(frozen=True)

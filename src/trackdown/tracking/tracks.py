@@ -14,16 +14,16 @@ from trackdown.core.errors import InputError
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import parallel_map
 from trackdown.core.tables.reader import TableSource
-from trackdown.tracking.clock import Clock, tick_count
-from trackdown.tracking.columns import LogFormat
-from trackdown.tracking.likelihoods import Laws
-from trackdown.tracking.live import Follower
-from trackdown.tracking.logs import naming, read_log
-from trackdown.tracking.readings import Readings
+from trackdown.tracking.inference.likelihoods import Laws
+from trackdown.tracking.inference.live import Follower
+from trackdown.tracking.inference.smoothing import smooth
+from trackdown.tracking.reading.columns import LogFormat
+from trackdown.tracking.reading.logs import naming, read_log
+from trackdown.tracking.reading.readings import Readings
+from trackdown.tracking.reading.streams import LogStream
 from trackdown.tracking.scoring import Score, compare
-from trackdown.tracking.site import Site
-from trackdown.tracking.smoothing import smooth
-from trackdown.tracking.streams import LogStream
+from trackdown.tracking.sites.site import Site
+from trackdown.tracking.times.clock import Clock, tick_count
 
 _COLUMNS = "x", "y", "radius", "path_x", "path_y", "forecast_x", "forecast_y", "forecast_radius"
 

@@ -5,7 +5,7 @@ Clocks change in the small hours of a weekend, in spring and in autumn of either
 
 from datetime import date, timedelta
 
-from trackdown.tracking.clock import DAY, HOUR, MINUTE, Clock
+from trackdown.tracking.times.clock import DAY, HOUR, MINUTE, Clock
 
 FORWARD = "may come after the clocks went forward; add the offset to the times, such as +01:00, or Z if they are UTC"
 BACK = "may come after the clocks went back; add the offset to the times, such as +01:00, or Z if they are UTC"

@@ -10,9 +10,9 @@ import pandas as pd
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
 from trackdown.core.tables.reader import Table
-from trackdown.tracking import dates
-from trackdown.tracking.columns import LogFormat
-from trackdown.tracking.units import MICROSECONDS, time_unit
+from trackdown.tracking.reading.columns import LogFormat
+from trackdown.tracking.reading.units import MICROSECONDS, time_unit
+from trackdown.tracking.times import dates
 
 MAX_TICKS = 5_000_000
 SECOND, MINUTE, HOUR, DAY = 10**6, 60 * 10**6, 3600 * 10**6, 86_400 * 10**6

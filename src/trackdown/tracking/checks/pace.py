@@ -7,9 +7,9 @@ from scipy.spatial import KDTree
 
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
-from trackdown.tracking.clock import EPOCH, MINUTE, SECOND, Clock
-from trackdown.tracking.likelihoods import Laws
-from trackdown.tracking.readings import Readings
+from trackdown.tracking.inference.likelihoods import Laws
+from trackdown.tracking.reading.readings import Readings
+from trackdown.tracking.times.clock import EPOCH, MINUTE, SECOND, Clock
 
 _log = logging.getLogger(__name__)
 _ENOUGH_READINGS = 10

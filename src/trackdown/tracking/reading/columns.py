@@ -7,8 +7,8 @@ from numbers import Real
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import Aliases, folded, plain_name
 from trackdown.core.tables.reader import Table
-from trackdown.tracking.site import Sensor
-from trackdown.tracking.units import MICROSECONDS
+from trackdown.tracking.reading.units import MICROSECONDS
+from trackdown.tracking.sites.site import Sensor
 
 _RECEIVERS = "sensor", "receiver", "anchor", "gateway", "station", "reader"
 SENSOR_NAMES = ["sensor", "sensor id", "sensor name", *_RECEIVERS[1:], *(f"{name} id" for name in _RECEIVERS[1:])]

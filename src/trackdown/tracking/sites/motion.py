@@ -9,7 +9,7 @@ from scipy import sparse
 from trackdown.core.arrays import Array, Floats, Sparse
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
-from trackdown.tracking.plan import HEADINGS, Plan
+from trackdown.tracking.sites.plan import HEADINGS, Plan
 
 MAX_STEP = 86_400
 # How often each happens, for each metre that the target could have gone at its full speed.

@@ -14,17 +14,17 @@ from trackdown.core.errors import InputError
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.tables.reader import TableSource
 from trackdown.hmm import HMM
-from trackdown.tracking import logs
-from trackdown.tracking.clock import tick_count
-from trackdown.tracking.columns import LogFormat
-from trackdown.tracking.likelihoods import Laws
-from trackdown.tracking.motion import MAX_STEP, Motion
-from trackdown.tracking.plan import Plan
-from trackdown.tracking.readings import Readings
-from trackdown.tracking.sensor_tables import read_sensors
-from trackdown.tracking.signal_maps import Surveyed, fit_signals, gather
-from trackdown.tracking.site import Sensor, Site
-from trackdown.tracking.smoothing import tick_model
+from trackdown.tracking.calibration.sensor_tables import read_sensors
+from trackdown.tracking.calibration.signal_maps import Surveyed, fit_signals, gather
+from trackdown.tracking.inference.likelihoods import Laws
+from trackdown.tracking.inference.smoothing import tick_model
+from trackdown.tracking.reading import logs
+from trackdown.tracking.reading.columns import LogFormat
+from trackdown.tracking.reading.readings import Readings
+from trackdown.tracking.sites.motion import MAX_STEP, Motion
+from trackdown.tracking.sites.plan import Plan
+from trackdown.tracking.sites.site import Sensor, Site
+from trackdown.tracking.times.clock import tick_count
 
 _log = logging.getLogger(__name__)
 _LEAST_POINTS = 3

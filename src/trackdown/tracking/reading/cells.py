@@ -11,10 +11,10 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import folded
 from trackdown.core.tables.reader import Table
-from trackdown.tracking.columns import ABOUT_THE_ROW, ROLES, LogFormat
-from trackdown.tracking.readings import Entries
-from trackdown.tracking.site import Sensor
-from trackdown.tracking.units import length_unit, metres
+from trackdown.tracking.reading.columns import ABOUT_THE_ROW, ROLES, LogFormat
+from trackdown.tracking.reading.readings import Entries
+from trackdown.tracking.reading.units import length_unit, metres
+from trackdown.tracking.sites.site import Sensor
 
 _log = logging.getLogger(__name__)
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}

@@ -10,17 +10,17 @@ import pandas as pd
 from trackdown.core.errors import InputError
 from trackdown.core.tables.reader import RowError, Table, TableSource
 from trackdown.core.tables.streams import arriving
-from trackdown.tracking import groups, order
-from trackdown.tracking.arrivals import Arrivals
-from trackdown.tracking.cells import Targets, read_entries, sensors_columns, unused_columns
-from trackdown.tracking.clock import HOUR, Clock
-from trackdown.tracking.columns import TEXT, LogFormat, required, sensors_first, without_ignored
-from trackdown.tracking.dates import UndecidedError
-from trackdown.tracking.likelihoods import Laws
-from trackdown.tracking.logs import Log, check_readings, full_rows
-from trackdown.tracking.pace import check_pace
-from trackdown.tracking.placeholders import Placeholders
-from trackdown.tracking.readings import Entries
+from trackdown.tracking.checks import groups, order
+from trackdown.tracking.checks.arrivals import Arrivals
+from trackdown.tracking.checks.pace import check_pace
+from trackdown.tracking.inference.likelihoods import Laws
+from trackdown.tracking.reading.cells import Targets, read_entries, sensors_columns, unused_columns
+from trackdown.tracking.reading.columns import TEXT, LogFormat, required, sensors_first, without_ignored
+from trackdown.tracking.reading.logs import Log, check_readings, full_rows
+from trackdown.tracking.reading.placeholders import Placeholders
+from trackdown.tracking.reading.readings import Entries
+from trackdown.tracking.times.clock import HOUR, Clock
+from trackdown.tracking.times.dates import UndecidedError
 
 _log = logging.getLogger(__name__)
 # The checks that need many rows are made on the first so many, and then on windows of so many.

@@ -10,11 +10,11 @@ from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
 from trackdown.core.tables.headers import folded
 from trackdown.core.tables.reader import Table, TableSource
-from trackdown.tracking import logs
-from trackdown.tracking.columns import SENSOR_NAMES, LogFormat, without_ignored
-from trackdown.tracking.groups import check_places
-from trackdown.tracking.site import MAX_SENSORS, Sensor
-from trackdown.tracking.units import metres
+from trackdown.tracking.checks.groups import check_places
+from trackdown.tracking.reading import logs
+from trackdown.tracking.reading.columns import SENSOR_NAMES, LogFormat, without_ignored
+from trackdown.tracking.reading.units import metres
+from trackdown.tracking.sites.site import MAX_SENSORS, Sensor
 
 _log = logging.getLogger(__name__)
 _LAWS = "power", "exponent", "bias", "reach", "noise"

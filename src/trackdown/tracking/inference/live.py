@@ -11,11 +11,11 @@ from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import spans
 from trackdown.grid import steps_from
 from trackdown.hmm import HMM, LogLikelihoods
-from trackdown.tracking.clock import tick_count
-from trackdown.tracking.likelihoods import Laws
-from trackdown.tracking.readings import Readings
-from trackdown.tracking.site import Site
-from trackdown.tracking.summary import by_cell, summarise
+from trackdown.tracking.inference.likelihoods import Laws
+from trackdown.tracking.inference.summary import by_cell, summarise
+from trackdown.tracking.reading.readings import Readings
+from trackdown.tracking.sites.site import Site
+from trackdown.tracking.times.clock import tick_count
 
 MAX_LIVE_FORECAST = 2000  # Ticks, each of which costs as much as one of the log, in every row.
 _log = logging.getLogger(__name__)

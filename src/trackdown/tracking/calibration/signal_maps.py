@@ -8,10 +8,10 @@ from scipy.spatial.distance import cdist
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.running.threads import spans
-from trackdown.tracking.likelihoods import TAILS
-from trackdown.tracking.plan import Plan
-from trackdown.tracking.readings import Readings
-from trackdown.tracking.site import Sensor
+from trackdown.tracking.inference.likelihoods import TAILS
+from trackdown.tracking.reading.readings import Readings
+from trackdown.tracking.sites.plan import Plan
+from trackdown.tracking.sites.site import Sensor
 
 _MAX_POINTS = 300
 _WILD = 25.0  # dB from its point's median.

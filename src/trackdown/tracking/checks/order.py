@@ -11,9 +11,9 @@ import pandas as pd
 from trackdown.core.arrays import Array, Bools, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.tables.reader import Table
-from trackdown.tracking import summer_time
-from trackdown.tracking.clock import DAY, EPOCH, HOUR, MINUTE, SECOND, Clock
-from trackdown.tracking.readings import Entries, members
+from trackdown.tracking.reading.readings import Entries, members
+from trackdown.tracking.times import summer_time
+from trackdown.tracking.times.clock import DAY, EPOCH, HOUR, MINUTE, SECOND, Clock
 
 _log = logging.getLogger(__name__)
 STRAY = "is far from the times round it"

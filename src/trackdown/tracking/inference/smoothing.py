@@ -6,11 +6,11 @@ from trackdown.core.arrays import Array, Floats
 from trackdown.core.running.progress import Progress
 from trackdown.core.running.threads import side_by_side
 from trackdown.hmm import HMM, smooth_in_pieces, viterbi_in_pieces
-from trackdown.tracking.clock import tick_count
-from trackdown.tracking.likelihoods import Laws, Ticks
-from trackdown.tracking.readings import Readings
-from trackdown.tracking.site import Site
-from trackdown.tracking.summary import by_cell, summarise
+from trackdown.tracking.inference.likelihoods import Laws, Ticks
+from trackdown.tracking.inference.summary import by_cell, summarise
+from trackdown.tracking.reading.readings import Readings
+from trackdown.tracking.sites.site import Site
+from trackdown.tracking.times.clock import tick_count
 
 # Beyond this, smoothing and decoding take turns, since together they would double the memory.
 _SIDE_BY_SIDE_STATES = 100_000

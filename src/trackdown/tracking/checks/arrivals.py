@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackdown.tracking import summer_time
-from trackdown.tracking.clock import MAX_TICKS, MINUTE, Clock
-from trackdown.tracking.order import FAR, JUMP, MOST_STRAYS, RESTART, STRAY
-from trackdown.tracking.readings import Entries
+from trackdown.tracking.checks.order import FAR, JUMP, MOST_STRAYS, RESTART, STRAY
+from trackdown.tracking.reading.readings import Entries
+from trackdown.tracking.times import summer_time
+from trackdown.tracking.times.clock import MAX_TICKS, MINUTE, Clock
 
 # So many different times in a row that go back mean that the clock did.
 _MOST_BEHIND = 20

@@ -10,11 +10,11 @@ from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import folded, plain_name
 from trackdown.core.tables.reader import Table
-from trackdown.tracking.cells import unused_columns
-from trackdown.tracking.columns import LogFormat
-from trackdown.tracking.readings import Entries
-from trackdown.tracking.site import Sensor
-from trackdown.tracking.units import is_other_length, metres
+from trackdown.tracking.reading.cells import unused_columns
+from trackdown.tracking.reading.columns import LogFormat
+from trackdown.tracking.reading.readings import Entries
+from trackdown.tracking.reading.units import is_other_length, metres
+from trackdown.tracking.sites.site import Sensor
 
 _PLACE = r"(floor|storey|story|deck|etage|building|site|map)(id|no|nr|num|number|name|level|index)?"
 _LEVEL = r"level(id|no|nr|number)?"

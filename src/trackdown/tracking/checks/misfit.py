@@ -3,9 +3,9 @@
 import numpy as np
 
 from trackdown.core.errors import InputError
-from trackdown.tracking.clock import SECOND
-from trackdown.tracking.likelihoods import Laws
-from trackdown.tracking.readings import Readings
+from trackdown.tracking.inference.likelihoods import Laws
+from trackdown.tracking.reading.readings import Readings
+from trackdown.tracking.times.clock import SECOND
 
 _ENOUGH_READINGS = 100
 _BLOCKS, _BLOCK = 8, 8

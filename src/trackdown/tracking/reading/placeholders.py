@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from trackdown.core.arrays import Bools, Floats
-from trackdown.tracking.readings import Entries
-from trackdown.tracking.site import Sensor
+from trackdown.tracking.reading.readings import Entries
+from trackdown.tracking.sites.site import Sensor
 
 _log = logging.getLogger(__name__)
 _EXTREMES = {-32768, -9999, -999, 32767, 65535, 99999, 2**31 - 1, 2**32 - 1}

@@ -9,8 +9,8 @@ from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.hmm import Emission, Evidence
-from trackdown.tracking.readings import Readings
-from trackdown.tracking.site import Site
+from trackdown.tracking.reading.readings import Readings
+from trackdown.tracking.sites.site import Site
 
 # Student's t with these degrees of freedom, and flat beyond so many scales: an absurd reading says nothing.
 TAILS = 6.0

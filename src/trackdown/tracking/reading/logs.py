@@ -11,16 +11,16 @@ from trackdown.core.arrays import Bools
 from trackdown.core.errors import InputError
 from trackdown.core.storage.files import blaming
 from trackdown.core.tables.reader import Table, TableSource
-from trackdown.tracking import groups, order
-from trackdown.tracking.cells import Targets, read_entries, sensors_columns
-from trackdown.tracking.clock import Clock
-from trackdown.tracking.columns import TEXT, LogFormat, required, sensors_first, without_ignored
-from trackdown.tracking.likelihoods import Laws
-from trackdown.tracking.misfit import check_ranges
-from trackdown.tracking.pace import check_pace
-from trackdown.tracking.placeholders import Placeholders
-from trackdown.tracking.readings import Entries, Readings
-from trackdown.tracking.site import Sensor
+from trackdown.tracking.checks import groups, order
+from trackdown.tracking.checks.misfit import check_ranges
+from trackdown.tracking.checks.pace import check_pace
+from trackdown.tracking.inference.likelihoods import Laws
+from trackdown.tracking.reading.cells import Targets, read_entries, sensors_columns
+from trackdown.tracking.reading.columns import TEXT, LogFormat, required, sensors_first, without_ignored
+from trackdown.tracking.reading.placeholders import Placeholders
+from trackdown.tracking.reading.readings import Entries, Readings
+from trackdown.tracking.sites.site import Sensor
+from trackdown.tracking.times.clock import Clock
 
 
 @dataclass(frozen=True, eq=False)

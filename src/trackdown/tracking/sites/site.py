@@ -16,8 +16,8 @@ from trackdown.core.storage.files import PathLike
 from trackdown.core.tables.headers import folded
 from trackdown.grid import Grid
 from trackdown.hmm import Chain
-from trackdown.tracking.motion import Motion
-from trackdown.tracking.plan import Plan
+from trackdown.tracking.sites.motion import Motion
+from trackdown.tracking.sites.plan import Plan
 
 Kind: TypeAlias = Literal["signal", "range", "fix", "proximity"]
 MAX_SENSORS = 2000

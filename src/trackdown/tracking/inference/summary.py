@@ -4,7 +4,7 @@ import numpy as np
 
 from trackdown.core.arrays import Floats
 from trackdown.core.jit import kernel
-from trackdown.tracking.site import Site
+from trackdown.tracking.sites.site import Site
 
 _SHARE = 0.9
 _SIGMAS = np.sqrt(-2 * np.log(1 - _SHARE))

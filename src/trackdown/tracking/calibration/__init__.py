@@ -1,0 +1,1 @@
+"""Build a site from a table of sensors and a survey."""

@@ -1,0 +1,1 @@
+"""Refuse logs that can be read, but whose track would be wrong."""

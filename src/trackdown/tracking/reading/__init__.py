@@ -1,0 +1,1 @@
+"""From a table, whole or still being written, to arrays of readings."""

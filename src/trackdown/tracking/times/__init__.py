@@ -1,0 +1,1 @@
+"""Times as logs spell them."""
