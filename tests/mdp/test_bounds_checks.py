@@ -91,9 +91,9 @@ def test_an_environment_that_leaves_its_states(successor):
 
 @pytest.mark.parametrize("part", ["firsts", "chosen", "terminal_values"])
 def test_contents_that_do_not_fit(part):
-    contents = model().contents()
+    contents = model()._contents()
     with pytest.raises(InputError, match="do not fit"):
-        MDP.from_contents(**contents | {part: contents[part][:-1]})
+        MDP._from_contents(**contents | {part: contents[part][:-1]})
 
 
 @pytest.mark.parametrize("part", ["visited", "taken", "bounds", "last_states"])

@@ -29,9 +29,9 @@ def test_optimal_values_come_in_pieces():
 
 def test_the_four_field_game(example):
     game = example("four_fields").game
-    states, edges = list(game.states), game.uniform.pairs.matrix.tocoo()
+    states, edges = list(game.states), game.uniform._pairs.matrix.tocoo()
     arrows = {
-        (states[game.uniform.pairs.owners[pair]], states[to]) for pair, to in zip(edges.row, edges.col, strict=True)
+        (states[game.uniform._pairs.owners[pair]], states[to]) for pair, to in zip(edges.row, edges.col, strict=True)
     }
     assert arrows == {
         ((1, 4), (2, 3)),

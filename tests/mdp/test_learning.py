@@ -121,5 +121,5 @@ def test_the_environment_passes_the_checker_and_pays_the_values(mdp):
         while not over:
             state, reward, over, _, _ = env.step(solution.policy[state])
             total, weight = total + weight * reward, weight * mdp.discount
-    assert total / 3000 == pytest.approx(mdp.sign * mdp.start @ solution.values, rel=0.05)
+    assert total / 3000 == pytest.approx(mdp._sign * mdp.start @ solution.values, rel=0.05)
     assert "state" in env.render()

@@ -47,7 +47,7 @@ def extreme_model(rng, discount, ending=0.3):
 
 def check_bound(solution, tables, discount, scale=1):
     """The values are the optimum, and what the policy earns."""
-    values = solution.mdp.sign * solution.values
+    values = solution.mdp._sign * solution.values
     earned = exact.policy_values(*tables, discount, np.maximum(solution.policy, 0))
     for truth in exact.best_values(*tables, discount), earned:
         assert exact.distance(values, scale * truth) <= solution.error_bound + 1e-40
@@ -73,7 +73,7 @@ def test_a_model_is_the_same_in_every_container(rng, states, actions):
     for part, containers in choices.items():
         for container in containers:
             mdp = MDP(**parts | {part: container}, states=states, actions=actions)
-            np.testing.assert_allclose(mdp.pairs.matrix.toarray(), plain.pairs.matrix.toarray())
+            np.testing.assert_allclose(mdp._pairs.matrix.toarray(), plain._pairs.matrix.toarray())
             np.testing.assert_array_equal(mdp.rewards, plain.rewards)
             np.testing.assert_allclose(mdp.start, plain.start)
 
@@ -142,8 +142,8 @@ def test_discounted_bounds_hold(rng, discount):
             check_bound(solver(mdp), tables, discount)
         first, plan = m.evaluate(mdp, [0] * mdp.n_states), m.solve_finite(mdp, 9)
         earned = exact.policy_values(*tables, discount, [0] * mdp.n_states)
-        assert exact.distance(mdp.sign * first.values, earned) <= first.error_bound
-        assert exact.distance(mdp.sign * plan.values, exact.finite_values(*tables, discount, 9)) <= plan.error_bound
+        assert exact.distance(mdp._sign * first.values, earned) <= first.error_bound
+        assert exact.distance(mdp._sign * plan.values, exact.finite_values(*tables, discount, 9)) <= plan.error_bound
 
 
 @given(generators)

@@ -23,7 +23,7 @@ def still(rewards, *, states=1, actions=1, discount=0.5, values="reward", start=
 
 
 def tables(model):
-    parts = model.moves.toarray(), model.emissions.toarray(), model.mdp.pairs.rewards, model.mdp.start
+    parts = model.moves.toarray(), model.emissions.toarray(), model.mdp._pairs.rewards, model.mdp.start
     return np.concatenate([*map(np.ravel, parts), [model.mdp.discount, model.mdp.costs]])
 
 

@@ -40,17 +40,19 @@ class MDPEnv(Env):
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
         mdp = self.mdp
-        outcomes = self.mdp.outcomes
-        firsts = self.mdp.pairs.firsts
+        outcomes = self.mdp._outcomes
+        firsts = self.mdp._pairs.firsts
         if mdp.terminal[self._state]:
-            return self._state, mdp.pairs.rewards[firsts[self._state]], True, False, self._info()
-        matches = mdp.pair_actions[firsts[self._state] : firsts[self._state + 1]] == action
+            return self._state, mdp._pairs.rewards[firsts[self._state]], True, False, self._info()
+        matches = mdp._pair_actions[firsts[self._state] : firsts[self._state + 1]] == action
         pair = firsts[self._state] + matches.argmax()
         outcome = outcomes.sampler.draw_one(pair, self.np_random)
         self._state = int(outcomes.successors[outcome])
         self._steps = self._steps + 1
         arrived = mdp.terminal[self._state]
-        reward = mdp.sign * outcomes.rewards[outcome] + arrived * mdp.discount * mdp.pairs.rewards[firsts[self._state]]
+        reward = (
+            mdp._sign * outcomes.rewards[outcome] + arrived * mdp.discount * mdp._pairs.rewards[firsts[self._state]]
+        )
         ended = arrived or outcomes.ends[outcome]
         return (
             self._state,

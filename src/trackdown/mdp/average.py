@@ -48,7 +48,7 @@ class AverageSolution(Solution):
     @cached_property
     def q(self) -> Floats:
         """Reward plus bias; infinitely bad for an action that gives up gain."""
-        return self.mdp.by_action(self.scores, np.nan)
+        return self.mdp._by_action(self.scores, np.nan)
 
     @cached_property
     def _size(self) -> float:
@@ -87,7 +87,7 @@ _Assess = Callable[[Ints, Floats], tuple[_Chain, Evaluation]]
 def solve_average(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 1000) -> AverageSolution:
     """Maximise the long-run mean reward. The model's discount plays no part, and an ended process earns 0."""
     check_limits(tolerance, max_iterations)
-    pairs, n = checked(mdp).pairs.never_ending(), mdp.n_states
+    pairs, n = checked(mdp)._pairs.never_ending(), mdp.n_states
     groups, inside = structure.end_components(pairs, np.ones(len(pairs.rewards), np.bool_))
     with np.errstate(all="ignore"):
         staying, rests, bound, first = _solve_components(pairs, groups, inside, tolerance, max_iterations)
@@ -101,10 +101,10 @@ def solve_average(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10
         keeps_gain = inside | structure.marked(pairs, choice)
         keeps_gain[origins[(origins >= 0) & (best.evaluation.advantages >= -best.evaluation.ties)]] = True
         chain, bias, loss, last = _improve_bias(pairs, keeps_gain, gains, choice, bound, max_iterations)
-        scores = np.where(keeps_gain, pairs.rewards + pairs.expect(bias), -np.inf)[: len(mdp.pair_actions)]
+        scores = np.where(keeps_gain, pairs.rewards + pairs.expect(bias), -np.inf)[: len(mdp._pair_actions)]
     done = max(first, best.iterations, last)
     converged = within(bound + loss, tolerance, done == max_iterations)
-    policy, sign = mdp.pair_actions[chain.choice[:n]], mdp.sign
+    policy, sign = mdp._pair_actions[chain.choice[:n]], mdp._sign
     return AverageSolution(
         mdp, sign * gains[:n], policy, bound + loss, converged, done, sign * bias[:n], chain.classes[:n], sign * scores
     )

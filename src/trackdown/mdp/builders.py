@@ -104,7 +104,7 @@ def from_rules(
             _check_growth(len(found), most_states, len(listed), max_states)
             next_look += _OUTCOMES_BETWEEN_NOTICES
     chances, successors, rewards = checks.numbers(listed, "chances and rewards").reshape(-1, 3).T.copy()
-    return MDP.assemble(
+    return MDP._assemble(
         Labels("state", len(found), found),
         Labels("action", len(action_numbers), action_numbers),
         np.array(firsts),
@@ -279,7 +279,7 @@ def from_gymnasium(env: Any, *, discount: float = 0.99) -> MDP:
         ) from None
     successors = np.where(successors % 1 == 0, successors.clip(-1, n), -1)
     outcomes = Outcomes(np.cumsum([0, *map(len, laws)]), chances, successors.astype(np.intp), rewards, ends > 0)
-    return MDP.assemble(
+    return MDP._assemble(
         Labels("state", n),
         Labels("action", width),
         np.arange(n + 1) * width,
@@ -298,15 +298,15 @@ def never_ending(mdp: MDP) -> MDP:
     If `mdp` can end, it gains a last state, "end", that pays nothing for ever. In a terminal state every action
     pays that state's value, and leads there.
     """
-    if not checked(mdp).pairs.leaky:
+    if not checked(mdp)._pairs.leaky:
         return mdp
-    pairs = mdp.pairs.never_ending()
-    last = len(mdp.pair_actions)
-    rows = np.vstack([mdp.by_action(np.arange(last), -1), np.full(mdp.n_actions, last)])
-    rows[:-1][mdp.terminal] = mdp.pairs.firsts[:-1][mdp.terminal, None]
+    pairs = mdp._pairs.never_ending()
+    last = len(mdp._pair_actions)
+    rows = np.vstack([mdp._by_action(np.arange(last), -1), np.full(mdp.n_actions, last)])
+    rows[:-1][mdp.terminal] = mdp._pairs.firsts[:-1][mdp.terminal, None]
     endless = MDP(
         [pairs.matrix[own] for own in rows.T],
-        mdp.sign * pairs.rewards[rows],
+        mdp._sign * pairs.rewards[rows],
         mdp.discount,
         available=rows >= 0,
         costs=mdp.costs,
@@ -315,5 +315,5 @@ def never_ending(mdp: MDP) -> MDP:
         actions=mdp.actions,
     )
     doubts = None if pairs.doubts is None else pairs.doubts[rows[rows >= 0]]
-    endless.pairs = replace(endless.pairs, doubts=doubts, merged=pairs.merged)
+    endless._pairs = replace(endless._pairs, doubts=doubts, merged=pairs.merged)
     return endless

@@ -207,9 +207,9 @@ def _cut_short(table: "Table", episode: Ints, steps: Ints, bounds: Ints) -> Bool
 
 def world_of(mdp: MDP) -> _experience.World:
     """A model laid out for simulation."""
-    outcomes, pairs = mdp.outcomes, mdp.pairs
+    outcomes, pairs = mdp._outcomes, mdp._pairs
     finals = np.where(mdp.terminal, pairs.rewards[pairs.firsts[:-1]], 0.0)
-    rewards = mdp.sign * outcomes.rewards
+    rewards = mdp._sign * outcomes.rewards
     return _experience.World(
         pairs.firsts, outcomes.sampler.tables, outcomes.successors, rewards, outcomes.ends, mdp.terminal.copy(), finals
     )
@@ -217,7 +217,7 @@ def world_of(mdp: MDP) -> _experience.World:
 
 def first_states(mdp: MDP, episodes: int, start: StartLike, rng: np.random.Generator) -> Iterator[Ints]:
     """Where each episode begins, a batch at a time."""
-    chances = mdp.start if start is None else mdp.distribution(start)
+    chances = mdp.start if start is None else mdp._distribution(start)
     for batch in paced(checks.whole_number(episodes, "episodes"), _BATCH):
         yield rng.choice(mdp.n_states, batch.stop - batch.start, p=chances).astype(np.intp)
 
@@ -238,7 +238,7 @@ def simulate(
 ) -> Episodes:
     """Play episodes with a policy in any form that `evaluate` takes. One that reaches `max_steps` is cut short."""
     rng, world, limit = generator(rng), world_of(checked(mdp)), step_limit(max_steps)
-    chooser = over_entries(pair_weights(mdp, policy), mdp.pairs.firsts)
+    chooser = over_entries(pair_weights(mdp, policy), mdp._pairs.firsts)
     lasts = np.concatenate(list(first_states(mdp, episodes, start, rng)))
 
     def play() -> Sequence[Any]:
@@ -253,6 +253,6 @@ def simulate(
     bounds, moved = np.append(0, lengths.cumsum()), lengths > 0
     lasts[moved] = world.successors[outcomes[bounds[1:][moved] - 1]]
     return Episodes(
-        mdp.states, mdp.actions, mdp.pairs.owners[pairs], mdp.pair_actions[pairs], mdp.outcomes.rewards[outcomes],
-        bounds, lasts, mdp.sign * world.finals[lasts], cut, mdp.costs, mdp.discount,
+        mdp.states, mdp.actions, mdp._pairs.owners[pairs], mdp._pair_actions[pairs], mdp._outcomes.rewards[outcomes],
+        bounds, lasts, mdp._sign * world.finals[lasts], cut, mdp.costs, mdp.discount,
     )  # fmt: skip

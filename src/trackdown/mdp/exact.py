@@ -44,7 +44,7 @@ def solve_exact(mdp: MDP, policy: PolicyLike | None = None) -> ExactSolution:
     discount = rational(mdp.discount)
     if discount == 1:  # One that is nearly 1 is not meant as 1.
         discount = Fraction(mdp.discount)
-    firsts = mdp.pairs.firsts.tolist()
+    firsts = mdp._pairs.firsts.tolist()
     # Floats find the policy, or nearly, and refuse what is unbounded. Fractions have the last word.
     rough = policy_iteration(mdp, tolerance=1e300) if policy is None else evaluate(mdp, policy, tolerance=1e300)
     weights = pair_weights(mdp, rough if policy is None else policy)
@@ -57,8 +57,10 @@ def solve_exact(mdp: MDP, policy: PolicyLike | None = None) -> ExactSolution:
         for state, options in enumerate(own if policy is None else []):
             if q[best := max(options, key=q.__getitem__)] > values[state]:
                 weights[options], weights[best], improved = 0, 1, True
-    sign = int(mdp.sign)
-    by_name = [{mdp.actions[mdp.pair_actions[k]]: q[k] for k in options if mdp.pair_actions[k] >= 0} for options in own]
+    sign = int(mdp._sign)
+    by_name = [
+        {mdp.actions[mdp._pair_actions[k]]: q[k] for k in options if mdp._pair_actions[k] >= 0} for options in own
+    ]
     return ExactSolution(
         {state: sign * value for state, value in zip(mdp.states, values, strict=True)},
         {state: {a: sign * v for a, v in scores.items()} for state, scores in zip(mdp.states, by_name, strict=True)},
@@ -86,12 +88,12 @@ def exact_rows(mdp: MDP) -> list[Row]:
     """The model's pairs in fractions."""
     if checked(mdp).n_states > MAX_STATES:
         raise InputError(f"exact answers are for up to {MAX_STATES} states, and this model has {mdp.n_states}")
-    outcomes, rows = mdp.outcomes, []
+    outcomes, rows = mdp._outcomes, []
     for pair, (first, end) in enumerate(pairwise(outcomes.starts)):
-        reward = Fraction(0) if first < end else rational(float(mdp.pairs.rewards[pair]))
+        reward = Fraction(0) if first < end else rational(float(mdp._pairs.rewards[pair]))
         row: dict[int, Fraction] = defaultdict(Fraction)
         for entry, probability in _distribution(outcomes.chances, first, end).items():
-            reward += probability * rational(mdp.sign * float(outcomes.rewards[entry]))
+            reward += probability * rational(mdp._sign * float(outcomes.rewards[entry]))
             if not outcomes.ends[entry]:
                 row[int(outcomes.successors[entry])] += probability
         rows.append((reward, row))
@@ -101,7 +103,7 @@ def exact_rows(mdp: MDP) -> list[Row]:
 def policy_rows(mdp: MDP, rows: list[Row], weights: Floats) -> list[Row]:
     """One row a state, for the policy that takes each pair with its weight."""
     mixed = []
-    for first, end in pairwise(mdp.pairs.firsts):
+    for first, end in pairwise(mdp._pairs.firsts):
         reward = Fraction(0)
         row: dict[int, Fraction] = defaultdict(Fraction)
         for pair, share in _distribution(weights, first, end).items():
@@ -149,7 +151,7 @@ def _evaluate(mdp: MDP, rows: list[Row], weights: Floats, discount: Fraction) ->
     resting = np.zeros(n, np.bool_)
     if discount == 1:
         # A class that never ends pays nothing, or the floats would have refused it; its value is 0.
-        resting = total.closed_loops(mdp.pairs.under(weights), np.arange(n)) >= 0
+        resting = total.closed_loops(mdp._pairs.under(weights), np.arange(n)) >= 0
     check_digits(chain := policy_rows(mdp, rows, weights))
     system = {}
     for state, (reward, row) in enumerate(chain):

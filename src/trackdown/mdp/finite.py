@@ -37,7 +37,7 @@ class _Blocks:
             size = float(sizes.max(initial=0))
             if not size < np.inf:
                 raise howard.overflow()
-            errors = mdp.pairs.rounding(sizes) + mdp.pairs.doubt(size)
+            errors = mdp._pairs.rounding(sizes) + mdp._pairs.doubt(size)
             # No step's error is more than the largest in each of the steps after it, discounted.
             weights = mdp.discount ** np.arange(len(sizes))
             self.bound = max(self.bound, error + min(float(errors.sum()), float(errors.max(initial=0) * weights.sum())))
@@ -50,11 +50,11 @@ class _Blocks:
         values[-1] = self._ends[block]
         policy = np.empty((steps, mdp.n_states), np.int16 if mdp.n_actions < 2**15 else np.int32)
         sizes = np.empty(steps)
-        actions = mdp.pair_actions.astype(policy.dtype)
+        actions = mdp._pair_actions.astype(policy.dtype)
         # Between calls, Python hears Ctrl-C.
-        for span in reversed(list(spans(steps, max(1, BRIEF // (10 * mdp.pairs.sweep_cost + 100))))):
+        for span in reversed(list(spans(steps, max(1, BRIEF // (10 * mdp._pairs.sweep_cost + 100))))):
             later = values[span.start : span.stop + 1]
-            _sweeps.induct(mdp.pairs.rows, mdp.discount, actions, later, policy[span], sizes[span])
+            _sweeps.induct(mdp._pairs.rows, mdp.discount, actions, later, policy[span], sizes[span])
         return values, policy, sizes
 
     def __getitem__(self, block: int) -> tuple[Floats, Array]:
@@ -91,7 +91,7 @@ class FiniteSolution:
     def values_at(self, step: int) -> Floats:
         """The values at a step from 0 to `horizon`, shape (states,)."""
         block, row = self._place(step, self.horizon + 1)
-        return np.asarray(self.mdp.sign * self._blocks[block][0][row])
+        return np.asarray(self.mdp._sign * self._blocks[block][0][row])
 
     def policy_at(self, step: int) -> Array:
         """The action indices at a step below `horizon`, shape (states,); -1 in terminal states."""
@@ -102,7 +102,7 @@ class FiniteSolution:
     def step_values(self) -> Floats:
         """`values_at` for all steps, shape (horizon + 1, states). It is built when it is first read."""
         table = self._whole(0, self.horizon + 1)
-        table *= self.mdp.sign
+        table *= self.mdp._sign
         return table
 
     @cached_property
@@ -131,7 +131,7 @@ class FiniteSolution:
     def value(self, state: Hashable, step: int = 0) -> float:
         """The value of a state, by name."""
         block, row = self._place(step, self.horizon + 1)
-        return self.mdp.sign * float(self._blocks[block][0][row, self.mdp.states.index(state)])
+        return self.mdp._sign * float(self._blocks[block][0][row, self.mdp.states.index(state)])
 
     def __repr__(self) -> str:
         return f"FiniteSolution({self.mdp.n_states} states, horizon={self.horizon})"
@@ -142,10 +142,10 @@ def solve_finite(mdp: MDP, horizon: int, *, final_values: ValuesLike = 0.0) -> F
 
     A terminal state is worth its own value whenever it is reached.
     """
-    pairs = checked(mdp).pairs
+    pairs = checked(mdp)._pairs
     longest = min(MAX_HORIZON, MAX_VALUES // mdp.n_states)
     if (horizon := checks.whole_number(horizon, "horizon", least=0)) > longest:
         raise InputError(f"this model's horizon can be at most {longest:,}; leave it out, and use a discount")
-    final = np.where(mdp.terminal, pairs.rewards[pairs.firsts[:-1]], mdp.sign * value_array(mdp, final_values))
+    final = np.where(mdp.terminal, pairs.rewards[pairs.firsts[:-1]], mdp._sign * value_array(mdp, final_values))
     blocks = _Blocks(mdp, horizon, final)
     return FiniteSolution(mdp, horizon, blocks.bound, blocks)

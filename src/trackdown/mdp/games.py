@@ -31,7 +31,7 @@ class GameSolution(Solution):
     @cached_property
     def q(self) -> Floats:
         """The value of each move, shape (states, moves)."""
-        return self.mdp.by_action(self.scores, np.nan)
+        return self.mdp._by_action(self.scores, np.nan)
 
 
 class MarkovGame:
@@ -118,10 +118,10 @@ class MarkovGame:
         values = value_array(model, initial)
         while True:
             scores = self._scores(model, opponent, values)
-            yield (values := scores[model.pairs.best(scores)])
+            yield (values := scores[model._pairs.best(scores)])
 
     def _scores(self, model: MDP, opponent: Opponent, values: Floats) -> Floats:
-        pairs = model.pairs
+        pairs = model._pairs
         if opponent == "minimiser":
             ahead = pairs.least(values)
         elif opponent == "inverse":
@@ -144,7 +144,7 @@ class MarkovGame:
         if opponent not in ("minimiser", "inverse"):
             return solvers.solve(self.against(opponent), tolerance=tolerance, max_iterations=max_iterations)
         checks.positive(tolerance, "tolerance")
-        model, pairs = self.uniform, self.uniform.pairs
+        model, pairs = self.uniform, self.uniform._pairs
         own = pairs.rewards[pairs.firsts[:-1]]
         endless = (
             0.0 if opponent == "minimiser" else own[model.terminal].min(initial=np.inf if model.terminal.any() else 1)
@@ -171,12 +171,12 @@ class MarkovGame:
             if bound <= tolerance or change == 0:
                 break
         converged = solvers.within(bound, tolerance, done == max_iterations)
-        return GameSolution(model, values, model.pair_actions[choice], float(bound), converged, done, scores)
+        return GameSolution(model, values, model._pair_actions[choice], float(bound), converged, done, scores)
 
     def _bound(self, opponent: Opponent, values: Floats, change: float, tolerance: float, done: int) -> float:
         """How far the limit can be from `values`, which the last of `done` sweeps moved by `change`."""
         discount = self.uniform.discount
-        rounding = self.uniform.pairs.rounding(float(np.abs(values).max()) + change)
+        rounding = self.uniform._pairs.rounding(float(np.abs(values).max()) + change)
         if opponent == "minimiser" and discount < 1:
             return (discount * change + rounding) / (1 - discount)
         drift = rounding * (done if discount == 1 else max(done, 1 / (1 - discount)))
@@ -194,11 +194,11 @@ class MarkovGame:
     def to_dot(self) -> str:
         """The state graph for Graphviz. An arrow is one move with its reply; double outlines end the game."""
         model = self.uniform
-        matrix = self.uniform.pairs.matrix.tocoo()
+        matrix = self.uniform._pairs.matrix.tocoo()
 
         nodes = zip(range(len(self.states)), self.states, model.terminal, strict=True)
-        moves = [model.actions[action] for action in model.pair_actions[matrix.row]]
-        return digraph(nodes, zip(model.pairs.owners[matrix.row], matrix.col, moves, strict=True))
+        moves = [model.actions[action] for action in model._pair_actions[matrix.row]]
+        return digraph(nodes, zip(model._pairs.owners[matrix.row], matrix.col, moves, strict=True))
 
     def __repr__(self) -> str:
         return f"MarkovGame({len(self.states)} states)"

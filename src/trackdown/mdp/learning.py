@@ -158,7 +158,7 @@ def _control(
 ) -> Learned:
     rng, world, limit = generator(rng), world_of(checked(mdp)), step_limit(max_steps)
     settings = limit, mdp.discount, checks.fraction(epsilon, "epsilon"), _step_size(step_size), whole_returns
-    q, counts = np.zeros((2, len(mdp.pair_actions)))
+    q, counts = np.zeros((2, len(mdp._pair_actions)))
     budget = _brief_steps(mdp.n_actions)
 
     def learn() -> None:
@@ -170,7 +170,9 @@ def _control(
 
     stoppable(learn, brief=limit <= budget)
     howard.representable(q)
-    return _learned(mdp, mdp.by_action(np.where(counts > 0, mdp.sign * q, np.nan), np.nan), mdp.by_action(counts, 0.0))
+    return _learned(
+        mdp, mdp._by_action(np.where(counts > 0, mdp._sign * q, np.nan), np.nan), mdp._by_action(counts, 0.0)
+    )
 
 
 def _brief_steps(width: int) -> int:

@@ -74,23 +74,23 @@ class MDP:
         self._name(given.states, given.actions, discount, costs)
         allowed, paid = given.available, given.rewards
         if given.reward_axes == 2:
-            allowed &= paid != -self.sign * np.inf
+            allowed &= paid != -self._sign * np.inf
         firsts, owners, chosen = self._list_pairs(allowed, self._mask(terminal))
 
-        rows = arrays.pair_rows(given.transitions, owners, chosen, self.describe)
+        rows = arrays.pair_rows(given.transitions, owners, chosen, self._describe)
         endings = (chosen < 0).astype(np.float64) if chosen.min() < 0 else None
         pairs = arrays.as_pairs(firsts, np.zeros(len(owners)), rows, endings)
         doubts = None
         if given.reward_axes == 3:
             paid = arrays.entry_rewards(paid, pairs.matrix, owners, chosen)
-            self.outcomes = arrays.outcomes_of(pairs.matrix, paid)
-            expected, doubts = self.outcomes.mean_rewards()
+            self._outcomes = arrays.outcomes_of(pairs.matrix, paid)
+            expected, doubts = self._outcomes.mean_rewards()
         else:
             expected = paid[owners] if given.reward_axes == 1 else np.where(chosen < 0, 0.0, paid[owners, chosen])
         self._finish(pairs, expected, doubts, chosen, start)
 
     @classmethod
-    def assemble(
+    def _assemble(
         cls,
         states: Labels,
         actions: Labels,
@@ -109,13 +109,13 @@ class MDP:
         arrays.check_layout(len(states), len(actions), firsts, chosen, outcomes, terminal_values)
         owners = np.repeat(np.arange(len(states)), np.diff(firsts))
         listed = sparse.csr_array((outcomes.chances, outcomes.successors, outcomes.starts), (len(chosen), len(states)))
-        arrays.normalise(listed, owners, chosen, self.describe)
-        self.outcomes = Outcomes(outcomes.starts, listed.data, outcomes.successors, outcomes.rewards, outcomes.ends)
+        arrays.normalise(listed, owners, chosen, self._describe)
+        self._outcomes = Outcomes(outcomes.starts, listed.data, outcomes.successors, outcomes.rewards, outcomes.ends)
         matrix = listed.copy()
         matrix.data[outcomes.ends] = 0
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
-        expected, doubts = self.outcomes.mean_rewards()
+        expected, doubts = self._outcomes.mean_rewards()
         expected = np.where(chosen < 0, terminal_values[owners], expected)
         ending = np.flatnonzero(outcomes.ends)
         rows = np.searchsorted(outcomes.starts, ending, "right") - 1
@@ -152,11 +152,11 @@ class MDP:
     def _finish(self, pairs: Pairs, expected: Array, doubts: Floats | None, chosen: Ints, start: StartLike) -> None:
         if not np.isfinite(expected).all():
             pair = int(np.argmin(np.isfinite(expected)))
-            raise InputError(f"the reward of {self.describe(pairs.owners[pair], chosen[pair])} is {expected[pair]}")
-        self.pairs = pairs.paying(self.sign * expected, doubts)
-        self.pair_actions = frozen(chosen)
+            raise InputError(f"the reward of {self._describe(pairs.owners[pair], chosen[pair])} is {expected[pair]}")
+        self._pairs = pairs.paying(self._sign * expected, doubts)
+        self._pair_actions = frozen(chosen)
         if start is not None:
-            self.start = frozen(self.distribution(start))
+            self.start = frozen(self._distribution(start))
 
     @property
     def discount(self) -> float:
@@ -169,7 +169,7 @@ class MDP:
         return self._costs
 
     @property
-    def sign(self) -> float:
+    def _sign(self) -> float:
         """Turns the user's numbers into rewards to maximise, and back."""
         return -1.0 if self._costs else 1.0
 
@@ -196,12 +196,12 @@ class MDP:
     @cached_property
     def terminal(self) -> Bools:
         """Where the process ends, shape (states,)."""
-        return frozen(self.pair_actions[self.pairs.firsts[:-1]] < 0)
+        return frozen(self._pair_actions[self._pairs.firsts[:-1]] < 0)
 
     @cached_property
     def available(self) -> Bools:
         """The actions of each state, shape (states, actions)."""
-        return frozen(self.by_action(np.ones(len(self.pair_actions), np.bool_), False))
+        return frozen(self._by_action(np.ones(len(self._pair_actions), np.bool_), False))
 
     @cached_property
     def start(self) -> Floats:
@@ -210,21 +210,21 @@ class MDP:
         return frozen(np.asarray(acting / acting.sum()))
 
     @cached_property
-    def outcomes(self) -> Outcomes:
+    def _outcomes(self) -> Outcomes:
         """What can follow each pair, for simulation."""
-        matrix = self.pairs.matrix
-        return arrays.outcomes_of(matrix, np.repeat(self.sign * self.pairs.rewards, np.diff(matrix.indptr)))
+        matrix = self._pairs.matrix
+        return arrays.outcomes_of(matrix, np.repeat(self._sign * self._pairs.rewards, np.diff(matrix.indptr)))
 
     @property
     def rewards(self) -> Floats:
         """The expected rewards, shape (states, actions); NaN for actions that are not available."""
-        return self.by_action(self.sign * self.pairs.rewards, np.nan)
+        return self._by_action(self._sign * self._pairs.rewards, np.nan)
 
     @property
     def transitions(self) -> list[Sparse]:
         """One sparse matrix an action. A row is empty where the action is not available."""
-        padded = sparse.vstack([self.pairs.matrix, sparse.csr_array((1, self.n_states))], format="csr")
-        return [padded[rows] for rows in self.by_action(np.arange(len(self.pair_actions)), -1).T]
+        padded = sparse.vstack([self._pairs.matrix, sparse.csr_array((1, self.n_states))], format="csr")
+        return [padded[rows] for rows in self._by_action(np.arange(len(self._pair_actions)), -1).T]
 
     def with_discount(self, discount: float) -> "MDP":
         """The same model with another discount. The tables are shared."""
@@ -234,42 +234,42 @@ class MDP:
 
     def save(self, path: PathLike) -> None:
         """Write the model to one versioned file, atomically and without pickle."""
-        archive.save(path, *_FORMAT, self.contents())
+        archive.save(path, *_FORMAT, self._contents())
 
     @classmethod
     def load(cls, path: PathLike) -> "MDP":
         """Read what `save` wrote."""
-        return archive.load(path, *_FORMAT, cls.from_contents)
+        return archive.load(path, *_FORMAT, cls._from_contents)
 
-    def contents(self) -> dict[str, Any]:
+    def _contents(self) -> dict[str, Any]:
         """The model as plain data."""
         return {
             "states": self._states.given(),
             "actions": self._actions.given(),
             "n_actions": self.n_actions,
-            "firsts": self.pairs.firsts,
-            "chosen": self.pair_actions,
-            "outcomes": {part.name: getattr(self.outcomes, part.name) for part in fields(Outcomes)},
-            "terminal_values": self.sign * self.pairs.rewards[self.pairs.firsts[:-1]],
+            "firsts": self._pairs.firsts,
+            "chosen": self._pair_actions,
+            "outcomes": {part.name: getattr(self._outcomes, part.name) for part in fields(Outcomes)},
+            "terminal_values": self._sign * self._pairs.rewards[self._pairs.firsts[:-1]],
             "discount": self._discount,
             "costs": self._costs,
             "start": self.start,
         }
 
     @classmethod
-    def from_contents(cls, states: Any, actions: Any, n_actions: int, outcomes: Any, **rest: Any) -> "MDP":
+    def _from_contents(cls, states: Any, actions: Any, n_actions: int, outcomes: Any, **rest: Any) -> "MDP":
         """The model whose `contents` are given as keywords."""
         labels = Labels("state", len(rest["start"]), states), Labels("action", n_actions, actions)
-        return cls.assemble(*labels, outcomes=Outcomes(**outcomes), **rest)
+        return cls._assemble(*labels, outcomes=Outcomes(**outcomes), **rest)
 
-    def by_action(self, values: Array, fill: Any) -> Array:
+    def _by_action(self, values: Array, fill: Any) -> Array:
         """Lay one value a pair out as (states, actions), with `fill` for actions that are not available."""
         table = np.full((self.n_states, self.n_actions), fill)
-        acting = self.pair_actions >= 0
-        table[self.pairs.owners[acting], self.pair_actions[acting]] = values[acting]
+        acting = self._pair_actions >= 0
+        table[self._pairs.owners[acting], self._pair_actions[acting]] = values[acting]
         return table
 
-    def distribution(self, start: StartLike) -> Floats:
+    def _distribution(self, start: StartLike) -> Floats:
         """A distribution over states, from one state or from probabilities by position or by label."""
         listed = isinstance(start, Iterable) and not isinstance(start, str | frozenset)
         if isinstance(start, tuple):
@@ -284,7 +284,7 @@ class MDP:
         probabilities[places] = inputs.vector(list(named.values()), Labels("state", len(named)), "start")
         return checks.distribution(probabilities, "start")
 
-    def describe(self, state: int, action: int) -> str:
+    def _describe(self, state: int, action: int) -> str:
         """A pair as messages call it."""
         return self._states.describe(int(state)) + (f", {self._actions.describe(int(action))}" if action >= 0 else "")
 

@@ -25,23 +25,23 @@ from trackdown.mdp.policies import (
 
 def action_values(mdp: MDP, values: ValuesLike) -> Floats:
     """Q from V: the reward of each action, plus the discounted value of what follows."""
-    pairs = checked(mdp).pairs
-    return mdp.by_action(mdp.sign * pairs.rewards + mdp.discount * pairs.expect(value_array(mdp, values)), np.nan)
+    pairs = checked(mdp)._pairs
+    return mdp._by_action(mdp._sign * pairs.rewards + mdp.discount * pairs.expect(value_array(mdp, values)), np.nan)
 
 
 def state_values(mdp: MDP, q: ActionValuesLike, policy: PolicyLike | None = None) -> Floats:
     """V from Q: the best action's value, or the mean under a policy. Terminal states have their own."""
-    scores, firsts = _scores(mdp, q), mdp.pairs.firsts[:-1]
+    scores, firsts = _scores(mdp, q), mdp._pairs.firsts[:-1]
     if policy is None:
-        return mdp.sign * scores[mdp.pairs.best(scores)]
+        return mdp._sign * scores[mdp._pairs.best(scores)]
     weights = pair_weights(mdp, policy)
-    return mdp.sign * np.add.reduceat(np.where(weights > 0, scores, 0.0) * weights, firsts)
+    return mdp._sign * np.add.reduceat(np.where(weights > 0, scores, 0.0) * weights, firsts)
 
 
 def bellman(mdp: MDP, values: ValuesLike, policy: PolicyLike | None = None) -> Floats:
     """One simultaneous sweep over V: the optimality operator, or a policy's own."""
     if policy is None:
-        return checked(mdp).sign * mdp.pairs.backup(mdp.discount, mdp.sign * value_array(mdp, values))[0]
+        return checked(mdp)._sign * mdp._pairs.backup(mdp.discount, mdp._sign * value_array(mdp, values))[0]
     return state_values(mdp, action_values(mdp, values), policy)
 
 
@@ -61,21 +61,21 @@ def greedy(mdp: MDP, values: ValuesLike | ActionValuesLike) -> Ints:
     """The best action's index in each state, by V or by Q; -1 in terminal states."""
     given: Any = values
     q = given if are_by_action(mdp, given) else action_values(mdp, given)
-    return mdp.pair_actions[mdp.pairs.best(_scores(mdp, q))]
+    return mdp._pair_actions[mdp._pairs.best(_scores(mdp, q))]
 
 
 def epsilon_greedy(mdp: MDP, values: ValuesLike | ActionValuesLike, epsilon: float) -> Floats:
     """The chance of each action, when with chance `epsilon` any available one is taken instead of the best."""
     chances = checks.fraction(epsilon, "epsilon") * pair_weights(mdp, "uniform")
-    return mdp.by_action(chances + (1 - epsilon) * pair_weights(mdp, greedy(mdp, values)), 0.0)
+    return mdp._by_action(chances + (1 - epsilon) * pair_weights(mdp, greedy(mdp, values)), 0.0)
 
 
 def _scores(mdp: MDP, q: ActionValuesLike) -> Floats:
     """Q for each pair, as a reward."""
     table = value_table(mdp, q)
-    pairs = mdp.pairs
-    scores = np.where(mdp.pair_actions < 0, pairs.rewards, mdp.sign * table[pairs.owners, mdp.pair_actions])
+    pairs = mdp._pairs
+    scores = np.where(mdp._pair_actions < 0, pairs.rewards, mdp._sign * table[pairs.owners, mdp._pair_actions])
     if np.isnan(scores).any():
         pair = int(np.isnan(scores).argmax())
-        raise InputError(f"the value of {mdp.describe(pairs.owners[pair], mdp.pair_actions[pair])} is NaN")
+        raise InputError(f"the value of {mdp._describe(pairs.owners[pair], mdp._pair_actions[pair])} is NaN")
     return scores

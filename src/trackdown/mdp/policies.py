@@ -37,12 +37,12 @@ def pair_weights(mdp: MDP, policy: Any) -> Floats:
     A policy is "uniform"; a solution; an action for each state, by index or name; a (states, actions) table of chances;
     or a mapping or function from a state to an action or to a mapping of actions to chances.
     """
-    pairs, acting = checked(mdp).pairs, mdp.pair_actions >= 0
+    pairs, acting = checked(mdp)._pairs, mdp._pair_actions >= 0
     if isinstance(policy, str) and policy == "uniform":
         return np.asarray(1 / np.diff(pairs.firsts)[pairs.owners])
     read = _read(mdp, policy)
     if read.shape == (mdp.n_states,):
-        weights = (read[pairs.owners] == mdp.pair_actions) | ~acting
+        weights = (read[pairs.owners] == mdp._pair_actions) | ~acting
         if weights.sum() < mdp.n_states:
             state = int(np.add.reduceat(weights, pairs.firsts[:-1]).argmin())
             raise InputError(f"the policy's action {read[state]} is not available in {mdp.states.describe(state)}")
@@ -53,11 +53,11 @@ def pair_weights(mdp: MDP, policy: Any) -> Floats:
     checks.normalise_rows(read, lambda state: f"the policy in {mdp.states.describe(state)}", empty=mdp.terminal)
     if read[~mdp.available].any():
         raise InputError(
-            f"the policy takes {mdp.describe(*np.argwhere((read > 0) & ~mdp.available)[0])}, which is not available"
+            f"the policy takes {mdp._describe(*np.argwhere((read > 0) & ~mdp.available)[0])}, which is not available"
         )
     arrays.rescale(read)
     weights = np.ones(len(acting))
-    weights[acting] = read[pairs.owners[acting], mdp.pair_actions[acting]]
+    weights[acting] = read[pairs.owners[acting], mdp._pair_actions[acting]]
     return weights
 
 

@@ -43,7 +43,7 @@ def discount_regimes(mdp: MDP, *, samples: int = 20) -> list[Regime]:
     series are searched for their first root. Actions that differ by less than rounding are taken as tied.
     """
     reach = min(1 - (1 - _HIGHEST_DISCOUNT) ** (1 / checks.whole_number(samples, "samples", least=4)), 0.5)
-    pairs = _without_offset(checked(mdp).pairs)
+    pairs = _without_offset(checked(mdp)._pairs)
     choice = pairs.best(pairs.rewards)
     found: list[Regime] = []
     low = discount = 0.0
@@ -77,10 +77,10 @@ def discount_regimes(mdp: MDP, *, samples: int = 20) -> list[Regime]:
         overtaking = better[(better != choice) & behind[better]]
         if len(overtaking) and discount > low + _NARROWEST:
             high = discount - step * _overshoot(Polynomial(advantages[overtaking[0]]), rise)
-            found.append(Regime(low, high if low < high < discount else discount, mdp.pair_actions[choice]))
+            found.append(Regime(low, high if low < high < discount else discount, mdp._pair_actions[choice]))
             low, behind[:] = found[-1].high, False
         choice = better
-    return [*found, Regime(low, _HIGHEST_DISCOUNT, mdp.pair_actions[choice])]
+    return [*found, Regime(low, _HIGHEST_DISCOUNT, mdp._pair_actions[choice])]
 
 
 def _overshoot(advantage: Polynomial, rise: float) -> float:
@@ -183,7 +183,7 @@ def _resolution(inside: float, outside: float, width: float) -> float:
 
 
 def _is_optimal(mdp: MDP, policy: Ints) -> bool:
-    pairs = mdp.pairs
+    pairs = mdp._pairs
     choice = np.flatnonzero(pair_weights(mdp, policy))
     try:
         if mdp.discount < 1:
@@ -194,4 +194,4 @@ def _is_optimal(mdp: MDP, policy: Ints) -> bool:
         return False
     # Without a discount, a policy that no single switch improves need not be the best: circling for free may beat it.
     sizes = np.abs(own.values) + np.abs(pairs.rewards[choice]) + pairs.expect(np.abs(own.values))[choice]
-    return bool((mdp.sign * (best.values - own.values) <= 4 * pairs.rounding(sizes)).all())
+    return bool((mdp._sign * (best.values - own.values) <= 4 * pairs.rounding(sizes)).all())

@@ -58,12 +58,12 @@ class Solution:
 
     def optimal_actions(self, state: Hashable) -> list[Any]:
         """Every action that `error_bound` cannot tell from the best. No optimal one is left out."""
-        index, pairs = self.mdp.states.index(state), self.mdp.pairs
+        index, pairs = self.mdp.states.index(state), self.mdp._pairs
         own = slice(pairs.firsts[index], pairs.firsts[index + 1])
-        actions = self.mdp.pair_actions[own]
+        actions = self.mdp._pair_actions[own]
         if actions[0] < 0:
             return []
-        scores = self.mdp.sign * self.q[index, actions]
+        scores = self.mdp._sign * self.q[index, actions]
         slack = self.error_bound + pairs.rounding(self._size) + pairs.reward_noise[own]
         return [self.mdp.actions[action] for action in actions[scores >= (scores - slack).max() - slack]]
 
@@ -91,8 +91,8 @@ def solve(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10_000) ->
         If `max_iterations` or the precision of floats keeps the bound above `tolerance`.
     """
     check_limits(tolerance, max_iterations)
-    answer = _automatic(mdp, checked(mdp).pairs, tolerance, max_iterations)
-    return _solution(mdp, _refined(mdp, mdp.pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
+    answer = _automatic(mdp, checked(mdp)._pairs, tolerance, max_iterations)
+    return _solution(mdp, _refined(mdp, mdp._pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
 
 
 def value_iteration(
@@ -104,13 +104,13 @@ def value_iteration(
     with `solve`, which also gives the policy, since a greedy one may circle for ever.
     """
     check_limits(tolerance, max_iterations)
-    values = checked(mdp).sign * value_array(mdp, initial)
+    values = checked(mdp)._sign * value_array(mdp, initial)
     if mdp.discount < 1:
-        answer = discounted.value_iteration(mdp.pairs, mdp.discount, values, tolerance, max_iterations)
-        return _solution(mdp, _refined(mdp, mdp.pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
-    optimum = _automatic(mdp, mdp.pairs, tolerance, 10_000)
+        answer = discounted.value_iteration(mdp._pairs, mdp.discount, values, tolerance, max_iterations)
+        return _solution(mdp, _refined(mdp, mdp._pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
+    optimum = _automatic(mdp, mdp._pairs, tolerance, 10_000)
     for done in range(1, max_iterations + 1):
-        values, _, low, high = mdp.pairs.backup(1.0, values)
+        values, _, low, high = mdp._pairs.backup(1.0, values)
         distance = float(np.abs(howard.representable(values) - optimum.values).max())
         answer = Answer(values, optimum.choice, distance * (1 + 2 * EPSILON) + optimum.bound, done)
         if answer.bound <= tolerance or low == high == 0:
@@ -122,10 +122,12 @@ def policy_iteration(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int =
     """Evaluate exactly, improve, and repeat. An action changes only for a strictly better one."""
     check_limits(tolerance, max_iterations)
     if checked(mdp).discount < 1:
-        answer = discounted.policy_iteration(mdp.pairs, mdp.discount, mdp.pairs.best(mdp.pairs.rewards), max_iterations)
+        answer = discounted.policy_iteration(
+            mdp._pairs, mdp.discount, mdp._pairs.best(mdp._pairs.rewards), max_iterations
+        )
     else:
-        answer = total.solve(mdp.pairs, tolerance, max_iterations, mdp.states.describe)
-    return _solution(mdp, _refined(mdp, mdp.pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
+        answer = total.solve(mdp._pairs, tolerance, max_iterations, mdp.states.describe)
+    return _solution(mdp, _refined(mdp, mdp._pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
 
 
 def evaluate(mdp: MDP, policy: PolicyLike, *, tolerance: float = 1e-6, max_iterations: int = 10_000) -> Solution:
@@ -140,13 +142,13 @@ def evaluate(mdp: MDP, policy: PolicyLike, *, tolerance: float = 1e-6, max_itera
     """
     check_limits(tolerance, max_iterations)
     weights = pair_weights(mdp, policy)
-    chain = mdp.pairs.under(weights)
+    chain = mdp._pairs.under(weights)
     if mdp.discount < 1 and mdp.n_states <= _EXACT_STATES:
         answer = discounted.policy_iteration(chain, mdp.discount, np.arange(mdp.n_states), 1)
     else:
         answer = _automatic(mdp, chain, tolerance, max_iterations)
     answer = _refined(mdp, chain, answer, tolerance, max_iterations)
-    return _solution(mdp, answer._replace(choice=mdp.pairs.best(weights)), tolerance, max_iterations)
+    return _solution(mdp, answer._replace(choice=mdp._pairs.best(weights)), tolerance, max_iterations)
 
 
 def _automatic(mdp: MDP, pairs: Pairs, tolerance: float, budget: int) -> Answer:
@@ -181,4 +183,4 @@ def within(bound: float, tolerance: float, exhausted: bool, *, stacklevel: int =
 def _solution(mdp: MDP, answer: Answer, tolerance: float, budget: int) -> Solution:
     converged = within(answer.bound, tolerance, answer.iterations >= budget, stacklevel=4)
     values = 0.0 - answer.values if mdp.costs else answer.values
-    return Solution(mdp, values, mdp.pair_actions[answer.choice], answer.bound, converged, answer.iterations)
+    return Solution(mdp, values, mdp._pair_actions[answer.choice], answer.bound, converged, answer.iterations)

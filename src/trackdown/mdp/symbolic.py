@@ -44,7 +44,7 @@ def symbolic_values(mdp: MDP, policy: PolicyLike | None = None) -> dict[Hashable
     chain = policy_rows(mdp, rows, pair_weights(mdp, "uniform" if policy is None else policy))
     if policy is None and len(rows) > mdp.n_states:
         _check_degrees(chain, _MOST_LINKED_IF_OPTIMAL, "give a policy, such as one from `discount_regimes`")
-        pieces = list(_optimal_pieces(rows, mdp.pairs.firsts))
+        pieces = list(_optimal_pieces(rows, mdp._pairs.firsts))
     else:
         _check_degrees(chain, _MOST_LINKED, "use `solve_exact` at single discounts")
         pieces = [(_evaluate(chain), 1.0)]
@@ -55,7 +55,7 @@ def symbolic_values(mdp: MDP, policy: PolicyLike | None = None) -> dict[Hashable
 
     def value(state: int) -> Any:
         ratios = [
-            (ring.from_list((int(mdp.sign) * values.numerators[state, ::-1]).tolist()).cancel(denominator), high)
+            (ring.from_list((int(mdp._sign) * values.numerators[state, ::-1]).tolist()).cancel(denominator), high)
             for (values, high), denominator in zip(pieces, denominators, strict=True)
         ]
         ends = [list(same)[-1] for _, same in groupby(ratios, lambda piece: piece[0])]

@@ -96,9 +96,9 @@ class POMDP:
         names = inputs.agreed_names("observation", names, inputs.names_on(emissions, 1 if whole else 2))
         named = None if names is None else Labels("observation", len(names := list(names)), names)
         table = _stacked(emissions, whole, mdp, named)
-        checks.normalise_rows(table, lambda row: f"the observations' row of {mdp.describe(row % n, row // n)}")
+        checks.normalise_rows(table, lambda row: f"the observations' row of {mdp._describe(row % n, row // n)}")
         self.observations = Labels("observation", table.shape[1], named)
-        if mdp.pairs.leaky:
+        if mdp._pairs.leaky:
             parts = (table[first : first + n] for first in range(0, table.shape[0], n))
             table = sparse.vstack([sparse.block_array([[part, None], [None, [[1.0]]]]) for part in parts], format="csr")
             self.observations = self.observations.and_one_more("end")
@@ -133,18 +133,18 @@ class POMDP:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the tables, the start and the discount."""
-        tables = self.moves.sorted_indices(), self.emissions, self.mdp.pairs.rewards[None], self.start[None]
+        tables = self.moves.sorted_indices(), self.emissions, self.mdp._pairs.rewards[None], self.start[None]
         return archive.fingerprint(f"{self.discount:.9g}", *tables)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one versioned file, atomically and without pickle."""
-        parts = {"mdp": self.mdp.contents(), "emissions": self.emissions, "observations": self.observations.given()}
+        parts = {"mdp": self.mdp._contents(), "emissions": self.emissions, "observations": self.observations.given()}
         archive.save(path, *_FORMAT, parts)
 
     @classmethod
     def load(cls, path: PathLike) -> "POMDP":
         """Read what `save` wrote."""
-        return archive.load(path, *_FORMAT, lambda mdp, **rest: cls.from_mdp(MDP.from_contents(**mdp), **rest))
+        return archive.load(path, *_FORMAT, lambda mdp, **rest: cls.from_mdp(MDP._from_contents(**mdp), **rest))
 
     def hmm(self, action: int) -> HMM:
         """The hidden chain of always taking one action, given by its index."""
@@ -152,7 +152,7 @@ class POMDP:
             Labels("action", self.n_actions).index(action)
             n = self.mdp.n_states
             emission = Categorical(self.emissions[action * n : (action + 1) * n])
-            self._hmms[action] = HMM(self.mdp.start, self.mdp.pairs.matrix[action :: self.mdp.n_actions], emission)
+            self._hmms[action] = HMM(self.mdp.start, self.mdp._pairs.matrix[action :: self.mdp.n_actions], emission)
         return self._hmms[action]
 
     @cached_property
@@ -162,7 +162,7 @@ class POMDP:
     @cached_property
     def moves(self) -> Sparse:
         """The transitions, (states * actions, states): row ``state * actions + action``."""
-        return self.mdp.pairs.matrix
+        return self.mdp._pairs.matrix
 
     def update(self, belief: inputs.VectorLike, action: Hashable, observation: Hashable) -> Floats:
         """The belief after an action and its observation, both by name. An impossible one is an error."""

@@ -65,7 +65,7 @@ class Policy:
 
     def value(self, belief: inputs.VectorLike, step: int = 0) -> float:
         """What the policy earns at least from a belief, or with costs pays at most. QMDP's is only a hope."""
-        return self.model.mdp.sign * float(self._look_ahead(belief, step).max())
+        return self.model.mdp._sign * float(self._look_ahead(belief, step).max())
 
     def _look_ahead(self, belief: inputs.VectorLike, step: int) -> Floats:
         """Each action's reward, plus the best plan's value after each observation."""
@@ -75,7 +75,7 @@ class Policy:
         if self.successors is None:
             return np.asarray(self.vectors @ chances)
         n, width = model.n_states, model.n_actions
-        rewards = chances @ model.mdp.pairs.rewards.reshape(n, width)
+        rewards = chances @ model.mdp._pairs.rewards.reshape(n, width)
         if step + 1 == self.horizon:
             return np.asarray(rewards)
         held = np.flatnonzero(chances)
@@ -122,7 +122,7 @@ class Policy:
     def save(self, path: PathLike) -> None:
         """Write one versioned file, without pickle."""
         content = {part.name: getattr(self, part.name) for part in fields(self) if part.name != "model"}
-        rewards = archive.checksum(self.model.mdp.pairs.rewards)
+        rewards = archive.checksum(self.model.mdp._pairs.rewards)
         archive.save(path, *_FORMAT, content | {"fingerprint": self.model.fingerprint, "rewards": rewards})
 
     @classmethod
@@ -130,7 +130,7 @@ class Policy:
         """Read what `save` wrote for this same `model`."""
 
         def build(fingerprint: str, rewards: list[float] | None, **content: Any) -> "Policy":
-            same_rewards = rewards is None or archive.has_checksum(model.mdp.pairs.rewards, rewards)
+            same_rewards = rewards is None or archive.has_checksum(model.mdp._pairs.rewards, rewards)
             if fingerprint != model.fingerprint or not same_rewards:
                 raise InputError("holds the policy of another model")
             return cls(model, **content)

@@ -38,12 +38,12 @@ def simulate(
     model, mdp = policy.model, policy.model.mdp
     n = mdp.n_states
     width = mdp.n_actions
-    rewards = mdp.pairs.rewards
+    rewards = mdp._pairs.rewards
     successors = None if by_belief else policy.successors
     paid = rewards.reshape(n, width)[:, np.unique(policy.actions)]
     middle, radius = (paid.max() + paid.min()) / 2, np.ptp(paid) / 2
     mover = RowSampler(model.moves)
-    idle = (model.moves[np.arange(n * width), mdp.pairs.owners] == 1) & (rewards == 0)
+    idle = (model.moves[np.arange(n * width), mdp._pairs.owners] == 1) & (rewards == 0)
     final = idle.reshape(n, width).all(axis=1)
 
     def play(count: int, rng: np.random.Generator) -> Estimate:
@@ -56,11 +56,11 @@ def simulate(
             totals += mdp.discount**step * rewards[pairs]
             states = mover.draw(pairs, rng)
             if step + 1 == policy.horizon or final[states].all():
-                return Estimate.of(mdp.sign * totals)
+                return Estimate.of(mdp._sign * totals)
             if policy.horizon is None and mdp.discount < 1 and step % 8 == 0:
                 tail = mdp.discount ** (step + 1) / (1 - mdp.discount)
                 if tail * radius <= max(1e-4 * totals.std(), 1e-12 * abs(totals.mean()), 1e-40 * radius):
-                    return Estimate.of(mdp.sign * (totals + tail * middle))
+                    return Estimate.of(mdp._sign * (totals + tail * middle))
             seen = model.emitter.draw(actions * n + states, rng)
             if successors is None:
                 _update(model, beliefs, actions, seen)

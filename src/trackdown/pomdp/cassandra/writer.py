@@ -43,7 +43,7 @@ def _lines(model: POMDP | MDP, mdp: MDP) -> Iterator[str]:
         # For pomdp-solve an MDP's start is one state, or absent for all alike.
         one = np.count_nonzero(mdp.start) == 1
         yield f"start: {mdp.start.argmax()}" if one else f"{OUR_COMMENT}start: {chances}"
-    moves = mdp.pairs.matrix.tocoo()
+    moves = mdp._pairs.matrix.tocoo()
     for row, to, chance in zip(moves.row.tolist(), moves.col.tolist(), moves.data.tolist(), strict=True):
         yield f"T: {row % mdp.n_actions} : {row // mdp.n_actions} : {to} {chance!r}"
     if isinstance(model, POMDP):

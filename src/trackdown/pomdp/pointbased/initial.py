@@ -28,7 +28,7 @@ def _tolerance(mdp: mdps.MDP, rewards: Floats) -> float:
         return _LOOSE
     sizes = np.abs(rewards[rewards != 0])
     size = min(float(sizes.max()), 1e3 * float(np.median(sizes))) if sizes.size else 0.0
-    return 1e-300 + 100 * mdp.pairs.rounding(size / (1 - mdp.discount)) / (1 - mdp.discount)
+    return 1e-300 + 100 * mdp._pairs.rounding(size / (1 - mdp.discount)) / (1 - mdp.discount)
 
 
 @contextmanager
@@ -43,8 +43,8 @@ def fully_observed(model: POMDP) -> tuple[Floats, float]:
     """QMDP's values, (states, actions), as if the state were seen from the next step on; and their error bound."""
     mdp = model.mdp
     with _any_precision():
-        solution = mdps.solve(mdp, tolerance=_tolerance(mdp, mdp.pairs.rewards.reshape(mdp.n_states, -1).max(axis=1)))
-    return np.asarray(mdp.sign * solution.q), solution.error_bound
+        solution = mdps.solve(mdp, tolerance=_tolerance(mdp, mdp._pairs.rewards.reshape(mdp.n_states, -1).max(axis=1)))
+    return np.asarray(mdp._sign * solution.q), solution.error_bound
 
 
 def qmdp(model: POMDP) -> Policy:
@@ -58,7 +58,7 @@ def qmdp(model: POMDP) -> Policy:
 def gross_gain(model: POMDP, horizon: int | None) -> float:
     """The most that any policy can collect from the start, if nothing is ever taken away."""
     mdp = model.mdp
-    gains = np.maximum(mdp.pairs.rewards.reshape(mdp.n_states, -1), 0)
+    gains = np.maximum(mdp._pairs.rewards.reshape(mdp.n_states, -1), 0)
     gaining = mdps.MDP(mdp.transitions, gains, mdp.discount)
     with _any_precision():
         if horizon is not None:
@@ -72,7 +72,7 @@ def upper_vectors(model: POMDP, horizon: int | None) -> Floats:
     mdp = model.mdp
     moves = CSR.of(model.moves)
     emissions = CSR.of(model.emissions)
-    rewards = mdp.pairs.rewards.reshape(mdp.n_states, -1)
+    rewards = mdp._pairs.rewards.reshape(mdp.n_states, -1)
     size = len(model.observations)
     affordable = int(_INFORMING_WORK / (model.moves.nnz * model.emissions.nnz / len(rewards)))
     if horizon is not None:
@@ -81,7 +81,7 @@ def upper_vectors(model: POMDP, horizon: int | None) -> Floats:
             if affordable:
                 _inform(moves, emissions, size, rewards, mdp.discount, layers[step + 1], layers[step])
             else:
-                layers[step] = mdp.sign * mdps.action_values(mdp, mdp.sign * layers[step + 1].max(axis=1))
+                layers[step] = mdp._sign * mdps.action_values(mdp, mdp._sign * layers[step + 1].max(axis=1))
         return layers
     # Coming from above, every sweep leaves a true bound, so any number of them will do.
     vectors, error = fully_observed(model)
@@ -97,7 +97,7 @@ def lower_vectors(model: POMDP, horizon: int | None) -> tuple[Floats, Floats]:
     """What repeating each action for ever earns; and the floor, which is no more than any plan earns."""
     mdp = model.mdp
     n, width = model.mdp.n_states, model.mdp.n_actions
-    rewards = mdp.pairs.rewards.reshape(n, width)
+    rewards = mdp._pairs.rewards.reshape(n, width)
     if horizon is not None:
         layers = np.zeros((horizon + 1, n, width))
         for action, transition in enumerate(mdp.transitions):
@@ -106,7 +106,7 @@ def lower_vectors(model: POMDP, horizon: int | None) -> tuple[Floats, Floats]:
         return layers, np.full(n, min(rewards.min(), 0) * horizon)
     with _any_precision():
         blind = [mdps.evaluate(mdp, np.full(n, a), tolerance=_tolerance(mdp, rewards[:, a])) for a in range(width)]
-    vectors = np.column_stack([mdp.sign * each.values - each.error_bound for each in blind])
+    vectors = np.column_stack([mdp._sign * each.values - each.error_bound for each in blind])
     if mdp.discount < 1:
         return vectors[None], np.minimum(vectors.min(axis=1), rewards.min() / (1 - mdp.discount))
     worst = mdps.solve(mdps.MDP(mdp.transitions, -rewards, 1.0), tolerance=_LOOSE)

@@ -31,7 +31,7 @@ class Search:
         self.blocks = blocks = find_blocks(model, self._allowance.check)
         blind, self._floor = initial.lower_vectors(model, horizon)
         informed = initial.upper_vectors(model, horizon)
-        rewards = mdp.pairs.rewards.reshape(mdp.n_states, -1)
+        rewards = mdp._pairs.rewards.reshape(mdp.n_states, -1)
         sizes = np.abs(informed.max(axis=2)).max(axis=0) + np.abs(rewards.max(axis=1))
         noise = layout.ROUNDING * np.maximum(sizes, 1e-280)
         self.problem = Problem(mdp.discount, int(horizon is not None), noise, rewards, CSR.of(model.moves), informed)

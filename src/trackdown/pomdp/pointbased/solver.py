@@ -121,7 +121,7 @@ def _check(model: POMDP, horizon: int | None) -> None:
     if not isinstance(model, POMDP):
         raise InputError(f"pomdp.solve takes a POMDP, not a {type(model).__name__}; an MDP goes to trackdown.solve")
     if horizon is None:
-        if model.discount == 1 and can_be_paid_for_ever(model.mdp.pairs):
+        if model.discount == 1 and can_be_paid_for_ever(model.mdp._pairs):
             remedy = "a horizon (--horizon) or a lower discount"
             raise InputError(f"with discount 1 this model need not end, so it takes {remedy}")
         return
