@@ -82,7 +82,7 @@ def test_undiscounted():
 
 @pytest.mark.parametrize("first_look_ahead", [1, 6])
 def test_average_reward(monkeypatch, first_look_ahead):
-    monkeypatch.setattr("trackdown.mdp.average._LOOKS_AHEAD", range(first_look_ahead, 300))
+    monkeypatch.setattr("trackdown.mdp.solvers.average._LOOKS_AHEAD", range(first_look_ahead, 300))
     several = 0
     for seed in range(150):
         transitions, rewards = random_tables(np.random.default_rng(seed), 14)

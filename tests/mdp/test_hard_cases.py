@@ -241,7 +241,7 @@ def test_a_long_horizon_is_not_held_whole(monkeypatch):
     rng = np.random.default_rng(0)
     mdp = MDP([sparse.eye_array(200, format="csr")[rng.permutation(200)] for _ in "ab"], rng.normal(size=(200, 2)), 1)
     whole = m.solve_finite(mdp, 10_007)
-    monkeypatch.setattr("trackdown.mdp.finite._BLOCK_VALUES", 1000)
+    monkeypatch.setattr("trackdown.mdp.solvers.finite._BLOCK_VALUES", 1000)
     tracemalloc.start()
     plan = m.solve_finite(mdp, 10_007)
     peak = tracemalloc.get_traced_memory()[1]

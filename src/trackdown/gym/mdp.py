@@ -11,7 +11,7 @@ from trackdown.core.reading import checks
 from trackdown.core.storage.files import PathLike
 from trackdown.gym.base import Env, Info
 from trackdown.mdp import MDP
-from trackdown.mdp.model import checked
+from trackdown.mdp.model.process import checked
 from trackdown.pomdp import read
 
 

@@ -1,17 +1,25 @@
 """Markov decision processes and games: exact when small, fast when large, always with a bound."""
 
-from trackdown.mdp.average import AverageSolution, solve_average
-from trackdown.mdp.builders import from_grid, from_gymnasium, from_outcomes, from_rules, never_ending
-from trackdown.mdp.episodes import Episodes, simulate
-from trackdown.mdp.exact import ExactSolution, solve_exact
-from trackdown.mdp.finite import FiniteSolution, solve_finite
-from trackdown.mdp.games import GameSolution, MarkovGame
-from trackdown.mdp.learning import Estimates, Learned, monte_carlo, monte_carlo_control, q_learning, td_zero
-from trackdown.mdp.model import MDP
-from trackdown.mdp.operators import action_values, bellman, bellman_q, epsilon_greedy, greedy, state_values, sweeps
-from trackdown.mdp.sensitivity import Regime, discount_regimes, regimes
-from trackdown.mdp.solvers import Solution, evaluate, policy_iteration, solve, value_iteration
-from trackdown.mdp.symbolic import symbolic_values
+from trackdown.mdp.analysis.exact import ExactSolution, solve_exact
+from trackdown.mdp.analysis.sensitivity import Regime, discount_regimes, regimes
+from trackdown.mdp.analysis.symbolic import symbolic_values
+from trackdown.mdp.builders.rules import from_grid, from_gymnasium, from_outcomes, from_rules, never_ending
+from trackdown.mdp.learning.episodes import Episodes, simulate
+from trackdown.mdp.learning.estimates import Estimates, Learned, monte_carlo, monte_carlo_control, q_learning, td_zero
+from trackdown.mdp.model.process import MDP
+from trackdown.mdp.solvers.average import AverageSolution, solve_average
+from trackdown.mdp.solvers.finite import FiniteSolution, solve_finite
+from trackdown.mdp.solvers.games import GameSolution, MarkovGame
+from trackdown.mdp.solvers.infinite import Solution, evaluate, policy_iteration, solve, value_iteration
+from trackdown.mdp.solvers.operators import (
+    action_values,
+    bellman,
+    bellman_q,
+    epsilon_greedy,
+    greedy,
+    state_values,
+    sweeps,
+)
 
 __all__ = [
     "MDP",

@@ -11,7 +11,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.reading import inputs
 from trackdown.grid import DIRECTIONS, Grid
 from trackdown.mdp import FiniteSolution, Learned, Solution
-from trackdown.mdp.policies import ValuesLike, by_position, places
+from trackdown.mdp.model.policies import ValuesLike, by_position, places
 from trackdown.plot.style import RAMP, WALL, canvas
 
 _MOST_NUMBERS = 12

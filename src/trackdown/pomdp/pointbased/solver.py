@@ -9,7 +9,7 @@ from typing import Any, Literal
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks, inputs
 from trackdown.core.running.progress import Progress, silent
-from trackdown.mdp.structure import can_be_paid_for_ever
+from trackdown.mdp.model.structure import can_be_paid_for_ever
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.pointbased.search import Search
 from trackdown.pomdp.policy import Policy

@@ -11,11 +11,11 @@ import numpy as np
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import ConvergenceWarning
 from trackdown.core.reading import checks
-from trackdown.mdp import discounted, howard, operators, total
-from trackdown.mdp.discounted import Answer
-from trackdown.mdp.model import MDP, checked
-from trackdown.mdp.pairs import EPSILON, Pairs
-from trackdown.mdp.policies import PolicyLike, ValuesLike, pair_weights, value_array
+from trackdown.mdp.model.pairs import EPSILON, Pairs
+from trackdown.mdp.model.policies import PolicyLike, ValuesLike, pair_weights, value_array
+from trackdown.mdp.model.process import MDP, checked
+from trackdown.mdp.solvers import discounted, howard, operators, total
+from trackdown.mdp.solvers.discounted import Answer
 
 # Up to this size a policy is evaluated by one linear solve, to all digits.
 _EXACT_STATES = 200

@@ -12,11 +12,11 @@ from trackdown.core.arrays import Floats
 from trackdown.core.display.dot import digraph
 from trackdown.core.errors import InputError, UnboundedError
 from trackdown.core.reading import checks
-from trackdown.mdp import howard, solvers
-from trackdown.mdp.builders import from_rules
-from trackdown.mdp.model import MDP
-from trackdown.mdp.policies import ValuesLike, value_array
-from trackdown.mdp.solvers import Solution
+from trackdown.mdp.builders.rules import from_rules
+from trackdown.mdp.model.policies import ValuesLike, value_array
+from trackdown.mdp.model.process import MDP
+from trackdown.mdp.solvers import howard, infinite
+from trackdown.mdp.solvers.infinite import Solution
 
 Moves: TypeAlias = Callable[[Any], Mapping[Hashable, Hashable]]
 Opponent: TypeAlias = Literal["uniform", "minimiser", "inverse"] | Callable[[Any], Any]
@@ -142,7 +142,7 @@ class MarkovGame:
         reward in turn; so that is what endless play is worth.
         """
         if opponent not in ("minimiser", "inverse"):
-            return solvers.solve(self.against(opponent), tolerance=tolerance, max_iterations=max_iterations)
+            return infinite.solve(self.against(opponent), tolerance=tolerance, max_iterations=max_iterations)
         checks.positive(tolerance, "tolerance")
         model, pairs = self.uniform, self.uniform._pairs
         own = pairs.rewards[pairs.firsts[:-1]]
@@ -170,7 +170,7 @@ class MarkovGame:
             bound = self._bound(opponent, values, change, tolerance, done)
             if bound <= tolerance or change == 0:
                 break
-        converged = solvers.within(bound, tolerance, done == max_iterations)
+        converged = infinite.within(bound, tolerance, done == max_iterations)
         return GameSolution(model, values, model._pair_actions[choice], float(bound), converged, done, scores)
 
     def _bound(self, opponent: Opponent, values: Floats, change: float, tolerance: float, done: int) -> float:

@@ -16,9 +16,9 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.grid import DIRECTIONS, Grid, Point
-from trackdown.mdp.arrays import Outcomes
-from trackdown.mdp.model import MDP, checked
-from trackdown.mdp.pairs import EPSILON
+from trackdown.mdp.model.arrays import Outcomes
+from trackdown.mdp.model.pairs import EPSILON
+from trackdown.mdp.model.process import MDP, checked
 
 # {state: chance}, or a list of (state, chance) or (state, reward, chance).
 Law = Mapping[Any, Any] | Iterable[Sequence[Any]]

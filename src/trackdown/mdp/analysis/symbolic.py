@@ -16,10 +16,10 @@ import numpy as np
 from trackdown.core.arrays import Array, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.extras import needs_extra
-from trackdown.mdp.exact import Row, check_digits, exact_rows, links, policy_rows
-from trackdown.mdp.model import MDP
-from trackdown.mdp.policies import PolicyLike, pair_weights
-from trackdown.mdp.polynomials import RESOLUTION, first_rise
+from trackdown.mdp.analysis.exact import Row, check_digits, exact_rows, links, policy_rows
+from trackdown.mdp.analysis.polynomials import RESOLUTION, first_rise
+from trackdown.mdp.model.policies import PolicyLike, pair_weights
+from trackdown.mdp.model.process import MDP
 
 # So many states that all lead to each other take about half a minute: for one policy, and for all optimal ones.
 _MOST_LINKED, _MOST_LINKED_IF_OPTIMAL = 200, 81

@@ -11,7 +11,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import Labelled, TableLike
-from trackdown.mdp import arrays
+from trackdown.mdp.model import arrays
 
 TablesLike: TypeAlias = Iterable[TableLike] | Labelled
 

@@ -12,8 +12,8 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike, VectorLike
-from trackdown.mdp import arrays
-from trackdown.mdp.model import MDP, checked
+from trackdown.mdp.model import arrays
+from trackdown.mdp.model.process import MDP, checked
 
 
 class Result(Protocol):

@@ -13,10 +13,11 @@ from scipy import sparse
 from trackdown.core.arrays import Bools, Floats, Ints
 from trackdown.core.errors import UnboundedError
 from trackdown.core.numerics import linear
-from trackdown.mdp import discounted, howard, structure
-from trackdown.mdp.discounted import Answer
-from trackdown.mdp.howard import Evaluation
-from trackdown.mdp.pairs import EPSILON, Pairs
+from trackdown.mdp.model import structure
+from trackdown.mdp.model.pairs import EPSILON, Pairs
+from trackdown.mdp.solvers import discounted, howard
+from trackdown.mdp.solvers.discounted import Answer
+from trackdown.mdp.solvers.howard import Evaluation
 
 _WARM_START_STATES = 2000
 

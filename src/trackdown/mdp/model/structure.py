@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import Bools, Ints
-from trackdown.mdp.pairs import Pairs
+from trackdown.mdp.model.pairs import Pairs
 
 
 def distances(pairs: Pairs, usable: Bools, goals: Bools) -> Ints:

@@ -13,10 +13,10 @@ from scipy import sparse
 from trackdown.core.arrays import Floats, Sparse
 from trackdown.core.errors import InputError
 from trackdown.core.extras import needs_extra
-from trackdown.mdp import total
-from trackdown.mdp.model import MDP, checked
-from trackdown.mdp.policies import PolicyLike, pair_weights
-from trackdown.mdp.solvers import evaluate, policy_iteration
+from trackdown.mdp.model.policies import PolicyLike, pair_weights
+from trackdown.mdp.model.process import MDP, checked
+from trackdown.mdp.solvers import total
+from trackdown.mdp.solvers.infinite import evaluate, policy_iteration
 
 MAX_STATES = 500
 _MOST_WORK = 5e13  # A minute or two.

@@ -16,11 +16,12 @@ from scipy import sparse
 from trackdown.core.arrays import Bools, Floats, Ints
 from trackdown.core.numerics import linear
 from trackdown.core.running.interrupts import stoppable
-from trackdown.mdp import howard, structure, total
-from trackdown.mdp.howard import Evaluation
-from trackdown.mdp.model import MDP, checked
-from trackdown.mdp.pairs import Pairs
-from trackdown.mdp.solvers import Solution, check_limits, within
+from trackdown.mdp.model import structure
+from trackdown.mdp.model.pairs import Pairs
+from trackdown.mdp.model.process import MDP, checked
+from trackdown.mdp.solvers import howard, total
+from trackdown.mdp.solvers.howard import Evaluation
+from trackdown.mdp.solvers.infinite import Solution, check_limits, within
 
 # Along a corridor Howard's step changes one action at a time, and a sweep does that without solving a system.
 # Later iterations are plain again, since only those are sure to end.

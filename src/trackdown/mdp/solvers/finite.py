@@ -12,10 +12,11 @@ from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
 from trackdown.core.running.threads import spans
-from trackdown.mdp import _sweeps, howard
-from trackdown.mdp.model import MDP, checked
-from trackdown.mdp.pairs import BRIEF
-from trackdown.mdp.policies import ValuesLike, value_array
+from trackdown.mdp.model import backups
+from trackdown.mdp.model.pairs import BRIEF
+from trackdown.mdp.model.policies import ValuesLike, value_array
+from trackdown.mdp.model.process import MDP, checked
+from trackdown.mdp.solvers import howard
 
 MAX_HORIZON = 10_000_000
 MAX_VALUES = 2_000_000_000
@@ -54,7 +55,7 @@ class _Blocks:
         # Between calls, Python hears Ctrl-C.
         for span in reversed(list(spans(steps, max(1, BRIEF // (10 * mdp._pairs.sweep_cost + 100))))):
             later = values[span.start : span.stop + 1]
-            _sweeps.induct(mdp._pairs.rows, mdp.discount, actions, later, policy[span], sizes[span])
+            backups.induct(mdp._pairs.rows, mdp.discount, actions, later, policy[span], sizes[span])
         return values, policy, sizes
 
     def __getitem__(self, block: int) -> tuple[Floats, Array]:

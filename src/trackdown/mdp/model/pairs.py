@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import Floats, Ints, Sparse, kernel_array
-from trackdown.mdp import _sweeps
+from trackdown.mdp.model import backups
 
 EPSILON = float(np.finfo(np.float64).eps)
 # A row whose sum is further from 1 is divided by it. `Pairs.rounding` allows for the rest.
@@ -34,7 +34,7 @@ class Pairs:
         The most numbers that were added up into one probability.
     """
 
-    rows: _sweeps.Rows
+    rows: backups.Rows
     endings: Floats | None
     doubts: Floats | None = None
     merged: int = 0
@@ -91,7 +91,7 @@ class Pairs:
         )
 
     @cached_property
-    def sparse_rows(self) -> _sweeps.Rows:
+    def sparse_rows(self) -> backups.Rows:
         """`rows`, in CSR form even if they were given dense."""
         return Pairs.of(self.firsts, self.rewards, self.matrix, None).rows if self.rows[5] else self.rows
 
@@ -168,32 +168,32 @@ class Pairs:
         It is summed as differences, so staying put adds no rounding, and neither does what all values share.
         """
         means, sizes = np.empty((2, len(self.rewards)))
-        _sweeps.differences(self.sparse_rows, kernel_array(values), means, sizes)
+        backups.differences(self.sparse_rows, kernel_array(values), means, sizes)
         lost = (1 - discount + discount * self.leaks) * values[self.owners]
         return discount * means - lost, self.rounding(discount * sizes + np.abs(lost))
 
     def expect(self, values: Floats) -> Floats:
         """The mean of `values` after each pair."""
         means = np.empty(len(self.rewards))
-        _sweeps.expectations(self.rows, kernel_array(values), means)
+        backups.expectations(self.rows, kernel_array(values), means)
         return means
 
     def backup(self, discount: float, values: Floats) -> tuple[Floats, Ints, float, float]:
         """One simultaneous sweep: the new values, the pairs chosen, and the least and greatest change."""
         new = np.empty(self.n_states)
         choice = np.empty(self.n_states, np.intp)
-        return new, choice, *_sweeps.backup(self.rows, discount, kernel_array(values), new, choice)
+        return new, choice, *backups.backup(self.rows, discount, kernel_array(values), new, choice)
 
     def best(self, scores: Floats) -> Ints:
         """Each state's first pair with the highest score."""
         choice = np.empty(self.n_states, np.intp)
-        _sweeps.choose(self.firsts, kernel_array(scores), choice)
+        backups.choose(self.firsts, kernel_array(scores), choice)
         return choice
 
     def least(self, values: Floats) -> Floats:
         """The least of `values` among each pair's successors; 0 where it has none."""
         results = np.empty(len(self.rewards))
-        _sweeps.least(self.sparse_rows, kernel_array(values), results)
+        backups.least(self.sparse_rows, kernel_array(values), results)
         return results
 
     def under(self, weights: Floats) -> "Pairs":

@@ -14,10 +14,10 @@ from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
 from trackdown.core.running.interrupts import checkpoint, paced, stop_flag, stoppable
 from trackdown.core.storage.files import PathLike, blaming
-from trackdown.mdp import _experience
-from trackdown.mdp.arrays import are_bounds, are_within
-from trackdown.mdp.model import MDP, StartLike, checked
-from trackdown.mdp.policies import PolicyLike, pair_weights
+from trackdown.mdp.learning import acting
+from trackdown.mdp.model.arrays import are_bounds, are_within
+from trackdown.mdp.model.policies import PolicyLike, pair_weights
+from trackdown.mdp.model.process import MDP, StartLike, checked
 
 if TYPE_CHECKING:
     from trackdown.core.tables.reader import Table
@@ -205,12 +205,12 @@ def _cut_short(table: "Table", episode: Ints, steps: Ints, bounds: Ints) -> Bool
     return cut | ~raised["done"] if "done" in raised else cut
 
 
-def world_of(mdp: MDP) -> _experience.World:
+def world_of(mdp: MDP) -> acting.World:
     """A model laid out for simulation."""
     outcomes, pairs = mdp._outcomes, mdp._pairs
     finals = np.where(mdp.terminal, pairs.rewards[pairs.firsts[:-1]], 0.0)
     rewards = mdp._sign * outcomes.rewards
-    return _experience.World(
+    return acting.World(
         pairs.firsts, outcomes.sampler.tables, outcomes.successors, rewards, outcomes.ends, mdp.terminal.copy(), finals
     )
 
@@ -245,7 +245,7 @@ def simulate(
         parts, done = [], 0
         while done < len(lasts):
             checkpoint()
-            parts.append(_experience.play(world, chooser.tables, lasts[done:], limit, BRIEF_STEPS, rng, stop_flag()))
+            parts.append(acting.play(world, chooser.tables, lasts[done:], limit, BRIEF_STEPS, rng, stop_flag()))
             done += len(parts[-1][-1])
         return parts[0] if len(parts) == 1 else [np.concatenate(each) for each in zip(*parts, strict=True)]
 

@@ -16,10 +16,10 @@ from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import SubsetLike, TableLike, VectorLike
 from trackdown.core.storage import archive
 from trackdown.core.storage.files import PathLike
-from trackdown.mdp import arrays, tables
-from trackdown.mdp.arrays import Outcomes
-from trackdown.mdp.pairs import Pairs
-from trackdown.mdp.tables import TablesLike
+from trackdown.mdp.model import arrays, tables
+from trackdown.mdp.model.arrays import Outcomes
+from trackdown.mdp.model.pairs import Pairs
+from trackdown.mdp.model.tables import TablesLike
 
 _FORMAT = "MDP", 1
 

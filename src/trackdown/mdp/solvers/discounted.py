@@ -7,8 +7,9 @@ import numpy as np
 
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.running.interrupts import stop_flag, stoppable
-from trackdown.mdp import _sweeps, howard
-from trackdown.mdp.pairs import EPSILON, Pairs
+from trackdown.mdp.model import backups
+from trackdown.mdp.model.pairs import EPSILON, Pairs
+from trackdown.mdp.solvers import howard
 
 _MIXING_ROUNDS = 30
 _ROUNDS_A_CALL = 20
@@ -47,7 +48,7 @@ def automatic(pairs: Pairs, discount: float, tolerance: float, budget: int) -> A
     target = 0.9 * tolerance * (1 - discount)
     rounds = min(budget, _MIXING_ROUNDS)
     low, high, done = stoppable(
-        lambda: _sweeps.mix(pairs.rows, discount, pairs.leaky, target, rounds, values, new, choice, stop_flag()),
+        lambda: backups.mix(pairs.rows, discount, pairs.leaky, target, rounds, values, new, choice, stop_flag()),
         brief=pairs.quick_to_sweep,
     )
     if high - low <= target or done == budget:
@@ -63,8 +64,8 @@ def sweep_outward(
     pairs: Pairs, discount: float, values: Floats, hints: Floats, target: float, budget: int
 ) -> tuple[Floats, int]:
     """Gauss-Seidel sweeps outward from the best states by `hints`, with BiCGSTAB where they are slow."""
-    order = _sweeps.outward_order(pairs.sparse_rows, hints)
-    rows = _sweeps.rearranged(pairs.sparse_rows, discount, order)
+    order = backups.outward_order(pairs.sparse_rows, hints)
+    rows = backups.rearranged(pairs.sparse_rows, discount, order)
     arranged = values[order]
     choice = np.empty(len(order), np.intp)
     done = 0
@@ -74,7 +75,7 @@ def sweep_outward(
     def settle() -> tuple[float, int]:
         # Without acceleration the method is slower, and certain to converge.
         rounds = min(_ROUNDS_A_CALL, budget - done)
-        return _sweeps.settle(rows, target, rounds, stalls < 5, arranged, choice, stop_flag())
+        return backups.settle(rows, target, rounds, stalls < 5, arranged, choice, stop_flag())
 
     while done < budget:
         change, rounds = stoppable(settle, brief=pairs.quick_to_sweep)

@@ -11,8 +11,7 @@ import numpy as np
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
-from trackdown.mdp.model import MDP, checked
-from trackdown.mdp.policies import (
+from trackdown.mdp.model.policies import (
     ActionValuesLike,
     PolicyLike,
     ValuesLike,
@@ -21,6 +20,7 @@ from trackdown.mdp.policies import (
     value_array,
     value_table,
 )
+from trackdown.mdp.model.process import MDP, checked
 
 
 def action_values(mdp: MDP, values: ValuesLike) -> Floats:

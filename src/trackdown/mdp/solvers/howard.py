@@ -14,7 +14,7 @@ from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import UnboundedError
 from trackdown.core.numerics import linear
 from trackdown.core.running.interrupts import stoppable
-from trackdown.mdp.pairs import EPSILON, Pairs
+from trackdown.mdp.model.pairs import EPSILON, Pairs
 
 _REFINEMENTS = 4
 

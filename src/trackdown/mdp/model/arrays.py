@@ -14,7 +14,7 @@ from trackdown.core.jit import kernel
 from trackdown.core.numerics.sampling import RowSampler, over_entries
 from trackdown.core.reading import checks
 from trackdown.core.running.threads import parallel_map, spans
-from trackdown.mdp.pairs import ROW_EXCESS, Pairs, mean_rewards
+from trackdown.mdp.model.pairs import ROW_EXCESS, Pairs, mean_rewards
 
 Describe = Callable[[int, int], str]
 

@@ -13,9 +13,10 @@ from trackdown.core.labels import Labels
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
 from trackdown.core.running.interrupts import checkpoint, stop_flag, stoppable
-from trackdown.mdp import _experience, howard
-from trackdown.mdp.episodes import BRIEF_STEPS, Episodes, first_states, step_limit, world_of
-from trackdown.mdp.model import MDP, StartLike, checked
+from trackdown.mdp.learning import acting
+from trackdown.mdp.learning.episodes import BRIEF_STEPS, Episodes, first_states, step_limit, world_of
+from trackdown.mdp.model.process import MDP, StartLike, checked
+from trackdown.mdp.solvers import howard
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ def _mean_returns(episodes: Episodes, discount: float, first_visit: bool, by_act
         # Taking the unseen rest as 0 would let a large reward that all steps share bias the estimates.
         usual = np.bincount(owner, episodes.rewards, len(lengths)) / np.maximum(lengths, 1)
         finals[episodes.cut] = usual[episodes.cut] / (1 - discount)
-    sums = howard.representable(_experience.returns(episodes.rewards, episodes.bounds, finals, discount))
+    sums = howard.representable(acting.returns(episodes.rewards, episodes.bounds, finals, discount))
     slots, shape = _slots(episodes, by_action)
     if episodes.cut.any():
         needed = np.inf if discount == 1 else log(1e-6) / log(max(discount, 1e-300))
@@ -166,7 +167,7 @@ def _control(
             done = 0
             while done < len(starts):
                 checkpoint()
-                done += _experience.control(world, starts[done:], budget, *settings, rng, q, counts, stop_flag())
+                done += acting.control(world, starts[done:], budget, *settings, rng, q, counts, stop_flag())
 
     stoppable(learn, brief=limit <= budget)
     howard.representable(q)
@@ -215,7 +216,7 @@ def _replay(
         slots, rewards, nexts = np.delete(slots, unknown), np.delete(rewards, unknown), np.delete(nexts, unknown)
     rate = _step_size(step_size)
     stoppable(
-        lambda: _experience.replay(slots, sign * rewards, nexts, width, discount, rate, q, counts),
+        lambda: acting.replay(slots, sign * rewards, nexts, width, discount, rate, q, counts),
         brief=len(slots) <= _brief_steps(width),
     )
     howard.representable(q)

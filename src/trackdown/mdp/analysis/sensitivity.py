@@ -11,12 +11,12 @@ from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError, UnboundedError
 from trackdown.core.reading import checks
 from trackdown.core.running.interrupts import checkpoint, stoppable
-from trackdown.mdp import howard
-from trackdown.mdp.model import MDP, checked
-from trackdown.mdp.pairs import BRIEF, EPSILON, Pairs
-from trackdown.mdp.policies import pair_weights
-from trackdown.mdp.polynomials import first_rise
-from trackdown.mdp.solvers import evaluate, policy_iteration
+from trackdown.mdp.analysis.polynomials import first_rise
+from trackdown.mdp.model.pairs import BRIEF, EPSILON, Pairs
+from trackdown.mdp.model.policies import pair_weights
+from trackdown.mdp.model.process import MDP, checked
+from trackdown.mdp.solvers import howard
+from trackdown.mdp.solvers.infinite import evaluate, policy_iteration
 
 _LOOSE = 1e300
 _HIGHEST_DISCOUNT = 0.999999

@@ -1,0 +1,1 @@
+"""Episodes, and what can be learned from them."""

@@ -1,0 +1,1 @@
+"""Dynamic programming in floating point. Every answer comes with a bound on its error."""
