@@ -19,8 +19,10 @@ lint: .venv/.development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Any broken link or reference fails the build.
 docs: .venv/.development
-	$(BIN)/python docs/build_api.py
+	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet --conf-dir docs --doctree-dir build/doctrees . build/site
+	@echo "Open build/site/docs/index.html"
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

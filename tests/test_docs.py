@@ -1,7 +1,6 @@
 """Every Python snippet of the manual runs, and prints what its comments say."""
 
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -28,8 +27,3 @@ def test_snippets(page, tmp_path, monkeypatch):
 def test_links(page):
     targets = re.findall(r"\]\(([^):#]+)[#)]", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_api_reference_is_current():
-    built = runpy.run_path(str(ROOT / "docs/build_api.py"))["page"]()
-    assert (ROOT / "docs/api.md").read_text(encoding="utf-8") == built, "run `make docs`"
