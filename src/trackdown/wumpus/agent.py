@@ -17,7 +17,7 @@ from trackdown.hmm import HMM
 from trackdown.pomdp import StoppingPolicy, ThresholdPolicy
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.environments import cave_of
-from trackdown.wumpus.model import stopping_problem
+from trackdown.wumpus.model import next_square, stopping_problem
 from trackdown.wumpus.percepts import Percept, action_text
 from trackdown.wumpus.policies import PolicyName, policy_for
 
@@ -118,7 +118,7 @@ class Agent:
             square=square,
             portal_chance=float(decisions.now[0]),
             waiting_chance=float(decisions.waiting[0].clip(0, 1)),
-            next_square=cave.grid.spread(belief @ problem.rewards),
+            next_square=next_square(cave, belief),
             ignored_steps=ignored,
         )
 

@@ -53,7 +53,12 @@ def square_beliefs(cave: Cave, readings: Floats) -> tuple[Floats, Floats]:
     beliefs = problem.hmm.filter(readings).beliefs
     cells = [cave.grid.cell(state[:2]) for state in problem.hmm.states]
     here = [cave.grid.spread(np.bincount(cells, belief, cave.grid.n_cells)) for belief in beliefs]
-    return np.array(here), np.array([cave.grid.spread(forecast) for forecast in beliefs @ problem.rewards])
+    return np.array(here), np.array([next_square(cave, belief) for belief in beliefs])
+
+
+def next_square(cave: Cave, belief: Floats) -> Floats:
+    """The distribution of the Wumpus's next square, (height, width), given a belief over the model's states."""
+    return cave.grid.spread(np.asarray(belief @ stopping_problem(cave).rewards))
 
 
 def _action_chances(cave: Cave, neighbours: list[int], last: int) -> dict[int, float]:

@@ -124,9 +124,7 @@ def _from_survey(plan: Plan, stated: Sequence[Sensor], readings: Readings, motio
             line["law"] = "borrowed"
         sensors.append(sensor)
         report.append(line)
-    spacings = [
-        np.median(KDTree(each.points).query(each.points, 2)[0][:, 1]) for each in surveys if len(each.points) > 1
-    ]
+    spacings = [np.median(KDTree(each.points).query(each.points, [2])[0]) for each in surveys if len(each.points) > 1]
     # Where sharper sensors are there too, they and not the signal maps decide the position.
     blur = (
         _BLUR * float(np.median(spacings))
@@ -155,16 +153,19 @@ def _fit_proximity(sensor: Sensor, readings: Readings) -> tuple[Sensor, Floats, 
     distances = sensor.distances(readings.truth)
     seen = readings.values
 
-    def chances(logs: Floats) -> Floats:
+    def probabilities(logs: Floats) -> Floats:
         return np.asarray(0.5 + 0.49 * np.tanh((np.exp(logs[0]) - distances) / np.exp(logs[1]) / 2))
+
+    def cost(logs: Floats) -> float:
+        return float(-np.log(np.abs(1 - seen - probabilities(logs))).sum())
 
     # With detections alone there is no edge to fit, only how far out they reach.
     reach = max(float(np.quantile(distances[seen > 0], 0.9) if seen.any() else distances.min() / 2), 0.01)
     best = np.log([reach, 0.15 * reach])
     if 0 < seen.mean() < 1:
         bounds = [(best[0] - 2, best[0] + 2), (best[1] - 2, best[1] + 3)]
-        best = optimize.minimize(lambda logs: -np.log(np.abs(1 - seen - chances(logs))).sum(), best, bounds=bounds).x
-    return replace(sensor, reach=float(np.exp(best[0])), noise=float(np.exp(best[1]))), seen, chances(best)
+        best = optimize.minimize(cost, best, bounds=bounds).x
+    return replace(sensor, reach=float(np.exp(best[0])), noise=float(np.exp(best[1]))), seen, probabilities(best)
 
 
 _FITTERS = {"range": _fit_range, "fix": _fit_fix, "proximity": _fit_proximity}

@@ -112,7 +112,7 @@ def _process(gaps: list[Array], residuals: list[Floats], cell: float) -> Floats:
         return total
 
     widest = max(max(gap.max() for gap in gaps), 2 * cell)
-    bounds = np.log([(cell, widest), (0.01, 400), (0.05, 400)])
+    bounds = optimize.Bounds(np.log([cell, 0.01, 0.05]), np.log([widest, 400, 400]))
     return np.asarray(np.exp(optimize.minimize(cost, np.log([max(widest / 6, cell), 8, 8]), bounds=bounds, tol=1e-6).x))
 
 

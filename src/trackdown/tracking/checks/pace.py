@@ -89,7 +89,7 @@ def _check_speed(readings: Readings, laws: Laws) -> None:
         pair = readings[np.r_[start : start + _BLOCK, laters[start] : laters[start] + _BLOCK]]
         logs = laws.logs(pair, np.ones(len(pair)), np.array([0, _BLOCK, 2 * _BLOCK]))
         here, there = (plan.centres[row > -_PLAUSIBLE] for row in logs)
-        least = KDTree(here).query(there)[0].min() - 2 * plan.cell
+        least = np.min(KDTree(here).query(there)[0]) - 2 * plan.cell
         seconds = (pair.times[_BLOCK:].mean() - pair.times[:_BLOCK].mean()) / SECOND
         speeds.append(least / max(seconds, 0.3))
     if len(speeds) > 2 and (least := float(np.quantile(speeds, 0.7))) > _TOO_FAST * speed:

@@ -16,7 +16,7 @@ MAX_STEP = 86_400
 _TURNS, _STOPS, _STARTS, _PACE_CHANGES = 0.16, 0.02, 0.5, 0.05
 _SLOW = 0.4
 _TWO_PACES_UP_TO = 20_000
-# The chance at each tick to vanish and turn up anywhere. It lets a track recover from what the model calls
+# The probability at each tick to vanish and turn up anywhere. It lets a track recover from what the model calls
 # impossible, and keeps far cells out of the filter's slow logarithms.
 _LEAP = 1e-30
 
@@ -66,16 +66,17 @@ class Motion:
         return np.append(np.full(size, 1 / size), 0), sparse.block_array(rows, format="csr")
 
 
-def _to(cells: Array, chances: Array | float) -> Sparse:
+def _to(cells: Array, probabilities: Array | float) -> Sparse:
     """From each cell to its entry of `cells`, where that is not -1."""
     sources = np.flatnonzero(cells >= 0).astype(np.int32)
-    entries = np.broadcast_to(chances, len(cells))[sources], (sources, cells[sources].astype(np.int32))
+    entries = np.broadcast_to(probabilities, len(cells))[sources], (sources, cells[sources].astype(np.int32))
     return sparse.csr_array(entries, (len(cells),) * 2)
 
 
 def _wandering(plan: Plan, metres: float) -> Sparse:
-    moves = sum(_to(cells, metres / plan.cell / 9) for cells in plan.ahead)
-    return moves + _to(np.arange(plan.grid.n_cells), 1 - (plan.ahead >= 0).sum(axis=0) * metres / plan.cell / 9)
+    each_way = metres / plan.cell / 9
+    stays = _to(np.arange(plan.grid.n_cells), 1 - (plan.ahead >= 0).sum(axis=0) * each_way)
+    return sum((_to(cells, each_way) for cells in plan.ahead), stays)
 
 
 def _headed(plan: Plan, metres: float, paces: tuple[float, ...]) -> list[list[Sparse | None]]:
@@ -92,14 +93,14 @@ def _headed(plan: Plan, metres: float, paces: tuple[float, ...]) -> list[list[Sp
         pace, heading = divmod(mode, 8)
         go = keep * min(paces[pace] * metres / plan.cell / hypot(*HEADINGS[heading]), 1)
         blocks[mode][(mode + 8) % rest] = _to(here, change)
-        blocks[mode][mode] = _to(plan.ahead[heading], go) + _to(here, keep - go)
+        onward = _to(plan.ahead[heading], go) + _to(here, keep - go)
         # What would walk into a wall sets off away from it. Stopping, or sliding along it, would make walls
         # attract the belief.
         bounced = go * walled[heading] / np.maximum(walled.sum(axis=0), 1)
         for other in range(8):
-            chances = bounced * walled[other - 4] + turn / 2 * ((other - heading) % 8 in (1, 7))
-            turned = _to(np.where(chances > 0, here, -1), chances)
-            blocks[mode][8 * pace + other] = turned + blocks[mode][mode] if other == heading else turned
+            probabilities = bounced * walled[other - 4] + turn / 2 * ((other - heading) % 8 in (1, 7))
+            turned = _to(np.where(probabilities > 0, here, -1), probabilities)
+            blocks[mode][8 * pace + other] = turned + onward if other == heading else turned
         blocks[mode][rest] = _to(here, stop)
         blocks[rest][mode] = _to(here, start / rest)
     blocks[rest][rest] = _to(here, 1 - start)
