@@ -16,7 +16,7 @@ class AlphaVectors:
         if self._partial:
             # Many vectors are known on the same block of states, which a random projection tells.
             marks = sparse.csr_array((np.ones(known.nnz), known.indices, known.indptr), known.shape)
-            keys = marks @ np.random.default_rng(0).random(len(floor))
+            keys = np.asarray(marks @ np.random.default_rng(0).random(len(floor)))
             _, firsts, self._blocks = np.unique(keys, return_index=True, return_inverse=True)
             self._members = sparse.csr_array(marks[firsts].T)
             self._member_floors = sparse.csr_array(self._members * floor[:, None])
@@ -25,7 +25,7 @@ class AlphaVectors:
         """Every vector's product with each row of `weights`, (rows, vectors)."""
         products = dense(weights @ self._by_state)
         if self._partial:
-            held = weights != 0
+            held = weights.astype(np.bool_)
             # The floor can be so far down that its rounding swamps the rest, so it is left out where it can be.
             covered = dense(held @ self._members) == held.sum(axis=1)[:, None]
             whole = (weights @ self._floor)[:, None]

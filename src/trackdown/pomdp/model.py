@@ -100,7 +100,8 @@ class POMDP:
         self.observations = Labels("observation", table.shape[1], named)
         if mdp._pairs.leaky:
             parts = (table[first : first + n] for first in range(0, table.shape[0], n))
-            table = sparse.vstack([sparse.block_array([[part, None], [None, [[1.0]]]]) for part in parts], format="csr")
+            ending = sparse.csr_array(np.ones((1, 1)))
+            table = sparse.vstack([sparse.block_diag([part, ending], format="csr") for part in parts], format="csr")
             self.observations = self.observations.and_one_more("end")
         self.mdp, self.emissions = never_ending(mdp), frozen(table)
         self.states, self.actions = self.mdp.states, mdp.actions

@@ -23,7 +23,7 @@ def fingerprints(rows: Matrix) -> Floats:
     probability counts as much as any other: the reward that it carries may be huge.
     """
     probes = np.random.default_rng(0).random((rows.shape[1], 2))
-    logs = sparse.csr_array(rows, dtype=np.float64, copy=True)
+    logs = sparse.csr_array(rows).astype(np.float64)
     logs.eliminate_zeros()
     peaks = np.maximum.reduceat(logs.data, logs.indptr[:-1])
     logs.data = np.log(logs.data / np.repeat(peaks, np.diff(logs.indptr))) - 1

@@ -39,7 +39,7 @@ def as_pomdp(problem: StoppingProblem) -> POMDP:
     rewards = np.zeros((size, width + 1))
     rewards[1:-1, :-1] = np.tile(problem.rewards.toarray(), (steps, 1)) * (clock >= problem.readings)[:, None]
     rewards[1:-1, -1] = rewards[1:-1, 0] * (clock == steps)
-    silence = [[1.0]]
+    silence = sparse.csr_array(np.ones((1, 1)))
     emission = sparse.block_array(
         [[None, silence], [sparse.vstack([table] * steps), None], [None, silence]], format="csr"
     )

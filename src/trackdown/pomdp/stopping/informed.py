@@ -52,7 +52,7 @@ class Informed:
         marginal = hmm.start
         for step in range(readings + chances - 1):
             self.marginals[max(step - readings + 1, 0)] = marginal / marginal.sum()
-            marginal = marginal @ transition
+            marginal = np.asarray(marginal @ transition)
         self.live: Bools = self.marginals.sum(axis=0) > 0
 
         premiums = np.full((chances, hmm.n_states), -np.inf)
