@@ -14,8 +14,47 @@ MAX_LINE = 100_000
 _HEAD_LINES = 60
 _DATE_OR_TIME = r"\s*\d{1,4}[-./:]\d{1,2}([-./:]\d{1,4})?(\s|T|$)"
 
+TOO_LONG = f"is longer than the limit of {MAX_LINE:,} characters"
+
 # For each column we know, the names that it goes by.
 Aliases = Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns to look for.
+
+    Attributes
+    ----------
+    required
+        Those without which a table is refused.
+    text
+        Those that stay as they are written, so that "007" is not 7.
+    """
+
+    aliases: Aliases
+    required: Collection[str]
+    text: Collection[str] = ()
+
+    def recognise(self, cells: Sequence[object]) -> list[str]:
+        """Give known columns our name for them. Where two could be it, the earlier alias wins."""
+        plain = [plain_name(cell) for cell in cells]
+        known: dict[int, str] = {}
+        for ours, theirs in self.aliases.items():
+            best = next((alias for alias in map(plain_name, theirs) if alias in plain), None)
+            known |= {place: ours for place, name in enumerate(plain) if name == best and place not in known}
+        names = [unicodedata.normalize("NFC", str(cell).strip()) for cell in cells]
+        # A column that lost to a better alias must not keep a name of ours.
+        others = [f"{name} (again)" if name in self.aliases else name for name in names]
+        return [known.get(place, name) for place, name in enumerate(others)]
+
+    def missing_from(self, names: Collection[str]) -> list[str]:
+        """The required columns that are not among these."""
+        return [name for name in self.required if name not in names]
+
+    def no_column(self, name: str, detail: str) -> InputError:
+        """The error for a column that is missing."""
+        return InputError(f"no column is called {' or '.join(map(repr, self.aliases[name]))}; {detail}")
 
 
 def plain_name(name: object) -> str:
@@ -43,23 +82,23 @@ class Header:
         return len(self.names) + 3
 
     @classmethod
-    def find(cls, lines: Iterable[str], aliases: Aliases, required: Collection[str]) -> "Header":
+    def find(cls, lines: Iterable[str], schema: Schema) -> "Header":
         """Search the first lines, with each usual separator. It reads no further than the header."""
-        missing, nearest = list(required), ""
+        missing, nearest = list(schema.required), ""
         for number, line in enumerate(islice(lines, _HEAD_LINES), 1):
             if len(line) >= MAX_LINE:
-                raise InputError(f"line {number}: is longer than the limit of {MAX_LINE:,} characters")
+                raise InputError(f"line {number}: {TOO_LONG}")
             line = line.rstrip("\n")
             for separator in ",;\t|":
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                names = recognise(cells, aliases)
-                absent = [name for name in required if name not in names]
+                names = schema.recognise(cells)
+                absent = schema.missing_from(names)
                 if not absent and not _is_title(cells):
                     return cls(number, separator, distinct(names), cells)
                 if len(absent) < len(missing) or not nearest:
                     missing, nearest = absent or missing, line.strip()[:80]
-        detail = f"; the closest line is {nearest!r}" if nearest else "; the file is empty"
-        raise no_column(missing[0], aliases, detail)
+        detail = f"the closest line is {nearest!r}" if nearest else "the file is empty"
+        raise schema.no_column(missing[0], detail)
 
 
 def _is_title(cells: list[str]) -> bool:
@@ -68,24 +107,8 @@ def _is_title(cells: list[str]) -> bool:
     return len(filled) < 2 or (len(filled) == 2 and bool(re.match(_DATE_OR_TIME, filled[1])))
 
 
-def recognise(cells: Sequence[object], aliases: Aliases) -> list[str]:
-    """Give known columns our name for them. Where two could be it, the earlier alias wins."""
-    names = [unicodedata.normalize("NFC", str(cell).strip()) for cell in cells]
-    plain = [plain_name(cell) for cell in cells]
-    known: dict[int, str] = {}
-    for ours, theirs in aliases.items():
-        best = next((alias for alias in map(plain_name, theirs) if alias in plain), None)
-        known |= {index: ours for index, name in enumerate(plain) if name == best and index not in known}
-    return [known.get(index, f"{name} (again)" if name in aliases else name) for index, name in enumerate(names)]
-
-
 def distinct(names: list[str]) -> list[str]:
     """The names, with one made up for each column that has none."""
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"two columns are called {twice[0]!r}")
     return [name or f"column {index}" for index, name in enumerate(names, 1)]
-
-
-def no_column(name: str, aliases: Aliases, detail: str) -> InputError:
-    """The error for a column that is missing."""
-    return InputError(f"no column is called {' or '.join(map(repr, aliases[name]))}{detail}")

@@ -4,24 +4,23 @@ import codecs
 import csv
 import io
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from trackdown.core.errors import InputError
 from trackdown.core.tables.containers import is_record
-from trackdown.core.tables.headers import MAX_LINE, Aliases, Header
-from trackdown.core.tables.reader import Table, TableSource
+from trackdown.core.tables.headers import MAX_LINE, TOO_LONG, Header, Schema
+from trackdown.core.tables.reader import OPEN_QUOTE, TOO_MANY_CELLS, TableSource, parse_rows, read_table
+from trackdown.core.tables.table import Table
 
 _CHUNK = 2**16
 _UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 
 
-def arriving(
-    source: TableSource, aliases: Aliases, required: Collection[str], text: Collection[str], skip: Callable[[str], None]
-) -> Iterator[Table]:
+def arriving(source: TableSource, schema: Schema, skip: Callable[[str], None]) -> Iterator[Table]:
     """Each batch of rows as soon as it is there. A line that is no row is left out, and `skip` is told why.
 
     An iterator may give records or whole tables. In text each line is a row, so that a stray quote cannot swallow
@@ -33,19 +32,23 @@ def arriving(
         except OSError as error:
             raise InputError(f"cannot be read ({error.strerror})") from None
         with file:
-            yield from _from_lines(_lines(file), aliases, required, text, skip)
+            yield from _from_lines(_lines(file), schema, skip)
     elif isinstance(source, io.IOBase) or callable(getattr(source, "readline", None)):
-        yield from _from_lines(_lines(source), aliases, required, text, skip)
+        yield from _from_lines(_lines(source), schema, skip)
     else:
-        first = 0
-        for item in source if isinstance(source, Iterator) else [source]:
-            if isinstance(item, str | bytes):
-                raise InputError("text must come from an open file, or from another object with `readline`")
-            table = Table.of([item] if is_record(item) else item, aliases, required)
-            if len(table):
-                table.frame.index += first
-                first = table.frame.index[-1] + 1
-                yield replace(table, partial=True)
+        yield from _from_items(source if isinstance(source, Iterator) else [source], schema)
+
+
+def _from_items(items: Iterable[object], schema: Schema) -> Iterator[Table]:
+    first = 0
+    for item in items:
+        if isinstance(item, str | bytes):
+            raise InputError("text must come from an open file, or from another object with `readline`")
+        table = read_table([item] if is_record(item) else cast("TableSource", item), schema)
+        if len(table):
+            table.frame.index += first
+            first = table.frame.index[-1] + 1
+            yield replace(table, partial=True)
 
 
 def _lines(stream: Any) -> Iterator[list[str]]:
@@ -65,13 +68,8 @@ def _lines(stream: Any) -> Iterator[list[str]]:
     yield (rest + newlines.decode(decoder.decode(b"", True), True)).split("\n")
 
 
-def _from_lines(
-    batches: Iterator[list[str]],
-    aliases: Aliases,
-    required: Collection[str],
-    text: Collection[str],
-    skip: Callable[[str], None],
-) -> Iterator[Table]:
+def _from_lines(batches: Iterator[list[str]], schema: Schema, skip: Callable[[str], None]) -> Iterator[Table]:
+    # What is left of the batch in which the header was found.
     unread: Iterator[str] = iter(())
 
     def head() -> Iterator[str]:
@@ -83,7 +81,7 @@ def _from_lines(
                     raise InputError("is not UTF-8 text; save it as UTF-8")
                 yield line
 
-    header = Header.find(head(), aliases, required)
+    header = Header.find(head(), schema)
     first = header.line + 1
     for lines in chain([list(unread)], batches):
         for number, line in enumerate(lines):
@@ -91,15 +89,16 @@ def _from_lines(
                 skip(f"line {first + number}: {fault}")
                 lines[number] = ""
         if any(lines):
-            table = Table.parse(io.StringIO("\n".join(lines)), header, first_line=first, text=text)
+            table = parse_rows(io.StringIO("\n".join(lines)), header, schema, first_line=first)
             if len(table):
                 yield replace(table, partial=True)
         first += len(lines)
 
 
 def _fault(line: str, header: Header) -> str | None:
+    """Why a line cannot be a row, if it cannot."""
     if len(line) >= MAX_LINE:
-        return f"is longer than the limit of {MAX_LINE:,} characters"
+        return TOO_LONG
     if _UNREADABLE in line:
         return "is not UTF-8 text"
     if '"' not in line and line.count(header.separator) < len(header.names):
@@ -107,5 +106,5 @@ def _fault(line: str, header: Header) -> str | None:
     reader = csv.reader([line, ""], delimiter=header.separator, skipinitialspace=True)
     cells = next(reader)
     if reader.line_num > 1:
-        return "opens a quote that is never closed"
-    return "has more cells than the header" if any(cells[len(header.names) :]) or len(cells) > header.widest else None
+        return OPEN_QUOTE
+    return TOO_MANY_CELLS if any(cells[len(header.names) :]) or len(cells) > header.widest else None

@@ -20,7 +20,7 @@ from trackdown.mdp.model.policies import PolicyLike, pair_weights
 from trackdown.mdp.model.process import MDP, StartLike, checked
 
 if TYPE_CHECKING:
-    from trackdown.core.tables.reader import Table
+    from trackdown.core.tables.table import Table
 
 # So many steps take a few tenths of a second, for which Ctrl-C can wait.
 BRIEF_STEPS = 2_000_000
@@ -119,10 +119,11 @@ class Episodes:
         be in a column `next state`. Columns `terminated`, `truncated` or `done` tell which episodes were cut short.
         Needs the extra ``tables``.
         """
-        from trackdown.core.tables.reader import Table
+        from trackdown.core.tables.headers import Schema
+        from trackdown.core.tables.reader import read_table
 
         names = "episode", "state", "action", "next state", "terminated", "truncated", "done"
-        table = Table.read(path, _COLUMNS, ["episode", "state", "action", "reward"], text=names)
+        table = read_table(path, Schema(_COLUMNS, ["episode", "state", "action", "reward"], text=names))
         with blaming(path):
             episode = table.names("episode")[0]
             state, states = table.names("state")

@@ -8,8 +8,8 @@ import numpy as np
 
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
-from trackdown.core.tables.headers import folded
-from trackdown.core.tables.reader import Table, TableSource
+from trackdown.core.tables.headers import Schema, folded
+from trackdown.core.tables.reader import TableSource, read_table
 from trackdown.tracking.checks.groups import check_places
 from trackdown.tracking.reading import logs
 from trackdown.tracking.reading.columns import SENSOR_NAMES, LogFormat, without_ignored
@@ -36,13 +36,13 @@ def read_sensors(data: TableSource, usual_kind: str, height: float | None, form:
             if len(stated) < len(data):
                 raise InputError("the sensors must all be a Sensor, or all be rows of a table")
             return stated
-    table = without_ignored(Table.of(data, _COLUMNS, ["sensor", "x", "y"], text=["sensor", "kind"]), form)
+    table = without_ignored(read_table(data, Schema(_COLUMNS, ["sensor", "x", "y"], text=["sensor", "kind"])), form)
     with logs.naming(data):
         if len(table) > MAX_SENSORS:
             raise InputError(f"lists {len(table):,} sensors, and the limit is {MAX_SENSORS:,}")
         if not len(table):
             raise InputError("lists no sensors")
-        if ignored := [name for name in table.frame if name not in _COLUMNS and not table.blank(name).all()]:
+        if ignored := [name for name in table.frame.columns if name not in _COLUMNS and not table.blank(name).all()]:
             check_places(table, ignored)
             _log.warning("The sensors' columns %s are not used; a law's are %s", ", ".join(ignored), ", ".join(_LAWS))
         codes, names = table.names("sensor")

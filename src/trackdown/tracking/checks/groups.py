@@ -9,7 +9,7 @@ import numpy as np
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import folded, plain_name
-from trackdown.core.tables.reader import Table
+from trackdown.core.tables.table import Table
 from trackdown.tracking.reading.cells import unused_columns
 from trackdown.tracking.reading.columns import LogFormat
 from trackdown.tracking.reading.readings import Entries
@@ -121,7 +121,7 @@ def _splitting(table: Table, column: str, entries: Entries, sources: Ints) -> In
         return None
     if 2 * cells.nunique() > len(entries):
         return None
-    groups = _groups(table, column)[table.frame.index.get_indexer(entries.rows)] + 1
+    groups = _groups(table, column)[np.searchsorted(table.rows, entries.rows)] + 1
     if len(np.unique(sources * (groups.max() + 1) + groups)) == len(np.unique(sources)):
         return None
     return np.asarray(groups)

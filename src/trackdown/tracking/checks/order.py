@@ -10,7 +10,7 @@ import pandas as pd
 
 from trackdown.core.arrays import Array, Bools, Ints
 from trackdown.core.errors import InputError
-from trackdown.core.tables.reader import Table
+from trackdown.core.tables.table import Table
 from trackdown.tracking.reading.readings import Entries, members
 from trackdown.tracking.times import summer_time
 from trackdown.tracking.times.clock import DAY, EPOCH, HOUR, MINUTE, SECOND, Clock

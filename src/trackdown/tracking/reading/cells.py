@@ -10,7 +10,7 @@ import numpy as np
 from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import folded
-from trackdown.core.tables.reader import Table
+from trackdown.core.tables.table import Table
 from trackdown.tracking.reading.columns import ABOUT_THE_ROW, ROLES, LogFormat
 from trackdown.tracking.reading.readings import Entries
 from trackdown.tracking.reading.units import length_unit, metres
@@ -65,7 +65,7 @@ def read_entries(table: Table, times: Array, sensors: Sequence[Sensor], form: Lo
         truth[same[np.isin(truth[same, 0], _NO_POSITION)]] = np.nan
     places, which, values, seconds, written = (_long if "sensor" in table else _wide)(table, sensors, form)
     owners = targets.of(table, times)[places]
-    rows = table.frame.index.to_numpy()[places]
+    rows = table.rows[places]
     return Entries(times[places], which, values, seconds, owners, truth[places], rows, written)
 
 
@@ -180,5 +180,5 @@ def _detections(table: Table, column: str) -> Floats:
 
 def _warn(table: Table, left_out: Bools, reason: str) -> None:
     if left_out.any():
-        first = table.frame.index[left_out.argmax()]
+        first = table.rows[left_out.argmax()]
         _log.warning("Left out: %d rows %s; the first is %s %s", left_out.sum(), reason, table.unit, first)

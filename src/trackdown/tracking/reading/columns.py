@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 
 from trackdown.core.errors import InputError
-from trackdown.core.tables.headers import Aliases, folded, plain_name
-from trackdown.core.tables.reader import Table
+from trackdown.core.tables.headers import Aliases, Schema, folded, plain_name
+from trackdown.core.tables.table import Table
 from trackdown.tracking.reading.units import MICROSECONDS
 from trackdown.tracking.sites.site import Sensor
 
@@ -33,7 +33,6 @@ ROLES: Aliases = {
     "y": ["true y", "y true", "y", "y m"],
     "z": ["z", "true z"],
 }
-TEXT = "sensor", "target"
 # The roles that a table with a column a sensor has too.
 ABOUT_THE_ROW = "time", "date", "target", "x", "y", "z"
 
@@ -75,17 +74,14 @@ class LogFormat:
         if self.time_unit is not None and self.time_unit not in MICROSECONDS:
             raise InputError(f"the time's unit must be one of {', '.join(MICROSECONDS)}, not {self.time_unit!r}")
 
-    def aliases(self) -> Aliases:
-        """The names to look for; the user's come first, so that they win."""
-        usual = {role: names for role, names in ROLES.items() if role not in self.columns}
-        if ignored := set(map(plain_name, self.ignore)):
-            usual = {role: [name for name in names if plain_name(name) not in ignored] for role, names in usual.items()}
-        return {role: [name] for role, name in self.columns.items()} | usual
 
-
-def required(form: LogFormat, *roles: str) -> list[str]:
-    """These roles, and all that the user has named."""
-    return list(dict.fromkeys([*roles, *form.columns]))
+def log_schema(form: LogFormat, *required: str) -> Schema:
+    """The columns to look for. Those that the user has named are required too, and come first, so that they win."""
+    named = {role: [name] for role, name in form.columns.items()}
+    usual = {role: names for role, names in ROLES.items() if role not in named}
+    if ignored := set(map(plain_name, form.ignore)):
+        usual = {role: [name for name in names if plain_name(name) not in ignored] for role, names in usual.items()}
+    return Schema(named | usual, list(dict.fromkeys([*required, *named])), text=("sensor", "target"))
 
 
 def without_ignored(table: Table, form: LogFormat) -> Table:

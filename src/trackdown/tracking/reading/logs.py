@@ -10,13 +10,14 @@ import numpy as np
 from trackdown.core.arrays import Bools
 from trackdown.core.errors import InputError
 from trackdown.core.storage.files import blaming
-from trackdown.core.tables.reader import Table, TableSource
+from trackdown.core.tables.reader import TableSource, read_table
+from trackdown.core.tables.table import Table
 from trackdown.tracking.checks import groups, order
 from trackdown.tracking.checks.misfit import check_ranges
 from trackdown.tracking.checks.pace import check_pace
 from trackdown.tracking.inference.likelihoods import Laws
 from trackdown.tracking.reading.cells import Targets, read_entries, sensors_columns
-from trackdown.tracking.reading.columns import TEXT, LogFormat, required, sensors_first, without_ignored
+from trackdown.tracking.reading.columns import LogFormat, log_schema, sensors_first, without_ignored
 from trackdown.tracking.reading.placeholders import Placeholders
 from trackdown.tracking.reading.readings import Entries, Readings
 from trackdown.tracking.sites.site import Sensor
@@ -41,7 +42,7 @@ class Log:
 
 def open_table(data: TableSource, form: LogFormat, *roles: str) -> Table:
     """A table that has these roles, with the columns that we know renamed."""
-    return without_ignored(Table.of(data, form.aliases(), required(form, *roles), text=TEXT), form)
+    return without_ignored(read_table(data, log_schema(form, *roles)), form)
 
 
 def naming(data: object) -> AbstractContextManager[None]:

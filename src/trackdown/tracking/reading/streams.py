@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from trackdown.core.errors import InputError
-from trackdown.core.tables.reader import RowError, Table, TableSource
+from trackdown.core.tables.reader import TableSource
 from trackdown.core.tables.streams import arriving
+from trackdown.core.tables.table import RowError, Table
 from trackdown.tracking.checks import groups, order
 from trackdown.tracking.checks.arrivals import Arrivals
 from trackdown.tracking.checks.pace import check_pace
 from trackdown.tracking.inference.likelihoods import Laws
 from trackdown.tracking.reading.cells import Targets, read_entries, sensors_columns, unused_columns
-from trackdown.tracking.reading.columns import TEXT, LogFormat, required, sensors_first, without_ignored
+from trackdown.tracking.reading.columns import LogFormat, log_schema, sensors_first, without_ignored
 from trackdown.tracking.reading.logs import Log, check_readings, full_rows
 from trackdown.tracking.reading.placeholders import Placeholders
 from trackdown.tracking.reading.readings import Entries
@@ -60,7 +61,7 @@ class LogStream:
 
     def __iter__(self) -> Iterator[Log]:
         form = self._form
-        for table in arriving(self._source, form.aliases(), required(form, "time"), TEXT, self._skip):
+        for table in arriving(self._source, log_schema(form, "time"), self._skip):
             table = sensors_first(without_ignored(table, form), self._sensors, form)
             self._unit = table.unit
             while (inside := table.frame.index.searchsorted(self._window_end)) < len(table):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
-from trackdown.core.tables.reader import Table
+from trackdown.core.tables.table import Table
 
 MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "min": 6e7, "h": 3.6e9, "days": 8.64e10}
 _TIME_WORDS = {

@@ -9,7 +9,7 @@ import pandas as pd
 
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
-from trackdown.core.tables.reader import Table
+from trackdown.core.tables.table import Table
 from trackdown.tracking.reading.columns import LogFormat
 from trackdown.tracking.reading.units import MICROSECONDS, time_unit
 from trackdown.tracking.times import dates

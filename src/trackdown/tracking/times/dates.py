@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from trackdown.core.tables.reader import RowError, Table
+from trackdown.core.tables.table import RowError, Table
 
 _DAY_FIRST_OR_NOT = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{4}|\d{2})\b"
 _ZONE = r"(?::\d\d|T\d{4,6})(?:\.\d+)? ?(?:[Zz]|UTC|GMT|[+-]\d\d:?(?:\d\d)?)$"
