@@ -70,9 +70,6 @@ def test_a_malformed_sparse_matrix(part, value):
             call(matrix)
 
 
-def test_parts_of_other_spaces():
-    small, large = Map(".."), Map(np.ones((9, 9)))
-    with pytest.raises(InputError, match="another space"):
-        large.give_back(small.borrow())
+def test_no_problems():
     with pytest.raises(InputError, match="no problems"):
-        run_scenarios(small, [])
+        run_scenarios(Map(".."), [])

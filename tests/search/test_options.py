@@ -179,7 +179,7 @@ def test_a_trip_is_the_same_however_its_work_is_sliced(build):
         return trip.path, trip.expansions, trip.most_expansions, trip.most_work, trip.busiest_move, trip.learned
 
     whole, sliced = Map(POCKET), Map(POCKET)
-    sliced.edges = sliced.edges._replace(slice=2)
+    sliced._edges = sliced._edges._replace(longest_slice=2)
     for search in lambda *query: build(*query).run(), astar:
         assert figures(search(sliced, (5, 2), (8, 3))) == figures(search(whole, (5, 2), (8, 3)))
     # As after Ctrl-C, at any point of the first moves.

@@ -101,8 +101,7 @@ def _one_query(
     with_path: bool,
 ) -> dict[str, Any]:
     from trackdown.cli import terminal
-    from trackdown.search import astar
-    from trackdown.search.scenarios import suboptimality, time_move
+    from trackdown.search import astar, suboptimality, time_move
 
     agent, best = build(space, start, goal), astar(space, start, goal)
     before, trip = agent.heuristic if draw else 0, agent.run()

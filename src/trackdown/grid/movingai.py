@@ -17,7 +17,17 @@ _HEADER = re.compile(r"\s*(?:(?:type\s+\S+|(height|width)\s+(\d{1,9}))\s*)?", re
 
 @dataclass(frozen=True)
 class Scenario:
-    """One problem, with the optimal length that the file gives and the line that it stands on."""
+    """One problem of a scenario file.
+
+    Attributes
+    ----------
+    start, goal : (x, y)
+        Open cells of the map.
+    length : float
+        The optimal cost that the file gives.
+    line : int
+        The line that it stands on.
+    """
 
     start: Point
     goal: Point
@@ -26,7 +36,20 @@ class Scenario:
 
 
 def read_map(path: PathLike) -> tuple[Grid, Bools]:
-    """A Moving AI map, or bare rows of text in which ``#``, ``@`` and ``%`` block. Also returns where water is."""
+    """Read a map.
+
+    Parameters
+    ----------
+    path : str or Path
+        A Moving AI map, or bare rows of text in which `#`, `@` and `%` block.
+
+    Returns
+    -------
+    grid : Grid
+        The open cells, water included.
+    water : ndarray of shape (height, width)
+        True where water is.
+    """
     with blaming(path):
         lines = read_text(path, megabytes=40).splitlines()
         first = next(number for number, line in enumerate(lines) if line.strip())
@@ -51,7 +74,19 @@ def read_map(path: PathLike) -> tuple[Grid, Bools]:
 
 
 def read_scenarios(path: PathLike, grid: Grid) -> list[Scenario]:
-    """The problems of a .scen file of version 0 or 1, checked against their map."""
+    """Read the problems of a Moving AI scenario file.
+
+    Parameters
+    ----------
+    path : str or Path
+        A .scen file of version 0 or 1.
+    grid : Grid
+        Their map, against which they are checked.
+
+    Returns
+    -------
+    list of Scenario
+    """
     grid, scenarios, sized = Grid.of(grid), [], None
     for number, line in enumerate(read_text(path, megabytes=50).splitlines(), 1):
         if not (fields := line.split()):

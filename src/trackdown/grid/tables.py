@@ -9,6 +9,7 @@ from scipy.sparse import issparse
 from trackdown.core.arrays import Array, Bools, Floats
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
+from trackdown.core.reading.inputs import TableLike
 from trackdown.grid.text import BLOCKED, terrain, tidy
 
 
@@ -17,8 +18,23 @@ def rows_of(text: str) -> list[str]:
     return dedent(text).strip("\r\n").replace("/", "\n").splitlines()
 
 
-def read_table(given: Any, name: str, shape: tuple[int, ...] | None = None) -> Array:
-    """Lists, an array, a sparse matrix or a data frame as a (height, width) array of booleans or real numbers."""
+def read_table(given: TableLike, name: str, shape: tuple[int, ...] | None = None) -> Array:
+    """Read values that are laid out as a grid.
+
+    Parameters
+    ----------
+    given : lists, array, sparse matrix or data frame
+        Rows by y. A data frame is read by its labels.
+    name : str
+        What an error calls it.
+    shape : (height, width), optional
+        The shape that it must have.
+
+    Returns
+    -------
+    ndarray of shape (height, width)
+        Booleans or real numbers.
+    """
     if hasattr(given, "columns") and hasattr(given, "index"):
         given = _by_label(given, name)
     elif issparse(given):

@@ -18,7 +18,19 @@ _TERRAIN[list(b"Ww")] = WATER
 
 
 def characters(rows: Sequence[str], *, first_line: int = 1) -> Array:
-    """Rows of text as a (height, width) array. A row of another length is refused by its line and column."""
+    """Rows of text as an array of characters.
+
+    Parameters
+    ----------
+    rows : sequence of str
+        A row of another length than the rest is refused by its line and column.
+    first_line : int, default 1
+        The line of the first row in its file.
+
+    Returns
+    -------
+    ndarray of shape (height, width)
+    """
     if not any(rows):
         raise InputError("the map has no rows")
     width = Counter(len(row) for row in rows if row).most_common(1)[0][0]

@@ -13,8 +13,7 @@ from trackdown.core.arrays import Array
 from trackdown.core.display.palette import DISTINCT
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
-from trackdown.grid import Grid, Point
-from trackdown.grid.tables import read_table
+from trackdown.grid import Grid, Point, read_table
 from trackdown.plot.grids import grid_canvas, paint
 from trackdown.plot.style import WALL, canvas
 

@@ -2,14 +2,15 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from inspect import signature
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
+from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.core.reading import checks
@@ -17,8 +18,16 @@ from trackdown.core.running.interrupts import heeding, stoppable
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import parallel_map, spans
 from trackdown.grid import Scenario
-from trackdown.search.agents import LRTA, LSS, TBA, Agent, Trip, astar
-from trackdown.search.maps import Map
+from trackdown.search.agent import Agent
+from trackdown.search.algorithms.astar import astar
+from trackdown.search.algorithms.lrta import LRTA
+from trackdown.search.algorithms.lss_lrta import LSS
+from trackdown.search.algorithms.tba import TBA
+from trackdown.search.spaces.maps import Map
+from trackdown.search.trips import Trip
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 AgentName: TypeAlias = Literal["astar", "lrta", "lss", "tba"]
 _AGENTS: dict[str, type[Agent]] = {"astar": Agent, "lrta": LRTA, "lss": LSS, "tba": TBA}
@@ -36,11 +45,24 @@ _TRIPS_A_TASK = 8
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Report:
-    """Means over the problems that have a path. Suboptimality is the first trip's cost over the optimal one.
+@dataclass(frozen=True, repr=False)
+class Report(Tabular):
+    """How an agent did on many problems. The means are over those that have a path.
 
-    `slowest_move` is in seconds: the move that took the most work, played again and timed alone.
+    Attributes
+    ----------
+    problems, solved : int
+        How many were tried, and how many of those have a path.
+    suboptimality : Estimate
+        The cost of the first trip over the optimal cost.
+    worst_suboptimality : float
+        The largest such ratio.
+    moves, expansions : Estimate
+        For a whole trip.
+    most_expansions : int
+        For any one move.
+    slowest_move : float
+        In seconds: the move that took the most work, played again and timed alone.
     """
 
     problems: int
@@ -51,10 +73,50 @@ class Report:
     expansions: Estimate
     most_expansions: int
     slowest_move: float
+    _scenarios: tuple[Scenario, ...] = field(compare=False)
+    _trips: tuple[Trip, ...] = field(compare=False)
+    _ratios: tuple[float, ...] = field(compare=False)
+
+    def to_frame(self) -> "DataFrame":
+        """The problems one by one.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each problem, by its line in the file: `start`, `goal`, `found`, `cost`, `moves`, `expansions`,
+            `most_expansions` and `suboptimality`, which is NaN where there is no path.
+        """
+        columns: dict[Hashable, object] = {
+            "start": [each.start for each in self._scenarios],
+            "goal": [each.goal for each in self._scenarios],
+        }
+        for name in "found", "cost", "moves", "expansions", "most_expansions":
+            columns[name] = [getattr(trip, name) for trip in self._trips]
+        ratios = np.full(self.problems, np.nan)
+        ratios[[trip.found for trip in self._trips]] = self._ratios
+        return frame(columns | {"suboptimality": ratios}, [each.line for each in self._scenarios], "line")
+
+    def __repr__(self) -> str:
+        ratios = f", mean suboptimality {self.suboptimality.mean:.4g}, worst {self.worst_suboptimality:.4g}"
+        return f"Report({self.solved} of {self.problems} solved{ratios if self.solved else ''})"
 
 
-def agent_for(name: AgentName, **options: Any) -> Callable[..., Agent]:
-    """An agent's class by name, with the options that are not None. It warns of a `budget` that has no effect."""
+def agent_for(name: AgentName, **options: object) -> Callable[..., Agent]:
+    """An agent by name, for `run_scenarios`.
+
+    Parameters
+    ----------
+    name : "astar", "lrta", "lss" or "tba"
+        The algorithm.
+    **options
+        For its class. Those that are None are left out. A `budget` or `sight` that it has no use for gets a warning,
+        and any other option that it lacks is refused.
+
+    Returns
+    -------
+    callable
+        Takes the space, the start and the goal, and returns a new agent.
+    """
     if name not in _AGENTS:
         raise InputError(f"unknown agent {name!r}; choose from {', '.join(_AGENTS)}")
     taken = signature(_AGENTS[name]).parameters
@@ -64,7 +126,8 @@ def agent_for(name: AgentName, **options: Any) -> Callable[..., Agent]:
             raise InputError(f"the agent {name} has no {key.replace('_', ' ')}")
         _log.warning(_INSTEAD[name, key])
         del given[key]
-    return partial(_AGENTS[name], **given)
+    build: Callable[..., Agent] = _AGENTS[name]
+    return partial(build, **given)
 
 
 def run_scenarios(
@@ -75,7 +138,25 @@ def run_scenarios(
     limit: int | None = None,
     progress: Progress = silent,
 ) -> Report:
-    """One trip for each problem, or for `limit` of them spread evenly. `agent` takes the space, start and goal."""
+    """Send a new agent on one trip for each problem, and compare its costs with the optimal ones.
+
+    Parameters
+    ----------
+    space : Map
+        The map of the problems.
+    scenarios : sequence of Scenario
+        As `trackdown.grid.read_scenarios` gives them. If their lengths do not fit the map, A* finds the optima.
+    agent : callable, default Agent
+        Takes the space, the start and the goal, and returns an agent: a class, or what `agent_for` returns.
+    limit : int, optional
+        Take only this many problems, spread evenly.
+    progress : callable, optional
+        Is told the stage, the problems done and their total.
+
+    Returns
+    -------
+    Report
+    """
     if not len(scenarios):
         raise InputError("there are no problems to solve")
     if limit is not None and checks.whole_number(limit, "limit") < len(scenarios):
@@ -85,23 +166,41 @@ def run_scenarios(
     solved = [(trip, each) for trip, each in zip(trips, scenarios, strict=True) if trip.found]
     optima = _optima(space, solved, partial(progress, "Finding the optima"))
     ratios = [suboptimality(trip.cost, optimum) for (trip, _), optimum in zip(solved, optima, strict=True)]
-    busiest = max(solved, key=lambda pair: pair[0].most_work, default=None)
+    slowest_move = 0.0
+    if solved:
+        busiest, problem = max(solved, key=lambda pair: pair[0].most_work)
+        slowest_move = time_move(partial(agent, space, problem.start, problem.goal), busiest.busiest_move)
     return Report(
-        len(trips),
-        len(solved),
-        Estimate.of(ratios),
-        max(ratios, default=np.nan),
-        Estimate.of([trip.moves for trip, _ in solved]),
-        Estimate.of([trip.expansions for trip, _ in solved]),
-        max(trip.most_expansions for trip in trips),
-        time_move(partial(agent, space, busiest[1].start, busiest[1].goal), busiest[0].busiest_move)
-        if busiest
-        else 0.0,
+        problems=len(trips),
+        solved=len(solved),
+        suboptimality=Estimate.of(ratios),
+        worst_suboptimality=max(ratios, default=np.nan),
+        moves=Estimate.of([trip.moves for trip, _ in solved]),
+        expansions=Estimate.of([trip.expansions for trip, _ in solved]),
+        most_expansions=max(trip.most_expansions for trip in trips),
+        slowest_move=slowest_move,
+        _scenarios=tuple(scenarios),
+        _trips=tuple(trips),
+        _ratios=tuple(ratios),
     )
 
 
 def time_move(build: Callable[[], Agent], move: int) -> float:
-    """The seconds that one move of a trip takes from Python; the best of three, which leaves out other processes."""
+    """Time one move of a trip, as a game loop would make it.
+
+    Parameters
+    ----------
+    build : callable
+        Returns a new agent.
+    move : int
+        Which move, from 0; such as a trip's `busiest_move`.
+
+    Returns
+    -------
+    float
+        The seconds, as the best of three tries, which leaves out other processes. Until a search has been large enough
+        to be compiled, this is the time of plain Python.
+    """
     times = []
     for _ in range(3):
         agent = build()
@@ -113,7 +212,18 @@ def time_move(build: Callable[[], Agent], move: int) -> float:
 
 
 def suboptimality(cost: float, optimum: float) -> float:
-    """A trip's cost over the optimal one. Two sums of the same steps, in another order, give exactly 1."""
+    """A trip's cost over the optimal one.
+
+    Parameters
+    ----------
+    cost, optimum : float
+        The costs of the trip and of the best path.
+
+    Returns
+    -------
+    float
+        At least 1. Two sums of the same steps, in another order, give exactly 1.
+    """
     return 1.0 if cost <= optimum * (1 + 1e-13) else cost / optimum
 
 

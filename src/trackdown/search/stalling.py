@@ -10,7 +10,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array
 from trackdown.core.errors import TrackdownError
-from trackdown.search.space import Space
+from trackdown.search.spaces.space import Space
 
 # Trips are not watched for their first moves, which take under a second.
 PATIENCE = 2**22
@@ -20,7 +20,7 @@ _STRIDE = 13
 _HOPELESS = 2**30
 
 
-class Watch:
+class StallWatch:
     """Counts the nodes in stretches of a trip, each twice as long as the last.
 
     `cost` is the trip's so far, and `distance` tells the optimal cost of the rest.
@@ -28,7 +28,7 @@ class Watch:
 
     def __init__(self, space: Space, cost: float, distance: Callable[[], float]) -> None:
         self._space, self._distance = space, distance
-        self._visited = np.zeros(len(space.edges.kinds), np.bool_)
+        self._visited = np.zeros(len(space._edges.first_rows), np.bool_)
         self._moves, self._stretch, self._cost = 0, PATIENCE, cost
 
     def see(self, walked: Array, cost: float) -> None:
@@ -40,7 +40,7 @@ class Watch:
         nodes, step = np.flatnonzero(self._visited), (cost - self._cost) / self._moves
         if self._moves > 16 * len(nodes) ** 2 and len(nodes) * self._distance() > _HOPELESS * step:
             raise TrackdownError(
-                f"the agent has circled round {self._space.names(nodes[:1])[0]!r} for {self._moves:,} moves, because "
+                f"the agent has circled round {self._space._name(nodes.item(0))!r} for {self._moves:,} moves, because "
                 "the edges there are tiny beside the way out; use astar, or LSS with a budget above "
                 f"{len(nodes):,}, or go on with run(max_moves=...)"
             )

@@ -3,21 +3,24 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core.arrays import Array, Bools, Floats, Ints, MatrixLike, Sparse
+from trackdown.core.arrays import CSR, Array, Bools, Floats, Ints, MatrixLike, Sparse
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
-from trackdown.search import _engine
-from trackdown.search._engine import Edges
-from trackdown.search.edge_lists import EdgeList, Weight, is_collection, read_edges, read_matrix
-from trackdown.search.space import MAX_COST, NO_TABLE, Space, Ties, slice_for
+from trackdown.core.reading.inputs import TableLike
+from trackdown.search._layout.edges import Edges
+from trackdown.search._layout.slices import longest_slice
+from trackdown.search._layout.task import TABLE, ZERO
+from trackdown.search.spaces.edge_lists import EdgeList, Weight, is_collection, read_edges, read_matrix
+from trackdown.search.spaces.heuristics import NO_TABLE
+from trackdown.search.spaces.space import MAX_COST, Space, Ties
 
-Positions = Mapping[Any, Sequence[float]] | ArrayLike | None
+EdgesLike: TypeAlias = Iterable[object] | MatrixLike
+Positions: TypeAlias = Mapping[Hashable, Sequence[float]] | TableLike | None
 
 
 class Graph(Space):
@@ -25,18 +28,20 @@ class Graph(Space):
 
     Parameters
     ----------
-    edges
-        ``(node, node, cost)``, or ``(node, node)`` for cost 1. Of parallel edges the cheapest counts.
-        Or a mapping: ``{(node, node): cost}``, ``{node: {neighbour: cost}}`` or ``{node: [neighbours]}``.
+    edges : iterable, mapping, table or NetworkX graph
+        `(node, node, cost)`, or `(node, node)` for cost 1. Of parallel edges the cheapest counts.
+        Or a mapping: `{(node, node): cost}`, `{node: {neighbour: cost}}` or `{node: [neighbours]}`.
         Or a data frame with a row for each edge, a square matrix of costs, a NetworkX graph or its edges.
-    nodes
+    nodes : iterable, optional
         The nodes in order, which is the order for ties. By default they count in order of appearance.
-    directed
+    directed : bool, optional
         Whether an edge leads only from its first node to its second. By default a NetworkX graph says so itself.
         Other edges lead both ways, but a mapping or a matrix that gives all of them both ways keeps both costs.
-    weight
+    weight : str, callable or None, default "weight"
         Where edges have attributes or columns: the one with the cost, or a function of both nodes and the
         attributes, as in NetworkX. None makes every cost 1.
+    positions : mapping or table of shape (nodes, dimensions), optional
+        Each node's coordinates, from which the named heuristics measure their distances.
 
     Examples
     --------
@@ -46,7 +51,7 @@ class Graph(Space):
 
     def __init__(
         self,
-        edges: Iterable[Any] | MatrixLike,
+        edges: EdgesLike,
         *,
         nodes: Iterable[Hashable] | None = None,
         directed: bool | None = None,
@@ -64,120 +69,173 @@ class Graph(Space):
         directed: bool | None = None,
         positions: Positions = None,
     ) -> "Graph":
-        """From a square matrix of costs. Unless it is `directed`, it holds every edge both ways, or each once."""
+        """A graph from a square matrix of costs.
+
+        Parameters
+        ----------
+        matrix : sparse or dense matrix of shape (nodes, nodes)
+            A dense one has 0, `inf` or NaN where there is no edge. Unless it is `directed`, it holds every edge both
+            ways, or each once.
+        nodes, directed, positions
+            As for `Graph`.
+
+        Returns
+        -------
+        Graph
+        """
         self = cls.__new__(cls)
         self._build(read_matrix(matrix, nodes), directed, positions)
         return self
 
     @classmethod
-    def from_networkx(cls, graph: Iterable[Any], *, weight: Weight = "weight", positions: Positions = None) -> "Graph":
-        """From a NetworkX graph of any class. An edge without `weight` costs 1."""
+    def from_networkx(
+        cls, graph: Iterable[Hashable], *, weight: Weight = "weight", positions: Positions = None
+    ) -> "Graph":
+        """A graph from one of NetworkX.
+
+        Parameters
+        ----------
+        graph : networkx.Graph
+            Of any class. An edge without `weight` costs 1.
+        weight, positions
+            As for `Graph`.
+
+        Returns
+        -------
+        Graph
+        """
         return cls(graph, weight=weight, positions=positions)
 
     def _build(self, given: EdgeList, directed: bool | None, positions: Positions) -> None:
-        self.labels, n = given.labels, len(given.labels)
+        self._labels, n = given.labels, len(given.labels)
         if not n:
             raise InputError("a graph needs at least one node")
         given = _checked(given)
         self._positions = None if positions is None else self._coordinates(positions)
-        pairs, backs, costs = given.origins * n + given.targets, given.targets * n + given.origins, given.costs
-        self.directed = _is_directed(given, pairs, backs) if directed is None else bool(directed)
-        if not self.directed or given.form == "undirected":
+        # One number for each edge, from its two ends; and one for the edge that would lead back.
+        pairs, backs = given.origins * n + given.targets, given.targets * n + given.origins
+        costs = given.costs
+        self._directed = _is_directed(given, pairs, backs) if directed is None else bool(directed)
+        if not self._directed or given.form == "undirected":
             pairs, costs = np.concatenate([pairs, backs]), np.concatenate([costs, costs])
         pairs, costs = _cheapest(pairs, costs)
         origins, targets = np.divmod(pairs, n)
-        self.one_way = self.directed and not np.array_equal(pairs, np.sort(targets * n + origins))
-        kinds = np.arange(n, dtype=np.int32)
+        self._one_way = self._directed and not np.array_equal(pairs, np.sort(targets * n + origins))
         degrees = np.bincount(origins + 1, minlength=n + 1)
-        starts, offsets = degrees.cumsum(dtype=np.int32), (targets - origins).astype(np.int32)
-        ways, slice_size = np.zeros(len(pairs), np.uint8), slice_for(int(degrees.max()))
+        rows = CSR(degrees.cumsum(dtype=np.uint64), targets.astype(np.uint32), costs)
+        own_rows, degree = np.arange(n, dtype=np.int32), int(degrees.max())
+        edges = Edges(
+            rows,
+            first_rows=own_rows,
+            unseen_rows=own_rows,
+            directions=np.zeros(len(pairs), np.uint8),
+            is_map=False,
+            shift=0,
+            least_cost=1.0,
+            degree=degree,
+            longest_slice=longest_slice(degree),
+        )
         self._last_goal: tuple[int, Bools] | None = None
-        super().__init__(Edges(kinds, kinds, starts, offsets, costs, ways, 1, 0, 1.0, slice_size), costs)
+        super().__init__(edges, costs)
 
     def _coordinates(self, positions: Any) -> Floats:
-        if hasattr(positions, "columns") and all(name in positions.index for name in self.labels):
+        if hasattr(positions, "columns") and all(name in positions.index for name in self._labels):
             positions = dict(zip(positions.index, positions.to_numpy(), strict=True))
         elif hasattr(positions, "columns") and list(positions.index) != list(range(len(positions))):
             positions = dict.fromkeys(positions.index)
         if isinstance(positions, Mapping) or (hasattr(positions, "reindex") and positions.ndim == 1):
-            for name in (name for name in self.labels if name not in positions):
+            for name in (name for name in self._labels if name not in positions):
                 raise InputError(f"positions has no coordinates for the node {name!r}")
-            positions = [positions[name] for name in self.labels]
+            positions = [positions[name] for name in self._labels]
         table = checks.finite(positions, "positions")
-        if table.ndim != 2 or len(table) != len(self.labels) or not table.size or np.abs(table).max() > MAX_COST:
-            raise InputError(f"positions must give coordinates for each of the {len(self.labels)} nodes")
+        if table.ndim != 2 or len(table) != len(self._labels) or not table.size or np.abs(table).max() > MAX_COST:
+            raise InputError(f"positions must give coordinates for each of the {len(self._labels)} nodes")
         return table
 
     @property
-    def nodes(self) -> Ints:
-        return np.arange(len(self.labels))
+    def directed(self) -> bool:
+        """Whether each edge keeps its own direction and cost."""
+        return self._directed
 
-    def node(self, name: Any, role: str) -> int:
+    @property
+    def _nodes(self) -> Ints:
+        return np.arange(len(self._labels))
+
+    def _node(self, name: Hashable, role: str) -> int:
         try:
-            return self.labels.index(name)
+            return self._labels.index(name)
         except InputError as error:
             raise InputError(f"{role}: {error}") from None
 
-    def names(self, nodes: Array) -> list[Any]:
-        return [self.labels[node] for node in nodes.tolist()]
+    def _name(self, node: int) -> Hashable:
+        name: Hashable = self._labels[node]
+        return name
 
-    def connects(self, one: int, other: int) -> bool:
-        return bool(self._leads_to(other)[one]) if self.one_way else super().connects(one, other)
+    def _names(self, nodes: Array) -> list[Hashable]:
+        return [self._labels[node] for node in nodes.tolist()]
+
+    def _columns(self, nodes: Array) -> dict[Hashable, Any]:
+        return {"node": self._names(nodes)}
+
+    def _connects(self, start: int, goal: int) -> bool:
+        return bool(self._leads_to(goal)[start]) if self._one_way else super()._connects(start, goal)
 
     def _leads_to(self, goal: int) -> Bools:
         """Which nodes have a path to the goal."""
         if (last := self._last_goal) is None or last[0] != goal:
             from scipy.sparse.csgraph import breadth_first_order
 
-            leads = np.zeros(len(self.labels), np.bool_)
+            leads = np.zeros(len(self._labels), np.bool_)
             leads[breadth_first_order(self._reversed, goal, return_predecessors=False)] = True
             self._last_goal = last = goal, leads
         return last[1]
 
     @cached_property
     def _reversed(self) -> Sparse:
-        origins, targets = self._ends(self.edges)
-        return sparse.csr_array((self.edges.costs, (targets, origins)), (len(self.labels),) * 2)
+        rows = self._edges.rows
+        return sparse.csr_array((rows.data, (rows.indices, _origins(rows))), (len(self._labels),) * 2)
 
-    def _ends(self, edges: Edges) -> tuple[Array, Array]:
-        origins = np.repeat(self.nodes, np.diff(edges.starts))
-        return origins, origins + edges.offsets
-
-    def ordered(self, ties: Ties, goal: int) -> Edges:
-        edges = self.edges
-        if self.one_way:
+    def _ordered_edges(self, ties: Ties, goal: int) -> Edges:
+        edges, rows = self._edges, self._edges.rows
+        if self._one_way:
             # An agent that moves before it knows the way must not enter a place that it cannot leave for the goal.
-            safe = self._leads_to(goal)[self._ends(edges)[1]]
-            starts = np.append(0, safe.cumsum())[edges.starts].astype(np.int32)
-            edges = edges._replace(starts=starts, offsets=edges.offsets[safe], costs=edges.costs[safe])
+            safe = self._leads_to(goal)[rows.indices]
+            indptr = np.append(0, safe.cumsum())[rows.indptr].astype(np.uint64)
+            rows = CSR(indptr, rows.indices[safe], rows.data[safe])
+            edges = edges._replace(rows=rows)
         if isinstance(ties, str) and ties == "lowest":
             return edges
-        ranks = self.nodes
+        ranks = self._nodes
         if is_collection(ties):
-            preferred = list(dict.fromkeys(self.node(name, "ties") for name in ties))
+            preferred = list(dict.fromkeys(self._node(name, "ties") for name in ties))
             ranks[preferred] = np.arange(-len(preferred), 0)
         elif ties == "highest":
             ranks = ranks[::-1]
         else:
             raise InputError(f"ties must be 'lowest', 'highest' or a list of nodes, not {ties!r}")
-        origins, targets = self._ends(edges)
-        order = np.lexsort((ranks[targets], origins))
-        return edges._replace(offsets=edges.offsets[order], costs=edges.costs[order])
+        order = np.lexsort((ranks[rows.indices], _origins(rows)))
+        return edges._replace(rows=CSR(rows.indptr, rows.indices[order], rows.data[order]))
 
     def _named_heuristic(self, name: str | None, goal: int) -> tuple[int, Floats]:
         if name in (None, "zero"):
-            return _engine.ZERO, NO_TABLE
+            return ZERO, NO_TABLE
         if self._positions is None:
             raise InputError(f"the heuristic {name!r} needs the graph's positions")
         gaps = np.abs(self._positions - self._positions[goal])
         if name == "octile":
-            return _engine.TABLE, gaps.max(axis=1) + (np.sqrt(2) - 1) * (gaps.sum(axis=1) - gaps.max(axis=1))
+            return TABLE, gaps.max(axis=1) + (np.sqrt(2) - 1) * (gaps.sum(axis=1) - gaps.max(axis=1))
         # Unlike a sum of squares, hypot neither overflows nor underflows.
-        return _engine.TABLE, gaps.sum(axis=1) if name == "manhattan" else np.hypot.reduce(gaps, axis=1)
+        return TABLE, gaps.sum(axis=1) if name == "manhattan" else np.hypot.reduce(gaps, axis=1)
 
     def __repr__(self) -> str:
-        count = f"{len(self.edges.costs)} directed" if self.directed else len(self.edges.costs) // 2
-        return f"Graph({len(self.labels)} nodes, {count} edges)"
+        arcs = len(self._edges.rows.data)
+        count = f"{arcs} directed" if self._directed else arcs // 2
+        return f"Graph({len(self._labels)} nodes, {count} edges)"
+
+
+def _origins(rows: CSR) -> Ints:
+    """The node that each edge leaves."""
+    return np.repeat(np.arange(len(rows.indptr) - 1), np.diff(rows.indptr).astype(np.intp))
 
 
 def _checked(given: EdgeList) -> EdgeList:
@@ -193,8 +251,10 @@ def _checked(given: EdgeList) -> EdgeList:
 def _cheapest(pairs: Array, costs: Floats) -> tuple[Array, Floats]:
     """Each pair once, in order, with the least of its costs."""
     order = pairs.argsort()
-    pairs, is_first = pairs[order], np.empty(len(pairs), np.bool_)
-    is_first[:1], is_first[1:] = True, pairs[1:] != pairs[:-1]
+    pairs = pairs[order]
+    is_first = np.empty(len(pairs), np.bool_)
+    is_first[:1] = True
+    is_first[1:] = pairs[1:] != pairs[:-1]
     (firsts,) = is_first.nonzero()
     return pairs[firsts], np.minimum.reduceat(costs[order], firsts)
 

@@ -14,7 +14,7 @@ from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 
 # The attribute or column that holds the cost; a function of both ends and the attributes; or None for cost 1.
-Weight: TypeAlias = str | Callable[[Any, Any, Any], float | None] | None
+Weight: TypeAlias = str | Callable[..., float | None] | None
 # What holds the edges, which tells what an edge that is given in both directions means.
 Form: TypeAlias = Literal["list", "mapping", "matrix", "directed", "undirected"]
 

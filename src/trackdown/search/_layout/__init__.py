@@ -1,0 +1,1 @@
+"""The arrays that the kernels of every search work on."""

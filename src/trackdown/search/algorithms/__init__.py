@@ -1,0 +1,1 @@
+"""One module for each algorithm: A*, LRTA*, LSS-LRTA* and TBA*."""

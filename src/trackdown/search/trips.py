@@ -1,0 +1,85 @@
+"""What a search, or an agent's journey, comes to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from trackdown.core.arrays import Array
+from trackdown.core.display.notebook import Tabular, frame
+from trackdown.core.errors import InputError
+from trackdown.search._layout.edges import Node, fill_step_costs
+from trackdown.search.spaces.space import NodeName, Space
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trip(Tabular):
+    """One journey from the start to the goal.
+
+    Attributes
+    ----------
+    found : bool
+        Whether there is a path.
+    cost : float
+        The sum of the steps' costs; infinite if there is no path.
+    moves, expansions : int
+        The steps taken, and the nodes expanded on the way.
+    most_expansions : int
+        The most expansions for one move.
+    most_work, busiest_move : int
+        The most nodes that one move expanded and learned on, and which move that was, from 0.
+    learned : int
+        How many times a heuristic value was raised.
+    """
+
+    found: bool
+    cost: float
+    moves: int
+    expansions: int
+    most_expansions: int
+    most_work: int
+    busiest_move: int
+    learned: int
+    _space: Space
+    _nodes: Array | None
+
+    @cached_property
+    def path(self) -> list[NodeName]:
+        """The nodes visited, with the start and the goal; empty if there is no path."""
+        return self._space._names(self._kept_nodes())
+
+    def to_frame(self) -> "DataFrame":
+        """The path as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for the start and for each move: its `node`, or `x` and `y` on a map; the `step_cost`; and the
+            `cost` so far.
+        """
+        nodes = self._kept_nodes()
+        costs = np.zeros(len(nodes))
+        fill_step_costs(self._space._edges, nodes, costs)
+        columns = self._space._columns(nodes) | {"step_cost": costs, "cost": costs.cumsum()}
+        return frame(columns, range(len(nodes)), "move")
+
+    def _kept_nodes(self) -> Array:
+        if self._nodes is None:
+            raise InputError("this trip was run with keep_path=False")
+        return self._nodes
+
+    def _repr_html_(self) -> str | None:
+        return None if self._nodes is None else super()._repr_html_()
+
+    def __repr__(self) -> str:
+        figures = f"cost={self.cost:.6g}, moves={self.moves}, expansions={self.expansions}"
+        return f"Trip({figures if self.found else 'no path'})"
+
+
+def no_path(space: Space) -> Trip:
+    """The trip between two nodes that are not connected."""
+    return Trip(False, np.inf, 0, 0, 0, 0, 0, 0, space, np.empty(0, Node))
