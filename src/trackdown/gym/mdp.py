@@ -6,12 +6,12 @@ from typing import Any, cast
 import numpy as np
 from gymnasium import spaces
 
+from trackdown.core.errors import InputError
 from trackdown.core.numerics.sampling import RowSampler
 from trackdown.core.reading import checks
 from trackdown.core.storage.files import PathLike
 from trackdown.gym.base import Env, Info
 from trackdown.mdp import MDP
-from trackdown.mdp.model.process import checked
 from trackdown.pomdp import read
 
 
@@ -26,7 +26,9 @@ class MDPEnv(Env):
     def __init__(self, mdp: MDP | PathLike, *, max_steps: int | None = None, render_mode: str | None = None) -> None:
         super().__init__(render_mode)
         mdp = cast("MDP", read(mdp)) if isinstance(mdp, str | os.PathLike) else mdp
-        self.mdp = checked(mdp)
+        if not isinstance(mdp, MDP):
+            raise InputError(f"this takes an MDP, not a {type(mdp).__name__}")
+        self.mdp = mdp
         self.max_steps = None if max_steps is None else checks.whole_number(max_steps, "max_steps")
         self.observation_space = spaces.Discrete(mdp.n_states)
         self.action_space = spaces.Discrete(mdp.n_actions)
@@ -40,27 +42,17 @@ class MDPEnv(Env):
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
         mdp = self.mdp
-        outcomes = self.mdp._outcomes
-        firsts = self.mdp._pairs.firsts
+        sign = -1 if mdp.costs else 1
         if mdp.terminal[self._state]:
-            return self._state, mdp._pairs.rewards[firsts[self._state]], True, False, self._info()
-        matches = mdp._pair_actions[firsts[self._state] : firsts[self._state + 1]] == action
-        pair = firsts[self._state] + matches.argmax()
-        outcome = outcomes.sampler.draw_one(pair, self.np_random)
-        self._state = int(outcomes.successors[outcome])
-        self._steps = self._steps + 1
-        arrived = mdp.terminal[self._state]
-        reward = (
-            mdp._sign * outcomes.rewards[outcome] + arrived * mdp.discount * mdp._pairs.rewards[firsts[self._state]]
-        )
-        ended = arrived or outcomes.ends[outcome]
-        return (
-            self._state,
-            reward,
-            ended,
-            not ended and self._steps == self.max_steps,
-            self._info() | {"replaced": not matches.any()},
-        )
+            return self._state, sign * mdp.terminal_values[self._state], True, False, self._info()
+        available = mdp.available[self._state]
+        taken = action if available[action] else available.argmax()
+        state, reward, ended = mdp.step(mdp.states[self._state], mdp.actions[taken], self.np_random)
+        self._state = mdp.states.index(state)
+        self._steps += 1
+        reward += mdp.discount * mdp.terminal_values[self._state]
+        truncated = not ended and self._steps == self.max_steps
+        return self._state, sign * reward, ended, truncated, self._info() | {"replaced": not available[action]}
 
     def _info(self) -> Info:
         return {"action_mask": self.mdp.available[self._state].astype(np.int8)}

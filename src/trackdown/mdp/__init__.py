@@ -6,11 +6,12 @@ from trackdown.mdp.analysis.symbolic import symbolic_values
 from trackdown.mdp.builders.rules import from_grid, from_gymnasium, from_outcomes, from_rules, never_ending
 from trackdown.mdp.learning.episodes import Episodes, simulate
 from trackdown.mdp.learning.estimates import Estimates, Learned, monte_carlo, monte_carlo_control, q_learning, td_zero
-from trackdown.mdp.model.process import MDP
+from trackdown.mdp.model.policies import PolicyLike, ValuesLike
+from trackdown.mdp.model.process import MDP, Action, State, Step
 from trackdown.mdp.solvers.average import AverageSolution, solve_average
 from trackdown.mdp.solvers.finite import FiniteSolution, solve_finite
 from trackdown.mdp.solvers.games import GameSolution, MarkovGame
-from trackdown.mdp.solvers.infinite import Solution, evaluate, policy_iteration, solve, value_iteration
+from trackdown.mdp.solvers.infinite import evaluate, policy_iteration, solve, value_iteration
 from trackdown.mdp.solvers.operators import (
     action_values,
     bellman,
@@ -20,9 +21,11 @@ from trackdown.mdp.solvers.operators import (
     state_values,
     sweeps,
 )
+from trackdown.mdp.solvers.solution import Solution
 
 __all__ = [
     "MDP",
+    "Action",
     "AverageSolution",
     "Episodes",
     "Estimates",
@@ -31,8 +34,12 @@ __all__ = [
     "GameSolution",
     "Learned",
     "MarkovGame",
+    "PolicyLike",
     "Regime",
     "Solution",
+    "State",
+    "Step",
+    "ValuesLike",
     "action_values",
     "bellman",
     "bellman_q",

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from trackdown.core.errors import InputError
 from trackdown.core.reading import inputs
+from trackdown.core.reading.results import by_position, places
 from trackdown.grid import DIRECTIONS, Grid
-from trackdown.mdp import FiniteSolution, Learned, Solution
-from trackdown.mdp.model.policies import ValuesLike, by_position, places
+from trackdown.mdp import FiniteSolution, Learned, Solution, ValuesLike
 from trackdown.plot.style import RAMP, WALL, canvas
 
 _MOST_NUMBERS = 12

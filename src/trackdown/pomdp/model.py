@@ -98,7 +98,7 @@ class POMDP:
         table = _stacked(emissions, whole, mdp, named)
         checks.normalise_rows(table, lambda row: f"the observations' row of {mdp._describe(row % n, row // n)}")
         self.observations = Labels("observation", table.shape[1], named)
-        if mdp._pairs.leaky:
+        if mdp._pairs.can_end:
             parts = (table[first : first + n] for first in range(0, table.shape[0], n))
             ending = sparse.csr_array(np.ones((1, 1)))
             table = sparse.vstack([sparse.block_diag([part, ending], format="csr") for part in parts], format="csr")

@@ -1,4 +1,12 @@
-"""Linear systems of Markov chains, solved without making a sparse one dense, and without losing rare moves."""
+"""Linear systems of Markov chains, solved without making a sparse one dense, and without losing rare moves.
+
+    totals:  x = rewards + P x          visits:  y = start + y P
+
+LU factors or BiCGSTAB serve while the exit is near. Where it is far, 1 - P loses the digits that matter, and states
+are eliminated by sums and products of probabilities alone.
+
+Source: Grassmann, Taksar and Heyman, "Regenerative analysis and steady state distributions for Markov chains" (1985).
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -43,7 +51,8 @@ class Absorbing:
     def __init__(self, moves: Matrix, exits: Floats) -> None:
         moves = _off_diagonal(dense(moves) if len(exits) <= _SMALL else moves)
         self._outflow = moves.sum(axis=1) + exits
-        jumps, exits = _divided(moves, self._outflow), exits / self._outflow
+        jumps = _divided(moves, self._outflow)
+        exits = exits / self._outflow
         self._solver = _ordinary(jumps)
         self.exact = False
         limit = _MOST_MOVES_IF_SMALL if len(exits) <= _SMALL else _MOST_MOVES
@@ -111,7 +120,7 @@ def _ordinary(jumps: Matrix) -> _Solver:
                     return _krylov(matrix.T if transposed else matrix, right)
             try:
                 # Thin factors have no dense panels to gain from.
-                options = {"panel_size": 1, "relax": 1} if narrow else {}
+                options: dict[str, Any] = {"panel_size": 1, "relax": 1} if narrow else {}
                 factors = linalg.splu(sparse.csc_array(matrix), diag_pivot_thresh=0, **options)
             except RuntimeError:
                 return np.full(n, np.nan)
@@ -127,13 +136,13 @@ def _substitution(factors: Floats, pivots: Array) -> _Solver:
     return lambda right, transposed: np.asarray(lapack.dgetrs(factors, pivots, right, trans=not transposed)[0])
 
 
-def _krylov(matrix: Sparse, right: Floats) -> Floats:
+def _krylov(matrix: Sparse | sparse.csc_array, right: Floats) -> Floats:
     from scipy.sparse import linalg
 
     size = float(np.abs(right).max()) or 1.0
     right = right / size  # SciPy's test for a breakdown is absolute.
     # A start with every component set keeps BiCGSTAB from breaking down on a sparse right side.
-    alone = abs(matrix).sum(axis=1) == 1
+    alone = abs(matrix) @ np.ones(len(right)) == 1
     start = np.where(alone, right, np.random.default_rng(0).random(len(right)))
     iterations = count(1)
 
@@ -159,7 +168,11 @@ def _eliminated(moves: Any, exits: Floats) -> _Solver:
     """
     rounds = []
     work = 0
-    while (n := len(exits)) > _SMALL and sparse.issparse(moves) and (n > _MOST_DENSE or moves.nnz < n * n / 50):
+    while (
+        (n := len(exits)) > _SMALL
+        and isinstance(moves, sparse.csr_array)
+        and (n > _MOST_DENSE or moves.nnz < n * n / 50)
+    ):
         checkpoint()
         work += moves.nnz
         if moves.nnz > _MOST_FILL or work > 20 * _MOST_FILL:

@@ -1,22 +1,31 @@
-"""Small models in fractions. Needs SymPy, from the extra ``exact``."""
+"""Policy iteration in fractions, for small models. Needs SymPy, from the extra `exact`.
+
+Floats find the optimal policy, or nearly. Its linear system is then solved exactly, and it is improved until no
+action's exact value is greater.
+"""
 
 from collections import defaultdict
-from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import pairwise
-from math import lcm
+from math import inf, lcm, nextafter
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Floats, Sparse
+from trackdown.core.arrays import Floats, Ints, Sparse, frozen
+from trackdown.core.display.notebook import Tabular
 from trackdown.core.errors import InputError
 from trackdown.core.extras import needs_extra
 from trackdown.mdp.model.policies import PolicyLike, pair_weights
-from trackdown.mdp.model.process import MDP, checked
+from trackdown.mdp.model.process import MDP, Action, State, checked
 from trackdown.mdp.solvers import total
 from trackdown.mdp.solvers.infinite import evaluate, policy_iteration
+from trackdown.mdp.solvers.solution import policy_frame
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MAX_STATES = 500
 _MOST_WORK = 5e13  # A minute or two.
@@ -26,12 +35,59 @@ Row = tuple[Fraction, dict[int, Fraction]]
 
 
 @dataclass(frozen=True)
-class ExactSolution:
-    """Fractions by name: ``values[state]``, ``q[state][action]``, and the best actions as ``best[state]``."""
+class ExactSolution(Tabular):
+    """Values as fractions, by name. Call it with a state to get the action by name, or None if the state is terminal.
 
-    values: dict[Hashable, Fraction]
-    q: dict[Hashable, dict[Hashable, Fraction]]
-    best: dict[Hashable, list[Hashable]]
+    Attributes
+    ----------
+    values
+        `values[state]` is the optimal value, or cost, or that of the policy that was given.
+    q
+        `q[state][action]` is the value of taking that action first.
+    best
+        `best[state]` lists the actions that tie for the best `q`.
+    mdp
+        The model that was solved.
+    policy : (states,)
+        The indices of optimal actions, or of the given policy's likeliest ones; -1 in terminal states.
+    converged
+        Always true.
+    """
+
+    values: dict[State, Fraction]
+    q: dict[State, dict[Action, Fraction]]
+    best: dict[State, list[Action]]
+    mdp: MDP = field(compare=False)
+    policy: Ints = field(compare=False)
+    converged: bool = True
+
+    def __call__(self, state: State) -> Action:
+        action = self.policy[self.mdp.states.index(state)]
+        return None if action < 0 else self.mdp.actions[action]
+
+    def value(self, state: State) -> Fraction:
+        """The value of a state, by name."""
+        return self.values[self.mdp.states[self.mdp.states.index(state)]]
+
+    @property
+    def lower(self) -> float:
+        """The value, or cost, of the model's `start`, rounded down to a float."""
+        exact = self._start_value()
+        return float(exact) if float(exact) <= exact else nextafter(exact, -inf)
+
+    @property
+    def upper(self) -> float:
+        """The value, or cost, of the model's `start`, rounded up to a float."""
+        exact = self._start_value()
+        return float(exact) if float(exact) >= exact else nextafter(exact, inf)
+
+    def _start_value(self) -> Fraction:
+        start = _distribution(self.mdp.start, 0, self.mdp.n_states)
+        return sum((share * self.values[self.mdp.states[state]] for state, share in start.items()), Fraction(0))
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each state, with its `value` as a fraction, and its `action`."""
+        return policy_frame(self.mdp, self.policy, value=list(self.values.values()))
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{state!r}: {value}" for state, value in list(self.values.items())[:6])
@@ -49,26 +105,35 @@ def solve_exact(mdp: MDP, policy: PolicyLike | None = None) -> ExactSolution:
     rough = policy_iteration(mdp, tolerance=1e300) if policy is None else evaluate(mdp, policy, tolerance=1e300)
     weights = pair_weights(mdp, rough if policy is None else policy)
     own = [range(first, end) for first, end in pairwise(firsts)]
-    improved = True
-    while improved:
+    while True:
         values = _evaluate(mdp, rows, weights, discount)
-        q = [reward + discount * sum(chance * values[to] for to, chance in row.items()) for reward, row in rows]
-        improved = False
-        for state, options in enumerate(own if policy is None else []):
-            if q[best := max(options, key=q.__getitem__)] > values[state]:
-                weights[options], weights[best], improved = 0, 1, True
+        q = [reward + discount * sum(p * values[to] for to, p in row.items()) for reward, row in rows]
+        if policy is not None or not _improve(weights, own, q, values):
+            return _by_name(mdp, own, values, q, weights)
+
+
+def _improve(weights: Floats, own: list[range], q: list[Fraction], values: list[Fraction]) -> bool:
+    """Switch each state to its best pair, where that is strictly better. Returns whether any switched."""
+    improved = False
+    for state, options in enumerate(own):
+        best = max(options, key=q.__getitem__)
+        if q[best] > values[state]:
+            weights[options] = 0
+            weights[best] = 1
+            improved = True
+    return improved
+
+
+def _by_name(mdp: MDP, own: list[range], values: list[Fraction], q: list[Fraction], weights: Floats) -> ExactSolution:
     sign = int(mdp._sign)
-    by_name = [
-        {mdp.actions[mdp._pair_actions[k]]: q[k] for k in options if mdp._pair_actions[k] >= 0} for options in own
-    ]
-    return ExactSolution(
-        {state: sign * value for state, value in zip(mdp.states, values, strict=True)},
-        {state: {a: sign * v for a, v in scores.items()} for state, scores in zip(mdp.states, by_name, strict=True)},
-        {
-            state: [a for a, v in scores.items() if v == max(scores.values())]
-            for state, scores in zip(mdp.states, by_name, strict=True)
-        },
-    )
+    named_values, named_q, best = {}, {}, {}
+    for state, value, options in zip(mdp.states, values, own, strict=True):
+        scores = {mdp.actions[mdp._pair_actions[pair]]: q[pair] for pair in options if mdp._pair_actions[pair] >= 0}
+        highest = max(scores.values(), default=None)
+        named_values[state] = sign * value
+        named_q[state] = {action: sign * score for action, score in scores.items()}
+        best[state] = [action for action, score in scores.items() if score == highest]
+    return ExactSolution(named_values, named_q, best, mdp, frozen(mdp._pair_actions[mdp._pairs.best(weights)]))
 
 
 def rational(number: float) -> Fraction:
@@ -92,7 +157,7 @@ def exact_rows(mdp: MDP) -> list[Row]:
     for pair, (first, end) in enumerate(pairwise(outcomes.starts)):
         reward = Fraction(0) if first < end else rational(float(mdp._pairs.rewards[pair]))
         row: dict[int, Fraction] = defaultdict(Fraction)
-        for entry, probability in _distribution(outcomes.chances, first, end).items():
+        for entry, probability in _distribution(outcomes.probabilities, first, end).items():
             reward += probability * rational(mdp._sign * float(outcomes.rewards[entry]))
             if not outcomes.ends[entry]:
                 row[int(outcomes.successors[entry])] += probability

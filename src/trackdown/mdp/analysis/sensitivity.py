@@ -91,7 +91,7 @@ def _overshoot(advantage: Polynomial, rise: float) -> float:
 def _without_offset(pairs: Pairs) -> Pairs:
     """Where the process never ends, what all states earn anyway changes no policy, and only costs digits."""
     best = pairs.rewards[pairs.best(pairs.rewards)]
-    offset = 0.0 if pairs.leaky else np.clip(0, best.min(), best.max())
+    offset = 0.0 if pairs.can_end else np.clip(0, best.min(), best.max())
     return pairs.paying(pairs.rewards - offset, pairs.doubts)
 
 

@@ -16,7 +16,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.grid import DIRECTIONS, Grid, Point
-from trackdown.mdp.model.arrays import Outcomes
+from trackdown.mdp.model.outcomes import Outcomes
 from trackdown.mdp.model.pairs import EPSILON
 from trackdown.mdp.model.process import MDP, checked
 
@@ -298,7 +298,7 @@ def never_ending(mdp: MDP) -> MDP:
     If `mdp` can end, it gains a last state, "end", that pays nothing for ever. In a terminal state every action
     pays that state's value, and leads there.
     """
-    if not checked(mdp)._pairs.leaky:
+    if not checked(mdp)._pairs.can_end:
         return mdp
     pairs = mdp._pairs.never_ending()
     last = len(mdp._pair_actions)

@@ -1,72 +1,25 @@
-"""Check a model's arrays, and lay them out as pairs."""
+"""Check a model's arrays, and copy them into one row for each pair of a state and an action."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, Sparse, kernel_array
+from trackdown.core.arrays import CSR, Array, Floats, Ints, Matrix, Sparse, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
-from trackdown.core.numerics.sampling import RowSampler, over_entries
 from trackdown.core.reading import checks
 from trackdown.core.running.threads import parallel_map, spans
-from trackdown.mdp.model.pairs import ROW_EXCESS, Pairs, mean_rewards
+from trackdown.mdp.model.pairs import ROW_EXCESS, read_only
 
 Describe = Callable[[int, int], str]
 
 # Below this share of nonzeros, a dense table runs faster as a sparse one.
 _SPARSE_SHARE = 0.15
-
-
-@dataclass(frozen=True, eq=False)
-class Outcomes:
-    """p(s', r | s, a): pair k has the outcomes ``starts[k]:starts[k + 1]``. Some of them end the process."""
-
-    starts: Ints
-    chances: Floats
-    successors: Ints
-    rewards: Floats
-    ends: Bools
-
-    @cached_property
-    def sampler(self) -> RowSampler:
-        """Draws an outcome for each pair."""
-        return over_entries(self.chances, self.starts)
-
-    def mean_rewards(self) -> tuple[Floats, Floats]:
-        """The expected reward of each pair, and how far rounding can have moved it."""
-        size = len(self.chances)
-        mixer = sparse.csr_array((self.chances, np.arange(size), self.starts), (len(self.starts) - 1, size))
-        return mean_rewards(mixer, self.rewards)
-
-
-def check_layout(
-    n_states: int, n_actions: int, firsts: Ints, chosen: Ints, outcomes: Outcomes, terminal_values: Floats
-) -> None:
-    """Refuse pairs and outcomes that do not fit together, as a file or an environment may hold them."""
-    size = len(outcomes.chances)
-    parts = outcomes.chances, outcomes.successors, outcomes.rewards, outcomes.ends
-    fits = (
-        n_states > 0
-        and terminal_values.shape == (n_states,)
-        and all(part.dtype.kind == "i" for part in (firsts, chosen, outcomes.starts, outcomes.successors))
-        and all(part.shape == (size,) for part in parts)
-        and chosen.ndim == 1
-        and outcomes.ends.dtype == np.bool_
-        and are_bounds(firsts, n_states, len(chosen), least=1)
-        and are_bounds(outcomes.starts, len(chosen), size)
-        and are_within(chosen, -1, n_actions)
-        and (np.repeat(np.diff(firsts), np.diff(firsts))[chosen < 0] == 1).all()
-        and not np.diff(outcomes.starts)[chosen < 0].any()
-    )
-    if not fits:
-        raise InputError("the model's states, actions and outcomes do not fit together")
-    if not are_within(outcomes.successors, 0, n_states):
-        raise InputError(f"an outcome leads to a state that is not among 0 to {n_states - 1}")
+# A row whose sum is so near 1 is divided by it without more checks.
+_ROUNDING = 1e-13
+_BLOCK = 2**18
 
 
 def are_bounds(bounds: Array, count: int, size: int, *, least: int = 0) -> bool:
@@ -101,11 +54,11 @@ def as_stack(given: Any, name: str) -> Floats | list[Sparse]:
 
 def _compressed(given: Any, name: str) -> Sparse:
     """A CSR matrix whose rows lie within its arrays. It may still be the user's, and its columns are not checked."""
-    if sparse.issparse(given) and given.format == "csr" and given.ndim == 2 and given.dtype == np.float64:
+    if isinstance(given, sparse.csr_array | sparse.csr_matrix) and given.ndim == 2 and given.dtype == np.float64:
         starts = given.indptr
         sized = len(starts) == given.shape[0] + 1 and starts[-1] <= len(given.indices) == len(given.data)
         if sized and starts[0] == 0 and given.indices.dtype == np.int32 and (starts[1:] >= starts[:-1]).all():
-            return given
+            return cast("Sparse", given)
     table = checks.well_formed(given) if sparse.issparse(given) else checks.numbers(given, name, copy=None)
     if table.ndim != 2:
         raise InputError(f"{name} must hold one states x states matrix for each action, not shape {table.shape}")
@@ -125,37 +78,50 @@ def depth(given: Any) -> int:
 
 def pair_rows(stack: Floats | list[Sparse], states: Ints, actions: Ints, describe: Describe) -> Matrix:
     """A checked copy of each pair's row. The action -1 gets an empty row."""
-    n, acting = stack[0].shape[0], actions >= 0
-    if isinstance(stack, np.ndarray):
-        source = stack.reshape(-1, n)
-        if np.count_nonzero(source[:: max(1, len(source) // 50)]) > _SPARSE_SHARE * n * min(len(source), 50):
-            table = np.empty((len(states), n))
-            sums = np.empty(len(states))
-            picks = np.where(acting, actions * n + states, -1)
+    if not isinstance(stack, np.ndarray):
+        return _sparse_rows(stack, states, actions, describe)
+    n = stack.shape[1]
+    source = stack.reshape(-1, n)
+    sample = source[:: max(1, len(source) // 50)]
+    if np.count_nonzero(sample) > _SPARSE_SHARE * n * min(len(source), 50):
+        return _dense_rows(source, states, actions, describe)
+    return _sparse_rows([sparse.csr_array(each) for each in stack], states, actions, describe)
 
-            def copy(span: slice) -> None:
-                _copy_rows(source, picks[span], table[span], sums[span])
 
-            list(parallel_map(copy, spans(len(table), max(1, 2**18 // n))))
-            if not np.abs(sums - acting).max() < 1e-13:
-                normalise(table, states, actions, describe)
-            return table
-        stack = [sparse.csr_array(each) for each in stack]
+def _dense_rows(source: Floats, states: Ints, actions: Ints, describe: Describe) -> Floats:
+    n = source.shape[1]
+    table = np.empty((len(states), n))
+    picks = actions * n + states  # Negative for the action -1.
+
+    def copy(span: slice) -> bool:
+        return _copy_rows(source, picks[span], table[span])
+
+    if table.size <= _BLOCK:
+        clean = _copy_rows(source, picks, table)
+    else:
+        clean = all(list(parallel_map(copy, spans(len(table), max(1, _BLOCK // n)))))
+    if not clean:
+        normalise(table, states, actions, describe)
+    return table
+
+
+def _sparse_rows(stack: list[Sparse], states: Ints, actions: Ints, describe: Describe) -> Sparse:
+    n = stack[0].shape[0]
     lengths = np.stack([*(np.diff(each.indptr) for each in stack), np.zeros(n, np.int32)])[actions, states]
     if (size := int(lengths.sum())) >= 2**31:
         raise InputError("a model can have at most 2**31 transitions")
-    starts = np.zeros(len(states) + 1, np.int32)
-    columns = np.empty(size, np.int32)
-    chances = np.empty(size)
-    np.cumsum(lengths, out=starts[1:])
+    placed = CSR(np.zeros(len(states) + 1, np.uint64), np.empty(size, np.uint32), np.empty(size))
+    np.cumsum(lengths, out=placed.indptr[1:].view(np.int64))
 
     def place(action: int) -> bool:
-        given = stack[action]
-        parts = kernel_array(given.indptr, np.int32), kernel_array(given.indices, np.int32), kernel_array(given.data)
-        return _place_rows(*parts, np.flatnonzero(actions == action), states, starts, columns, chances)
+        matrix = stack[action]
+        indices = read_only(matrix.indices, np.int32).view(np.uint32)
+        given = CSR(read_only(matrix.indptr, np.uint64), indices, read_only(matrix.data))
+        return _place_rows(given, np.flatnonzero(actions == action), kernel_array(states, np.intp), placed)
 
     clean = all(list((parallel_map if size > 100_000 else map)(place, range(len(stack)))))
-    rows = sparse.csr_array((chances, columns, starts), (len(states), n))
+    parts = placed.data, placed.indices.view(np.int32), placed.indptr.astype(np.int32)
+    rows = sparse.csr_array(parts, (len(states), n))
     if not clean:
         checks.well_formed(rows)
         normalise(rows, states, actions, describe)
@@ -181,20 +147,6 @@ def rescale(rows: Matrix) -> None:
         rows.data /= np.repeat(divisors, np.diff(rows.indptr))
 
 
-def as_pairs(firsts: Ints, rewards: Floats, rows: Matrix, endings: Floats | None) -> Pairs:
-    """`Pairs` from the result of `pair_rows`."""
-    if not isinstance(rows, np.ndarray):
-        return Pairs.of(firsts, rewards, rows, endings)
-    starts = np.arange(len(rows), dtype=np.uint64) * np.uint64(rows.shape[1])
-    return Pairs((firsts, rewards, starts, np.empty(0, np.uint32), rows.reshape(-1), True), endings)
-
-
-def outcomes_of(matrix: Sparse, rewards: Floats) -> Outcomes:
-    """The outcomes of rows that sum to 1, with a reward for each stored entry."""
-    starts, successors = matrix.indptr.astype(np.intp), matrix.indices.astype(np.intp)
-    return Outcomes(starts, matrix.data, successors, rewards, np.zeros(matrix.nnz, np.bool_))
-
-
 def entry_rewards(given: Any, matrix: Sparse, states: Ints, actions: Ints) -> Floats:
     """The reward of each stored transition, from one matrix of rewards an action."""
     stack = as_stack(given, "rewards")
@@ -206,52 +158,53 @@ def entry_rewards(given: Any, matrix: Sparse, states: Ints, actions: Ints) -> Fl
     if isinstance(stack, np.ndarray):
         table = stack.reshape(-1, n)
     else:
-        table = sparse.vstack([checks.matrix(each, "rewards") for each in stack], format="csr")
+        table = sparse.vstack([sparse.csr_array(checks.matrix(each, "rewards")) for each in stack], format="csr")
     return np.asarray(table[(actions * n + states)[entries.row], entries.col], dtype=np.float64)
 
 
-@kernel
-def _place_rows(
-    old_starts: Array,
-    old_columns: Array,
-    old_chances: Floats,
-    pairs: Ints,
-    states: Ints,
-    starts: Array,
-    columns: Array,
-    chances: Floats,
-) -> bool:
-    """Copy one action's rows to their pairs. Returns whether all are in order already, which saves two passes."""
+@kernel(fixed_types=True)
+def _place_rows(given: CSR, pairs: Ints, states: Ints, placed: CSR) -> bool:
+    """Copy one action's rows to their `pairs`. Returns whether all are distributions, which saves two passes."""
+    n_states = len(given.indptr) - 1
     faults = 0
     for pair in pairs:
-        source = np.uint64(old_starts[states[pair]])
-        entry = np.uint64(starts[pair])
-        end = np.uint64(starts[pair + 1])
+        source = given.indptr[states[pair]]
+        entry, end = placed.indptr[pair], placed.indptr[pair + 1]
         total = 0.0
         while entry < end:
-            columns[entry], chances[entry] = old_columns[source], old_chances[source]
-            total += old_chances[source]
-            faults += (old_chances[source] <= 0) | (np.uint32(old_columns[source]) >= len(old_starts) - 1)
-            source, entry = source + np.uint64(1), entry + np.uint64(1)
-        if not abs(total - 1) <= ROW_EXCESS:
-            if abs(total - 1) < 1e-13:
-                for slot in range(starts[pair], starts[pair + 1]):
-                    chances[slot] /= total
-            else:
-                faults += 1
+            successor, probability = given.indices[source], given.data[source]
+            placed.indices[entry] = successor
+            placed.data[entry] = probability
+            total += probability
+            faults += (probability <= 0) | (successor >= n_states)
+            source += np.uint64(1)
+            entry += np.uint64(1)
+        if not abs(total - 1) < _ROUNDING:
+            faults += 1
+        elif abs(total - 1) > ROW_EXCESS:
+            for slot in range(placed.indptr[pair], end):
+                placed.data[slot] /= total
     return faults == 0
 
 
-@kernel
-def _copy_rows(source: Array, picks: Ints, table: Floats, sums: Floats) -> None:
-    """Copy and add up in one pass, since memory is what takes the time. A negative entry spoils the sum."""
+@kernel(work=lambda source, picks, table: table.size)
+def _copy_rows(source: Floats, picks: Ints, table: Floats) -> bool:
+    """Copy and check in one pass, since memory is what takes the time. Returns whether all are distributions.
+
+    A negative pick gives a row of zeros.
+    """
+    faults = 0
     for row in range(len(picks)):
-        total, negative, pick = 0.0, 0, picks[row]
+        pick = picks[row]
+        total = 0.0
         for column in range(table.shape[1]):
-            table[row, column] = chance = source[np.uint64(pick), column] if pick >= 0 else 0.0
-            total += chance
-            negative += chance < 0
-        sums[row] = np.nan if negative else total
-        if ROW_EXCESS < abs(total - 1) < 1e-13:
+            probability = source[np.uint64(pick), column] if pick >= 0 else 0.0
+            table[row, column] = probability
+            total += probability
+            faults += probability < 0
+        if not abs(total - 1) < _ROUNDING:
+            faults += pick >= 0
+        elif abs(total - 1) > ROW_EXCESS:
             for column in range(table.shape[1]):
                 table[row, column] /= total
+    return faults == 0

@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
-from trackdown.core.arrays import Floats, Ints, Sparse, kernel_array
+from trackdown.core.arrays import CSR, Array, Floats, Ints, Matrix, Sparse, kernel_array
 from trackdown.mdp.model import backups
+from trackdown.mdp.model.backups import Rows
 
 EPSILON = float(np.finfo(np.float64).eps)
 # A row whose sum is further from 1 is divided by it. `Pairs.rounding` allows for the rest.
@@ -20,7 +22,7 @@ _Size = TypeVar("_Size", float, Floats)
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Rows as `_sweeps` describes them, with rewards to maximise.
+    """The `rows`, which are read-only, with what is known of their rounding. Rewards are to be maximised.
 
     A terminal state has one pair, with an empty row and its value as the reward.
 
@@ -34,7 +36,7 @@ class Pairs:
         The most numbers that were added up into one probability.
     """
 
-    rows: backups.Rows
+    rows: Rows
     endings: Floats | None
     doubts: Floats | None = None
     merged: int = 0
@@ -44,30 +46,36 @@ class Pairs:
         cls,
         firsts: Ints,
         rewards: Floats,
-        matrix: Sparse,
+        matrix: Matrix,
         endings: Floats | None,
         doubts: Floats | None = None,
         merged: int = 0,
     ) -> "Pairs":
-        """From a (pairs, states) matrix that nothing else will change."""
-        columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-        parts = matrix.indptr.astype(np.uint64), kernel_array(columns, np.uint32), kernel_array(matrix.data)
-        return cls((kernel_array(firsts, np.intp), kernel_array(rewards), *parts, False), endings, doubts, merged)
+        """From a dense or sparse (pairs, states) matrix that nothing else will change."""
+        if isinstance(matrix, np.ndarray):
+            indptr: Array = np.arange(0, matrix.size + 1, matrix.shape[1], dtype=np.uint64)
+            indices, data = np.empty(0, np.uint32), matrix.reshape(-1)
+        else:
+            indptr, data = matrix.indptr, matrix.data
+            indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+        transitions = CSR(read_only(indptr, np.uint64), read_only(indices, np.uint32), read_only(data))
+        rows = Rows(read_only(firsts, np.intp), read_only(rewards), transitions, isinstance(matrix, np.ndarray))
+        return cls(rows, endings, doubts, merged)
 
     @property
-    def leaky(self) -> bool:
+    def can_end(self) -> bool:
         """Whether the process can end."""
         return self.endings is not None
 
     @property
     def firsts(self) -> Ints:
         """State s owns the pairs ``firsts[s]:firsts[s + 1]``."""
-        return self.rows[0]
+        return self.rows.firsts
 
     @property
     def rewards(self) -> Floats:
         """The expected reward of each pair."""
-        return self.rows[1]
+        return self.rows.rewards
 
     @property
     def n_states(self) -> int:
@@ -82,18 +90,17 @@ class Pairs:
     @cached_property
     def matrix(self) -> Sparse:
         """The rows as a SciPy (pairs, states) matrix."""
-        _, _, starts, columns, chances, dense = self.rows
-        if dense:
-            return sparse.csr_array(chances.reshape(-1, self.n_states))[starts.astype(np.intp) // self.n_states]
-        kind = np.int32 if len(columns) < 2**31 else np.int64
-        return sparse.csr_array(
-            (chances, columns.view(np.int32), starts.astype(kind)), (len(self.rewards), self.n_states)
-        )
+        indptr, indices, probabilities = self.rows.transitions
+        if self.rows.dense:
+            return sparse.csr_array(probabilities.reshape(-1, self.n_states))
+        kind = np.int32 if len(indices) < 2**31 else np.int64
+        shape = len(self.rewards), self.n_states
+        return sparse.csr_array((probabilities, indices.view(np.int32), indptr.astype(kind)), shape)
 
     @cached_property
-    def sparse_rows(self) -> backups.Rows:
+    def sparse_rows(self) -> Rows:
         """`rows`, in CSR form even if they were given dense."""
-        return Pairs.of(self.firsts, self.rewards, self.matrix, None).rows if self.rows[5] else self.rows
+        return Pairs.of(self.firsts, self.rewards, self.matrix, None).rows if self.rows.dense else self.rows
 
     @cached_property
     def leaks(self) -> Floats:
@@ -103,12 +110,12 @@ class Pairs:
     @cached_property
     def terms(self) -> int:
         """The most additions behind one pair's mean."""
-        return self.merged + (self.n_states if self.rows[5] else int(np.diff(self.rows[2]).max()))
+        return self.merged + (self.n_states if self.rows.dense else int(np.diff(self.rows.transitions.indptr).max()))
 
     @property
     def sweep_cost(self) -> int:
         """About how many numbers a sweep reads. Dense ones come four at a time."""
-        return len(self.rows[4]) // (4 if self.rows[5] else 1) + len(self.rewards)
+        return len(self.rows.transitions.data) // (4 if self.rows.dense else 1) + len(self.rewards)
 
     @cached_property
     def quick_to_sweep(self) -> bool:
@@ -142,8 +149,10 @@ class Pairs:
 
     def paying(self, rewards: Floats, doubts: Floats | None = None) -> "Pairs":
         """The same process with other rewards."""
-        other = Pairs((self.firsts, kernel_array(rewards), *self.rows[2:]), self.endings, doubts, self.merged)
-        vars(other).update({name: known for name, known in vars(self).items() if name in ("owners", "matrix", "terms")})
+        rows = Rows(self.firsts, read_only(rewards), self.rows.transitions, self.rows.dense)
+        other = Pairs(rows, self.endings, doubts, self.merged)
+        for name in vars(self).keys() & {"owners", "matrix", "terms"}:
+            vars(other)[name] = vars(self)[name]
         return other
 
     def only(self, kept: Ints) -> "Pairs":
@@ -154,9 +163,12 @@ class Pairs:
 
     def never_ending(self) -> "Pairs":
         """The same process, in which the end is one more state that pays nothing for ever."""
-        if not self.leaky:
+        if not self.can_end:
             return self
-        blocks = [[self.matrix, sparse.csr_array(self.leaks[:, None])], [None, sparse.csr_array([[1.0]])]]
+        blocks: list[list[Sparse | None]] = [
+            [self.matrix, sparse.csr_array(self.leaks[:, None])],
+            [None, sparse.csr_array([[1.0]])],
+        ]
         matrix = sparse.block_array(blocks, format="csr")
         firsts = np.append(self.firsts, self.firsts[-1] + 1)
         doubts = None if self.doubts is None else np.append(self.doubts, 0.0)
@@ -182,7 +194,7 @@ class Pairs:
         """One simultaneous sweep: the new values, the pairs chosen, and the least and greatest change."""
         new = np.empty(self.n_states)
         choice = np.empty(self.n_states, np.intp)
-        return new, choice, *backups.backup(self.rows, discount, kernel_array(values), new, choice)
+        return new, choice, *backups.backup(self.rows, float(discount), kernel_array(values), new, choice)
 
     def best(self, scores: Floats) -> Ints:
         """Each state's first pair with the highest score."""
@@ -193,7 +205,7 @@ class Pairs:
     def least(self, values: Floats) -> Floats:
         """The least of `values` among each pair's successors; 0 where it has none."""
         results = np.empty(len(self.rewards))
-        backups.least(self.sparse_rows, kernel_array(values), results)
+        backups.least(self.sparse_rows.transitions, kernel_array(values), results)
         return results
 
     def under(self, weights: Floats) -> "Pairs":
@@ -204,9 +216,16 @@ class Pairs:
         starts = self.firsts if len(taken) == len(weights) else np.searchsorted(taken, self.firsts)
         mixer = sparse.csr_array((weights[taken], taken, starts), (self.n_states, len(weights)))
         rewards, doubts = mean_rewards(mixer, self.rewards, self.doubts)
-        endings = None if self.endings is None else mixer @ self.endings
+        endings = None if self.endings is None else np.asarray(mixer @ self.endings)
         merged = self.merged + int(np.diff(starts).max())
         return Pairs.of(np.arange(self.n_states + 1), rewards, mixer @ self.matrix, endings, doubts, merged)
+
+
+def read_only(array: Array, dtype: DTypeLike = np.float64) -> Array:
+    """A view that cannot be written to, of the type and order that kernels with fixed types rely on."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.setflags(write=False)
+    return view
 
 
 def mean_rewards(mixer: Sparse, rewards: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:

@@ -7,11 +7,12 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from trackdown.core.arrays import Floats, Ints
+from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike, VectorLike
+from trackdown.core.reading.results import by_position, is_result, line_up, places
 from trackdown.mdp.model import arrays
 from trackdown.mdp.model.process import MDP, checked
 
@@ -72,7 +73,7 @@ def _read(mdp: MDP, policy: Any) -> Any:
     """An action's index for each state, or a new table of chances."""
     if is_dataclass(policy) and hasattr(policy, "horizon"):
         raise InputError("a plan for a finite horizon changes with the step; pass its `policy_at(step)`")
-    if _is_result(policy) and hasattr(policy, "policy"):
+    if is_result(policy) and hasattr(policy, "policy"):
         return _transferred(mdp, policy)
     if is_dataclass(policy) and hasattr(policy, "low"):
         return _read(mdp, policy.policy)  # type: ignore[union-attr]
@@ -124,15 +125,11 @@ def _table(mdp: MDP, entries: Iterable[Any]) -> Floats:
     return table
 
 
-def _is_result(given: object) -> bool:
-    return is_dataclass(given) and hasattr(given, "values")
-
-
 def _transferred(mdp: MDP, result: Any) -> Ints:
     """The policy of a solver or a learner, which may have worked on another model."""
     theirs = getattr(result, "mdp", result)
     actions = np.asarray(result.policy)[places(theirs.states, mdp.states)]
-    if _line_up(theirs.actions, mdp.actions):
+    if line_up(theirs.actions, mdp.actions):
         return np.asarray(actions)
     used = np.unique(actions[(actions >= 0) & ~mdp.terminal])
     ours = np.full(len(theirs.actions) + 1, -1)
@@ -140,42 +137,14 @@ def _transferred(mdp: MDP, result: Any) -> Ints:
     return np.asarray(ours[actions])
 
 
-def _line_up(theirs: Labels, ours: Labels) -> bool:
-    """Whether two sets of labels are the same, or one of them has nothing but positions to go by."""
-    if theirs is ours or len(theirs) != len(ours):
-        return theirs is ours
-    if theirs.named and ours.named:
-        return list(theirs) == list(ours)
-    named = theirs if theirs.named else ours
-    return not named.named or {str(name) for name in named} != set(map(str, range(len(named))))
-
-
-def places(theirs: Labels, ours: Labels) -> Ints:
-    """Where each of our states or actions stands in a result that may come from another model."""
-    if _line_up(theirs, ours):
-        return np.arange(len(ours))
-    if len(theirs) != len(ours) and not (theirs.named and ours.named):
-        raise InputError(f"the result was made for {len(theirs)} {ours.kind}s, and here there are {len(ours)}")
-    try:
-        return np.array(inputs.positions(list(ours), theirs, "the model"), np.intp)
-    except InputError as error:
-        raise InputError(f"the result was made for other {ours.kind}s: to it, {error}") from None
-
-
-def by_position(values: Any, states: Labels, actions: Labels | None = None) -> Any:
-    """A result's values in the order of `states` and `actions`. Anything else is passed on."""
-    if not _is_result(values):
-        return values
-    if isinstance(values.values, Mapping):
-        return values.values
-    theirs = getattr(values, "mdp", values)
-    table = values.values[places(theirs.states, states)]
-    return table[:, places(theirs.actions, actions)] if table.ndim == 2 and actions is not None else table
+def action_names(actions: Labels, indices: Array) -> Array:
+    """The name of each action in `indices`, and None for -1."""
+    return np.asarray(np.fromiter([*actions, None], object)[indices])
 
 
 def are_by_action(mdp: MDP, values: Any) -> bool:
     """Whether these are action values, and not state values."""
-    given = values.values if _is_result(values) else values
+    given = values.values if is_result(values) else values
     return arrays.depth(given) == 2 and not (getattr(given, "shape", ())[1:] == (1,) and checked(mdp).n_actions > 1)
 
 

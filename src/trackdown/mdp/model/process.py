@@ -1,29 +1,57 @@
 """The Markov decision process."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from copy import copy
-from dataclasses import fields
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Array, Bools, Floats, Ints, Sparse, frozen
+from trackdown.core.arrays import Array, Bools, Floats, Ints, Seed, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
+from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import SubsetLike, TableLike, VectorLike
 from trackdown.core.storage import archive
 from trackdown.core.storage.files import PathLike
 from trackdown.mdp.model import arrays, tables
-from trackdown.mdp.model.arrays import Outcomes
+from trackdown.mdp.model.outcomes import Outcomes, check_layout
 from trackdown.mdp.model.pairs import Pairs
 from trackdown.mdp.model.tables import TablesLike
 
 _FORMAT = "MDP", 1
+# What files call each field of `Outcomes`.
+_STORED_OUTCOMES = {
+    "starts": "starts",
+    "chances": "probabilities",
+    "successors": "successors",
+    "rewards": "rewards",
+    "ends": "ends",
+}
 
+# The names that the user gave, of whatever hashable type. `Hashable` would refuse a function that takes only tuples.
+State: TypeAlias = Any
+Action: TypeAlias = Any
 StartLike: TypeAlias = Hashable | VectorLike
+
+
+class Step(NamedTuple):
+    """What `MDP.step` drew.
+
+    Attributes
+    ----------
+    state
+        The next state.
+    reward
+        The reward, or cost, of this step. A terminal state's own value is not part of it.
+    terminated
+        Whether the process has ended.
+    """
+
+    state: State
+    reward: float
+    terminated: bool
 
 
 class MDP:
@@ -33,15 +61,17 @@ class MDP:
 
     Parameters
     ----------
-    transitions : one (states, states) matrix an action, dense or SciPy sparse, in a sequence or by action
-    rewards : (states,), (states, actions), or one (states, states) matrix an action
+    transitions : (actions, states, states)
+        One dense or SciPy sparse matrix an action, in a sequence or a mapping. Each row sums to 1.
+    rewards : (states,), (states, actions) or (actions, states, states)
         A reward of -inf (or a cost of inf) for a state and action means that the action is not available.
     discount
-        From 0 to 1.
+        What a reward one step later is worth, from 0 to 1.
     terminal
         States, or a mask of booleans or of 0 and 1, where the process ends. Such a state is worth its reward
         if rewards are by state, and else 0. Its rows are ignored.
     available : (states, actions) booleans, optional
+        The actions of each state. By default it has all.
     costs
         Take `rewards` as costs to minimise. All values are then costs too.
     start
@@ -79,14 +109,18 @@ class MDP:
 
         rows = arrays.pair_rows(given.transitions, owners, chosen, self._describe)
         endings = (chosen < 0).astype(np.float64) if chosen.min() < 0 else None
-        pairs = arrays.as_pairs(firsts, np.zeros(len(owners)), rows, endings)
+        pairs = Pairs.of(firsts, np.zeros(len(owners)), rows, endings)
         doubts = None
         if given.reward_axes == 3:
             paid = arrays.entry_rewards(paid, pairs.matrix, owners, chosen)
-            self._outcomes = arrays.outcomes_of(pairs.matrix, paid)
+            self._outcomes = Outcomes.of(pairs.matrix, paid)
             expected, doubts = self._outcomes.mean_rewards()
+        elif given.reward_axes == 2:
+            expected = paid[owners, chosen]
+            if endings is not None:
+                expected[chosen < 0] = 0
         else:
-            expected = paid[owners] if given.reward_axes == 1 else np.where(chosen < 0, 0.0, paid[owners, chosen])
+            expected = paid[owners]
         self._finish(pairs, expected, doubts, chosen, start)
 
     @classmethod
@@ -106,23 +140,15 @@ class MDP:
         """For builders: a model from its pairs, with the action `chosen` in each and -1 in terminal states."""
         self = cls.__new__(cls)
         self._name(states, actions, discount, costs)
-        arrays.check_layout(len(states), len(actions), firsts, chosen, outcomes, terminal_values)
+        check_layout(len(states), len(actions), firsts, chosen, outcomes, terminal_values)
         owners = np.repeat(np.arange(len(states)), np.diff(firsts))
-        listed = sparse.csr_array((outcomes.chances, outcomes.successors, outcomes.starts), (len(chosen), len(states)))
+        entries = outcomes.probabilities, outcomes.successors, outcomes.starts
+        listed = sparse.csr_array(entries, (len(chosen), len(states)), dtype=np.float64, copy=True)
         arrays.normalise(listed, owners, chosen, self._describe)
-        self._outcomes = Outcomes(outcomes.starts, listed.data, outcomes.successors, outcomes.rewards, outcomes.ends)
-        matrix = listed.copy()
-        matrix.data[outcomes.ends] = 0
-        matrix.sum_duplicates()
-        matrix.eliminate_zeros()
+        self._outcomes = Outcomes.of(listed, outcomes.rewards, outcomes.ends)
         expected, doubts = self._outcomes.mean_rewards()
         expected = np.where(chosen < 0, terminal_values[owners], expected)
-        ending = np.flatnonzero(outcomes.ends)
-        rows = np.searchsorted(outcomes.starts, ending, "right") - 1
-        endings = np.where(chosen < 0, 1.0, np.bincount(rows, listed.data[ending], len(chosen)))
-        merged = int((np.diff(outcomes.starts) - np.diff(matrix.indptr)).max())
-        pairs = Pairs.of(firsts, expected, matrix, endings if endings.any() else None, merged=merged)
-        self._finish(pairs, expected, doubts, chosen, start)
+        self._finish(self._outcomes.as_pairs(firsts, chosen < 0), expected, doubts, chosen, start)
         return self
 
     def _name(self, states: Labels, actions: Labels, discount: float, costs: bool) -> None:
@@ -139,7 +165,12 @@ class MDP:
         return inputs.subset(terminal, self._states, "terminal")
 
     def _list_pairs(self, allowed: Bools, terminal: Bools) -> tuple[Ints, Ints, Ints]:
-        counts = np.where(terminal, 1, self.n_actions if allowed.all() else allowed.sum(axis=1))
+        """Where each state's pairs begin, and the state and the action of each. A terminal state has the action -1."""
+        n, width = allowed.shape
+        if np.count_nonzero(allowed) == allowed.size and not np.count_nonzero(terminal):
+            owners = np.arange(n).repeat(width)
+            return np.arange(0, n * width + 1, width), owners, np.arange(n * width) - owners * width
+        counts = np.where(terminal, 1, width if allowed.all() else allowed.sum(axis=1))
         allowed[terminal] = np.arange(self.n_actions) == 0
         if not counts.all():
             raise InputError(f"{self._states.describe(int(counts.argmin()))} has no action; is it terminal?")
@@ -154,9 +185,9 @@ class MDP:
             pair = int(np.argmin(np.isfinite(expected)))
             raise InputError(f"the reward of {self._describe(pairs.owners[pair], chosen[pair])} is {expected[pair]}")
         self._pairs = pairs.paying(self._sign * expected, doubts)
-        self._pair_actions = frozen(chosen)
+        self._pair_actions = frozen(chosen.astype(np.intp, copy=False))
         if start is not None:
-            self.start = frozen(self._distribution(start))
+            self._start = frozen(self._distribution(start))
 
     @property
     def discount(self) -> float:
@@ -193,19 +224,40 @@ class MDP:
         """How many actions there are, over all states."""
         return len(self._actions)
 
-    @cached_property
+    @property
     def terminal(self) -> Bools:
         """Where the process ends, shape (states,)."""
+        return self._terminal
+
+    @cached_property
+    def _terminal(self) -> Bools:
         return frozen(self._pair_actions[self._pairs.firsts[:-1]] < 0)
 
-    @cached_property
-    def available(self) -> Bools:
-        """The actions of each state, shape (states, actions)."""
-        return frozen(self._by_action(np.ones(len(self._pair_actions), np.bool_), False))
+    @property
+    def terminal_values(self) -> Floats:
+        """What each terminal state is worth, shape (states,); 0 for the others."""
+        return self._terminal_values
 
     @cached_property
+    def _terminal_values(self) -> Floats:
+        return frozen(np.where(self._terminal, self._sign * self._pairs.rewards[self._pairs.firsts[:-1]], 0.0))
+
+    @property
+    def available(self) -> Bools:
+        """The actions of each state, shape (states, actions)."""
+        return self._available
+
+    @cached_property
+    def _available(self) -> Bools:
+        return frozen(self._by_action(np.ones(len(self._pair_actions), np.bool_), False))
+
+    @property
     def start(self) -> Floats:
-        """The distribution of an episode's first state."""
+        """The distribution of an episode's first state, shape (states,)."""
+        return self._start
+
+    @cached_property
+    def _start(self) -> Floats:
         acting = ~self.terminal | self.terminal.all()
         return frozen(np.asarray(acting / acting.sum()))
 
@@ -213,22 +265,71 @@ class MDP:
     def _outcomes(self) -> Outcomes:
         """What can follow each pair, for simulation."""
         matrix = self._pairs.matrix
-        return arrays.outcomes_of(matrix, np.repeat(self._sign * self._pairs.rewards, np.diff(matrix.indptr)))
+        return Outcomes.of(matrix, np.repeat(self._sign * self._pairs.rewards, np.diff(matrix.indptr)))
 
     @property
     def rewards(self) -> Floats:
         """The expected rewards, shape (states, actions); NaN for actions that are not available."""
-        return self._by_action(self._sign * self._pairs.rewards, np.nan)
+        return frozen(self._by_action(self._sign * self._pairs.rewards, np.nan))
 
     @property
     def transitions(self) -> list[Sparse]:
         """One sparse matrix an action. A row is empty where the action is not available."""
         padded = sparse.vstack([self._pairs.matrix, sparse.csr_array((1, self.n_states))], format="csr")
-        return [padded[rows] for rows in self._by_action(np.arange(len(self._pair_actions)), -1).T]
+        matrices = [padded[rows] for rows in self._by_action(np.arange(len(self._pair_actions)), -1).T]
+        for matrix in matrices:
+            matrix.sum_duplicates()  # SciPy would try that later, and in place.
+        return [frozen(matrix) for matrix in matrices]
+
+    def step(self, state: State, action: Action, rng: Seed = None) -> Step:
+        """Draw what follows an action.
+
+        Parameters
+        ----------
+        state, action
+            By name. The action must be available, so the state cannot be terminal.
+        rng
+            A seed, or a generator. In a loop, pass the same generator each time.
+
+        Returns
+        -------
+        Step
+            The next state, the reward, and whether the process has ended.
+
+        Examples
+        --------
+        >>> MDP([[[0, 1], [0, 1]]], [[5], [0]], terminal={"out"}, states=["in", "out"]).step("in", 0)
+        Step(state='out', reward=5.0, terminated=True)
+        """
+        pair = self._pair(self._states.index(state), self._actions.index(action))
+        outcomes = self._outcomes
+        outcome = outcomes.sampler.draw_one(pair, generator(rng))
+        successor = outcomes.successors[outcome]
+        ended = outcomes.ends[outcome] or self._terminal[successor]
+        return Step(self._states[successor], float(outcomes.rewards[outcome]), bool(ended))
+
+    def _pair(self, state: int, action: int) -> int:
+        first, end = self._pairs.firsts[state : state + 2].tolist()
+        own: list[int] = self._pair_actions[first:end].tolist()
+        if action not in own:
+            raise InputError(f"{self._actions.describe(action)} is not available in {self._states.describe(state)}")
+        return int(first) + own.index(action)
 
     def with_discount(self, discount: float) -> "MDP":
-        """The same model with another discount. The tables are shared."""
-        other = copy(self)
+        """The same model with another discount.
+
+        Parameters
+        ----------
+        discount
+            From 0 to 1.
+
+        Returns
+        -------
+        MDP
+            It shares this model's tables, so it costs no time or memory.
+        """
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
         other._discount = checks.fraction(discount, "discount")
         return other
 
@@ -249,7 +350,7 @@ class MDP:
             "n_actions": self.n_actions,
             "firsts": self._pairs.firsts,
             "chosen": self._pair_actions,
-            "outcomes": {part.name: getattr(self._outcomes, part.name) for part in fields(Outcomes)},
+            "outcomes": {stored: getattr(self._outcomes, name) for stored, name in _STORED_OUTCOMES.items()},
             "terminal_values": self._sign * self._pairs.rewards[self._pairs.firsts[:-1]],
             "discount": self._discount,
             "costs": self._costs,
@@ -260,7 +361,8 @@ class MDP:
     def _from_contents(cls, states: Any, actions: Any, n_actions: int, outcomes: Any, **rest: Any) -> "MDP":
         """The model whose `contents` are given as keywords."""
         labels = Labels("state", len(rest["start"]), states), Labels("action", n_actions, actions)
-        return cls._assemble(*labels, outcomes=Outcomes(**outcomes), **rest)
+        fields = {_STORED_OUTCOMES.get(stored, stored): array for stored, array in outcomes.items()}
+        return cls._assemble(*labels, outcomes=Outcomes(**fields), **rest)
 
     def _by_action(self, values: Array, fill: Any) -> Array:
         """Lay one value a pair out as (states, actions), with `fill` for actions that are not available."""
@@ -287,6 +389,11 @@ class MDP:
     def _describe(self, state: int, action: int) -> str:
         """A pair as messages call it."""
         return self._states.describe(int(state)) + (f", {self._actions.describe(int(action))}" if action >= 0 else "")
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        """A copied or unpickled array forgets that it was read-only."""
+        for name, value in attributes.items():
+            setattr(self, name, frozen(value) if isinstance(value, np.ndarray) else value)
 
     def __repr__(self) -> str:
         return f"MDP({self.n_states} states, {self.n_actions} actions, discount={self._discount:g})"

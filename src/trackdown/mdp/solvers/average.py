@@ -1,19 +1,23 @@
 """The long-run reward for each step, for any number of recurrent classes.
 
+The gain g and the bias h satisfy g = max P g, and g + h = max (r + P h) over the actions that attain the first.
+
 Every policy settles in an end component, and all states of one component have the same best gain. So the gain is
 found within each component first. Where to settle is then a problem of total reward. Last, the bias is improved by
 the actions that keep the gain. No step has to tell a rare way to a better gain from rounding.
+
+Source: Puterman, "Markov Decision Processes" (1994), chapters 8 and 9.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Bools, Floats, Ints
+from trackdown.core.arrays import Bools, Floats, Ints, frozen
 from trackdown.core.numerics import linear
 from trackdown.core.running.interrupts import stoppable
 from trackdown.mdp.model import structure
@@ -21,7 +25,10 @@ from trackdown.mdp.model.pairs import Pairs
 from trackdown.mdp.model.process import MDP, checked
 from trackdown.mdp.solvers import howard, total
 from trackdown.mdp.solvers.howard import Evaluation
-from trackdown.mdp.solvers.infinite import Solution, check_limits, within
+from trackdown.mdp.solvers.solution import Solution, check_limits, policy_frame, within
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 # Along a corridor Howard's step changes one action at a time, and a sweep does that without solving a system.
 # Later iterations are plain again, since only those are sure to end.
@@ -38,18 +45,20 @@ class AverageSolution(Solution):
         How much more than the gain is collected in all, starting from each state.
     classes : (states,)
         The policy's recurrent classes, numbered from 0; -1 for a transient state.
-    scores : (pairs,)
-        What `q` lays out by state and action.
     """
 
     bias: Floats
     classes: Ints
-    scores: Floats
+    _scores: Floats
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each state, with its `gain`, `bias`, `recurrent_class` and `action`."""
+        return policy_frame(self.mdp, self.policy, gain=self.values, bias=self.bias, recurrent_class=self.classes)
 
     @cached_property
     def q(self) -> Floats:
         """Reward plus bias; infinitely bad for an action that gives up gain."""
-        return self.mdp._by_action(self.scores, np.nan)
+        return frozen(self.mdp._by_action(self._scores, np.nan))
 
     @cached_property
     def _size(self) -> float:
@@ -91,23 +100,33 @@ def solve_average(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10
     pairs, n = checked(mdp)._pairs.never_ending(), mdp.n_states
     groups, inside = structure.end_components(pairs, np.ones(len(pairs.rewards), np.bool_))
     with np.errstate(all="ignore"):
+        # The best gain within each end component.
         staying, rests, bound, first = _solve_components(pairs, groups, inside, tolerance, max_iterations)
 
+        # Where to settle: a total reward, in which stopping in a component pays its gain.
         merged, origins = total.merge(pairs.paying(np.zeros(len(inside))), groups, inside, rests)
         best = total.optimise(merged, tolerance, max_iterations, str)
         gains, exits = best.evaluation.values[groups], origins[best.choice]
         choice = np.where(exits[groups] < 0, staying, total.unmerge(pairs, groups, inside, exits))
         bound += best.bound
 
+        # The best bias, among the pairs that keep the gain.
         keeps_gain = inside | structure.marked(pairs, choice)
         keeps_gain[origins[(origins >= 0) & (best.evaluation.advantages >= -best.evaluation.ties)]] = True
         chain, bias, loss, last = _improve_bias(pairs, keeps_gain, gains, choice, bound, max_iterations)
         scores = np.where(keeps_gain, pairs.rewards + pairs.expect(bias), -np.inf)[: len(mdp._pair_actions)]
     done = max(first, best.iterations, last)
     converged = within(bound + loss, tolerance, done == max_iterations)
-    policy, sign = mdp._pair_actions[chain.choice[:n]], mdp._sign
     return AverageSolution(
-        mdp, sign * gains[:n], policy, bound + loss, converged, done, sign * bias[:n], chain.classes[:n], sign * scores
+        mdp,
+        values=frozen(mdp._sign * gains[:n]),
+        policy=frozen(mdp._pair_actions[chain.choice[:n]]),
+        error_bound=bound + loss,
+        converged=converged,
+        iterations=done,
+        bias=frozen(mdp._sign * bias[:n]),
+        classes=frozen(chain.classes[:n]),
+        _scores=mdp._sign * scores,
     )
 
 

@@ -1,4 +1,11 @@
-"""Discounted problems: every method here ends with one simultaneous sweep, which gives the bound."""
+"""Discounted problems: value iteration, policy iteration, and the default that combines two faster methods.
+
+Each ends with one simultaneous sweep, which gives the bound. With c = discount / (1 - discount), in every state
+
+    T V + c min(T V - V)  <=  V*  <=  T V + c max(T V - V)
+
+Source: MacQueen, "A modified dynamic programming method for Markovian decision problems" (1966).
+"""
 
 from math import isfinite
 from typing import NamedTuple
@@ -7,12 +14,14 @@ import numpy as np
 
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.running.interrupts import stop_flag, stoppable
-from trackdown.mdp.model import backups
+from trackdown.mdp.model.backups import largest_size
 from trackdown.mdp.model.pairs import EPSILON, Pairs
 from trackdown.mdp.solvers import howard
+from trackdown.mdp.solvers.gauss_seidel import gauss_seidel
+from trackdown.mdp.solvers.modified_policy_iteration import Iterate, modified_policy_iteration
+from trackdown.mdp.solvers.policy_rows import Limits
 
 _MIXING_ROUNDS = 30
-_ROUNDS_A_CALL = 20
 _REFINEMENTS = 30  # Each gains about a dozen digits, and floats span 300.
 
 
@@ -29,62 +38,37 @@ def bracket(pairs: Pairs, discount: float, new: Floats, choice: Ints, low: float
     """MacQueen's bounds: the optimum lies beyond a sweep by discount / (1 - discount) times its range of change."""
     reach = discount / (1 - discount)
     change = max(high, -low)
-    size = float(np.abs(new).max()) + change
+    size = largest_size(new) + change
     if not isfinite(size + reach * change):
         raise howard.overflow()
     rounding = (pairs.rounding(size) + pairs.doubt(size)) / (1 - discount)
     # The discount's own rounding counts once more in `reach`.
     rounding += EPSILON * (4 + reach) * reach * change
-    if pairs.leaky:  # The sweep itself is in the bracket, and keeps terminal values exact.
+    if pairs.can_end:  # The sweep itself is in the bracket, and keeps terminal values exact.
         return Answer(new, choice, float(reach * change + rounding), done)
     return Answer(new + reach * (low / 2 + high / 2), choice, float(reach * (high - low) / 2 + rounding), done)
 
 
 def automatic(pairs: Pairs, discount: float, tolerance: float, budget: int) -> Answer:
-    """Modified policy iteration with action elimination while the chain mixes quickly, then `sweep_outward`."""
+    """Modified policy iteration while the chain mixes quickly, and then Gauss-Seidel."""
     n = pairs.n_states
-    values, new, choice = np.zeros(n), np.empty(n), np.empty(n, np.intp)
-    choice.fill(-1)
-    target = 0.9 * tolerance * (1 - discount)
-    rounds = min(budget, _MIXING_ROUNDS)
-    low, high, done = stoppable(
-        lambda: backups.mix(pairs.rows, discount, pairs.leaky, target, rounds, values, new, choice, stop_flag()),
-        brief=pairs.quick_to_sweep,
-    )
+    values, backed_up, choice = iterate = Iterate(np.empty(n), np.empty(n), np.empty(n, np.intp))
+    target = 0.9 * float(tolerance) * (1 - discount)
+    rounds = int(min(budget, _MIXING_ROUNDS))
+
+    def run() -> tuple[float, float, int]:
+        limits = Limits(target, rounds, stop_flag())
+        return modified_policy_iteration(pairs.rows, discount, pairs.can_end, limits, iterate)
+
+    low, high, done = stoppable(run, brief=pairs.quick_to_sweep)
     if high - low <= target or done == budget:
-        return bracket(pairs, discount, new, choice, low, high, done)
+        return bracket(pairs, discount, backed_up, choice, low, high, done)
+
     # From below, a sweep in the right order carries good news all the way at once.
-    worst = float(pairs.rewards[pairs.best(pairs.rewards)].min(initial=0.0 if pairs.leaky else np.inf))
+    worst = float(pairs.rewards[pairs.best(pairs.rewards)].min(initial=0.0 if pairs.can_end else np.inf))
     values.fill(max(worst / (1 - discount), -1e308))
-    values, more = sweep_outward(pairs, discount, values, new, target / 2, budget - done)
+    values, more = gauss_seidel(pairs, discount, values, backed_up, target / 2, budget - done)
     return bracket(pairs, discount, *pairs.backup(discount, values), done + more)
-
-
-def sweep_outward(
-    pairs: Pairs, discount: float, values: Floats, hints: Floats, target: float, budget: int
-) -> tuple[Floats, int]:
-    """Gauss-Seidel sweeps outward from the best states by `hints`, with BiCGSTAB where they are slow."""
-    order = backups.outward_order(pairs.sparse_rows, hints)
-    rows = backups.rearranged(pairs.sparse_rows, discount, order)
-    arranged = values[order]
-    choice = np.empty(len(order), np.intp)
-    done = 0
-    least = np.inf
-    stalls = 0
-
-    def settle() -> tuple[float, int]:
-        # Without acceleration the method is slower, and certain to converge.
-        rounds = min(_ROUNDS_A_CALL, budget - done)
-        return backups.settle(rows, target, rounds, stalls < 5, arranged, choice, stop_flag())
-
-    while done < budget:
-        change, rounds = stoppable(settle, brief=pairs.quick_to_sweep)
-        done += rounds
-        if change <= target or not change > pairs.rounding(np.abs(arranged).max()):
-            break
-        least, stalls = min(least, change), stalls + (change >= least)
-    values[order] = arranged
-    return values, done
 
 
 def value_iteration(pairs: Pairs, discount: float, values: Floats, tolerance: float, budget: int) -> Answer:
@@ -92,7 +76,7 @@ def value_iteration(pairs: Pairs, discount: float, values: Floats, tolerance: fl
     for done in range(1, budget + 1):
         values, choice, low, high = pairs.backup(discount, values)
         answer = bracket(pairs, discount, values, choice, low, high, done)
-        if answer.bound <= tolerance or max(high, -low) <= pairs.rounding(np.abs(values).max()):
+        if answer.bound <= tolerance or max(high, -low) <= pairs.rounding(largest_size(values)):
             break
     return answer
 
@@ -113,7 +97,7 @@ def policy_iteration(pairs: Pairs, discount: float, choice: Ints, budget: int) -
         values = howard.representable(follow(pairs, discount, choice))
         new, best, low, high = pairs.backup(discount, values)
         own = pairs.rewards[choice] + discount * pairs.expect(values)[choice]
-        noise = 2 * float(np.abs(own - values).max() + pairs.rounding(np.abs(values).max()))
+        noise = 2 * float(np.abs(own - values).max() + pairs.rounding(largest_size(values)))
         kept = new <= own + noise
         choice = np.where(kept, choice, best)
     # The bracket is to hold what the policy earns, too.
@@ -130,15 +114,18 @@ def refine(pairs: Pairs, discount: float, answer: Answer, tolerance: float, budg
     values, done = answer.values, answer.iterations
     for left in reversed(range(_REFINEMENTS)):
         drift, noise = pairs.drift(discount, values)
-        advantages, noise = pairs.rewards + drift, noise + pairs.reward_noise
+        advantages = pairs.rewards + drift
+        noise += pairs.reward_noise
         choice = pairs.best(advantages)
         residuals, sizes = advantages[choice], np.abs(values)
         exact = np.abs(residuals) <= 2 * noise[choice] + EPSILON * (sizes + pairs.expect(sizes)[choice])
-        if (exact | (np.abs(residuals) <= tolerance * (1 - discount) / 2)).all() or done >= budget or not left:
+        negligible = np.abs(residuals) <= tolerance * (1 - discount) / 2
+        if (exact | negligible).all() or done >= budget or not left:
             break
         shaped = pairs.paying(advantages - (residuals * exact)[pairs.owners])
         correction = automatic(shaped, discount, tolerance / 4, budget - done)
-        values, done = howard.representable(values + correction.values), done + correction.iterations
+        values = howard.representable(values + correction.values)
+        done += correction.iterations
     # The last term is for the discount's own rounding.
     worst = max(np.nanmax(advantages + noise), (noise[choice] - residuals).max()) + EPSILON / 2 * sizes.max()
     return Answer(values, choice, float(worst / (1 - discount)), done)

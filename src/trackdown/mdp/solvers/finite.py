@@ -1,26 +1,68 @@
-"""A fixed number of steps, by backward induction."""
+"""A fixed number of steps, by backward induction.
 
-from collections.abc import Hashable
+    V_horizon = the final values,    V_t = T V_(t+1)
+
+Source: Puterman, "Markov Decision Processes" (1994), section 4.5.
+"""
+
 from dataclasses import dataclass
 from functools import cached_property
 from math import isqrt
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats
+from trackdown.core.arrays import Array, Floats, frozen
+from trackdown.core.display.notebook import Tabular
 from trackdown.core.errors import InputError
+from trackdown.core.jit import kernel
+from trackdown.core.jit.loops import larger
 from trackdown.core.reading import checks
 from trackdown.core.running.threads import spans
-from trackdown.mdp.model import backups
+from trackdown.mdp.model.backups import Rows, sweep, sweep_steps, unsigned
 from trackdown.mdp.model.pairs import BRIEF
 from trackdown.mdp.model.policies import ValuesLike, value_array
-from trackdown.mdp.model.process import MDP, checked
+from trackdown.mdp.model.process import MDP, Action, State, checked
 from trackdown.mdp.solvers import howard
+from trackdown.mdp.solvers.solution import policy_frame, start_bounds
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MAX_HORIZON = 10_000_000
 MAX_VALUES = 2_000_000_000
 _BLOCK_VALUES = 2**23
+
+
+class _Steps(NamedTuple):
+    """Some steps in a row: the `values` at each and after the last, the actions, and the largest value in each step."""
+
+    values: Floats
+    policy: Array
+    sizes: Floats
+
+
+def _backward_induction(rows: Rows, discount: float, pair_actions: Array, steps: _Steps) -> None:
+    """Fill in `steps`, from the last row of its values."""
+    values, policy, sizes = steps
+    choice = np.empty(values.shape[1], np.intp)
+    for step in range(len(policy) - 1, -1, -1):
+        sweep(rows, discount, values[step + 1], values[step], choice)
+        size = 0.0
+        for state in range(len(choice)):
+            policy[step, state] = pair_actions[unsigned(choice[state])]
+            size = larger(larger(abs(values[step + 1, state]), abs(values[step, state])), size)
+        sizes[step] = size
+
+
+def _work(rows: Rows, _discount: float, _pair_actions: Array, steps: _Steps) -> int:
+    return len(steps.sizes) * sweep_steps(rows)
+
+
+# One kernel for each type in which actions are held.
+_INDUCTIONS = {
+    kind: kernel(allocates=True, fixed_types=True, work=_work)(_backward_induction) for kind in (np.int16, np.int32)
+}
 
 
 class _Blocks:
@@ -33,49 +75,57 @@ class _Blocks:
         self._ends = {self.count - 1: final_values}
         self.bound = error = 0.0
         for block in reversed(range(self.count)):
-            values, policy, sizes = self._induct(block)
-            self._ends[block - 1] = values[0].copy()
+            steps = self._induct(block)
+            sizes = steps.sizes
+            self._ends[block - 1] = steps.values[0].copy()
             size = float(sizes.max(initial=0))
             if not size < np.inf:
                 raise howard.overflow()
-            errors = mdp._pairs.rounding(sizes) + mdp._pairs.doubt(size)
+            doubt = mdp._pairs.doubt(size)
+            errors = mdp._pairs.rounding(sizes) + doubt
             # No step's error is more than the largest in each of the steps after it, discounted.
             weights = mdp.discount ** np.arange(len(sizes))
-            self.bound = max(self.bound, error + min(float(errors.sum()), float(errors.max(initial=0) * weights.sum())))
+            largest = mdp._pairs.rounding(size) + doubt
+            self.bound = max(self.bound, error + min(float(errors.sum()), largest * float(weights.sum())))
             error = float(errors @ weights) + mdp.discount ** len(sizes) * error
-        self._held = 0, values, policy
+        self._held = 0, steps
 
-    def _induct(self, block: int) -> tuple[Floats, Array, Floats]:
+    def _induct(self, block: int) -> _Steps:
         mdp, steps = self._mdp, min(self.length, self._horizon - block * self.length)
         values = np.empty((steps + 1, mdp.n_states))
         values[-1] = self._ends[block]
-        policy = np.empty((steps, mdp.n_states), np.int16 if mdp.n_actions < 2**15 else np.int32)
+        kind = np.int16 if mdp.n_actions < 2**15 else np.int32
+        policy = np.empty((steps, mdp.n_states), kind)
         sizes = np.empty(steps)
-        actions = mdp._pair_actions.astype(policy.dtype)
+        actions = mdp._pair_actions.astype(kind)
         # Between calls, Python hears Ctrl-C.
         for span in reversed(list(spans(steps, max(1, BRIEF // (10 * mdp._pairs.sweep_cost + 100))))):
-            later = values[span.start : span.stop + 1]
-            backups.induct(mdp._pairs.rows, mdp.discount, actions, later, policy[span], sizes[span])
-        return values, policy, sizes
+            some = _Steps(values[span.start : span.stop + 1], policy[span], sizes[span])
+            _INDUCTIONS[kind](mdp._pairs.rows, mdp.discount, actions, some)
+        return _Steps(values, frozen(policy), sizes)
 
-    def __getitem__(self, block: int) -> tuple[Floats, Array]:
-        """The values to maximise at each step of a block and just after it, and the actions."""
-        held = self._held
-        if held[0] != block:
-            self._held = held = block, *self._induct(block)[:2]
-        return held[1:]
+    def __getitem__(self, block: int) -> _Steps:
+        held, steps = self._held
+        if held != block:
+            steps = self._induct(block)
+            self._held = block, steps
+        return steps
 
 
 @dataclass(frozen=True, eq=False)
-class FiniteSolution:
+class FiniteSolution(Tabular):
     """The best plan for a finite horizon. Call it with a state and a step to get the action by name.
 
     A long plan is not held whole. Reading its steps in order works each out once more, in little memory.
 
     Attributes
     ----------
+    mdp, horizon
+        What was solved.
     error_bound
         No value, at any step, is further from the true one.
+    converged
+        Always true, since only rounding stands between the values and the true ones.
     """
 
     mdp: MDP
@@ -87,35 +137,51 @@ class FiniteSolution:
     @cached_property
     def values(self) -> Floats:
         """The values with the whole horizon ahead."""
-        return self.values_at(0)
+        return frozen(self.values_at(0))
+
+    @property
+    def lower(self) -> float:
+        """The optimal value, or cost, of the model's `start` is at least this."""
+        return start_bounds(self.mdp, self.values, self.error_bound)[0]
+
+    @property
+    def upper(self) -> float:
+        """The optimal value, or cost, of the model's `start` is at most this."""
+        return start_bounds(self.mdp, self.values, self.error_bound)[1]
+
+    def to_frame(self, step: int = 0) -> "DataFrame":
+        """A row for each state, with its `value` and its `action` at a step from 0 to `horizon`."""
+        over = self._place(step, self.horizon + 1) == self._place(self.horizon, self.horizon + 1)
+        policy = np.full(self.mdp.n_states, -1) if over else self.policy_at(step % (self.horizon + 1))
+        return policy_frame(self.mdp, policy, value=self.values_at(step))
 
     def values_at(self, step: int) -> Floats:
         """The values at a step from 0 to `horizon`, shape (states,)."""
         block, row = self._place(step, self.horizon + 1)
-        return np.asarray(self.mdp._sign * self._blocks[block][0][row])
+        return np.asarray(self.mdp._sign * self._blocks[block].values[row])
 
     def policy_at(self, step: int) -> Array:
         """The action indices at a step below `horizon`, shape (states,); -1 in terminal states."""
         block, row = self._place(step, self.horizon)
-        return np.asarray(self._blocks[block][1][row])
+        return np.asarray(self._blocks[block].policy[row])
 
     @cached_property
     def step_values(self) -> Floats:
         """`values_at` for all steps, shape (horizon + 1, states). It is built when it is first read."""
-        table = self._whole(0, self.horizon + 1)
+        table = self._whole("values", self.horizon + 1)
         table *= self.mdp._sign
-        return table
+        return frozen(table)
 
     @cached_property
     def policy(self) -> Array:
         """`policy_at` for all steps, shape (horizon, states). It is built when it is first read."""
-        return self._whole(1, self.horizon)
+        return frozen(self._whole("policy", self.horizon))
 
-    def _whole(self, part: int, steps: int) -> Array:
+    def _whole(self, field: str, steps: int) -> Array:
         blocks = self._blocks
-        table = np.empty((steps, self.mdp.n_states), blocks[0][part].dtype)
+        table = np.empty((steps, self.mdp.n_states), getattr(blocks[0], field).dtype)
         for block in range(blocks.count):
-            rows = blocks[block][part]
+            rows = getattr(blocks[block], field)
             table[block * blocks.length :][: len(rows)] = rows
         return table
 
@@ -125,17 +191,18 @@ class FiniteSolution:
         block = min(step % steps // self._blocks.length, self._blocks.count - 1)
         return block, step % steps - block * self._blocks.length
 
-    def __call__(self, state: Hashable, step: int = 0) -> Any:
+    def __call__(self, state: State, step: int = 0) -> Action:
         action = self.policy_at(step)[self.mdp.states.index(state)]
         return None if action < 0 else self.mdp.actions[action]
 
-    def value(self, state: Hashable, step: int = 0) -> float:
+    def value(self, state: State, step: int = 0) -> float:
         """The value of a state, by name."""
         block, row = self._place(step, self.horizon + 1)
-        return self.mdp._sign * float(self._blocks[block][0][row, self.mdp.states.index(state)])
+        return self.mdp._sign * float(self._blocks[block].values[row, self.mdp.states.index(state)])
 
     def __repr__(self) -> str:
-        return f"FiniteSolution({self.mdp.n_states} states, horizon={self.horizon})"
+        start = f"{self.mdp.start @ self.values:.6g} at the start"
+        return f"FiniteSolution({self.mdp.n_states} states, {start}, horizon={self.horizon})"
 
 
 def solve_finite(mdp: MDP, horizon: int, *, final_values: ValuesLike = 0.0) -> FiniteSolution:

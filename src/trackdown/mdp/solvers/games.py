@@ -1,4 +1,11 @@
-"""Games of two players who move in turn, seen from the first player's side."""
+"""Markov games of two players who move in turn, seen from the first player's side, by value iteration.
+
+    U(s) = r(s) + discount * max over moves of  (what the opponent makes of U among the positions that it can reach)
+
+That is the mean for the uniform opponent, the least for the minimiser, and the harmonic mean for the inverse one.
+
+Source: Shapley, "Stochastic games" (1953), for the minimiser.
+"""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
@@ -8,30 +15,31 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from trackdown.core.arrays import Floats
+from trackdown.core.arrays import Floats, frozen
 from trackdown.core.display.dot import digraph
 from trackdown.core.errors import InputError, UnboundedError
+from trackdown.core.labels import Labels
 from trackdown.core.reading import checks
 from trackdown.mdp.builders.rules import from_rules
 from trackdown.mdp.model.policies import ValuesLike, value_array
-from trackdown.mdp.model.process import MDP
+from trackdown.mdp.model.process import MDP, Action, State
 from trackdown.mdp.solvers import howard, infinite
-from trackdown.mdp.solvers.infinite import Solution
+from trackdown.mdp.solvers.solution import Solution, within
 
-Moves: TypeAlias = Callable[[Any], Mapping[Hashable, Hashable]]
-Opponent: TypeAlias = Literal["uniform", "minimiser", "inverse"] | Callable[[Any], Any]
+Moves: TypeAlias = Callable[[State], Mapping[Hashable, Hashable]]
+Opponent: TypeAlias = Literal["uniform", "minimiser", "inverse"] | Callable[[State], Action | Mapping[Action, float]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GameSolution(Solution):
-    """A solution against an opponent who reacts to the values. `scores` has the value of each of the model's pairs."""
+    """A solution against an opponent who reacts to the values."""
 
-    scores: Floats
+    _scores: Floats
 
     @cached_property
     def q(self) -> Floats:
         """The value of each move, shape (states, moves)."""
-        return self.mdp._by_action(self.scores, np.nan)
+        return frozen(self.mdp._by_action(self._scores, np.nan))
 
 
 class MarkovGame:
@@ -58,9 +66,9 @@ class MarkovGame:
         start: Hashable,
         moves: Moves,
         replies: Moves,
-        reward: Callable[[Any], float],
+        reward: Callable[[State], float],
         *,
-        over: Callable[[Any], bool] = lambda _: False,
+        over: Callable[[State], bool] = lambda _: False,
         discount: float = 1.0,
     ) -> None:
         self._start = start
@@ -69,8 +77,17 @@ class MarkovGame:
         self._reward = reward
         self._over = over
         self._discount = discount
-        self.uniform = self._model(self._evenly, ())
-        self.states = self.uniform.states
+        self._uniform = self._model(self._evenly, ())
+
+    @property
+    def uniform(self) -> MDP:
+        """The MDP of playing the uniform opponent."""
+        return self._uniform
+
+    @property
+    def states(self) -> Labels:
+        """The positions, in the order of all arrays of values."""
+        return self._uniform.states
 
     def _model(self, answer: Callable[[Any, Mapping[Hashable, Hashable]], Any], states: Any) -> MDP:
         def step(position: Any, move: Hashable) -> Any:
@@ -146,9 +163,10 @@ class MarkovGame:
         checks.positive(tolerance, "tolerance")
         model, pairs = self.uniform, self.uniform._pairs
         own = pairs.rewards[pairs.firsts[:-1]]
-        endless = (
-            0.0 if opponent == "minimiser" else own[model.terminal].min(initial=np.inf if model.terminal.any() else 1)
-        )
+        least_final = own[model.terminal].min() if model.terminal.any() else 1.0
+        endless = 0.0 if opponent == "minimiser" else least_final
+        # Without a discount, a finite value against the minimiser is a sum of rewards along one path.
+        ceiling = 2 * len(own) * np.abs(own).max() if model.discount == 1 and opponent == "minimiser" else np.inf
         values = np.where(model.terminal, own, endless)
         bound = np.inf
         choice = pairs.firsts[:-1]
@@ -159,19 +177,16 @@ class MarkovGame:
             choice = np.where(scores[best] > scores[choice], best, choice)
             change = np.abs(howard.representable(scores[best]) - values).max()
             values = scores[best]
-            if (
-                model.discount == 1
-                and opponent == "minimiser"
-                and np.abs(values).max() > 2 * len(own) * np.abs(own).max()
-            ):
+            if np.abs(values).max() > ceiling:
                 raise UnboundedError(f"the value of {self.states.describe(int(np.abs(values).argmax()))} is unbounded")
             if change > tolerance and done < max_iterations:
                 continue
             bound = self._bound(opponent, values, change, tolerance, done)
             if bound <= tolerance or change == 0:
                 break
-        converged = infinite.within(bound, tolerance, done == max_iterations)
-        return GameSolution(model, values, model._pair_actions[choice], float(bound), converged, done, scores)
+        converged = within(bound, tolerance, done == max_iterations)
+        policy = model._pair_actions[choice]
+        return GameSolution(model, frozen(values), frozen(policy), float(bound), converged, done, scores)
 
     def _bound(self, opponent: Opponent, values: Floats, change: float, tolerance: float, done: int) -> float:
         """How far the limit can be from `values`, which the last of `done` sweeps moved by `change`."""
@@ -182,7 +197,8 @@ class MarkovGame:
         drift = rounding * (done if discount == 1 else max(done, 1 / (1 - discount)))
         if change == 0:
             return drift
-        trapped = done & (done - 1) == 0 and self._traps(opponent, values, tolerance / 2, done)
+        # The test costs as much as all sweeps so far, so it is made only when their number has doubled.
+        trapped = done.bit_count() == 1 and self._traps(opponent, values, tolerance / 2, done)
         return tolerance / 2 + drift if trapped else np.inf
 
     def _traps(self, opponent: Opponent, values: Floats, width: float, sweeps: int) -> bool:

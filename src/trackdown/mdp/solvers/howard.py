@@ -1,7 +1,12 @@
 """The two steps of Howard's policy iteration, with each pair's rounding known.
 
+    evaluate:  solve V = r_policy + discount P_policy V
+    improve:   switch to an action whose advantage, r + discount P V - V, is positive
+
 One tolerance for a whole model would hide a small advantage wherever another state is worth far more, or wherever
 the advantage is collected over very many steps. So values are refined to twice the precision of a float.
+
+Source: Howard, "Dynamic Programming and Markov Processes" (1960).
 """
 
 from collections.abc import Callable
@@ -75,7 +80,8 @@ def _refined(
     """Iterative refinement, in which each correction changes the advantages before it is rounded into the values."""
     values = representable(chain.totals(rewards))
     drift, noise = pairs.drift(discount, values)
-    advantages, noise = pairs.rewards + drift, noise + pairs.reward_noise
+    advantages = pairs.rewards + drift
+    noise += pairs.reward_noise
     residuals = advantages[choice] * free
     corrections = np.zeros(len(values))
     blur: Floats | float = 0.0
@@ -86,7 +92,8 @@ def _refined(
             blur = pairs.rounding(pairs.expect(np.abs(values)) + np.abs(values)[pairs.owners])
             break
         drift, more = pairs.drift(discount, correction)
-        advantages, noise = advantages + drift, noise + more + EPSILON * np.abs(advantages)
+        noise = noise + more + EPSILON * np.abs(advantages)
+        advantages = advantages + drift
         corrections += correction
         residuals = advantages[choice] * free * (np.abs(advantages[choice]) > noise[choice])
         if not residuals.any():

@@ -1,80 +1,17 @@
 """Solve and evaluate over an endless horizon, with or without a discount."""
 
-import warnings
-from collections.abc import Hashable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
-
 import numpy as np
 
-from trackdown.core.arrays import Floats, Ints
-from trackdown.core.errors import ConvergenceWarning
-from trackdown.core.reading import checks
+from trackdown.core.arrays import frozen
 from trackdown.mdp.model.pairs import EPSILON, Pairs
 from trackdown.mdp.model.policies import PolicyLike, ValuesLike, pair_weights, value_array
 from trackdown.mdp.model.process import MDP, checked
-from trackdown.mdp.solvers import discounted, howard, operators, total
+from trackdown.mdp.solvers import discounted, howard, total
 from trackdown.mdp.solvers.discounted import Answer
+from trackdown.mdp.solvers.solution import Solution, check_limits, within
 
 # Up to this size a policy is evaluated by one linear solve, to all digits.
 _EXACT_STATES = 200
-
-
-@dataclass(frozen=True, eq=False)
-class Solution:
-    """Values, and a policy. Call it with a state to get the action by name.
-
-    Attributes
-    ----------
-    values : (states,)
-        No value is further than `error_bound` from the true one, rounding included.
-        A solver's `policy` earns them to within that too.
-    policy : (states,)
-        Action indices; -1 in terminal states.
-    converged
-        Whether `error_bound` is within the tolerance.
-    """
-
-    mdp: MDP
-    values: Floats
-    policy: Ints
-    error_bound: float
-    converged: bool
-    iterations: int
-
-    def __call__(self, state: Hashable) -> Any:
-        action = self.policy[self.mdp.states.index(state)]
-        return None if action < 0 else self.mdp.actions[action]
-
-    def value(self, state: Hashable) -> float:
-        """The value of a state, by name."""
-        return float(self.values[self.mdp.states.index(state)])
-
-    @cached_property
-    def q(self) -> Floats:
-        """The action values, shape (states, actions); NaN for actions that are not available."""
-        return operators.action_values(self.mdp, self.values)
-
-    def optimal_actions(self, state: Hashable) -> list[Any]:
-        """Every action that `error_bound` cannot tell from the best. No optimal one is left out."""
-        index, pairs = self.mdp.states.index(state), self.mdp._pairs
-        own = slice(pairs.firsts[index], pairs.firsts[index + 1])
-        actions = self.mdp._pair_actions[own]
-        if actions[0] < 0:
-            return []
-        scores = self.mdp._sign * self.q[index, actions]
-        slack = self.error_bound + pairs.rounding(self._size) + pairs.reward_noise[own]
-        return [self.mdp.actions[action] for action in actions[scores >= (scores - slack).max() - slack]]
-
-    @cached_property
-    def _size(self) -> float:
-        """The largest of the numbers that `q` adds to the rewards."""
-        return float(np.abs(self.values).max())
-
-    def __repr__(self) -> str:
-        outcome = "converged" if self.converged else "NOT converged"
-        return f"{type(self).__name__}({len(self.values)} states, error_bound={self.error_bound:.1e}, {outcome})"
 
 
 def solve(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10_000) -> Solution:
@@ -164,23 +101,8 @@ def _refined(mdp: MDP, pairs: Pairs, answer: Answer, tolerance: float, budget: i
         return discounted.refine(pairs, mdp.discount, answer, tolerance, budget)
 
 
-def check_limits(tolerance: float, max_iterations: int) -> None:
-    """Refuse limits that no solver can work to."""
-    checks.positive(tolerance, "tolerance")
-    checks.whole_number(max_iterations, "max_iterations")
-
-
-def within(bound: float, tolerance: float, exhausted: bool, *, stacklevel: int = 3) -> bool:
-    """Whether a bound meets the tolerance. If it does not, warn, and say why."""
-    if bound <= tolerance:
-        return True
-    cause = "raise max_iterations" if exhausted else "floating point, or a loop whose rewards cancel, allows no better"
-    message = f"not converged: the error bound is {bound:.3g}, above the tolerance {tolerance:g}; {cause}"
-    warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
-    return False
-
-
 def _solution(mdp: MDP, answer: Answer, tolerance: float, budget: int) -> Solution:
     converged = within(answer.bound, tolerance, answer.iterations >= budget, stacklevel=4)
     values = 0.0 - answer.values if mdp.costs else answer.values
-    return Solution(mdp, values, mdp._pair_actions[answer.choice], answer.bound, converged, answer.iterations)
+    policy = mdp._pair_actions[answer.choice]
+    return Solution(mdp, frozen(values), frozen(policy), answer.bound, converged, answer.iterations)

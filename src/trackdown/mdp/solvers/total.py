@@ -1,7 +1,11 @@
-"""Undiscounted problems, where the rewards simply add up.
+"""Total reward: undiscounted problems, where the rewards simply add up. They are stochastic shortest path problems.
 
-States that can pass each other round for free are merged into one that may also stop, for 0. After that,
-never ending is no option with a finite value, and policy iteration can keep to policies that end.
+    V(s) = max over a of  r(s, a) + sum over s' of p(s' | s, a) V(s')
+
+States that can pass each other round for free are merged into one that may also stop, for 0. After that, never
+ending is no option with a finite value, and policy iteration can keep to proper policies: those that are sure to end.
+
+Source: Bertsekas and Tsitsiklis, "An analysis of stochastic shortest path problems" (1991).
 """
 
 from collections.abc import Callable
@@ -17,6 +21,7 @@ from trackdown.mdp.model import structure
 from trackdown.mdp.model.pairs import EPSILON, Pairs
 from trackdown.mdp.solvers import discounted, howard
 from trackdown.mdp.solvers.discounted import Answer
+from trackdown.mdp.solvers.gauss_seidel import gauss_seidel
 from trackdown.mdp.solvers.howard import Evaluation
 
 _WARM_START_STATES = 2000
@@ -102,7 +107,7 @@ def _endless(pairs: Pairs, choice: Ints) -> Bools:
 def _warm_start(pairs: Pairs, choice: Ints) -> Ints:
     """Sweeps find a nearly optimal policy for less than one exact evaluation costs."""
     values = discounted.follow(pairs, 1.0, choice)
-    values = discounted.sweep_outward(pairs, 1.0, values, values.copy(), 0.0, 200)[0]
+    values = gauss_seidel(pairs, 1.0, values, values.copy(), 0.0, 200)[0]
     better = pairs.backup(1.0, values)[1] if np.isfinite(values).all() else choice
     return np.where(_endless(pairs, better), choice, better)
 
