@@ -54,9 +54,15 @@ def test_wrong_sizes_and_foreign_results(call):
 
 @pytest.mark.parametrize("call", TAKE_POLICIES)
 def test_actions_that_do_not_exist(call):
-    for policy in [0, 2, 0], [0, -1, 0], [0, 2**40, 0], [0, 0.5, 0], m.solve(model(3, 3)), m.solve_finite(model(), 2):
+    for policy in [0, 2, 0], [0, -1, 0], [0, 2**40, 0], [0, 0.5, 0], m.solve(model(3, 3)), lambda _: 2:
         with pytest.raises(InputError):
             call(model(), policy)
+
+
+@pytest.mark.parametrize("call", [call for call in TAKE_POLICIES if call is not m.simulate])
+def test_only_simulation_can_follow_a_plan_that_changes_with_the_step(call):
+    with pytest.raises(InputError, match="changes with the step"):
+        call(model(), m.solve_finite(model(), 2))
 
 
 @pytest.mark.parametrize("call", [m.solve, m.solve_average, m.solve_exact, m.discount_regimes, m.never_ending])

@@ -181,6 +181,16 @@ def test_symbolic_values_of_a_six_by_six_grid():
             assert values[state].subs("gamma", Fraction(str(discount))) == value
 
 
+def test_a_change_that_the_regimes_leave_out_is_a_tie_below_rounding():
+    """In exact arithmetic the cell (0, 3) turns from east to north at a discount of 0.00573."""
+    grid = m.from_grid(np.ones((6, 6)), terminal={(5, 0): 1, (5, 1): -1})
+    first = m.discount_regimes(grid)[0]
+    for discount in 0.001, 0.003, 0.005, 0.0058, 0.1:
+        best, own = (m.solve_exact(grid.with_discount(discount), policy).values for policy in (None, first))
+        loss = max(best[state] - own[state] for state in grid.states)
+        assert 0 < loss < 1e-22 if discount < 0.00573 else loss == 0
+
+
 def test_exact_answers_that_would_not_finish_are_refused():
     with pytest.raises(InputError, match="beyond 81 states"):
         m.symbolic_values(m.from_grid(np.ones((10, 10))))

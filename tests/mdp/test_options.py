@@ -63,8 +63,7 @@ def test_a_seed_gives_the_same_episodes_however_the_work_is_cut(monkeypatch):
         return list(episodes), episodes.cut.tolist(), m.q_learning(world, 60, rng=0).counts.tolist()
 
     whole = outcomes()
-    monkeypatch.setattr("trackdown.mdp.learning.episodes.BRIEF_STEPS", 20)
-    monkeypatch.setattr("trackdown.mdp.learning.estimates.BRIEF_STEPS", 20)
+    monkeypatch.setattr("trackdown.mdp.learning.acting.BRIEF_STEPS", 20)
     assert outcomes() == whole
 
 

@@ -3,9 +3,15 @@
 from trackdown.mdp.analysis.exact import ExactSolution, solve_exact
 from trackdown.mdp.analysis.sensitivity import Regime, discount_regimes, regimes
 from trackdown.mdp.analysis.symbolic import symbolic_values
-from trackdown.mdp.builders.rules import from_grid, from_gymnasium, from_outcomes, from_rules, never_ending
-from trackdown.mdp.learning.episodes import Episodes, simulate
-from trackdown.mdp.learning.estimates import Estimates, Learned, monte_carlo, monte_carlo_control, q_learning, td_zero
+from trackdown.mdp.builders.absorbing import never_ending
+from trackdown.mdp.builders.grids import from_grid
+from trackdown.mdp.builders.rules import from_outcomes, from_rules
+from trackdown.mdp.builders.toy_text import from_gymnasium
+from trackdown.mdp.learning.episodes import Episodes
+from trackdown.mdp.learning.estimates import Estimates, Learned
+from trackdown.mdp.learning.monte_carlo import monte_carlo, monte_carlo_control
+from trackdown.mdp.learning.simulation import simulate
+from trackdown.mdp.learning.temporal_difference import q_learning, td_zero
 from trackdown.mdp.model.policies import PolicyLike, ValuesLike
 from trackdown.mdp.model.process import MDP, Action, State, Step
 from trackdown.mdp.solvers.average import AverageSolution, solve_average

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 MAX_STATES = 500
 _MOST_WORK = 5e13  # A minute or two.
 
-# A pair's reward to maximise, and the chance of each state after it.
+# A pair's reward to maximise, and the probability of each state after it.
 Row = tuple[Fraction, dict[int, Fraction]]
 
 
@@ -95,7 +95,24 @@ class ExactSolution(Tabular):
 
 
 def solve_exact(mdp: MDP, policy: PolicyLike | None = None) -> ExactSolution:
-    """The optimal values, or those of a policy, with no rounding. Each float is read as its simplest fraction."""
+    """The optimal values, or those of a policy, with no rounding. Needs the extra `exact`.
+
+    Parameters
+    ----------
+    mdp
+        With up to 500 states. Each float in it is read as its simplest fraction.
+    policy
+        Any form that `evaluate` takes. By default, the optimal one.
+
+    Returns
+    -------
+    ExactSolution
+
+    Examples
+    --------
+    >>> solve_exact(MDP([[[1]]], rewards=[1], discount=0.7)).values
+    {0: Fraction(10, 3)}
+    """
     rows = exact_rows(mdp)
     discount = rational(mdp.discount)
     if discount == 1:  # One that is nearly 1 is not meant as 1.

@@ -1,4 +1,8 @@
-"""Where the optimal policy changes, as the discount or another parameter does."""
+"""Where the optimal policy changes, as the discount or another parameter does.
+
+A policy is optimal for as long as no action has a positive advantage over it. For the discount, the advantages are
+power series, whose first root is found. For any other parameter the end of a stretch is found by bisection.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,7 +11,7 @@ from functools import partial
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from trackdown.core.arrays import Floats, Ints
+from trackdown.core.arrays import Floats, Ints, frozen
 from trackdown.core.errors import InputError, UnboundedError
 from trackdown.core.reading import checks
 from trackdown.core.running.interrupts import checkpoint, stoppable
@@ -26,21 +30,44 @@ _MOST_TERMS = 200
 
 @dataclass(frozen=True, eq=False)
 class Regime:
-    """`policy`, as action indices, is optimal for parameters from `low` to `high`."""
+    """A stretch of a parameter's range with one optimal policy.
+
+    Attributes
+    ----------
+    low, high
+        Its ends.
+    policy : (states,)
+        Action indices; -1 in terminal states. `evaluate` and `simulate` take the regime itself as a policy too.
+    """
 
     low: float
     high: float
     policy: Ints
+
+    def __post_init__(self) -> None:
+        frozen(self.policy)
 
     def __repr__(self) -> str:
         return f"Regime({self.low:.10g} to {self.high:.10g})"
 
 
 def discount_regimes(mdp: MDP, *, samples: int = 20) -> list[Regime]:
-    """Cut the discounts from 0 to 0.999999 into stretches that each have one optimal policy. No change is missed.
+    """Cut the discounts from 0 to 0.999999 into stretches that each have one optimal policy.
 
-    Every action's advantage is expanded as a power series in the discount, at `samples` points or more, and the
-    series are searched for their first root. Actions that differ by less than rounding are taken as tied.
+    Every action's advantage is expanded as a power series in the discount, and the series are searched for their
+    first root. So no change is missed, unless the two actions differ by less than rounding on one side of it.
+
+    Parameters
+    ----------
+    mdp
+        Its own discount plays no part.
+    samples
+        The least number of points at which the series are expanded. It affects only the time.
+
+    Returns
+    -------
+    list of Regime
+        In order. Each policy is optimal throughout its stretch, to within the rounding of its values.
     """
     reach = min(1 - (1 - _HIGHEST_DISCOUNT) ** (1 / checks.whole_number(samples, "samples", least=4)), 0.5)
     pairs = _without_offset(checked(mdp)._pairs)
@@ -96,7 +123,7 @@ def _without_offset(pairs: Pairs) -> Pairs:
 
 
 def _advantage_series(pairs: Pairs, choice: Ints, discount: float, step: float) -> tuple[Floats, Floats]:
-    """Each pair's advantage over a policy at ``discount + u * step``, in powers of u; and the rounding in that.
+    """Each pair's advantage over a policy at `discount + u * step`, in powers of u; and the rounding in that.
 
     All is multiplied by 1 minus the discount. That takes away the pole at 1, so that few terms are needed near it.
     Each term of the values is at most half the one before, in the maximum norm.
@@ -132,9 +159,20 @@ def _advantage_series(pairs: Pairs, choice: Ints, discount: float, step: float) 
 def regimes(build: Callable[[float], MDP], low: float, high: float, *, samples: int = 50) -> list[Regime]:
     """Cut the range of a parameter into stretches that each have one optimal policy.
 
-    `build` makes the model for a value of the parameter, always with the same states and actions. The ends
-    are found by bisection, to about ten digits. If the rewards are linear in the parameter, no change is
-    missed. Otherwise a policy that goes and comes back between two of the `samples` can be.
+    Parameters
+    ----------
+    build
+        Makes the model for a value of the parameter, always with the same states and actions.
+    low, high
+        The range.
+    samples
+        How many evenly spaced values to look at. If the rewards are linear in the parameter, no change is missed.
+        Otherwise a policy that goes and comes back between two samples can be.
+
+    Returns
+    -------
+    list of Regime
+        In order. Their ends are found by bisection, to about ten digits.
     """
     if not -np.inf < low < high < np.inf:
         raise InputError(f"the range must run from a number to a larger one, not from {low} to {high}")

@@ -1,15 +1,15 @@
-"""Values as rational functions of the discount. Needs SymPy, from the extra ``exact``.
+"""Values as rational functions of the discount. Needs SymPy, from the extra `exact`.
 
 By Cramer's rule a policy's values are polynomials over det(I - discount P), which is positive below discount 1.
 So policy iteration can run on the numerators, in integers, and their roots say where the policy must change.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache
 from itertools import groupby, pairwise
 from math import lcm
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,10 @@ from trackdown.core.extras import needs_extra
 from trackdown.mdp.analysis.exact import Row, check_digits, exact_rows, links, policy_rows
 from trackdown.mdp.analysis.polynomials import RESOLUTION, first_rise
 from trackdown.mdp.model.policies import PolicyLike, pair_weights
-from trackdown.mdp.model.process import MDP
+from trackdown.mdp.model.process import MDP, State
+
+if TYPE_CHECKING:
+    from sympy import Expr
 
 # So many states that all lead to each other take about half a minute: for one policy, and for all optimal ones.
 _MOST_LINKED, _MOST_LINKED_IF_OPTIMAL = 200, 81
@@ -32,11 +35,26 @@ class _Values(NamedTuple):
     denominator: Array
 
 
-def symbolic_values(mdp: MDP, policy: PolicyLike | None = None) -> dict[Hashable, Any]:
-    """Each state's value as a SymPy expression in ``Symbol("gamma")``, for discounts below 1.
+def symbolic_values(mdp: MDP, policy: PolicyLike | None = None) -> dict[State, "Expr"]:
+    """Each state's value as a function of the discount, for discounts below 1. Needs the extra `exact`.
 
-    Without a policy they are the optimal values, in pieces where the optimal policy changes. The pieces are found
-    in exact arithmetic, and their ends are rounded to floats.
+    Parameters
+    ----------
+    mdp
+        Its own discount plays no part. Each float in it is read as its simplest fraction.
+    policy
+        Any form that `evaluate` takes. By default the values are optimal, in pieces where the optimal policy changes.
+
+    Returns
+    -------
+    dict
+        A SymPy expression in `Symbol("gamma")` for each state. The pieces are found in exact arithmetic, and their
+        ends are rounded to floats.
+
+    Examples
+    --------
+    >>> symbolic_values(MDP([[[1]]], rewards=[1]))
+    {0: -1/(gamma - 1)}
     """
     with needs_extra("exact"):
         import sympy

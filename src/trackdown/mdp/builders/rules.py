@@ -1,33 +1,24 @@
-"""Models from readable rules, from grids, and from Gymnasium."""
+"""Models from readable rules over named states, found by breadth-first search from the start."""
 
 import logging
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import compress
 from math import fsum
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import sparse
 
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
-from trackdown.grid import DIRECTIONS, Grid, Point
 from trackdown.mdp.model.outcomes import Outcomes
 from trackdown.mdp.model.pairs import EPSILON
-from trackdown.mdp.model.process import MDP, checked
+from trackdown.mdp.model.process import MDP, Action, State
 
-# {state: chance}, or a list of (state, chance) or (state, reward, chance).
-Law = Mapping[Any, Any] | Iterable[Sequence[Any]]
+# {state: probability}, or a list of (state, probability) or (state, reward, probability).
+Law = Mapping[State, float] | Iterable[Sequence[State | float]]
 
-# Gymnasium's wrappers that only watch. A time limit is no part of the model: it truncates, and does not terminate.
-_WATCHERS = {
-    "HumanRendering", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "RecordVideo",
-    "RenderCollection", "TimeLimit",
-}  # fmt: skip
 # Memory goes by outcomes, of which each action has at least one.
 _OUTCOMES_A_STATE = 5
 _OUTCOMES_BETWEEN_NOTICES = 2_000_000
@@ -35,28 +26,36 @@ _log = logging.getLogger(__name__)
 
 
 def from_rules(
-    start: Any,
-    actions: Iterable[Hashable] | Callable[[Any], Iterable[Hashable]],
-    step: Callable[[Any, Any], Law],
+    start: State | Mapping[State, float],
+    actions: Iterable[Action] | Callable[[State], Iterable[Action]],
+    step: Callable[[State, Action], Law],
     *,
     discount: float = 0.99,
-    reward: Callable[[Any, Any], float] | None = None,
-    state_reward: Callable[[Any], float] | None = None,
-    terminal: Callable[[Any], bool] | Iterable[Hashable] | None = None,
+    reward: Callable[[State, Action], float] | None = None,
+    state_reward: Callable[[State], float] | None = None,
+    terminal: Callable[[State], bool] | Iterable[Hashable] | None = None,
     states: Iterable[Hashable] = (),
     costs: bool = False,
     max_states: int = 2_000_000,
 ) -> MDP:
-    """Explore outward from `start`, which is a state or a mapping from states to chances.
+    """Build a model from functions over named states, by exploring outward from the start.
 
     Rewards of all three kinds add up. A state without actions is terminal, and is worth its `state_reward`.
 
     Parameters
     ----------
+    start
+        A state, or a mapping from states to probabilities. A state is anything that can be hashed.
     actions
         The same for all states, or a function of the state.
-    step : (state, action) -> {next state: chance}, or a list of (next state, reward, chance)
-    reward : (state, action) -> float
+    step
+        From a state and an action to `{next state: probability}`, or to a list of `(next state, reward, probability)`.
+    discount, costs
+        As for `MDP`.
+    reward
+        From a state and an action to a number.
+    state_reward
+        From a state to a number.
     terminal
         The states where the process ends, or a function that tells them.
     states
@@ -64,6 +63,11 @@ def from_rules(
     max_states
         Rules that lead to more states are refused. In a large model, so are five times as many pairs of a state and
         an action, and ten times as many outcomes.
+
+    Returns
+    -------
+    MDP
+        With states and actions in the order in which they were found.
 
     Examples
     --------
@@ -73,27 +77,32 @@ def from_rules(
     states = list(states)
     start = dict(start.items()) if hasattr(start, "items") else start
     if not isinstance(start, Mapping | Hashable):
-        raise InputError(f"start must be a state, or a mapping from states to chances, not {start!r}")
+        raise InputError(f"start must be a state, or a mapping from states to probabilities, not {start!r}")
     is_terminal = terminal if callable(terminal) else _terminal_states(terminal, states).__contains__
     fixed = None if callable(actions) else _distinct(actions, "the list of actions")
     found = list(dict.fromkeys([*states, *(start if isinstance(start, Mapping) else [start])]))
     numbers = {state: number for number, state in enumerate(found)}
     action_numbers = {action: number for number, action in enumerate(fixed or ())}
-    firsts, chosen, starts, own_rewards = [0], [], [0], []
+    # Where each state's pairs begin, each pair's action, and where its outcomes begin in `listed`.
+    firsts, chosen, starts = [0], [], [0]
+    own_rewards = []
     listed: list[tuple[Any, int, Any]] = []
     most_states = min(max_states, max(_OUTCOMES_A_STATE * max_states // len(fixed or [None]), 100_000))
     next_look = _OUTCOMES_BETWEEN_NOTICES
-    for state in found:
-        own_rewards.append(state_reward(state) if state_reward else 0.0)
-        options = [] if is_terminal(state) else _distinct(actions(state), state) if callable(actions) else fixed
+    for state in found:  # It grows as we go.
+        own = state_reward(state) if state_reward else 0.0
+        own_rewards.append(own)
+        options = None
+        if not is_terminal(state):
+            options = _distinct(actions(state), state) if callable(actions) else fixed
         for action in sorted(options or (), key=lambda each: action_numbers.setdefault(each, len(action_numbers))):
-            own, extra = own_rewards[-1], reward(state, action) if reward else 0.0
-            for successor, bonus, chance in _triples(step(state, action), state, action):
-                if chance != 0:
+            extra = reward(state, action) if reward else 0.0
+            for successor, bonus, probability in _triples(step(state, action), state, action):
+                if probability != 0:
                     if (number := numbers.setdefault(successor, len(found))) == len(found):
                         found.append(successor)
                     paid = _sum(own, extra, bonus) if own and extra and bonus else own + extra + bonus
-                    listed.append((chance, number, paid))
+                    listed.append((probability, number, paid))
             chosen.append(action_numbers[action])
             starts.append(len(listed))
         if not options:
@@ -103,13 +112,13 @@ def from_rules(
         if len(found) > most_states or len(listed) > next_look:
             _check_growth(len(found), most_states, len(listed), max_states)
             next_look += _OUTCOMES_BETWEEN_NOTICES
-    chances, successors, rewards = checks.numbers(listed, "chances and rewards").reshape(-1, 3).T.copy()
+    probabilities, successors, rewards = checks.numbers(listed, "probabilities and rewards").reshape(-1, 3).T.copy()
     return MDP._assemble(
         Labels("state", len(found), found),
         Labels("action", len(action_numbers), action_numbers),
         np.array(firsts),
         np.array(chosen),
-        Outcomes(np.array(starts), chances, successors.astype(np.intp), rewards, np.zeros(len(listed), np.bool_)),
+        Outcomes(np.array(starts), probabilities, successors.astype(np.intp), rewards, np.zeros(len(listed), np.bool_)),
         checks.numbers(own_rewards, "state rewards"),
         discount=discount,
         costs=costs,
@@ -165,25 +174,42 @@ def _triples(law: Law, state: Any, action: Any) -> list[Sequence[Any]]:
         rows = [tuple(row) for row in (law.items() if hasattr(law, "items") else law)]
         triples = [row if len(row) != 2 else (row[0], 0, row[1]) for row in rows]
         hash(tuple(row[0] for row in rows))
-        return [(successor, float(bonus), float(chance)) for successor, bonus, chance in triples]
+        return [(successor, float(bonus), float(probability)) for successor, bonus, probability in triples]
     except (TypeError, ValueError, IndexError):
         pass
     raise InputError(
-        f"state {state!r}, action {action!r}: give {{next state: chance}} or a list of "
-        f"(next state, reward, chance), with states that can be hashed, not {law!r}"
+        f"state {state!r}, action {action!r}: give {{next state: probability}} or a list of "
+        f"(next state, reward, probability), with states that can be hashed, not {law!r}"
     )
 
 
 def from_outcomes(
-    table: Mapping[tuple[Any, Any], Law] | Iterable[tuple[Any, Any, Law]],
+    table: Mapping[tuple[State, Action], Law] | Iterable[tuple[State, Action, Law]],
     *,
     discount: float = 0.99,
     costs: bool = False,
-    start: Any = None,
+    start: State | Mapping[State, float] | None = None,
 ) -> MDP:
-    """From a table of p(s', r | s, a): ``{(state, action): [(next state, reward, chance), ...]}``.
+    """Build a model from a table of p(s', r | s, a).
 
-    A list of (state, action, outcomes) does too. States with no entry are terminal.
+    Parameters
+    ----------
+    table
+        `{(state, action): [(next state, reward, probability), ...]}`, or a list of `(state, action, outcomes)`.
+        States with no entry are terminal.
+    discount, costs
+        As for `MDP`.
+    start
+        A state, or a mapping from states to probabilities. By default any state that has an entry.
+
+    Returns
+    -------
+    MDP
+
+    Examples
+    --------
+    >>> from_outcomes({("in", "stay"): [("in", 4, 2 / 3), ("out", 4, 1 / 3)], ("in", "quit"): [("out", 10, 1)]})
+    MDP(2 states, 2 actions, discount=0.99)
     """
     given: Any = table
     if hasattr(given, "items"):
@@ -207,113 +233,3 @@ def from_outcomes(
         states=options,
         costs=costs,
     )
-
-
-def from_grid(
-    grid: Grid | str,
-    *,
-    terminal: Mapping[Point, float] | None = None,
-    reward: float | ArrayLike = -0.04,
-    slip: float = 0.2,
-    discount: float = 0.99,
-    start: Any = None,
-) -> MDP:
-    """A walk north, east, south or west. States are the points ``(x, y)``, and walking into a wall stays put.
-
-    Parameters
-    ----------
-    terminal
-        The value of each point where the walk ends.
-    reward
-        For each step, by the cell that it starts from: one number, or a (height, width) array.
-    slip
-        The chance of going sideways instead, half to each side.
-    """
-    grid, slip = Grid.of(grid), checks.fraction(slip, "slip")
-    if terminal is not None and not hasattr(terminal, "items"):
-        raise InputError("terminal must give each point its value, as in {(3, 0): 1}")
-    n, given = grid.n_cells, inputs.array(reward, [Labels("row", grid.height), Labels("column", grid.width)], "reward")
-    if given.shape not in ((), grid.is_open.shape):
-        raise InputError(f"reward must be one number or have shape {grid.is_open.shape}, not {given.shape}")
-    rewards = np.broadcast_to(given, grid.is_open.shape)[grid.is_open]
-    ends = np.zeros(n, np.bool_)
-    for point, value in () if terminal is None else terminal.items():
-        cell = grid.cell(point, "the terminal point")
-        rewards[cell], ends[cell] = value, True
-    targets = np.where(grid.neighbours < 0, np.arange(n)[:, None], grid.neighbours).astype(np.int32)
-    chances = np.tile([1 - slip, slip / 2, slip / 2], n)
-    starts = np.arange(0, 3 * n + 1, 3, dtype=np.int32)
-    transitions = [
-        sparse.csr_array((chances, targets[:, [way, way - 1, (way + 1) % 4]].ravel(), starts), (n, n))
-        for way in range(4)
-    ]
-    return MDP(transitions, rewards, discount, terminal=ends, start=start, states=grid.labels, actions=DIRECTIONS)
-
-
-def from_gymnasium(env: Any, *, discount: float = 0.99) -> MDP:
-    """From a toy-text environment's table ``P``. A transition that says `terminated` ends the process.
-
-    A wrapper that may change rewards, observations, actions or endings is refused, since ``P`` knows nothing of it.
-    """
-    inner = env
-    while inner is not getattr(inner, "unwrapped", inner):
-        kind = type(inner)
-        if kind.__name__ not in _WATCHERS or kind.__module__.partition(".")[0] not in ("gymnasium", "gym"):
-            raise InputError(
-                f"the wrapper {kind.__name__} may change the environment in ways that its table P does not show; "
-                "pass `env.unwrapped` for the bare model, or describe the wrapped one with from_rules"
-            )
-        inner = inner.env
-    if not hasattr(inner, "P"):
-        raise InputError(f"{type(inner).__name__} has no table of transitions (P), so it cannot become an MDP")
-    if getattr(inner, "fickle_passenger", False):
-        raise InputError("the table P does not show a fickle passenger; make the taxi without one")
-    try:
-        table, n, width = inner.P, len(inner.P), max(len(inner.P[state]) for state in range(len(inner.P)))
-        laws = [table[state][action] for state in range(n) for action in range(width)]
-        chances, successors, rewards, ends = checks.finite([each for law in laws for each in law], "P").T.copy()
-    except (LookupError, TypeError, ValueError) as error:
-        raise InputError(
-            "P must give a list of (probability, next state, reward, terminated) for each state and action, "
-            f"numbered from 0 ({error})"
-        ) from None
-    successors = np.where(successors % 1 == 0, successors.clip(-1, n), -1)
-    outcomes = Outcomes(np.cumsum([0, *map(len, laws)]), chances, successors.astype(np.intp), rewards, ends > 0)
-    return MDP._assemble(
-        Labels("state", n),
-        Labels("action", width),
-        np.arange(n + 1) * width,
-        np.tile(np.arange(width), n),
-        outcomes,
-        np.zeros(n),
-        discount=discount,
-        costs=False,
-        start=getattr(inner, "initial_state_distrib", None),
-    )
-
-
-def never_ending(mdp: MDP) -> MDP:
-    """A model with the same values and no terminal states, for tools that know none.
-
-    If `mdp` can end, it gains a last state, "end", that pays nothing for ever. In a terminal state every action
-    pays that state's value, and leads there.
-    """
-    if not checked(mdp)._pairs.can_end:
-        return mdp
-    pairs = mdp._pairs.never_ending()
-    last = len(mdp._pair_actions)
-    rows = np.vstack([mdp._by_action(np.arange(last), -1), np.full(mdp.n_actions, last)])
-    rows[:-1][mdp.terminal] = mdp._pairs.firsts[:-1][mdp.terminal, None]
-    endless = MDP(
-        [pairs.matrix[own] for own in rows.T],
-        mdp._sign * pairs.rewards[rows],
-        mdp.discount,
-        available=rows >= 0,
-        costs=mdp.costs,
-        start=np.append(mdp.start, 0),
-        states=mdp.states.and_one_more("end"),
-        actions=mdp.actions,
-    )
-    doubts = None if pairs.doubts is None else pairs.doubts[rows[rows >= 0]]
-    endless._pairs = replace(endless._pairs, doubts=doubts, merged=pairs.merged)
-    return endless

@@ -1,30 +1,26 @@
 """Recorded experience: simulated, typed in Python, or read from CSV."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trackdown.core.arrays import Bools, Floats, Ints, Seed, frozen
+from trackdown.core.arrays import Bools, Floats, Ints, frozen
+from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
-from trackdown.core.numerics.sampling import over_entries
-from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
-from trackdown.core.running.interrupts import checkpoint, paced, stop_flag, stoppable
 from trackdown.core.storage.files import PathLike, blaming
-from trackdown.mdp.learning import acting
 from trackdown.mdp.model.arrays import are_bounds, are_within
-from trackdown.mdp.model.policies import PolicyLike, pair_weights
-from trackdown.mdp.model.process import MDP, StartLike, checked
+from trackdown.mdp.model.policies import names_at
+from trackdown.mdp.model.process import Action, State
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from trackdown.core.tables.table import Table
 
-# So many steps take a few tenths of a second, for which Ctrl-C can wait.
-BRIEF_STEPS = 2_000_000
-_BATCH = 2**20
 
 _FLAGS = dict.fromkeys(["true", "1", "1.0", "yes"], 1) | dict.fromkeys(["false", "0", "0.0", "no"], 0)
 _COLUMNS = {
@@ -41,15 +37,21 @@ _COLUMNS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Episodes:
-    """Episode k has the steps ``bounds[k]:bounds[k + 1]``, each with a state, an action and a reward.
+class Episodes(Tabular):
+    """Recorded experience, from `simulate`, `from_lists` or `read_csv`. `episodes[k]` lists one episode by name.
 
     Attributes
     ----------
-    visited, taken : (steps,)
-        Indices into `states` and `actions`.
+    states, actions
+        The names.
+    visited, taken, rewards : (steps,)
+        Each step's state and action, as indices, and its reward.
+    bounds : (episodes + 1,)
+        Episode k has the steps `bounds[k]:bounds[k + 1]`.
     last_states, final_values, cut : (episodes,)
         Where each episode stopped (-1 if unknown), what that was worth, and whether it was cut short.
+    costs
+        Whether the rewards are costs.
     discount
         What the learners use unless they are told otherwise: the model's after `simulate`, and else 1.
     """
@@ -87,8 +89,19 @@ class Episodes:
         checks.fraction(self.discount, "discount")
 
     @classmethod
-    def from_lists(cls, episodes: Iterable[Sequence[Any]]) -> "Episodes":
-        """Each episode is ``[state, action, reward, state, action, reward, ..., terminal state]``."""
+    def from_lists(cls, episodes: Iterable[Sequence[State | Action | float]]) -> "Episodes":
+        """Episodes that are typed out.
+
+        Parameters
+        ----------
+        episodes
+            Each is `[state, action, reward, state, action, reward, ..., terminal state]`.
+
+        Returns
+        -------
+        Episodes
+            With states and actions in the order in which they first appear.
+        """
         states: dict[Any, int] = {}
         actions: dict[Any, int] = {}
         visited = []
@@ -113,11 +126,18 @@ class Episodes:
 
     @classmethod
     def read_csv(cls, path: PathLike) -> "Episodes":
-        """Read a row a step, with the columns episode, state, action and reward. Names are read as text.
+        """Read a row a step, with the columns episode, state, action and reward. Needs the extra `tables`.
 
-        A column `step` gives the order. The terminal state can be a last row without action and reward, or
-        be in a column `next state`. Columns `terminated`, `truncated` or `done` tell which episodes were cut short.
-        Needs the extra ``tables``.
+        Parameters
+        ----------
+        path
+            A column `step` gives the order. The terminal state can be a last row without action and reward, or be in a
+            column `next state`. Columns `terminated`, `truncated` or `done` tell which episodes were cut short.
+
+        Returns
+        -------
+        Episodes
+            The names of states and actions are text.
         """
         from trackdown.core.tables.headers import Schema
         from trackdown.core.tables.reader import read_table
@@ -127,7 +147,8 @@ class Episodes:
         with blaming(path):
             episode = table.names("episode")[0]
             state, states = table.names("state")
-            (action, actions), reward = table.names("action", gaps=True), table.numbers("reward", gaps=True)
+            action, actions = table.names("action", gaps=True)
+            reward = table.numbers("reward", gaps=True)
             step = table.numbers("step") if "step" in table else np.arange(len(table))
             order = np.lexsort((step, episode))
             last, repeated = np.zeros((2, len(table)), np.bool_)
@@ -176,13 +197,30 @@ class Episodes:
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
-    def __getitem__(self, index: int) -> list[Any]:
+    def __getitem__(self, index: int) -> list[State | Action | float]:
         """One episode, as `from_lists` takes it."""
         index = range(len(self))[index]
         steps = range(self.bounds[index], self.bounds[index + 1])
         last = self.last_states[index]
         triples = ((self.states[self.visited[t]], self.actions[self.taken[t]], float(self.rewards[t])) for t in steps)
         return [*(item for triple in triples for item in triple), self.states[last] if last >= 0 else None]
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each step, by episode: its `step`, `state`, `action`, `reward`, `next state` and `terminated`."""
+        lengths = np.diff(self.bounds)
+        owners = np.repeat(np.arange(len(self)), lengths)
+        steps = np.arange(len(owners)) - self.bounds[owners]
+        last = steps == lengths[owners] - 1
+        following = np.where(last, self.last_states[owners], np.roll(self.visited, -1))
+        columns: dict[Hashable, object] = {
+            "step": steps,
+            "state": names_at(self.states, self.visited),
+            "action": names_at(self.actions, self.taken),
+            "reward": self.rewards,
+            "next state": names_at(self.states, following),
+            "terminated": last & ~self.cut[owners],
+        }
+        return frame(columns, owners.tolist(), "episode")
 
     def __repr__(self) -> str:
         return f"Episodes({len(self)} episodes, {len(self.rewards)} steps, {self.cut.sum()} cut short)"
@@ -204,56 +242,3 @@ def _cut_short(table: "Table", episode: Ints, steps: Ints, bounds: Ints) -> Bool
         return ~raised["terminated"]
     cut: Bools = raised.get("truncated", np.zeros(len(bounds) - 1, np.bool_))
     return cut | ~raised["done"] if "done" in raised else cut
-
-
-def world_of(mdp: MDP) -> acting.World:
-    """A model laid out for simulation."""
-    outcomes, pairs = mdp._outcomes, mdp._pairs
-    finals = np.where(mdp.terminal, pairs.rewards[pairs.firsts[:-1]], 0.0)
-    rewards = mdp._sign * outcomes.rewards
-    return acting.World(
-        pairs.firsts, outcomes.sampler.tables, outcomes.successors, rewards, outcomes.ends, mdp.terminal.copy(), finals
-    )
-
-
-def first_states(mdp: MDP, episodes: int, start: StartLike, rng: np.random.Generator) -> Iterator[Ints]:
-    """Where each episode begins, a batch at a time."""
-    chances = mdp.start if start is None else mdp._distribution(start)
-    for batch in paced(checks.whole_number(episodes, "episodes"), _BATCH):
-        yield rng.choice(mdp.n_states, batch.stop - batch.start, p=chances).astype(np.intp)
-
-
-def step_limit(max_steps: int) -> int:
-    """`max_steps` as a number that kernels can hold."""
-    return min(checks.whole_number(max_steps, "max_steps"), 2**62)
-
-
-def simulate(
-    mdp: MDP,
-    policy: PolicyLike,
-    episodes: int = 1,
-    *,
-    max_steps: int = 10_000,
-    start: StartLike = None,
-    rng: Seed = None,
-) -> Episodes:
-    """Play episodes with a policy in any form that `evaluate` takes. One that reaches `max_steps` is cut short."""
-    rng, world, limit = generator(rng), world_of(checked(mdp)), step_limit(max_steps)
-    chooser = over_entries(pair_weights(mdp, policy), mdp._pairs.firsts)
-    lasts = np.concatenate(list(first_states(mdp, episodes, start, rng)))
-
-    def play() -> Sequence[Any]:
-        parts, done = [], 0
-        while done < len(lasts):
-            checkpoint()
-            parts.append(acting.play(world, chooser.tables, lasts[done:], limit, BRIEF_STEPS, rng, stop_flag()))
-            done += len(parts[-1][-1])
-        return parts[0] if len(parts) == 1 else [np.concatenate(each) for each in zip(*parts, strict=True)]
-
-    pairs, outcomes, lengths, cut = stoppable(play, brief=limit <= BRIEF_STEPS)
-    bounds, moved = np.append(0, lengths.cumsum()), lengths > 0
-    lasts[moved] = world.successors[outcomes[bounds[1:][moved] - 1]]
-    return Episodes(
-        mdp.states, mdp.actions, mdp._pairs.owners[pairs], mdp._pair_actions[pairs], mdp._outcomes.rewards[outcomes],
-        bounds, lasts, mdp._sign * world.finals[lasts], cut, mdp.costs, mdp.discount,
-    )  # fmt: skip

@@ -23,7 +23,7 @@ _BLOCK = 2**18
 
 
 def are_bounds(bounds: Array, count: int, size: int, *, least: int = 0) -> bool:
-    """Whether `bounds` cut ``range(size)`` into `count` pieces of at least the length `least`."""
+    """Whether `bounds` cut `range(size)` into `count` pieces of at least the length `least`."""
     if bounds.shape != (count + 1,) or not are_within(bounds, 0, size + 1):
         return False
     return bool(bounds[0] == 0 and bounds[-1] == size and (np.diff(bounds) >= least).all())

@@ -15,7 +15,7 @@ from trackdown.mdp.model.pairs import Pairs, mean_rewards, read_only
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """p(s', r | s, a): pair k has the outcomes ``starts[k]:starts[k + 1]``. Some of them end the process."""
+    """p(s', r | s, a): pair k has the outcomes `starts[k]:starts[k + 1]`. Some of them end the process."""
 
     starts: Ints
     probabilities: Floats

@@ -69,7 +69,7 @@ class Pairs:
 
     @property
     def firsts(self) -> Ints:
-        """State s owns the pairs ``firsts[s]:firsts[s + 1]``."""
+        """State s owns the pairs `firsts[s]:firsts[s + 1]`."""
         return self.rows.firsts
 
     @property

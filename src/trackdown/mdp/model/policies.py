@@ -14,7 +14,7 @@ from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.core.reading.results import by_position, is_result, line_up, places
 from trackdown.mdp.model import arrays
-from trackdown.mdp.model.process import MDP, checked
+from trackdown.mdp.model.process import MDP, State, checked
 
 
 class Result(Protocol):
@@ -25,7 +25,7 @@ class Result(Protocol):
         """By state, or by state and action."""
 
 
-PolicyLike: TypeAlias = Result | TableLike | Iterable[Hashable] | Callable[[Any], object]
+PolicyLike: TypeAlias = Result | TableLike | Iterable[Hashable] | Callable[[State], object]
 ValuesLike: TypeAlias = Result | VectorLike
 ActionValuesLike: TypeAlias = Result | TableLike
 
@@ -33,10 +33,10 @@ _NOTHING = object()
 
 
 def pair_weights(mdp: MDP, policy: Any) -> Floats:
-    """The chance that a policy takes each pair.
+    """The probability that a policy takes each pair.
 
-    A policy is "uniform"; a solution; an action for each state, by index or name; a (states, actions) table of chances;
-    or a mapping or function from a state to an action or to a mapping of actions to chances.
+    A policy is "uniform"; a solution; an action for each state, by index or name; a (states, actions) table of
+    probabilities; or a mapping or function from a state to an action or to a mapping of actions to probabilities.
     """
     pairs, acting = checked(mdp)._pairs, mdp._pair_actions >= 0
     if isinstance(policy, str) and policy == "uniform":
@@ -65,12 +65,12 @@ def pair_weights(mdp: MDP, policy: Any) -> Floats:
 def _no_policy(mdp: MDP) -> InputError:
     return InputError(
         f"a policy must be 'uniform', a solution, a mapping, a function, {mdp.n_states} actions, "
-        f"or chances of shape {(mdp.n_states, mdp.n_actions)}"
+        f"or probabilities of shape {(mdp.n_states, mdp.n_actions)}"
     )
 
 
 def _read(mdp: MDP, policy: Any) -> Any:
-    """An action's index for each state, or a new table of chances."""
+    """An action's index for each state, or a new table of probabilities."""
     if is_dataclass(policy) and hasattr(policy, "horizon"):
         raise InputError("a plan for a finite horizon changes with the step; pass its `policy_at(step)`")
     if is_result(policy) and hasattr(policy, "policy"):
@@ -106,22 +106,51 @@ def _are_numbers(labels: Labels) -> bool:
     return any(isinstance(name, Real) for name in labels)
 
 
-def _table(mdp: MDP, entries: Iterable[Any]) -> Floats:
-    """From an action, or the chances of several, for each state."""
+class ChoiceReader:
+    """Reads what a policy gives for one state: an action, by name or by index, or the probabilities of several."""
+
+    def __init__(self, mdp: MDP) -> None:
+        self._mdp = mdp
+        self._numbered = mdp.actions if _are_numbers(mdp.actions) else Labels("action", mdp.n_actions)
+
+    def is_mixed(self, choice: object) -> bool:
+        """Whether this gives probabilities."""
+        return not isinstance(choice, str) and isinstance(choice, Iterable) and choice not in self._mdp.actions
+
+    def index(self, action: object) -> int:
+        """The index of one action."""
+        return (self._numbered if isinstance(action, Real) else self._mdp.actions).index(action)
+
+    def probabilities(self, state: int, choice: Any) -> Floats:
+        """A mixed choice by position. Its sum is not checked."""
+        return inputs.vector(choice, self._mdp.actions, self._name(state), fill=0.0)
+
+    def draw(self, state: int, choice: object, rng: np.random.Generator) -> int:
+        """The index of an action, drawn if the choice is mixed."""
+        if not self.is_mixed(choice):
+            return self.index(choice)
+        totals = checks.distribution(self.probabilities(state, choice), self._name(state)).cumsum()
+        return int(totals.searchsorted(rng.random() * totals[-1], "right"))
+
+    def _name(self, state: int) -> str:
+        return f"the policy in {self._mdp.states.describe(state)}"
+
+
+def _table(mdp: MDP, choices: Iterable[Any]) -> Floats:
+    """From an action, or the probabilities of several, for each state."""
     table = np.zeros((mdp.n_states, mdp.n_actions))
-    numbered = Labels("action", mdp.n_actions) if not _are_numbers(mdp.actions) else mdp.actions
-    for state, entry in enumerate(entries):
-        if mdp.terminal[state]:
+    reader = ChoiceReader(mdp)
+    for state, (choice, ended) in enumerate(zip(choices, mdp.terminal, strict=True)):
+        if ended:
             continue
-        if entry is _NOTHING:
+        if choice is _NOTHING:
             if mdp.available[state].sum() > 1:
                 raise InputError(f"the policy has no action for {mdp.states.describe(state)}")
             table[state] = mdp.available[state]
-        elif isinstance(entry, Iterable) and not isinstance(entry, str) and entry not in mdp.actions:
-            chances: Any = entry
-            table[state] = inputs.vector(chances, mdp.actions, f"the policy in {mdp.states.describe(state)}", fill=0.0)
+        elif reader.is_mixed(choice):
+            table[state] = reader.probabilities(state, choice)
         else:
-            table[state, (numbered if isinstance(entry, Real) else mdp.actions).index(entry)] = 1
+            table[state, reader.index(choice)] = 1
     return table
 
 
@@ -137,9 +166,9 @@ def _transferred(mdp: MDP, result: Any) -> Ints:
     return np.asarray(ours[actions])
 
 
-def action_names(actions: Labels, indices: Array) -> Array:
-    """The name of each action in `indices`, and None for -1."""
-    return np.asarray(np.fromiter([*actions, None], object)[indices])
+def names_at(labels: Labels, indices: Array) -> Array:
+    """The name at each of `indices`, and None for -1."""
+    return np.asarray(np.fromiter([*labels, None], object)[indices])
 
 
 def are_by_action(mdp: MDP, values: Any) -> bool:

@@ -302,11 +302,15 @@ class MDP:
         Step(state='out', reward=5.0, terminated=True)
         """
         pair = self._pair(self._states.index(state), self._actions.index(action))
+        outcome, successor, ended = self._draw(pair, generator(rng))
+        return Step(self._states[successor], float(self._outcomes.rewards[outcome]), ended)
+
+    def _draw(self, pair: int, rng: np.random.Generator) -> tuple[int, int, bool]:
+        """An outcome of a pair, the state that it leads to, and whether it ends the process."""
         outcomes = self._outcomes
-        outcome = outcomes.sampler.draw_one(pair, generator(rng))
-        successor = outcomes.successors[outcome]
-        ended = outcomes.ends[outcome] or self._terminal[successor]
-        return Step(self._states[successor], float(outcomes.rewards[outcome]), bool(ended))
+        outcome = outcomes.sampler.draw_one(pair, rng)
+        successor = int(outcomes.successors[outcome])
+        return outcome, successor, bool(outcomes.ends[outcome] or self._terminal[successor])
 
     def _pair(self, state: int, action: int) -> int:
         first, end = self._pairs.firsts[state : state + 2].tolist()

@@ -95,7 +95,24 @@ _Assess = Callable[[Ints, Floats], tuple[_Chain, Evaluation]]
 
 
 def solve_average(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 1000) -> AverageSolution:
-    """Maximise the long-run mean reward. The model's discount plays no part, and an ended process earns 0."""
+    """Maximise the long-run mean reward, with any number of recurrent classes.
+
+    Parameters
+    ----------
+    mdp
+        Its discount plays no part, and a process that has ended earns 0.
+    tolerance, max_iterations
+        As for `solve`.
+
+    Returns
+    -------
+    AverageSolution
+        No gain is further than its `error_bound` from the optimum, or from what its policy earns.
+
+    References
+    ----------
+    Puterman, "Markov Decision Processes" (1994), chapter 9.
+    """
     check_limits(tolerance, max_iterations)
     pairs, n = checked(mdp)._pairs.never_ending(), mdp.n_states
     groups, inside = structure.end_components(pairs, np.ones(len(pairs.rewards), np.bool_))

@@ -206,9 +206,25 @@ class FiniteSolution(Tabular):
 
 
 def solve_finite(mdp: MDP, horizon: int, *, final_values: ValuesLike = 0.0) -> FiniteSolution:
-    """The best total of `horizon` discounted rewards, plus the discounted `final_values` of the last state.
+    """The best total of `horizon` discounted rewards, by backward induction.
 
-    A terminal state is worth its own value whenever it is reached.
+    Parameters
+    ----------
+    mdp
+        The model. A terminal state is worth its own value whenever it is reached.
+    horizon
+        The number of steps.
+    final_values : float or (states,)
+        What the state after the last step is worth. It is discounted too.
+
+    Returns
+    -------
+    FiniteSolution
+        Values and a policy for each step, exact but for rounding, which its `error_bound` covers.
+
+    References
+    ----------
+    Puterman, "Markov Decision Processes" (1994), section 4.5.
     """
     pairs = checked(mdp)._pairs
     longest = min(MAX_HORIZON, MAX_VALUES // mdp.n_states)

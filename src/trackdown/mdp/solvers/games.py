@@ -43,22 +43,30 @@ class GameSolution(Solution):
 
 
 class MarkovGame:
-    """The states are the positions where the first player is to move, and those where the game is over.
+    """A game of two players who move in turn, seen from the first player's side.
+
+    The states are the positions where the first player is to move, and those where the game is over.
 
     An opponent is one of:
 
     - "uniform": each position that it can reach is equally likely;
     - "minimiser": it picks the position of least utility;
-    - "inverse": it picks a position with chance in inverse proportion to its utility, which must be positive;
-    - a function from the position to its move, or to a mapping of moves to chances.
+    - "inverse": it picks a position with probability in inverse proportion to its utility, which must be positive;
+    - a function from the position to its move, or to a mapping of moves to probabilities.
 
     Parameters
     ----------
-    moves, replies : position -> {move: next position}
-        For the first player, and for the opponent. The game is over where the player to move has none.
-    reward : position -> float
-        What the first player gets in a state. Where the game is over, it is the state's whole utility.
-    over : position -> bool
+    start
+        The position from which the first player moves first.
+    moves, replies
+        From a position to `{move: next position}`, for the first player and for the opponent. The game is over
+        where the player to move has none.
+    reward
+        From a position to what the first player gets there. Where the game is over, it is the whole utility.
+    over
+        From a position to whether the game is over, although there are moves.
+    discount
+        For one move with its reply.
     """
 
     def __init__(
@@ -112,7 +120,18 @@ class MarkovGame:
         return dict.fromkeys(replies.values(), 1 / len(set(replies.values())))
 
     def against(self, opponent: Opponent) -> MDP:
-        """The MDP of playing the uniform opponent, or one with a fixed policy."""
+        """The game as an MDP, in which the opponent is part of the world.
+
+        Parameters
+        ----------
+        opponent
+            "uniform", or a function.
+
+        Returns
+        -------
+        MDP
+            Over the same `states`.
+        """
         if opponent == "uniform":
             return self.uniform
         if not callable(opponent) and opponent not in ("minimiser", "inverse"):
@@ -122,15 +141,28 @@ class MarkovGame:
 
         def answer(position: Any, replies: Mapping[Hashable, Hashable]) -> list[tuple[Hashable, float]]:
             choice = opponent(position)
-            chances = dict(choice.items()) if hasattr(choice, "items") else {choice: 1}
-            if illegal := [move for move in chances if move not in replies]:
+            probabilities = dict(choice.items()) if hasattr(choice, "items") else {choice: 1}
+            if illegal := [move for move in probabilities if move not in replies]:
                 raise InputError(f"the opponent's move {illegal[0]!r} is not legal in {position!r}")
-            return [(replies[move], chance) for move, chance in chances.items()]
+            return [(replies[move], probability) for move, probability in probabilities.items()]
 
         return self._model(answer, self.states)
 
     def sweeps(self, opponent: Opponent, initial: ValuesLike = 0.0) -> Iterator[Floats]:
-        """The utilities, in the order of `states`, after each simultaneous sweep of value iteration."""
+        """The utilities after each simultaneous sweep of value iteration, without end.
+
+        Parameters
+        ----------
+        opponent
+            Any of those that the class lists.
+        initial : float or (states,)
+            The utilities to start from.
+
+        Yields
+        ------
+        (states,)
+            In the order of `states`.
+        """
         model = self.uniform if opponent in ("minimiser", "inverse") else self.against(opponent)
         values = value_array(model, initial)
         while True:
@@ -145,7 +177,7 @@ class MarkovGame:
             if not (reached := values[pairs.matrix.indices]).min(initial=1) > 0:
                 state = self.states.describe(int(pairs.matrix.indices[reached.argmin()]))
                 raise InputError(f"the 'inverse' opponent needs positive utilities, and {state} has {reached.min():g}")
-            # Chances c / U make the mean utility the harmonic mean.
+            # Probabilities c / U make the mean utility the harmonic mean.
             ahead = pairs.expect(1 / np.where(values > 0, values, 1))
             ahead = np.divide(1, ahead, out=ahead, where=ahead > 0)
         else:
@@ -157,6 +189,18 @@ class MarkovGame:
 
         Against the minimiser and "inverse" they are the limit of `sweeps`, from 0 and from the least final
         reward in turn; so that is what endless play is worth.
+
+        Parameters
+        ----------
+        opponent
+            Any of those that the class lists.
+        tolerance, max_iterations
+            As for `trackdown.mdp.solve`.
+
+        Returns
+        -------
+        Solution
+            No utility is further than its `error_bound` from the true one.
         """
         if opponent not in ("minimiser", "inverse"):
             return infinite.solve(self.against(opponent), tolerance=tolerance, max_iterations=max_iterations)

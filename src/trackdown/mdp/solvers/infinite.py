@@ -17,6 +17,23 @@ _EXACT_STATES = 200
 def solve(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10_000) -> Solution:
     """The optimal values to within `tolerance`, and a policy, by a method that suits the model.
 
+    With a discount below 1 that is modified policy iteration, followed by Gauss-Seidel if the chain mixes slowly.
+    With discount 1 it is policy iteration over the policies that end.
+
+    Parameters
+    ----------
+    mdp
+        The model.
+    tolerance
+        The largest error that is acceptable in any value.
+    max_iterations
+        After so many, the solver warns and returns what it has, with a true bound.
+
+    Returns
+    -------
+    Solution
+        No value is further than its `error_bound` from the optimum, or from what its policy earns.
+
     Raises
     ------
     UnboundedError
@@ -26,6 +43,16 @@ def solve(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10_000) ->
     -----
     ConvergenceWarning
         If `max_iterations` or the precision of floats keeps the bound above `tolerance`.
+
+    References
+    ----------
+    Puterman, "Markov Decision Processes" (1994), chapters 6 and 7.
+
+    Examples
+    --------
+    >>> solution = solve(MDP([[[1]], [[1]]], rewards=[[1, 2]], discount=0.5, actions=["rest", "work"]))
+    >>> solution(0), round(solution.value(0), 6)
+    ('work', 4.0)
     """
     check_limits(tolerance, max_iterations)
     answer = _automatic(mdp, checked(mdp)._pairs, tolerance, max_iterations)
@@ -35,10 +62,26 @@ def solve(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10_000) ->
 def value_iteration(
     mdp: MDP, *, initial: ValuesLike = 0.0, tolerance: float = 1e-6, max_iterations: int = 100_000
 ) -> Solution:
-    """Simultaneous sweeps from `initial`, which `sweeps` shows one by one.
+    r"""Value iteration: simultaneous sweeps $V \leftarrow T V$, which `sweeps` shows one by one.
 
     With discount 1 a sweep's change says nothing about its error. The bound then comes from comparing
     with `solve`, which also gives the policy, since a greedy one may circle for ever.
+
+    Parameters
+    ----------
+    mdp, tolerance, max_iterations
+        As for `solve`.
+    initial : float or (states,)
+        The values to start from.
+
+    Returns
+    -------
+    Solution
+        With the guarantee of `solve`.
+
+    References
+    ----------
+    Bellman, "Dynamic Programming" (1957).
     """
     check_limits(tolerance, max_iterations)
     values = checked(mdp)._sign * value_array(mdp, initial)
@@ -56,26 +99,49 @@ def value_iteration(
 
 
 def policy_iteration(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 1000) -> Solution:
-    """Evaluate exactly, improve, and repeat. An action changes only for a strictly better one."""
+    """Policy iteration: evaluate exactly, improve, and repeat. An action changes only for a strictly better one.
+
+    Parameters
+    ----------
+    mdp, tolerance, max_iterations
+        As for `solve`. Each iteration solves a linear system over all states.
+
+    Returns
+    -------
+    Solution
+        With the guarantee of `solve`.
+
+    References
+    ----------
+    Howard, "Dynamic Programming and Markov Processes" (1960).
+    """
     check_limits(tolerance, max_iterations)
     if checked(mdp).discount < 1:
-        answer = discounted.policy_iteration(
-            mdp._pairs, mdp.discount, mdp._pairs.best(mdp._pairs.rewards), max_iterations
-        )
+        short_sighted = mdp._pairs.best(mdp._pairs.rewards)
+        answer = discounted.policy_iteration(mdp._pairs, mdp.discount, short_sighted, max_iterations)
     else:
         answer = total.solve(mdp._pairs, tolerance, max_iterations, mdp.states.describe)
     return _solution(mdp, _refined(mdp, mdp._pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
 
 
 def evaluate(mdp: MDP, policy: PolicyLike, *, tolerance: float = 1e-6, max_iterations: int = 10_000) -> Solution:
-    """The values of a policy. The result's `policy` is the likeliest action; ``greedy(mdp, result)`` improves it.
+    """The values of a policy.
 
     Parameters
     ----------
+    mdp, tolerance, max_iterations
+        As for `solve`.
     policy
-        "uniform"; a solution; an action index for each state; a (states, actions) array of chances;
-        or a mapping or function from a state to an action, or to a mapping of actions to chances.
-        Pandas objects, and solutions of other models, are read by the names of states and actions.
+        "uniform"; a solution; an action index for each state; a (states, actions) array of probabilities;
+        or a mapping or function from a state to an action, or to a mapping of actions to probabilities.
+        A function is asked once for each state. Pandas objects, and solutions of other models, are read by the
+        names of states and actions.
+
+    Returns
+    -------
+    Solution
+        Its values and bounds are the policy's own, and its `policy` is the likeliest action.
+        `greedy(mdp, result)` improves it.
     """
     check_limits(tolerance, max_iterations)
     weights = pair_weights(mdp, policy)

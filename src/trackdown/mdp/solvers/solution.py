@@ -12,7 +12,7 @@ from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import ConvergenceWarning
 from trackdown.core.reading import checks
 from trackdown.mdp.model.pairs import EPSILON
-from trackdown.mdp.model.policies import action_names
+from trackdown.mdp.model.policies import names_at
 from trackdown.mdp.model.process import MDP, Action, State
 from trackdown.mdp.solvers import operators
 
@@ -108,7 +108,7 @@ def start_bounds(mdp: MDP, values: Floats, error_bound: float) -> tuple[float, f
 
 def policy_frame(mdp: MDP, policy: Array, **columns: object) -> "DataFrame":
     """A row for each state, with `columns` and then its action."""
-    return frame(dict([*columns.items(), ("action", action_names(mdp.actions, policy))]), mdp.states, "state")
+    return frame(dict([*columns.items(), ("action", names_at(mdp.actions, policy))]), mdp.states, "state")
 
 
 def check_limits(tolerance: float, max_iterations: int) -> None:
