@@ -22,12 +22,12 @@ def near(expected, places=6):
 def form(request, monkeypatch):
     """Every way through the kernels; returns the conversion for a transition matrix."""
     if request.param == "unrolled":
-        monkeypatch.setattr("trackdown.hmm.passes.unrolling", lambda _, n, steps: (0,) * n if n == 3 else ())
+        monkeypatch.setattr("trackdown.hmm.inference.passes.unrolling", lambda _, n, steps: (0,) * n if n == 3 else ())
     if request.param == "tiny windows":
-        monkeypatch.setattr("trackdown.hmm.chain.Chain.window", 2)
-        monkeypatch.setattr("trackdown.hmm.paths.WINDOW_WORK", 8000)
+        monkeypatch.setattr("trackdown.hmm.chains.chain.Chain.window", 2)
+        monkeypatch.setattr("trackdown.hmm.inference.paths.WINDOW_WORK", 8000)
     if request.param.endswith("halves"):
-        monkeypatch.setattr("trackdown.hmm.halves._LEAST_WORK", 0)
+        monkeypatch.setattr("trackdown.hmm.inference.two_filter._LEAST_WORK", 0)
     return sparse.csr_array if request.param.startswith("sparse") else np.array
 
 

@@ -1,21 +1,21 @@
 """Hidden Markov models: exact inference that is sparse, batched and safe from underflow."""
 
-from trackdown.hmm.chain import Chain
+from trackdown.hmm.chains.chain import Chain
+from trackdown.hmm.chains.moves import Moves
 from trackdown.hmm.emissions.base import Emission, Family, Moments
 from trackdown.hmm.emissions.categorical import Categorical
+from trackdown.hmm.emissions.evidence import Evidence
 from trackdown.hmm.emissions.full_gaussian import FullGaussian
 from trackdown.hmm.emissions.gaussian import Gaussian
 from trackdown.hmm.emissions.given import LogLikelihoods
 from trackdown.hmm.emissions.poisson import Poisson
 from trackdown.hmm.emissions.sensors import Sensors
-from trackdown.hmm.evidence import Evidence
-from trackdown.hmm.learning import em_step, fit, learn
-from trackdown.hmm.long import smooth_in_pieces, viterbi_in_pieces
+from trackdown.hmm.inference.checkpointed import smooth_in_pieces, viterbi_in_pieces
+from trackdown.hmm.learning.baum_welch import Fit
+from trackdown.hmm.learning.fitting import em_step, fit, learn
 from trackdown.hmm.model import HMM
-from trackdown.hmm.moves import Moves
 from trackdown.hmm.online import BeliefFilter, Filter
 from trackdown.hmm.results import Decoding, Posterior, Sample
-from trackdown.hmm.training import Fit
 
 __all__ = [
     "HMM",

@@ -19,17 +19,18 @@ from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.core.storage import archive
 from trackdown.core.storage.files import PathLike
-from trackdown.hmm import halves, passes, paths, storage
-from trackdown.hmm.chain import Chain
+from trackdown.hmm import storage
+from trackdown.hmm.chains.chain import Chain
 from trackdown.hmm.emissions.base import Emission, Family
 from trackdown.hmm.emissions.categorical import Categorical
-from trackdown.hmm.evidence import Evidence, unpacked_logs
-from trackdown.hmm.labelling import axis_labels, is_plain
-from trackdown.hmm.observations import read
+from trackdown.hmm.emissions.evidence import Evidence, unpacked_logs
+from trackdown.hmm.inference import passes, paths, two_filter
+from trackdown.hmm.learning.tables import free_entries
 from trackdown.hmm.online import Filter
+from trackdown.hmm.reading.labelling import axis_labels, is_plain
+from trackdown.hmm.reading.observations import read
+from trackdown.hmm.reading.sequences import Batch, over_batches, runs_on, sequence_bounds
 from trackdown.hmm.results import Decoding, Posterior, Sample
-from trackdown.hmm.sequences import Batch, over_batches, runs_on, sequence_bounds
-from trackdown.hmm.tables import free_entries
 
 
 class HMM:
@@ -162,7 +163,7 @@ class HMM:
             seen = prepared[batch.steps]
             parts = self.packed_start, chain, self._emission, seen, batch
             if lag is None:
-                return halves.smooth(*parts, beliefs[batch.steps.start :], count=False)[0]
+                return two_filter.smooth(*parts, beliefs[batch.steps.start :], count=False)[0]
             totals = passes.forward(*parts, beliefs[batch.steps], kept=[])
             passes.backward_lagged(chain, self._emission, seen, batch.bounds, beliefs[batch.steps], lag)
             return totals
@@ -270,8 +271,8 @@ class HMM:
 
     def _forward(self, prepared: Array, bounds: Ints, beliefs: Floats) -> Floats:
         def run(chain: Chain, batch: Batch) -> Floats:
-            if not len(beliefs) and halves.pays(chain, batch):
-                return np.array([halves.log_likelihood(self.packed_start, chain, self._emission, prepared)])
+            if not len(beliefs) and two_filter.pays(chain, batch):
+                return np.array([two_filter.log_likelihood(self.packed_start, chain, self._emission, prepared)])
             return passes.forward(
                 self.packed_start, chain, self._emission, prepared[batch.steps], batch, beliefs[batch.steps]
             )

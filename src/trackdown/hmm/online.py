@@ -9,10 +9,10 @@ from trackdown.core.arrays import Floats
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
 from trackdown.core.reading import inputs
 from trackdown.core.reading.inputs import TableLike, VectorLike
-from trackdown.hmm import _packed, _recursions, passes
-from trackdown.hmm.chain import Chain
+from trackdown.hmm.chains.chain import Chain
 from trackdown.hmm.emissions.base import evidence_of
-from trackdown.hmm.evidence import Evidence
+from trackdown.hmm.emissions.evidence import Evidence
+from trackdown.hmm.inference import forward_backward, packed, passes
 
 if TYPE_CHECKING:
     from trackdown.hmm.model import HMM
@@ -91,7 +91,7 @@ class Filter(OverModel):
     def belief(self) -> Floats:
         """The distribution of the state now, shape (states,)."""
         belief = np.empty(len(self._packed))
-        _packed.unpack_belief(self._packed, belief)
+        packed.unpack_belief(self._packed, belief)
         return belief
 
     def update(self, observation: Any) -> Floats:
@@ -120,7 +120,7 @@ class Filter(OverModel):
 
     def _absorb(self, evidence: Evidence, prior: Floats, step: int) -> None:
         packed = np.empty(len(prior))
-        log_likelihood = _recursions.condition(prior, evidence.table, evidence.rows, packed)
+        log_likelihood = forward_backward.condition(prior, evidence.table, evidence.rows, packed)
         if log_likelihood == -inf:
             raise ImpossibleEvidenceError(step)
         self.log_likelihood += log_likelihood + (0 if evidence.log_scales is None else float(evidence.log_scales[0]))

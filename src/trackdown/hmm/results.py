@@ -3,8 +3,13 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+import numpy as np
+
 from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
+from trackdown.core.reading import checks
+from trackdown.hmm.reading.containers import Observations, as_sequences, is_missing, joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,29 @@ class Decoding:
     def names(self) -> list[Hashable]:
         """The path by the states' names."""
         return [self.states[index] for index in self.path.tolist()]
+
+    def aligned(self, observations: Observations) -> Array:
+        """The observations that were decoded, as one array with a row for each step of `path`.
+
+        A list of sequences is joined. A missing number is NaN, and a missing name is None.
+        """
+        sequences = as_sequences(observations)
+        if sequences and len(sequences) == len(self.log_probabilities) != len(self.path):
+            steps = joined(sequences)[0]
+            observations = np.column_stack(list(steps.values())) if isinstance(steps, dict) else steps
+        try:
+            values = np.asarray(observations)
+        except ValueError:
+            raise InputError("give the observations that were decoded: one sequence, or a list of them") from None
+        if np.ma.is_masked(observations):
+            values = checks.numbers(observations, "observations")
+        if values.ndim == 0:
+            raise InputError("give the observations of one sensor, such as observations['heat']")
+        if len(values) != len(self.path):
+            raise InputError(f"there are {len(values)} observations, but the path has {len(self.path)} steps")
+        if values.dtype == object and any(isinstance(value, str) for value in values):
+            return np.fromiter((None if is_missing(value) else value for value in values), object)
+        return values
 
     def __repr__(self) -> str:
         return f"Decoding({len(self.path)} steps, log_probability={self.log_probability:.6f})"

@@ -7,7 +7,7 @@ import numpy as np
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
-from trackdown.hmm.chain import Chain
+from trackdown.hmm.chains.chain import Chain
 from trackdown.hmm.emissions.base import Emission, Family
 from trackdown.hmm.emissions.categorical import Categorical
 from trackdown.hmm.emissions.full_gaussian import FullGaussian

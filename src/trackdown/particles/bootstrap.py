@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from trackdown.core.arrays import Array, Floats, Seed
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
 from trackdown.core.reading import checks
-from trackdown.particles.cloud import Cloud
+from trackdown.particles.particle_set import Cloud
 from trackdown.particles.resampling import Resampling
 
 

@@ -12,11 +12,11 @@ from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike
 from trackdown.hmm import HMM, Chain
-from trackdown.hmm.containers import is_collection
 from trackdown.hmm.emissions.base import evidence_of
-from trackdown.hmm.indices import checked_indices
 from trackdown.hmm.online import OverModel
-from trackdown.particles.cloud import Cloud
+from trackdown.hmm.reading.containers import is_collection
+from trackdown.hmm.reading.indices import checked_indices
+from trackdown.particles.particle_set import Cloud
 from trackdown.particles.resampling import Resampling, spread
 from trackdown.particles.tabular import fresh_belief
 

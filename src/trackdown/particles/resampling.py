@@ -11,7 +11,7 @@ from trackdown.core.jit import kernel
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import VectorLike
-from trackdown.hmm.labelling import axis_labels
+from trackdown.hmm.reading.labelling import axis_labels
 
 Resampling: TypeAlias = Literal["systematic", "stratified", "residual", "multinomial"]
 

@@ -9,7 +9,7 @@ from trackdown.core.errors import ImpossibleEvidenceError
 from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.hmm import HMM, Chain, Evidence
 from trackdown.hmm.online import OverModel
-from trackdown.particles.cloud import Cloud
+from trackdown.particles.particle_set import Cloud
 from trackdown.particles.resampling import Resampling, spread
 
 

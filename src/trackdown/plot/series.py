@@ -8,9 +8,7 @@ from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
-from trackdown.core.reading import checks
 from trackdown.hmm import Decoding, Posterior
-from trackdown.hmm.containers import as_sequences, is_missing, joined
 from trackdown.plot.style import RAMP, canvas, colours, literal, side_legend
 
 _MOST_BANDS = 8
@@ -43,20 +41,9 @@ def decoded(
     """The observations, on a ground that is coloured by the decoded state."""
     ax = canvas(ax)
     path = decoding.path
-    sequences = as_sequences(observations)
-    if sequences and len(sequences) == len(decoding.log_probabilities) != len(path):
-        steps = joined(sequences)[0]
-        observations = np.column_stack(list(steps.values())) if isinstance(steps, dict) else steps
-    try:
-        values = np.asarray(observations)
-    except ValueError:
-        raise InputError("give the observations that were decoded: one sequence, or a list of them") from None
-    if np.ma.is_masked(observations):
-        values = checks.numbers(observations, "observations")
-    if values.dtype.names or values.ndim == 0:
+    values = decoding.aligned(observations)
+    if values.dtype.names:
         raise InputError("give the observations of one sensor, such as observations['heat']")
-    if len(values) != len(path):
-        raise InputError(f"there are {len(values)} observations, but the path has {len(path)} steps")
     x, visited = _times(times, len(path)), np.unique(path)
     firsts = _columns(len(path))
     edges = np.repeat(_edges(x, firsts), 2)[1:-1]
@@ -73,7 +60,7 @@ def decoded(
         ax.plot(np.repeat(x[firsts], 2), extremes.reshape(-1, *values.shape[1:]), color="black", linewidth=0.4)
     else:
         if values.dtype == object and any(isinstance(value, str) for value in values):
-            seen = np.array([not is_missing(value) for value in values])
+            seen = np.array([value is not None for value in values])
             x_seen, values = x[seen], values[seen].astype(str)
         else:
             x_seen = x

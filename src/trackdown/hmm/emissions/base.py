@@ -10,8 +10,8 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, kernel_arr
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.running.interrupts import paced
-from trackdown.hmm.evidence import Evidence
-from trackdown.hmm.indices import checked_indices
+from trackdown.hmm.emissions.evidence import Evidence
+from trackdown.hmm.reading.indices import checked_indices
 
 _Class = TypeVar("_Class", bound=type)
 BUILT_IN: set[type] = set()

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, frozen, kernel_array
+from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, dense, frozen, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.core.labels import Labels
 from trackdown.core.numerics.sampling import RowSampler
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike
-from trackdown.hmm.containers import is_missing, row_columns, steps_of, table_columns
 from trackdown.hmm.emissions.base import Family, built_in, checked_posteriors
-from trackdown.hmm.evidence import Evidence, unpacked_logs
-from trackdown.hmm.indices import checked_indices
-from trackdown.hmm.labelling import axis_labels, is_plain, reordering
-from trackdown.hmm.tables import free_entries, reestimated
+from trackdown.hmm.emissions.evidence import Evidence, unpacked_logs
+from trackdown.hmm.learning.tables import free_entries, reestimated
+from trackdown.hmm.reading.containers import is_missing, row_columns, steps_of, table_columns
+from trackdown.hmm.reading.indices import checked_indices
+from trackdown.hmm.reading.labelling import axis_labels, is_plain, reordering
 
 _SHORT = 5  # A list of so few symbols is looked up one by one, which is quicker than an array's checks.
 _SIMPLE = {int, str, np.int64}
@@ -118,7 +118,7 @@ class Categorical(Family):
 
     @cached_property
     def _logs_by_symbol(self) -> Floats:
-        return unpacked_logs(self._by_symbol)
+        return unpacked_logs(dense(self._by_symbol))
 
     def log_table(self, observations: Array) -> tuple[Floats, Ints]:
         table, rows, _ = self.evidence(observations)
@@ -149,6 +149,7 @@ class Categorical(Family):
         table = self._by_symbol
         rows = self._codes(observations)
         posteriors = checked_posteriors(posteriors, len(rows), self.n_states)
+        counts: Floats
         if isinstance(table, np.ndarray):
             counts = np.zeros(table.shape)
             _count_dense(rows, posteriors, counts)
@@ -160,9 +161,10 @@ class Categorical(Family):
     def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "Categorical":
         if "probabilities" in frozen:
             return self
-        table, counts = self._by_symbol, statistics
+        table = self._by_symbol
+        counts: Matrix = statistics
         if not isinstance(table, np.ndarray):
-            counts = sparse.csr_array((counts, table.indices, table.indptr), table.shape)
+            counts = sparse.csr_array((statistics, table.indices, table.indptr), table.shape)
         fitted = Categorical(reestimated(self.probabilities, counts[:-1].T, pseudocount), symbols=self.symbols)
         fitted._states = self._states
         return fitted

@@ -14,8 +14,8 @@ from trackdown.hmm.emissions import collapse
 from trackdown.hmm.emissions.base import Moments, built_in, bundle, checked_posteriors
 from trackdown.hmm.emissions.gaussian import Gaussian
 from trackdown.hmm.emissions.normal import Normal
-from trackdown.hmm.indices import checked_indices
-from trackdown.hmm.labelling import depth
+from trackdown.hmm.reading.indices import checked_indices
+from trackdown.hmm.reading.labelling import depth
 
 
 @built_in

@@ -13,7 +13,7 @@ from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.hmm.emissions import collapse, kmeans, numeric
 from trackdown.hmm.emissions.base import Moments, built_in, checked_posteriors
 from trackdown.hmm.emissions.normal import Normal
-from trackdown.hmm.indices import checked_indices
+from trackdown.hmm.reading.indices import checked_indices
 
 
 @built_in

@@ -9,8 +9,8 @@ from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
-from trackdown.hmm.containers import steps_of, table_columns
 from trackdown.hmm.emissions.base import Emission, built_in
+from trackdown.hmm.reading.containers import steps_of, table_columns
 
 
 @built_in

@@ -11,9 +11,9 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen, kernel_arr
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
-from trackdown.hmm.containers import Columns, as_sequences, columns_of, is_collection, is_missing, steps_of
 from trackdown.hmm.emissions.base import Family
-from trackdown.hmm.labelling import Names, axis_labels, reordering
+from trackdown.hmm.reading.containers import Columns, as_sequences, columns_of, is_collection, is_missing, steps_of
+from trackdown.hmm.reading.labelling import Names, axis_labels, reordering
 
 _PLAIN = {float, int, np.float64, type(None)}
 

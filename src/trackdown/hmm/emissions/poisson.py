@@ -11,7 +11,7 @@ from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.core.running.threads import spans
 from trackdown.hmm.emissions import kmeans, numeric
 from trackdown.hmm.emissions.base import Moments, built_in, checked_posteriors
-from trackdown.hmm.indices import checked_indices
+from trackdown.hmm.reading.indices import checked_indices
 
 
 @built_in

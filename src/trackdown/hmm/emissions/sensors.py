@@ -10,9 +10,9 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.storage.files import blaming
-from trackdown.hmm.containers import is_collection, is_missing, named_row, steps_of, table_columns
 from trackdown.hmm.emissions.base import Emission, Family, built_in, bundle, logs_of, updated
 from trackdown.hmm.emissions.given import LogLikelihoods
+from trackdown.hmm.reading.containers import is_collection, is_missing, named_row, steps_of, table_columns
 
 
 @built_in

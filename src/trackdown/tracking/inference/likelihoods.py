@@ -140,12 +140,9 @@ class Ticks(Emission):
     def log_likelihoods(self, observations: Array) -> Floats:
         return self._by_state(self.cell_logs(observations), 0.0 if self._leaps else -np.inf)
 
-    def log_table(self, observations: Array) -> tuple[Floats, Ints]:
-        return self.log_likelihoods(observations), np.arange(len(observations))
-
     def evidence(self, observations: Array) -> Evidence:
         table = self._by_state(np.exp(self.cell_logs(observations), dtype=np.float64), float(self._leaps))
-        return Evidence(table, np.arange(len(table)))
+        return Evidence.from_probabilities(table)
 
 
 @kernel

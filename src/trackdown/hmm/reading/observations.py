@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Array, Ints
 from trackdown.core.errors import InputError
-from trackdown.hmm.containers import as_sequences, columns_of, is_collection, is_missing, joined, steps_of
 from trackdown.hmm.emissions.base import Emission
 from trackdown.hmm.emissions.categorical import Categorical
 from trackdown.hmm.emissions.full_gaussian import FullGaussian
-from trackdown.hmm.sequences import sequence_bounds
+from trackdown.hmm.reading.containers import as_sequences, columns_of, is_collection, is_missing, joined, steps_of
+from trackdown.hmm.reading.sequences import sequence_bounds
 
 _FEW_DIMENSIONS = 4  # Many lists of no more numbers than this are points, such as positions.
 

@@ -4,11 +4,12 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.running.interrupts import checkpoint, paced
-from trackdown.hmm import _paths, passes
-from trackdown.hmm.chain import WINDOW_WORK, Chain
+from trackdown.hmm.chains.chain import WINDOW_WORK, Chain
 from trackdown.hmm.emissions.base import Emission, logs_of
-from trackdown.hmm.evidence import unpacked_logs
-from trackdown.hmm.sequences import Batch
+from trackdown.hmm.emissions.evidence import unpacked_logs
+from trackdown.hmm.inference import passes
+from trackdown.hmm.inference import viterbi as kernels
+from trackdown.hmm.reading.sequences import Batch
 
 _NO_CHOICES = np.empty((0, 0), np.uint8)
 
@@ -26,7 +27,7 @@ def viterbi(
     best = np.empty((2 if unrolled else longest, n))
     choices = np.empty((longest, n), np.uint8) if unrolled else _NO_CHOICES
     table, rows, log_scales = logs_of(emission, observations)
-    impossible = _paths.viterbi(
+    impossible = kernels.viterbi(
         unrolled, *chain.log_onward, 0 if chain.varying else -1, log_start, False, True, True, -1,
         table, rows, batch.bounds, best, choices, np.empty(n), path, totals,
     )  # fmt: skip
@@ -61,7 +62,7 @@ def decode_stretch(
 
     def run(window: slice, *, scoring: bool, tracing: bool, end: int) -> None:
         first = origin + window.start
-        impossible = _paths.viterbi(
+        impossible = kernels.viterbi(
             unrolled, *chain.log_onward, first if chain.varying else -1, scores, first > 0, scoring, tracing, end,
             table, rows, np.array([0, window.stop - window.start]), best if unrolled else best[window],
             choices[window], np.empty(n), traced[window], gained,
@@ -93,7 +94,7 @@ def sample_paths(chain: Chain, packed: Floats, bounds: Ints, uniforms: Floats) -
     for draws in paced(len(paths), size // steps):
         for stop in range(steps, 0, -size):
             checkpoint()
-            _paths.sample_backwards(
+            kernels.sample_backwards(
                 *chain.log_onward, chain.varying, packed, bounds, max(stop - size, 0), stop,
                 uniforms[draws], scratch, paths[draws],
             )  # fmt: skip

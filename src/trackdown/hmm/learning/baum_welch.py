@@ -12,14 +12,14 @@ from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
 from trackdown.core.running.interrupts import checkpoint
 from trackdown.core.running.progress import Progress
-from trackdown.hmm import halves
-from trackdown.hmm.chain import Chain
+from trackdown.hmm.chains.chain import Chain
 from trackdown.hmm.emissions.base import Family, bundle, updated
 from trackdown.hmm.emissions.given import LogLikelihoods
+from trackdown.hmm.inference import two_filter
+from trackdown.hmm.learning.tables import reestimated
 from trackdown.hmm.model import HMM
-from trackdown.hmm.observations import rereadable
-from trackdown.hmm.sequences import Batch, over_batches
-from trackdown.hmm.tables import reestimated
+from trackdown.hmm.reading.observations import rereadable
+from trackdown.hmm.reading.sequences import Batch, over_batches
 
 _CHAIN = {"start", "transition"}
 
@@ -147,7 +147,7 @@ class Trainer:
             observations = self.prepared[batch.steps]
             beliefs = np.empty((len(observations) + 1, model.n_states))
             counts = "transition" not in self.frozen
-            totals, moves = halves.smooth(
+            totals, moves = two_filter.smooth(
                 model.packed_start, chain, emission, observations, batch, beliefs, count=counts
             )
             emitted = family.statistics(observations, beliefs[:-1]) if family else np.zeros(0)

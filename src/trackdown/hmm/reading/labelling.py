@@ -8,7 +8,7 @@ import numpy as np
 from trackdown.core.arrays import Ints
 from trackdown.core.labels import Labels
 from trackdown.core.reading import inputs
-from trackdown.hmm.containers import is_collection
+from trackdown.hmm.reading.containers import is_collection
 
 Names = list[Any] | None
 

@@ -3,13 +3,18 @@
 from collections.abc import Collection, Iterable, Mapping, Set
 from itertools import chain
 from math import isnan
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trackdown.core.errors import InputError
 
 Columns = dict[Any, Any]
+# One step's observation is whatever the emission reads: a symbol, a number, a vector, a named row, or None.
+Observation: TypeAlias = object
+# A list, array, series, frame or mapping of columns with an entry a step, or a list of such sequences.
+Observations: TypeAlias = ArrayLike | Iterable[Observation]
 
 
 def is_missing(value: object) -> bool:

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import CSR, Array, Floats, Ints, Matrix, frozen
+from trackdown.core.arrays import CSR, Array, Floats, Ints, Matrix, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.numerics.sampling import RowSampler
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike
-from trackdown.hmm.evidence import any_faint, unpacked_logs
-from trackdown.hmm.indices import checked_indices
-from trackdown.hmm.labelling import axis_labels, depth, is_plain, reordering
+from trackdown.hmm.emissions.evidence import any_faint, unpacked_logs
+from trackdown.hmm.reading.indices import checked_indices
+from trackdown.hmm.reading.labelling import axis_labels, depth, is_plain, reordering
 
 # Below this share of nonzeros, a dense matrix runs faster as a sparse one.
 _SPARSE_SHARE = 0.08
@@ -156,7 +156,7 @@ class Chain:
         _, starts, sources, _ = self.back
         if not len(starts):
             return values.reshape(self.n_states, -1).T
-        matrix = sparse.csr_array((values, sources.astype(np.intp), starts.astype(np.intp)), self.stacked.shape)
+        matrix: Sparse = sparse.csr_array((values, sources.astype(np.intp), starts.astype(np.intp)), self.stacked.shape)
         return matrix.toarray() if isinstance(self.stacked, np.ndarray) else matrix
 
     @cached_property

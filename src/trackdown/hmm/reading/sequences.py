@@ -10,7 +10,7 @@ from trackdown.core.arrays import Ints
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
 from trackdown.core.running.interrupts import heeding, stoppable
 from trackdown.core.running.threads import parallel_map
-from trackdown.hmm.chain import Chain
+from trackdown.hmm.chains.chain import Chain
 
 _Part = TypeVar("_Part")
 _Whole = TypeVar("_Whole")

@@ -14,12 +14,12 @@ from trackdown.core.reading import checks
 from trackdown.core.running.interrupts import heeding, stoppable
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import parallel_map
-from trackdown.hmm.containers import columns_of
 from trackdown.hmm.emissions.base import Emission, Family
 from trackdown.hmm.emissions.sensors import Sensors
+from trackdown.hmm.learning.baum_welch import Fit, Trainer
 from trackdown.hmm.model import HMM
-from trackdown.hmm.observations import read_without_model
-from trackdown.hmm.training import Fit, Trainer
+from trackdown.hmm.reading.containers import columns_of
+from trackdown.hmm.reading.observations import read_without_model
 
 # Every restart gets this many iterations, and only the best few go on to the end.
 _TRIAL_ITERATIONS = 30

@@ -11,9 +11,9 @@ from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.core.numerics.sampling import scan
 from trackdown.core.reading import checks
-from trackdown.hmm.chain import Chain, Layout
-from trackdown.hmm.evidence import any_faint
-from trackdown.hmm.indices import checked_indices
+from trackdown.hmm.chains.chain import Chain, Layout
+from trackdown.hmm.emissions.evidence import any_faint
+from trackdown.hmm.reading.indices import checked_indices
 
 
 class Moves:

@@ -12,7 +12,7 @@ from trackdown.core.jit import kernel
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
 from trackdown.hmm import Evidence
-from trackdown.hmm._packed import LOG_FAINT, needs_logs, plain, weigh
+from trackdown.hmm.inference.packed import LOG_FAINT, needs_logs, plain, weigh
 from trackdown.particles.resampling import Resampling, ancestors, check_method
 
 _log = logging.getLogger(__name__)

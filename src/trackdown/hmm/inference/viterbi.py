@@ -8,7 +8,7 @@ from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import kernel, part
 from trackdown.core.jit.loops import first_largest, larger
 from trackdown.core.numerics.sampling import scan
-from trackdown.hmm._packed import FAR, relative_sum
+from trackdown.hmm.inference.packed import FAR, relative_sum
 
 _index = np.uint64
 

@@ -15,12 +15,12 @@ from trackdown.core.errors import ImpossibleEvidenceError
 from trackdown.core.jit import kernel
 from trackdown.core.running.interrupts import heeding, stoppable
 from trackdown.core.running.threads import side_by_side
-from trackdown.hmm import passes
-from trackdown.hmm._packed import FAR
-from trackdown.hmm.chain import Chain
+from trackdown.hmm.chains.chain import Chain
 from trackdown.hmm.emissions.base import Emission, evidence_of
-from trackdown.hmm.evidence import Evidence, unpacked_logs
-from trackdown.hmm.sequences import Batch
+from trackdown.hmm.emissions.evidence import Evidence, unpacked_logs
+from trackdown.hmm.inference import passes
+from trackdown.hmm.inference.packed import FAR
+from trackdown.hmm.reading.sequences import Batch
 
 # In products with a dense weight, of which a sparse one costs about eight. Less would not repay waking a thread.
 _LEAST_WORK = 6_000_000

@@ -11,8 +11,8 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import kernel, part
-from trackdown.hmm._packed import FAINT, FAR, SOLID, length_of, log_of, pack, plain, rescale, unpack, weigh
-from trackdown.hmm._row_view import row_view
+from trackdown.hmm.inference.packed import FAINT, FAR, SOLID, length_of, log_of, pack, plain, rescale, unpack, weigh
+from trackdown.hmm.inference.row_view import row_view
 
 _DRIFT = 1e-25  # A vector shrinks this far before it is rescaled, which keeps division out of most steps.
 

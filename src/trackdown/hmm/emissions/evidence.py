@@ -9,7 +9,7 @@ from trackdown.core.arrays import Floats, Ints, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel, part
 from trackdown.core.reading import checks
-from trackdown.hmm._packed import FAINT, LOG_FAINT
+from trackdown.hmm.inference.packed import FAINT, LOG_FAINT
 
 _ONE_STEP = np.zeros(1, np.intp)
 

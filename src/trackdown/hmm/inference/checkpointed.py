@@ -13,10 +13,10 @@ import numpy as np
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
-from trackdown.hmm import passes, paths
-from trackdown.hmm.evidence import Evidence, unpacked_logs
+from trackdown.hmm.emissions.evidence import Evidence, unpacked_logs
+from trackdown.hmm.inference import passes, paths
 from trackdown.hmm.model import HMM
-from trackdown.hmm.sequences import Batch
+from trackdown.hmm.reading.sequences import Batch
 
 
 def smooth_in_pieces(model: HMM, observations: Any, *, megabytes: float = 64) -> Iterator[tuple[slice, Floats]]:

@@ -5,11 +5,11 @@ import numpy as np
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.reading import checks
 from trackdown.core.running.interrupts import checkpoint, paced
-from trackdown.hmm import _recursions
-from trackdown.hmm.chain import Chain, Layout
+from trackdown.hmm.chains.chain import Chain, Layout
 from trackdown.hmm.emissions.base import Emission, evidence_of
-from trackdown.hmm.evidence import Evidence
-from trackdown.hmm.sequences import Batch
+from trackdown.hmm.emissions.evidence import Evidence
+from trackdown.hmm.inference import forward_backward
+from trackdown.hmm.reading.sequences import Batch
 
 NO_BELIEFS = np.empty((0, 0))
 _NO_COUNTS = np.empty((0, 0))
@@ -27,7 +27,7 @@ def predict(chain: Chain, step: int, packed: Floats) -> Floats:
         chain.check_reaches(checks.whole_number(step, "step", least=0) + 1)
     weights, starts, sources, _ = chain.onward
     predicted = np.empty(len(packed))
-    _recursions.predict(weights, starts, sources, step if chain.varying else 0, step, packed, predicted)
+    forward_backward.predict(weights, starts, sources, step if chain.varying else 0, step, packed, predicted)
     return predicted
 
 
@@ -81,7 +81,7 @@ def _sweep(
         kept.append(evidence)
     bounds = batch.bounds if len(rows) == batch.steps.stop - batch.steps.start else np.array([0, len(rows)])
     totals = np.empty(len(bounds) - 1)
-    impossible = _recursions.forward(
+    impossible = forward_backward.forward(
         unrolled, *chain.onward, first if chain.varying else -1,
         prior, table, rows, bounds, kept is not None, beliefs, scratch, totals,
     )  # fmt: skip
@@ -112,12 +112,12 @@ def backward(
         positions = np.zeros(len(bounds) - 1, np.intp) if offsets is None else offsets
     scratch = np.empty((3, n))
     moves = np.zeros((2, len(layout.weights))) if count else _NO_COUNTS
-    block = np.empty((2, n * _recursions.BLOCK)) if count and not len(layout.starts) else _NO_COUNTS
+    block = np.empty((2, n * forward_backward.BLOCK)) if count and not len(layout.starts) else _NO_COUNTS
     unrolled = unrolling(layout, n, len(beliefs))
     final = chain.ones if final is None else final
     if len(windows) == 1:
         table, rows, _ = windows[0]
-        _recursions.backward(
+        forward_backward.backward(
             unrolled, *layout, positions, table, rows, bounds, final, False, False, beliefs, scratch, block, moves
         )
     else:
@@ -125,7 +125,7 @@ def backward(
         for table, rows, _ in reversed(windows):
             checkpoint()
             first = stop - len(rows)
-            _recursions.backward(
+            forward_backward.backward(
                 unrolled, *layout, positions + first, table, rows, np.array([0, len(rows)]), final,
                 stop < len(beliefs), first > 0, beliefs[first:stop], scratch, block, moves,
             )  # fmt: skip

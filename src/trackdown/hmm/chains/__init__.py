@@ -1,0 +1,1 @@
+"""Transition matrices, and their layout for the kernels."""

@@ -1,0 +1,1 @@
+"""Exact inference: forward-backward, Viterbi, and their variants for long sequences."""

@@ -1,0 +1,1 @@
+"""Read and check what users pass: observations, lengths, labels and indices."""
