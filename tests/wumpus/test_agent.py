@@ -187,3 +187,16 @@ def test_a_policy_for_other_sensors_gets_its_true_rate():
     result = wumpus.evaluate(cave, wumpus.policy_for(cave.but(sensors=["tracker"], chances=4)), runs=20_000, rng=0)
     assert result.expected_rate.mean == pytest.approx(result.capture_rate.mean, abs=0.012)
     assert result.expected_rate.mean < result.upper_bound.value
+
+
+def test_a_solution_is_evaluated_as_its_policy(tmp_path):
+    (tmp_path / "cave.toml").write_text("sensors = ['tracker']")
+    given = wumpus.evaluate(tmp_path / "cave.toml", wumpus.solve("ss26-2.2.1"), runs=500, rng=0)
+    assert given == wumpus.evaluate("ss26-2.2.1", runs=500, rng=0)
+    assert given.to_frame().loc["upper_bound", "value"] == pytest.approx(0.708415, abs=1e-6)
+
+
+def test_a_decision_shows_its_forecast_by_square():
+    table = Agent().decide(tracked("5,0", "6,0")).to_frame()
+    assert (table.index.name, table.columns.name) == ("y", "x")
+    assert (table.loc[0, 7], table.loc[1, 6], table.loc[0, 6]) == pytest.approx((0.6, 0.1, 0.3))

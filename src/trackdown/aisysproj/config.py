@@ -7,7 +7,7 @@ import httpx
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, SecretStr
 
 from trackdown.aisysproj.wire import Dialect
-from trackdown.core.storage.documents import lower_keys, parse_json, validate
+from trackdown.core.storage.documents import JSON, lower_keys, parse_json, validate
 from trackdown.core.storage.files import PathLike, blaming, read_text
 
 
@@ -63,7 +63,7 @@ class Config:
         return fields | version | single | ({"cave": self.cave} if self.cave else {})
 
     @classmethod
-    def from_json(cls, document: Any, *, dialect: Dialect | None = None) -> "Config":
+    def from_json(cls, document: JSON, *, dialect: Dialect | None = None) -> "Config":
         """Build a config from a file's content."""
         fields = lower_keys(document)
         file = validate(_File, fields)

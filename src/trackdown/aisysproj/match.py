@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import sqrt
-from typing import Any
 
 from trackdown.aisysproj.connection import Connection, ServerError
 from trackdown.aisysproj.wire import Action, Reply
 from trackdown.core.errors import InputError
+from trackdown.core.storage.documents import JSON
 
 _log = logging.getLogger(__name__)
 _USUAL_BATCH = 5
@@ -23,7 +23,7 @@ class Move:
     `chance` is the agent's own probability that the run is won, if this move ends it.
     """
 
-    action: Any
+    action: JSON
     ends_run: bool
     chance: float = 0.0
 
@@ -37,10 +37,19 @@ class FinishedRun:
     outcome: float | None
 
 
-def play(connection: Connection, agent: Callable[[Any], Move], runs: int) -> Iterator[FinishedRun]:
+def play(connection: Connection, agent: Callable[[JSON], Move], runs: int) -> Iterator[FinishedRun]:
     """Finish exactly `runs` runs, and yield each as it ends.
 
     Runs that an earlier match left open come first. None is ever abandoned.
+
+    Parameters
+    ----------
+    agent
+        Takes a percept as the server wrote it, and returns a `Move`.
+
+    Yields
+    ------
+    FinishedRun
     """
     left, batch = runs, _USUAL_BATCH
     actions: list[Action] = []
@@ -62,7 +71,7 @@ def play(connection: Connection, agent: Callable[[Any], Move], runs: int) -> Ite
             connection.sleep(1.0)
 
 
-def _ask(connection: Connection, agent: Callable[[Any], Move], percept: Any) -> Move:
+def _ask(connection: Connection, agent: Callable[[JSON], Move], percept: JSON) -> Move:
     try:
         return agent(percept)
     except InputError as error:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
 
 from trackdown.core.errors import InputError
-from trackdown.core.storage.documents import validate
+from trackdown.core.storage.documents import JSON, validate
 
 
 class Dialect(StrEnum):
@@ -28,7 +28,7 @@ class Action(BaseModel):
 
     run: str
     act_no: int
-    action: Any
+    action: JSON
 
 
 class ActionRequest(_Wire):
@@ -36,7 +36,7 @@ class ActionRequest(_Wire):
 
     run: str
     act_no: int
-    percept: Any
+    percept: JSON
 
 
 class Message(_Wire):
@@ -70,7 +70,7 @@ class Reply(_Wire):
 
 class _OldActionRequest(_Wire):
     ticket: str = Field(validation_alias=AliasChoices("run", "id"), pattern=r"^.+#[0-9]{1,9}$")
-    percept: Any = Field(validation_alias=AliasChoices("percept", "content"))
+    percept: JSON = Field(validation_alias=AliasChoices("percept", "content"))
 
 
 class _OldReply(_Wire):
@@ -93,7 +93,7 @@ def write_request(request: Request, dialect: Dialect) -> dict[str, Any]:
     return {agent: request.agent, **password, "actions": actions} | ({} if request.parallel_runs else {single: True})
 
 
-def read_reply(body: Any, dialect: Dialect) -> Reply:
+def read_reply(body: JSON, dialect: Dialect) -> Reply:
     """Check a reply's JSON body."""
     if dialect is Dialect.V1:
         return validate(Reply, body)
@@ -111,7 +111,7 @@ _TICKET = r"^[0-9]{1,18}#[0-9]{1,9}$"
 
 class _Action0(BaseModel):
     run: str = Field(pattern=_TICKET)
-    action: Any
+    action: JSON
 
 
 class _Request0(BaseModel):
@@ -123,7 +123,7 @@ class _Request0(BaseModel):
 
 class _Action2022(BaseModel):
     run: str = Field(validation_alias=AliasChoices("id", "run"), pattern=_TICKET)
-    action: Any
+    action: JSON
 
 
 class _Request2022(BaseModel):
@@ -133,7 +133,7 @@ class _Request2022(BaseModel):
     single_request: bool = Field(default=False, validation_alias=AliasChoices("single-request", "single_request"))
 
 
-def read_request(body: Any) -> tuple[Request, Dialect]:
+def read_request(body: JSON) -> tuple[Request, Dialect]:
     """Check a request's JSON body, and tell its dialect."""
     version = body.get("protocol_version", 0) if isinstance(body, dict) else 0
     if version == 1:
@@ -148,7 +148,7 @@ def read_request(body: Any) -> tuple[Request, Dialect]:
     return request, dialect
 
 
-def write_reply(reply: Reply, dialect: Dialect) -> Any:
+def write_reply(reply: Reply, dialect: Dialect) -> JSON:
     """A reply's JSON body."""
     if dialect is Dialect.V1:
         return reply.model_dump()

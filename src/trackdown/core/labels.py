@@ -11,7 +11,26 @@ from trackdown.core.errors import InputError
 
 
 class Labels:
-    """An ordered set of names. Without `names`, the items are named 0, 1, 2 and so on."""
+    """An ordered set of names. Without `names`, the items are named 0, 1, 2 and so on.
+
+    A model's states, actions and symbols are Labels. They act as a tuple does: they can be counted, listed and
+    searched, and ``labels[i]`` is the name of row or column i of the model's arrays.
+
+    Parameters
+    ----------
+    kind
+        What messages call an item, such as "state".
+    count
+        The number of items.
+    names
+        A different, hashable name for each.
+
+    Examples
+    --------
+    >>> weather = Labels("state", 2, ["sun", "rain"])
+    >>> weather[1], weather.index("rain")
+    ('rain', 1)
+    """
 
     def __init__(self, kind: str, count: int, names: Iterable[Hashable] | None = None) -> None:
         self.kind = kind

@@ -1,6 +1,5 @@
 """The ghost hunt and the Wumpus as environments."""
 
-import os
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -99,7 +98,7 @@ class WumpusEnv(_GameEnv):
         render_mode: str | None = None,
     ) -> None:
         super().__init__(observation, render_mode)
-        self.cave = cave = cave_of(os.fspath(cave) if isinstance(cave, os.PathLike) else cave)
+        self.cave = cave = cave_of(cave)
         self._problem = wumpus.stopping_problem(cave)
         self._columns = ~np.isnan(wumpus.simulate(cave, rng=0).readings[0, 0])
         raw = spaces.Box(-2, max(cave.width, cave.height, 10), (cave.steps, int(self._columns.sum())), np.float32)

@@ -16,12 +16,14 @@ from trackdown.core.running.progress import Progress, silent
 from trackdown.plot.style import WALL, canvas, colours, literal, side_legend
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from trackdown.tracking import Site
 
 _MOST_FRAMES = 150
 
 
-def track_on_plan(site: "Site", track: Any, *, ax: Axes | None = None) -> Axes:
+def track_on_plan(site: "Site", track: "DataFrame", *, ax: Axes | None = None) -> Axes:
     """Each target's positions with some of their 90% circles, and the true ones if the log had them."""
     track = _checked(track)
     ax = _plan(site, track, canvas(ax, *_size(site)))
@@ -40,7 +42,7 @@ def track_on_plan(site: "Site", track: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def track_frames(site: "Site", track: Any, *, progress: Progress = silent) -> Iterator[Array]:
+def track_frames(site: "Site", track: "DataFrame", *, progress: Progress = silent) -> Iterator[Array]:
     """Up to 150 pictures of the track as it unfolds, for `save_gif`."""
     track = _checked(track)
     track = track.assign(moment=_moments(track))
@@ -79,13 +81,13 @@ def track_frames(site: "Site", track: Any, *, progress: Progress = silent) -> It
         yield np.array(surface.buffer_rgba())[..., :3]
 
 
-def _checked(track: Any) -> Any:
+def _checked(track: "DataFrame") -> "DataFrame":
     if not hasattr(track, "iloc") or not {"time", "x", "y", "radius"} <= set(track) or not len(track):
         raise InputError("a track is a data frame with rows of time, x, y and radius, such as `tracking.track` returns")
     return track
 
 
-def _moments(track: Any) -> Any:
+def _moments(track: "DataFrame") -> Any:
     """Times that can be compared. Times of day are text, and may run on past midnight."""
     if track["time"].dtype.kind != "O" or not track["time"].astype(str).str.match(r"\d\d:\d\d:").all():
         return track["time"]
@@ -99,7 +101,7 @@ def _size(site: "Site") -> tuple[float, float]:
     return 8, float(np.clip(6 * site.plan.grid.height / site.plan.grid.width + 0.9, 2.5, 8))
 
 
-def _plan(site: "Site", track: Any, ax: Axes) -> Axes:
+def _plan(site: "Site", track: "DataFrame", ax: Axes) -> Axes:
     left, right, top, bottom = site.plan.extent
     ax.imshow(
         site.plan.grid.is_open, cmap=ListedColormap([WALL, "white"]), vmin=0, vmax=1, extent=(left, right, bottom, top)
@@ -112,6 +114,6 @@ def _plan(site: "Site", track: Any, ax: Axes) -> Axes:
     return ax
 
 
-def _targets(track: Any) -> list[tuple[str, Any, str]]:
+def _targets(track: "DataFrame") -> list[tuple[str, Any, str]]:
     groups = list(track.groupby("target")) if "target" in track else [("Track", track)]
     return [(literal(name), rows, colour) for (name, rows), colour in zip(groups, colours(len(groups)), strict=True)]

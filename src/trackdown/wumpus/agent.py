@@ -5,11 +5,12 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from trackdown.core.arrays import Floats
+from trackdown.core.arrays import Bools, Floats
+from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
 from trackdown.core.running.progress import Progress, silent
 from trackdown.grid import Point
@@ -18,15 +19,18 @@ from trackdown.pomdp import StoppingPolicy, ThresholdPolicy
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.environments import cave_of
 from trackdown.wumpus.model import next_square, stopping_problem
-from trackdown.wumpus.percepts import Percept, action_text
+from trackdown.wumpus.percepts import Percept, PerceptLike, action_text
 from trackdown.wumpus.policies import PolicyName, policy_for
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _log = logging.getLogger(__name__)
 _LAYOUT = "width", "height", "walls", "motion"
 
 
 @dataclass(frozen=True, eq=False)
-class Decision:
+class Decision(Tabular):
     """What the agent does, and why.
 
     Attributes
@@ -51,6 +55,10 @@ class Decision:
     next_square: Floats
     ignored_steps: tuple[int, ...] = ()
 
+    def to_frame(self) -> "DataFrame":
+        """`next_square`, with a row for each y and a column for each x."""
+        return frame(dict(enumerate(self.next_square.T)), range(len(self.next_square)), "y").rename_axis(columns="x")
+
     def __repr__(self) -> str:
         return f"Decision({self.action!r}, now={self.portal_chance:.4f}, waiting={self.waiting_chance:.4f})"
 
@@ -64,6 +72,8 @@ class Agent:
     ----------
     cave
         The size, walls and motion, where they are not the edition's.
+    policy, threshold
+        When to open the portal, as for `policy_for`.
     """
 
     def __init__(
@@ -89,10 +99,10 @@ class Agent:
         # A pool sends the agent again with each task, and its copies must not each load the policy.
         vars(self).update(state, _policy=_shared_policies(*state["_choice"], silent))
 
-    def __call__(self, percept: Any, request_info: object = None) -> str:
+    def __call__(self, percept: PerceptLike, request_info: object = None) -> str:
         return self.decide(percept).action
 
-    def decide(self, percept: Percept | dict[str, Any]) -> Decision:
+    def decide(self, percept: PerceptLike) -> Decision:
         """The action for a percept, with the numbers behind it."""
         if not isinstance(percept, Percept):
             percept = Percept.from_json(percept, self.cave)
@@ -137,8 +147,8 @@ def believe(hmm: HMM, readings: Floats) -> tuple[Floats, tuple[int, ...]]:
     except ImpossibleEvidenceError:
         absurd = ~hmm.emission.evidence(readings).relative().any(axis=1)
 
-    def left_out(first: int) -> Any:
-        return absurd | (np.arange(len(readings)) < first)
+    def left_out(first: int) -> Bools:
+        return np.logical_or(absurd, np.arange(len(readings)) < first)
 
     def kept(first: int) -> Floats:
         return np.where(left_out(first)[:, None], np.nan, readings)
@@ -152,6 +162,6 @@ def _default_agent() -> Agent:
     return Agent()
 
 
-def act(percept: Any, request_info: object = None) -> str:
+def act(percept: PerceptLike, request_info: object = None) -> str:
     """The best action for a percept. Pass this function to the course's own client as the agent."""
     return _default_agent()(percept)

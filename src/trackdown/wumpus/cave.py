@@ -19,9 +19,9 @@ MAX_CHANCES = 30
 # The noise N is uniform on one of these ranges.
 NOISE_AFTER_STAY = (0.5, 2.0)
 NOISE_AFTER_MOVE = (1.0, 10.0)
-# N / d² falls below, between or from these levels; each band has its chances of reporting 0, 1 and 2.
+# N / d² falls below, between or from these levels; each band has its probabilities of reporting 0, 1 and 2.
 LOUDNESS_LEVELS = (0.25, 1.0)
-REPORT_CHANCES = ((0.8, 0.1, 0.1), (0.0, 0.9, 0.1), (0.0, 0.0, 1.0))
+REPORT_PROBABILITIES = ((0.8, 0.1, 0.1), (0.0, 0.9, 0.1), (0.0, 0.0, 1.0))
 
 _EDITIONS: dict[int, dict[str, Any]] = {
     2026: {"width": 8, "height": 5, "chances": 5, "microphones": [(2, 0), (5, 1), (7, 2), (6, 4), (1, 3)]},
@@ -29,7 +29,7 @@ _EDITIONS: dict[int, dict[str, Any]] = {
 }
 
 
-def as_square(value: Any) -> Point:
+def as_square(value: object) -> Point:
     """A square from "x,y" or [x, y]."""
     if isinstance(value, str):
         value = [int(part) if part.strip().removeprefix("-").isdecimal() else None for part in value.split(",")]
@@ -40,24 +40,32 @@ def as_square(value: Any) -> Point:
     return int(value[0]), int(value[1])
 
 
-def _is_whole(part: Any) -> bool:
+def _is_whole(part: object) -> bool:
     return type(part) is int or (isinstance(part, Real) and not isinstance(part, bool) and part % 1 == 0)
 
 
 Square = Annotated[Point, BeforeValidator(as_square)]
 Sensor = Literal["tracker", "gps", "microphones", "noise"]
-_Chance = Annotated[float, Field(ge=0, le=1)]
+_Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 class Motion(BaseModel):
-    """The chance to `stay` after staying, and to go `straight`, `left` or `right` after moving."""
+    """How the Wumpus moves. Its next action depends on its last one, and it never turns back.
+
+    Attributes
+    ----------
+    stay
+        The probability of staying after staying. The open sides share the rest equally.
+    straight, left, right
+        The probabilities of each direction after a move. The rest, and any move into a wall, is staying.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    stay: _Chance = 0.5
-    straight: _Chance = 0.6
-    left: _Chance = 0.1
-    right: _Chance = 0.1
+    stay: _Probability = 0.5
+    straight: _Probability = 0.6
+    left: _Probability = 0.1
+    right: _Probability = 0.1
 
     @model_validator(mode="after")
     def _leave_room_to_stay(self) -> Self:
@@ -69,8 +77,23 @@ class Motion(BaseModel):
 class Cave(BaseModel):
     """Everything that defines a game. What is left out is as in the `edition`.
 
-    `readings` steps pass before the first of `chances` chances to open the portal.
+    Attributes
+    ----------
+    edition
+        2026 or 2022. It sets the other defaults, and the form of percepts and actions.
+    width, height, walls
+        The cave, and its blocked squares ``(x, y)``. Walls stop the Wumpus, and not its noise.
+    sensors
+        Any of "tracker", "gps", "microphones" and "noise".
+    microphones
+        Their squares.
+    motion : Motion
+        How the Wumpus moves.
+    readings, chances
+        So many readings pass before the first of so many chances to open the portal.
 
+    Examples
+    --------
     >>> Cave(width=12, walls=[(3, 1)], sensors=["gps"]).grid
     Grid(12 x 5, 59 open cells)
     """
@@ -102,7 +125,7 @@ class Cave(BaseModel):
         with blaming(path):
             return validate(cls, parse_toml(text))
 
-    def but(self, **changes: Any) -> "Cave":
+    def but(self, **changes: object) -> "Cave":
         """A checked copy with some fields changed."""
         return validate(Cave, self.model_dump() | changes)
 

@@ -1,6 +1,7 @@
 """The course's seven environments."""
 
 from dataclasses import dataclass
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TypeAlias
 
@@ -17,7 +18,7 @@ class Environment:
     top_grade: float | None = None
 
 
-CaveLike: TypeAlias = Cave | Environment | str
+CaveLike: TypeAlias = Cave | Environment | str | PathLike[str]
 
 ENVIRONMENTS = {
     each.name: each
@@ -43,5 +44,9 @@ def environment(name: str) -> Environment:
 
 
 def cave_of(given: CaveLike) -> Cave:
-    """The cave of an environment, or of its name."""
-    return given if isinstance(given, Cave) else (environment(given) if isinstance(given, str) else given).cave
+    """The cave of an environment, of its name, or of a cave file."""
+    if isinstance(given, str | PathLike):
+        given = environment(fspath(given))
+    if not isinstance(given, Cave | Environment):
+        raise InputError(f"a cave is a Cave, an environment's name or a cave file's path, not {given!r:.60}")
+    return given if isinstance(given, Cave) else given.cave

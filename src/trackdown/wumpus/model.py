@@ -18,7 +18,14 @@ _ACTIONS = (*DIRECTIONS, "stay")
 
 @lru_cache(maxsize=16)
 def stopping_problem(cave: Cave) -> StoppingProblem:
-    """States are ``(x, y, last action)``. A portal pays the chance that the next square is its own."""
+    """The game as a problem of optimal stopping.
+
+    Returns
+    -------
+    StoppingProblem
+        The states of its HMM are ``(x, y, last action)``. Its actions are the open squares, row by row, and each pays
+        the probability that the Wumpus goes there next.
+    """
     grid = cave.grid
     neighbours = grid.neighbours.tolist()
     states = [
@@ -28,14 +35,14 @@ def stopping_problem(cave: Cave) -> StoppingProblem:
         if action == _STAYED or around[(action + 2) % 4] >= 0
     ]
     numbers = {state: number for number, state in enumerate(states)}
-    sources, targets, chances = [], [], []
+    sources, targets, probabilities = [], [], []
     for number, (cell, action) in enumerate(states):
-        for taken, chance in _action_chances(cave, neighbours[cell], action).items():
+        for taken, probability in _action_probabilities(cave, neighbours[cell], action).items():
             sources.append(number)
             targets.append(numbers[cell if taken == _STAYED else neighbours[cell][taken], taken])
-            chances.append(chance)
+            probabilities.append(probability)
     size = len(states)
-    transition = sparse.csr_array((chances, (sources, targets)), shape=(size, size))
+    transition = sparse.csr_array((probabilities, (sources, targets)), shape=(size, size))
     cells, actions = np.array(states).T
     hmm = HMM(
         ((actions == _STAYED) / grid.n_cells) @ transition,
@@ -48,7 +55,18 @@ def stopping_problem(cave: Cave) -> StoppingProblem:
 
 
 def square_beliefs(cave: Cave, readings: Floats) -> tuple[Floats, Floats]:
-    """After each reading: where the Wumpus is, and where it goes next. Both are (steps, height, width)."""
+    """Filter one run's readings exactly.
+
+    Parameters
+    ----------
+    readings : (steps, columns)
+        As in `Percept` and `Runs`.
+
+    Returns
+    -------
+    present, following : (steps, height, width)
+        After each reading, the distribution of the square that the Wumpus is on, and of the one that it goes to next.
+    """
     problem = stopping_problem(cave)
     beliefs = problem.hmm.filter(readings).beliefs
     cells = [cave.grid.cell(state[:2]) for state in problem.hmm.states]
@@ -61,13 +79,13 @@ def next_square(cave: Cave, belief: Floats) -> Floats:
     return cave.grid.spread(np.asarray(belief @ stopping_problem(cave).rewards))
 
 
-def _action_chances(cave: Cave, neighbours: list[int], last: int) -> dict[int, float]:
+def _action_probabilities(cave: Cave, neighbours: list[int], last: int) -> dict[int, float]:
     motion = cave.motion
     sides = [side for side in range(4) if neighbours[side] >= 0]
     if last == _STAYED:
         moves = {side: (1 - motion.stay) / len(sides) for side in sides}
     else:
         wanted = {last: motion.straight, (last - 1) % 4: motion.left, (last + 1) % 4: motion.right}
-        moves = {side: chance for side, chance in wanted.items() if side in sides}
+        moves = {side: wanted[side] for side in wanted if side in sides}
     # Rounded, so that moves which add up to 1 leave no dust that would make staying possible.
     return moves | {_STAYED: max(0.0, round(1 - sum(moves.values()), 14))}

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from math import isfinite
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
-from trackdown.core.storage.documents import validate
+from trackdown.core.storage.documents import JSON, validate
 from trackdown.grid import Point
 from trackdown.wumpus import readings
 from trackdown.wumpus.cave import MAX_CHANCES, Cave, Square, as_square
@@ -66,6 +66,7 @@ class Percept:
     cave
         The rules, with the sensors that the percept shows.
     readings : (steps, columns)
+        With the columns of `Runs`.
     chances_left
         Counts this chance, so it is 1 at the last.
     """
@@ -75,7 +76,7 @@ class Percept:
     chances_left: int
 
     @classmethod
-    def from_json(cls, document: Any, cave: Cave | None = None) -> "Percept":
+    def from_json(cls, document: JSON, cave: Cave | None = None) -> "Percept":
         """Read a percept of either edition. `cave` gives its size, walls and motion, if not the edition's.
 
         The course does not publish these formats whole, so what is not known is left out, with a warning.
@@ -115,6 +116,13 @@ class Percept:
             document["wumpus-locations"] = [list(map(int, row[readings.TRACKER])) for row in rows]
         return document
 
+    def __repr__(self) -> str:
+        sensors = ", ".join(self.cave.sensors) or "no sensor"
+        return f"Percept({len(self.readings)} readings of {sensors}, chances_left={self.chances_left})"
+
+
+PerceptLike: TypeAlias = Percept | dict[str, JSON]
+
 
 def action_text(edition: int, portal: Point | None) -> str:
     """A portal, or waiting, in an edition's words."""
@@ -123,7 +131,7 @@ def action_text(edition: int, portal: Point | None) -> str:
     return ("portal({}, {})" if edition == 2022 else "PORTAL {},{}").format(*portal)
 
 
-def read_action(cave: Cave, action: Any) -> Point | None:
+def read_action(cave: Cave, action: object) -> Point | None:
     """The portal that an action's text asks for, or None for waiting."""
     if action == action_text(cave.wording, None):
         return None
@@ -146,7 +154,7 @@ def _rules(
     return cave.but(edition=edition, sensors=sensors, microphones=tuple(microphones), chances=chances)
 
 
-def _read_2026(document: Any) -> tuple[list[_Reading], int]:
+def _read_2026(document: JSON) -> tuple[list[_Reading], int]:
     percept = validate(_Percept2026, document)
     _leave_out(percept.model_extra or ())
     sensors, tracker = percept.sensors, None
@@ -188,7 +196,7 @@ def _tracker_key(steps: list[_Step]) -> str | None:
     return min(keys)
 
 
-def _read_2022(document: Any) -> tuple[list[_Reading], int]:
+def _read_2022(document: JSON) -> tuple[list[_Reading], int]:
     percept, steps = validate(_Percept2022, document), []
     _leave_out(percept.model_extra or ())
     if len(set(percept.places.values())) < len(percept.places):
@@ -205,7 +213,7 @@ def _read_2022(document: Any) -> tuple[list[_Reading], int]:
     return steps, percept.time + 1
 
 
-def _locations(given: Any, count: int) -> list[Point | None] | None:
+def _locations(given: JSON, count: int) -> list[Point | None] | None:
     """Where the Wumpus was seen in each of `count` steps, or None if the list does not tell."""
     if not isinstance(given, list | tuple) or len(given) < count:
         _warn_once("There are fewer wumpus-locations than readings, so their steps are not known; ignoring them")
@@ -218,14 +226,14 @@ def _locations(given: Any, count: int) -> list[Point | None] | None:
     return squares
 
 
-def _square(value: Any) -> Point | None:
+def _square(value: JSON) -> Point | None:
     try:
         return as_square([value["x"], value["y"]] if isinstance(value, dict) and value.keys() == {"x", "y"} else value)
     except ValueError:
         return None
 
 
-def _number(value: Any, field: str) -> float:
+def _number(value: JSON, field: str) -> float:
     try:
         if isfinite(number := float(value)):
             return number
@@ -234,7 +242,7 @@ def _number(value: Any, field: str) -> float:
     raise InputError(f"{field}: must be a finite number")
 
 
-def _report(value: Any, field: str) -> float:
+def _report(value: JSON, field: str) -> float:
     if (number := value if type(value) is int else _number(value, field)) not in (0, 1, 2):
         raise InputError(f"{field}: is {number!s:.20}, but a microphone reports 0, 1 or 2")
     return number

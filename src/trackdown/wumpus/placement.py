@@ -4,10 +4,12 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from trackdown.core.arrays import Seed
+from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
@@ -19,17 +21,30 @@ from trackdown.wumpus.environments import CaveLike, cave_of
 from trackdown.wumpus.evaluation import Evaluation, evaluate
 from trackdown.wumpus.policies import best_threshold
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 _SEARCH_RUNS = 4000
 _FAR_MOVES = 60
 
 
 @dataclass(frozen=True)
-class Design:
+class Design(Tabular):
     """The best `cave` found. `before` and `after` come from runs that the search never saw."""
 
     cave: Cave
     before: Evaluation
     after: Evaluation
+
+    def to_frame(self) -> "DataFrame":
+        """The expected rate of each layout, with half its 95% interval."""
+        rates = self.before.expected_rate, self.after.expected_rate
+        columns = {"expected_rate": [rate.mean for rate in rates], "margin": [rate.margin for rate in rates]}
+        return frame(columns, ["before", "after"], "layout")
+
+    def __repr__(self) -> str:
+        rates = f"{self.before.expected_rate.mean:.4f} to {self.after.expected_rate.mean:.4f}"
+        return f"Design({list(self.cave.microphones)}, from {rates})"
 
 
 def design(
@@ -40,7 +55,18 @@ def design(
     executor: Executor | None = None,
     progress: Progress = silent,
 ) -> Design:
-    """Move one microphone at a time until no move helps, and then measure both layouts on `runs` fresh runs."""
+    """Place a cave's microphones by coordinate ascent: move one at a time, until no move helps.
+
+    Parameters
+    ----------
+    runs
+        The fresh runs on which the old and the new layout are then measured.
+
+    Returns
+    -------
+    Design
+        A local optimum, or the old layout if the fresh runs do not confirm the gain.
+    """
     cave = cave_of(cave)
     if not cave.microphones or "tracker" in cave.sensors:
         raise InputError("microphones can only be placed in a cave that has some, and no tracker")

@@ -27,6 +27,11 @@ def solve(cave: CaveLike, *, progress: Progress = silent) -> StoppingSolution:
     """The best policy for a cave, with its bound: from the cache, or computed and then cached.
 
     The cache is the folder ``TRACKDOWN_CACHE``, or else the user's cache folder.
+
+    Returns
+    -------
+    StoppingSolution
+        Its beliefs are over the states of ``stopping_problem(cave).hmm``.
     """
     cave = cave_of(cave)
     # Two exact squares in a row give the whole state, and then no other sensor adds anything.
@@ -52,7 +57,18 @@ def solve(cave: CaveLike, *, progress: Progress = silent) -> StoppingSolution:
 def policy_for(
     cave: CaveLike, name: PolicyName = "optimal", *, threshold: float | None = None, progress: Progress = silent
 ) -> StoppingPolicy:
-    """A policy by name. Without a `threshold`, the threshold policy takes the best one for the cave."""
+    """A policy for a cave, by name.
+
+    Parameters
+    ----------
+    name
+        "optimal" is that of `solve`. "threshold" opens the portal as soon as its probability reaches `threshold`, by
+        default the best one for the cave. "at-once" takes the first chance.
+
+    Returns
+    -------
+    StoppingPolicy
+    """
     if threshold is not None and (name != "threshold" or not 0 <= threshold <= 1):
         raise InputError("a threshold must be from 0 to 1, and goes only with the policy 'threshold'")
     cave = cave_of(cave)

@@ -2,19 +2,19 @@
 
 from itertools import product
 from math import prod
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, kernel_array
 from trackdown.core.errors import InputError
-from trackdown.core.jit import kernel
+from trackdown.core.jit import kernel, part
 from trackdown.core.reading import checks
 from trackdown.core.running.threads import spans
 from trackdown.hmm import Emission, Evidence
 from trackdown.wumpus import readings
-from trackdown.wumpus.cave import LOUDNESS_LEVELS, NOISE_AFTER_MOVE, NOISE_AFTER_STAY, REPORT_CHANCES, Cave
+from trackdown.wumpus.cave import LOUDNESS_LEVELS, NOISE_AFTER_MOVE, NOISE_AFTER_STAY, REPORT_PROBABILITIES, Cave
 from trackdown.wumpus.simulator import sense
 
 _NOISE_RANGES = np.array([NOISE_AFTER_STAY, NOISE_AFTER_MOVE])
@@ -22,11 +22,21 @@ _LISTING_LIMIT = 100_000_000  # Observations times states.
 _MOST_LISTED_ENTRIES = 8_000_000
 
 
+class _Layout(NamedTuple):
+    """What the kernel needs to know of a cave. The noise's range is cut into pieces, differently for each cell."""
+
+    coordinates: Floats  # (2, cells)
+    edges: Floats  # (pieces + 1, cells)
+    shares: Floats  # (stayed or moved, pieces, cells): the probability that the noise lies in each piece.
+    reports: Floats  # (microphones, 3, pieces * cells): the probability of each report.
+    slots: Array  # (states,): the cell, plus the number of cells if the Wumpus has moved.
+
+
 class CaveSensors(Emission):
     """The cave's sensors as an emission over states, each of which has a cell and has moved or not.
 
     Seen from one cell, each microphone changes band at two values of the noise N. Those values cut N's
-    range into pieces, on each of which the reports have one constant chance: the integral is a short sum.
+    range into pieces, on each of which the reports have one constant probability: the integral is a short sum.
     """
 
     def __init__(self, cave: Cave, cells: Ints, moved: Bools) -> None:
@@ -39,14 +49,19 @@ class CaveSensors(Emission):
         in_range = (cuts > _NOISE_RANGES.min()) & (cuts <= _NOISE_RANGES.max())
         cuts = np.sort(np.where(in_range, cuts, np.inf), axis=0)[: in_range.sum(axis=0).max()]
         rim = np.ones((1, cave.grid.n_cells))
-        self._edges = np.vstack([rim * _NOISE_RANGES.min(), cuts, rim * np.inf])  # (pieces + 1, cells)
-        self._shares = np.array([np.diff(self._edges.clip(*ends), axis=0) / np.ptp(ends) for ends in _NOISE_RANGES])
-        bands = (self._edges[:-1] >= needed[:, :, None]).sum(axis=0)  # (microphones, pieces, cells)
-        self._report_chances = np.moveaxis(np.array(REPORT_CHANCES)[bands], -1, 1).copy()
-        self._coordinates = cave.grid.points.T.astype(np.float64, order="C")
-        self._slots = (moved * cave.grid.n_cells + cells).astype(np.uint32)
+        edges = np.vstack([rim * _NOISE_RANGES.min(), cuts, rim * np.inf])
+        shares = np.array([np.diff(edges.clip(*ends), axis=0) / np.ptp(ends) for ends in _NOISE_RANGES])
+        bands = (edges[:-1] >= needed[:, :, None]).sum(axis=0)  # (microphones, pieces, cells)
+        reports = np.moveaxis(np.array(REPORT_PROBABILITIES)[bands], -1, 1)
+        self._layout = _Layout(
+            coordinates=cave.grid.points.T.astype(np.float64, order="C"),
+            edges=edges,
+            shares=shares,
+            reports=np.ascontiguousarray(reports).reshape(len(reports), 3, shares[0].size),
+            slots=(moved * cave.grid.n_cells + cells).astype(np.uint32),
+        )
 
-    def prepare(self, observations: Any) -> Floats:
+    def prepare(self, observations: object) -> Floats:
         rows = checks.numbers(observations, "readings", copy=None)
         columns = readings.blank(self._cave).size
         if rows.ndim != 2 or rows.shape[1] != columns:
@@ -56,7 +71,7 @@ class CaveSensors(Emission):
     def _likelihoods(self, observations: Array) -> Floats:
         rows = kernel_array(self.prepare(observations))
         table = np.empty((len(rows), self.n_states))
-        _fill(rows, self._coordinates, self._edges, self._shares, self._report_chances, self._slots, table)
+        _fill(rows, self._layout, table)
         return table
 
     def evidence(self, observations: Array) -> Evidence:
@@ -71,7 +86,8 @@ class CaveSensors(Emission):
     def table(self) -> Matrix | None:
         cave = self._cave
         # Between two of these levels all noises say the same, so each stretch is one observation.
-        levels = np.union1d(self._edges[np.isfinite(self._edges)], _NOISE_RANGES)
+        edges = self._layout.edges
+        levels = np.union1d(edges[np.isfinite(edges)], _NOISE_RANGES)
         choices: list[tuple[slice | int, Array]] = []
         if "tracker" in cave.sensors:
             choices.append((readings.TRACKER, cave.grid.points))
@@ -92,11 +108,11 @@ class CaveSensors(Emission):
             for columns, values in choices:
                 codes, picks = np.divmod(codes, len(values))
                 listed[:, columns] = values[picks]
-            chances = self._likelihoods(listed)
+            likelihoods = self._likelihoods(listed)
             if "noise" in cave.sensors:
-                chances *= np.diff(levels)[np.searchsorted(levels, listed[:, readings.NOISE]) - 1, None]
-            parts.append(sparse.csr_array(chances[chances.any(axis=1)]))
-            if sum(part.nnz for part in parts) > _MOST_LISTED_ENTRIES:
+                likelihoods *= np.diff(levels)[np.searchsorted(levels, listed[:, readings.NOISE]) - 1, None]
+            parts.append(sparse.csr_array(likelihoods[likelihoods.any(axis=1)]))
+            if sum(each.nnz for each in parts) > _MOST_LISTED_ENTRIES:
                 return None
         return sparse.csr_array(sparse.vstack(parts).T)
 
@@ -104,54 +120,68 @@ class CaveSensors(Emission):
         return f"CaveSensors({', '.join(self._cave.sensors)})"
 
 
-@kernel(allocates=True)
-def _fill(
-    rows: Floats,
-    coordinates: Floats,
-    edges: Floats,
-    shares: Floats,
-    report_chances: Floats,
-    slots: Array,
-    table: Floats,
-) -> None:
+def _work(rows: Floats, layout: _Layout, table: Floats) -> int:
+    return len(rows) * (layout.reports.size // 3 + layout.shares.size) + table.size
+
+
+@kernel(work=_work, allocates=True)
+def _fill(rows: Floats, layout: _Layout, table: Floats) -> None:
     """The likelihood of each row of readings in each state. Inner loops run over cells, to vectorise."""
-    _, pieces, cells = shares.shape
+    _, pieces, cells = layout.shares.shape
     joint = np.empty(pieces * cells)
     by_slot = np.empty(2 * cells)
-    chances = report_chances.reshape(len(report_chances), 3, pieces * cells)
     for t in range(len(rows)):
-        tracker_x = rows[t, 0]
-        tracker_y = rows[t, 1]
-        gps_x = rows[t, 2]
-        gps_y = rows[t, 3]
-        noise = rows[t, 4]
-        joint[:] = 1.0
-        for microphone in range(len(chances)):
-            report = rows[t, 5 + microphone]
-            if report == 0 or report == 1 or report == 2:
-                factors = chances[microphone, int(report)]
-                for i in range(len(joint)):
-                    joint[i] *= factors[i]
-            elif not np.isnan(report):
-                joint[:] = 0.0
-        by_slot[:] = 0.0
+        _multiply_reports(rows[t, 5:], layout.reports, joint)
         for moved in range(2):
-            sums = by_slot[moved * cells : (moved + 1) * cells]
-            low, high = NOISE_AFTER_MOVE if moved else NOISE_AFTER_STAY
-            density = (low <= noise <= high) / (high - low)
-            for piece in range(pieces):
-                chance = joint[piece * cells : (piece + 1) * cells]
-                if np.isnan(noise):
-                    for c in range(cells):
-                        sums[c] += chance[c] * shares[moved, piece, c]
-                elif density > 0:
-                    for c in range(cells):
-                        sums[c] += chance[c] * density * ((edges[piece, c] <= noise) & (noise < edges[piece + 1, c]))
-            if not np.isnan(tracker_x):
-                for c in range(cells):
-                    sums[c] *= (coordinates[0, c] == tracker_x) & (coordinates[1, c] == tracker_y)
-            if not np.isnan(gps_x):
-                for c in range(cells):
-                    sums[c] *= ((abs(coordinates[0, c] - gps_x) <= 1) & (abs(coordinates[1, c] - gps_y) <= 1)) * (1 / 9)
-        for state in range(len(slots)):
-            table[t, state] = by_slot[slots[state]]
+            by_cell = by_slot[moved * cells : (moved + 1) * cells]
+            _integrate_noise(joint, rows[t, 4], moved, layout, by_cell)
+            if not np.isnan(rows[t, 0]):
+                _keep_near(rows[t, 0], rows[t, 1], 0, layout.coordinates, by_cell)
+            if not np.isnan(rows[t, 2]):
+                _keep_near(rows[t, 2], rows[t, 3], 1, layout.coordinates, by_cell)
+        for state in range(len(layout.slots)):
+            table[t, state] = by_slot[layout.slots[state]]
+
+
+@part
+def _multiply_reports(heard: Floats, reports: Floats, joint: Floats) -> None:
+    """The probability of all the microphones' reports, for each piece and cell. Given those, they are independent."""
+    for i in range(len(joint)):
+        joint[i] = 1.0
+    for microphone in range(len(reports)):
+        report = heard[microphone]
+        if report == 0 or report == 1 or report == 2:
+            factors = reports[microphone, int(report)]
+            for i in range(len(joint)):
+                joint[i] *= factors[i]
+        elif not np.isnan(report):
+            for i in range(len(joint)):
+                joint[i] = 0.0
+
+
+@part
+def _integrate_noise(joint: Floats, noise: float, moved: int, layout: _Layout, by_cell: Floats) -> None:
+    """Sum over the pieces or, if the noise was read, take the one that holds it."""
+    cells, edges, shares = len(by_cell), layout.edges, layout.shares
+    low, high = NOISE_AFTER_MOVE if moved else NOISE_AFTER_STAY
+    for c in range(cells):
+        by_cell[c] = 0.0
+    for piece in range(shares.shape[1]):
+        given_piece = joint[piece * cells : (piece + 1) * cells]
+        if np.isnan(noise):
+            for c in range(cells):
+                by_cell[c] += given_piece[c] * shares[moved, piece, c]
+        elif low <= noise <= high:
+            density = 1 / (high - low)
+            for c in range(cells):
+                holds_noise = (edges[piece, c] <= noise) & (noise < edges[piece + 1, c])
+                by_cell[c] += given_piece[c] * density * holds_noise
+
+
+@part
+def _keep_near(x: float, y: float, reach: int, coordinates: Floats, by_cell: Floats) -> None:
+    """Weigh in a fix that is uniform on the squares within `reach` of the true one."""
+    probability = 1 / (2 * reach + 1) ** 2
+    for c in range(len(by_cell)):
+        is_near = (abs(coordinates[0, c] - x) <= reach) & (abs(coordinates[1, c] - y) <= reach)
+        by_cell[c] *= is_near * probability

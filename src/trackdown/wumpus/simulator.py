@@ -8,7 +8,7 @@ from trackdown.core.arrays import Bools, Floats, Ints, Seed
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
 from trackdown.wumpus import readings
-from trackdown.wumpus.cave import LOUDNESS_LEVELS, NOISE_AFTER_MOVE, NOISE_AFTER_STAY, REPORT_CHANCES, Cave
+from trackdown.wumpus.cave import LOUDNESS_LEVELS, NOISE_AFTER_MOVE, NOISE_AFTER_STAY, REPORT_PROBABILITIES, Cave
 from trackdown.wumpus.environments import CaveLike, cave_of
 
 _AT_REST = -1
@@ -23,14 +23,29 @@ class Runs:
     cells : (runs, steps + 1)
         Where the Wumpus is at each reading, and after the last one.
     readings : (runs, steps, columns)
+        The columns are the tracker's x and y, the GPS's x and y, the noise, and one for each of `Cave.microphones`.
+        What was not read is NaN.
     """
 
     cells: Ints
     readings: Floats
 
+    def __repr__(self) -> str:
+        return f"Runs({len(self.cells)} of {self.readings.shape[1]} steps)"
+
 
 def simulate(cave: CaveLike, runs: int = 1, *, rng: Seed = None) -> Runs:
-    """Draw runs. The Wumpus starts at rest on any square, and acts once before the first reading."""
+    """Draw runs. The Wumpus starts at rest on any square, and acts once before the first reading.
+
+    Parameters
+    ----------
+    cave
+        A `Cave`, an `Environment`, an environment's name or a cave file's path.
+
+    Returns
+    -------
+    Runs
+    """
     cave, rng = cave_of(cave), generator(rng)
     cell = rng.integers(cave.grid.n_cells, size=checks.whole_number(runs, "runs"))
     heading = np.full(runs, _AT_REST)
@@ -68,7 +83,7 @@ def sense(cave: Cave, cells: Ints, moved: Bools, rng: np.random.Generator) -> Fl
     noise = low + (high - low) * rng.random(cells.shape)
     if "noise" in cave.sensors:
         result[..., readings.NOISE] = noise
-    up_to_silent, up_to_quiet, _ = np.cumsum(REPORT_CHANCES, axis=1).T
+    up_to_silent, up_to_quiet, _ = np.cumsum(REPORT_PROBABILITIES, axis=1).T
     for column, microphone in enumerate(cave.microphones, readings.MICROPHONES.start):
         squared_distance = np.square(cave.grid.points - microphone).sum(axis=1)[cells]
         band = sum(noise >= level * squared_distance for level in LOUDNESS_LEVELS)

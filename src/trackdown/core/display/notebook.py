@@ -30,7 +30,7 @@ class Tabular(ABC):
         return f"<p><code>{escape(repr(self))}</code></p>{table}"
 
 
-def frame(columns: Mapping[Hashable, Any], rows: Iterable[Hashable], name: str) -> "DataFrame":
+def frame(columns: Mapping[Any, Any], rows: Iterable[Hashable], name: str) -> "DataFrame":
     """A data frame of named `columns`, whose index is called `name`."""
     with needs_extra("tables"):
         import pandas as pd

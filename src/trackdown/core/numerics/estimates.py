@@ -13,6 +13,17 @@ _Z95 = 1.959963984540054
 class Estimate:
     """The mean of `count` samples. Adding two pools them, so long experiments need no lists.
 
+    Attributes
+    ----------
+    count, mean
+        The number of samples, and their mean.
+    squared_deviations
+        The sum of the samples' squared distances from `mean`.
+    binary
+        Whether the samples are the outcomes of trials, so that the mean is a proportion.
+
+    Examples
+    --------
     >>> Estimate.of([1, 2]) + Estimate.of([3, 6])
     3 ± 3.4 (95%, n=4)
     """
@@ -53,9 +64,9 @@ class Estimate:
     def interval(self) -> tuple[float, float]:
         """A 95% confidence interval for the true mean: Wilson's for trials, and else Student's."""
         if self.binary and self.count:
-            pull = _Z95**2 / self.count
-            centre = (self.mean + pull / 2) / (1 + pull)
-            half = sqrt(pull * max(self.mean * (1 - self.mean), 0) + pull**2 / 4) / (1 + pull)
+            shrinkage = _Z95**2 / self.count
+            centre = (self.mean + shrinkage / 2) / (1 + shrinkage)
+            half = sqrt(shrinkage * max(self.mean * (1 - self.mean), 0) + shrinkage**2 / 4) / (1 + shrinkage)
             return max(centre - half, 0.0), min(centre + half, 1.0)
         from scipy.special import stdtrit
 

@@ -2,16 +2,18 @@
 
 import json
 import tomllib
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from trackdown.core.errors import InputError
 
+JSON: TypeAlias = Any  # What `json.loads` returns.
+
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str) -> JSON:
     """The value of a JSON text."""
     try:
         return json.loads(text)
