@@ -21,8 +21,8 @@ def foreign_private_attributes(texts):
             defined.add(node.id)
         elif isinstance(node, ast.Attribute):
             (defined if isinstance(node.ctx, ast.Store) else read).add(node.attr)
-    named_tuples_own = {"_asdict", "_fields", "_make", "_replace"}
-    return {name for name in read - defined - named_tuples_own if name.startswith("_") and not name.endswith("__")}
+    public_in_python = {"_asdict", "_exit", "_fields", "_make", "_replace"}
+    return {name for name in read - defined - public_in_python if name.startswith("_") and not name.endswith("__")}
 
 
 def test_the_check_tells_own_attributes_from_foreign_ones():
