@@ -44,10 +44,7 @@ class Careless(Emission):
         self.parts = table, np.array(rows)
 
     def log_likelihoods(self, observations):
-        return self.parts[0]
-
-    def log_table(self, observations):
-        return self.parts
+        return self.parts[0][..., :1]
 
     def evidence(self, observations):
         return Evidence(*self.parts)
@@ -96,7 +93,6 @@ def test_a_familys_own_methods(family):
         (lambda: VARYING.chain.draw(np.array([0]), -1, RNG), "step"),
         (lambda: VARYING.sample([3, 9]), "there are 2"),
         (lambda: MODEL.chain.draw(np.array([2]), 0, RNG), "from 0 to 1"),
-        (lambda: MODEL.chain.walk(np.array([0]), np.array([0, 2, 4]), RNG), "bounds"),
         (lambda: Moves([[0], [1]]).chain([[1], [1]]).draw(np.array([-1]), 0, RNG), "from 0 to 1"),
         (lambda: Moves([[0], [1, 0]]), "successors"),
         (lambda: MODEL.filter([0] * 4, [2**62] * 4 + [4]), "length"),

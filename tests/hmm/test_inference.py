@@ -18,14 +18,20 @@ def near(expected, places=6):
     return pytest.approx(expected, abs=0.6 * 10**-places)
 
 
+def unroll_three_states(chain, steps):
+    """One size is enough, and each costs a compilation."""
+    return (0, 0, 0) if chain.n_states == 3 and chain.forward.is_dense else ()
+
+
 @pytest.fixture(params=["dense", "sparse", "unrolled", "tiny windows", "halves", "sparse halves"])
 def form(request, monkeypatch):
     """Every way through the kernels; returns the conversion for a transition matrix."""
     if request.param == "unrolled":
-        monkeypatch.setattr("trackdown.hmm.inference.passes.unrolling", lambda _, n, steps: (0,) * n if n == 3 else ())
+        for module in "passes", "decoding":
+            monkeypatch.setattr(f"trackdown.hmm.inference.{module}.unrolling", unroll_three_states)
     if request.param == "tiny windows":
-        monkeypatch.setattr("trackdown.hmm.chains.chain.Chain.window", 2)
-        monkeypatch.setattr("trackdown.hmm.inference.paths.WINDOW_WORK", 8000)
+        monkeypatch.setattr("trackdown.hmm.chains.layout.Layout.window", 2)
+        monkeypatch.setattr("trackdown.hmm.inference.path_sampling.WINDOW_WORK", 8000)
     if request.param.endswith("halves"):
         monkeypatch.setattr("trackdown.hmm.inference.two_filter._LEAST_WORK", 0)
     return sparse.csr_array if request.param.startswith("sparse") else np.array

@@ -27,7 +27,7 @@ STEPS = 40_000
     ],
 )
 def test_ctrl_c_ends_the_work(work, lengths, monkeypatch):
-    monkeypatch.setattr(Chain, "window", 100)
+    monkeypatch.setattr("trackdown.hmm.chains.layout.Layout.window", 100)
     model, real = HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], Gaussian([0, 1], 1)), Gaussian.log_likelihoods
     y, steps, first = model.sample(STEPS, rng=0).observations, [], threading.Lock()
 
@@ -47,4 +47,4 @@ def test_ctrl_c_ends_the_work(work, lengths, monkeypatch):
 
 
 def test_a_window_is_shorter_where_a_step_costs_more():
-    assert Chain(np.full((1024, 1024), 1 / 1024)).window <= 32 < Chain(np.eye(1024)).window
+    assert Chain(np.full((1024, 1024), 1 / 1024))._layout.window <= 32 < Chain(np.eye(1024))._layout.window

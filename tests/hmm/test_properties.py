@@ -221,7 +221,7 @@ def test_chunks_change_nothing_even_at_an_extreme_reading(rng, window, extreme, 
     start, transition = rng.dirichlet([1, 1]), rng.dirichlet([1, 1], 2)
     model, y = HMM(start, transition, emission), rng.normal(2.5, 1, 9)
     y[rng.integers(9)] = extreme
-    model.chain.window = window
+    model.chain._layout.window = window
     # The likelihood ratio of two unit Gaussians is linear in the reading, and settles the state well within 200.
     ratios = (5 * y - 12.5).clip(-200, 200)
     tables = start, [transition] * 9, np.column_stack([np.zeros(9), ratios])

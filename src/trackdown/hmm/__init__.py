@@ -2,7 +2,7 @@
 
 from trackdown.hmm.chains.chain import Chain
 from trackdown.hmm.chains.moves import Moves
-from trackdown.hmm.emissions.base import Emission, Family, Moments
+from trackdown.hmm.emissions.base import Emission, Family
 from trackdown.hmm.emissions.categorical import Categorical
 from trackdown.hmm.emissions.evidence import Evidence
 from trackdown.hmm.emissions.full_gaussian import FullGaussian
@@ -10,9 +10,11 @@ from trackdown.hmm.emissions.gaussian import Gaussian
 from trackdown.hmm.emissions.given import LogLikelihoods
 from trackdown.hmm.emissions.poisson import Poisson
 from trackdown.hmm.emissions.sensors import Sensors
+from trackdown.hmm.forecasts import Forecast, Moments
 from trackdown.hmm.inference.checkpointed import smooth_in_pieces, viterbi_in_pieces
-from trackdown.hmm.learning.baum_welch import Fit
-from trackdown.hmm.learning.fitting import em_step, fit, learn
+from trackdown.hmm.learning.fitting import em_step, fit
+from trackdown.hmm.learning.restarts import learn
+from trackdown.hmm.learning.result import Fit
 from trackdown.hmm.model import HMM
 from trackdown.hmm.online import BeliefFilter, Filter
 from trackdown.hmm.results import Decoding, Posterior, Sample
@@ -28,6 +30,7 @@ __all__ = [
     "Family",
     "Filter",
     "Fit",
+    "Forecast",
     "FullGaussian",
     "Gaussian",
     "LogLikelihoods",

@@ -21,12 +21,16 @@ from trackdown.core.storage import archive
 from trackdown.core.storage.files import PathLike
 from trackdown.hmm import storage
 from trackdown.hmm.chains.chain import Chain
-from trackdown.hmm.emissions.base import Emission, Family
+from trackdown.hmm.chains.layout import Layout
+from trackdown.hmm.emissions.base import Emission, Expected, Family
 from trackdown.hmm.emissions.categorical import Categorical
-from trackdown.hmm.emissions.evidence import Evidence, unpacked_logs
-from trackdown.hmm.inference import passes, paths, two_filter
+from trackdown.hmm.forecasts import Forecast
+from trackdown.hmm.inference import decoding, fixed_lag, passes, path_sampling, two_filter
+from trackdown.hmm.inference.arguments import Stretch
+from trackdown.hmm.inference.packed import pack_in_place, unpacked_logs
 from trackdown.hmm.learning.tables import free_entries
 from trackdown.hmm.online import Filter
+from trackdown.hmm.reading.containers import Observations
 from trackdown.hmm.reading.labelling import axis_labels, is_plain
 from trackdown.hmm.reading.observations import read
 from trackdown.hmm.reading.sequences import Batch, over_batches, runs_on, sequence_bounds
@@ -46,9 +50,14 @@ class HMM:
         The distribution of the state at the first observation.
     transition : (states, states), dense or SciPy sparse
         Indexed [from, to]. For a time-varying chain, a list or array of one matrix a step.
-    emission : (states, symbols), or an `Emission`
-    states, symbols : optional names
-        Mappings and pandas objects are read by these labels. By default they are the labels of the tables.
+    emission : (states, symbols), or an Emission
+    states, symbols : iterable, optional
+        Names, by which mappings and pandas objects are read. By default they are the labels of the tables.
+
+    References
+    ----------
+    L. R. Rabiner, "A tutorial on hidden Markov models and selected applications in speech recognition",
+    Proceedings of the IEEE 77(2), 1989.
 
     Examples
     --------
@@ -75,12 +84,12 @@ class HMM:
         chain = transition if isinstance(transition, Chain) else Chain(transition, states=labels)
         self._states = labels or _states_of(start, chain, emission)
         if chain is not transition:
-            chain.states = self._states
-        self._chain = chain.over(self._states)
+            chain._states = self._states
+        self._chain = chain._over(self._states)
         self._start = frozen(inputs.distribution(start, self._states, "start"))
         if emission.n_states != self.n_states:
             raise InputError(f"start has {self.n_states} states, but emission has {emission.n_states}")
-        self._emission = emission.over(self._states)
+        self._emission = emission._over(self._states)
 
     @property
     def start(self) -> Floats:
@@ -113,122 +122,222 @@ class HMM:
         """How many states there are."""
         return len(self._start)
 
-    @cached_property
-    def free_parameters(self) -> dict[str, int]:
-        """How many numbers fitting may change in each part. Zeros are not free, unless a fit arrived at them."""
-        emitted = self._emission.free_parameters() if isinstance(self._emission, Family) else {}
-        return {"start": free_entries(self._start[None]), "transition": free_entries(self._chain.stacked)} | emitted
+    def log_likelihood(self, observations: Observations, lengths: ArrayLike | None = None) -> float:
+        """How likely the observations are, by the forward algorithm. Memory does not grow with their length.
 
-    @cached_property
-    def packed_start(self) -> Floats:
-        """`start` in the form that the recursions take."""
-        packed: Floats = Evidence.from_probabilities(self._start[None].copy()).table[0]
-        return packed
+        Parameters
+        ----------
+        observations
+            One sequence, or a list of them.
+        lengths : list of int, optional
+            Splits `observations` into sequences.
 
-    @cached_property
-    def _log_start(self) -> Floats:
-        return unpacked_logs(self._start)
-
-    def with_emission(self, emission: Emission) -> "HMM":
-        """This model, with an emission of the same form and the same number of free parameters."""
-        if emission is self._emission:
-            return self
-        if type(emission) is not type(self._emission) or emission.n_states != self.n_states:
-            raise InputError(f"the emission must be a {type(self._emission).__name__} with {self.n_states} states")
-        other = copy(self)
-        other._emission = emission.over(self._states)
-        return other
-
-    def log_likelihood(self, observations: Any, lengths: ArrayLike | None = None) -> float:
-        """``log p(observations)``, or -inf if they are impossible. Memory does not grow with their length."""
-        return fsum(self._forward(*self.split(observations, lengths), passes.NO_BELIEFS).tolist())
-
-    def filter(self, observations: Any, lengths: ArrayLike | None = None) -> Posterior:
-        """The belief at each step, given the observations up to and including it."""
-        prepared, bounds = self.split(observations, lengths)
-        beliefs = np.empty((len(prepared), self.n_states))
-        return Posterior(beliefs, self._forward(prepared, bounds, beliefs), self._states)
-
-    def smooth(self, observations: Any, lengths: ArrayLike | None = None, *, lag: int | None = None) -> Posterior:
-        """The belief at each step, given its whole sequence.
-
-        With a `lag`, each belief sees only that many later steps, at `lag` times the cost.
+        Returns
+        -------
+        float
+            The logarithm of their probability or density, or -inf if they are impossible.
         """
-        prepared, bounds = self.split(observations, lengths)
+        prepared, bounds = self._read(observations, lengths)
+        return fsum(self._each_batch(two_filter.log_likelihoods, self._packed_start, prepared, bounds).tolist())
+
+    def filter(self, observations: Observations, lengths: ArrayLike | None = None) -> Posterior:
+        """The belief at each step, given the observations up to and including it, by the forward algorithm.
+
+        Parameters
+        ----------
+        observations
+            One sequence, or a list of them.
+        lengths : list of int, optional
+            Splits `observations` into sequences.
+
+        Returns
+        -------
+        Posterior
+            Its `beliefs` are (steps, states).
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            With the first step that no path can explain.
+        """
+        prepared, bounds = self._read(observations, lengths)
+        beliefs = np.empty((len(prepared), len(self._start)))
+
+        def run(stretch: Stretch) -> Floats:
+            return passes.filtered(stretch, beliefs[stretch.batch.steps])
+
+        return Posterior(beliefs, self._each_batch(run, self._packed_start, prepared, bounds), self._states, bounds)
+
+    def smooth(
+        self, observations: Observations, lengths: ArrayLike | None = None, *, lag: int | None = None
+    ) -> Posterior:
+        """The belief at each step, given its whole sequence, by the forward-backward algorithm.
+
+        Parameters
+        ----------
+        observations
+            One sequence, or a list of them.
+        lengths : list of int, optional
+            Splits `observations` into sequences.
+        lag : int, optional
+            Each belief sees only this many later steps, at `lag` times the cost.
+
+        Returns
+        -------
+        Posterior
+            Its `beliefs` are (steps, states).
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            With the first step that no path can explain.
+        """
+        prepared, bounds = self._read(observations, lengths)
         if lag is not None and checks.whole_number(lag, "lag", least=0) >= np.diff(bounds).max() - 1:
             lag = None
-        beliefs = np.empty((len(prepared) + 1, self.n_states))
+        beliefs = np.empty((len(prepared) + 1, len(self._start)))  # `two_filter` needs a spare row.
 
-        def run(chain: Chain, batch: Batch) -> Floats:
-            seen = prepared[batch.steps]
-            parts = self.packed_start, chain, self._emission, seen, batch
+        def run(stretch: Stretch) -> Floats:
+            steps = stretch.batch.steps
             if lag is None:
-                return two_filter.smooth(*parts, beliefs[batch.steps.start :], count=False)[0]
-            totals = passes.forward(*parts, beliefs[batch.steps], kept=[])
-            passes.backward_lagged(chain, self._emission, seen, batch.bounds, beliefs[batch.steps], lag)
-            return totals
+                return two_filter.smoothed(stretch, beliefs[steps.start :])[0]
+            return fixed_lag.smoothed(stretch, beliefs[steps], int(lag))
 
-        return Posterior(beliefs[:-1], self._each_batch(run, bounds), self._states)
+        log_likelihoods = self._each_batch(run, self._packed_start, prepared, bounds)
+        return Posterior(beliefs[:-1], log_likelihoods, self._states, bounds)
 
-    def viterbi(self, observations: Any, lengths: ArrayLike | None = None) -> Decoding:
-        """The likeliest path, and its joint log-probability with the observations. Ties go to lower indices."""
-        prepared, bounds = self.split(observations, lengths)
-        path = np.empty(len(prepared), dtype=np.intp)
+    def viterbi(self, observations: Observations, lengths: ArrayLike | None = None) -> Decoding:
+        """The likeliest path of states, by the Viterbi algorithm. Ties go to lower indices.
 
-        def run(chain: Chain, batch: Batch) -> Floats:
-            steps = batch.steps
-            return paths.viterbi(self._log_start, chain, self._emission, prepared[steps], batch, path[steps])
+        Parameters
+        ----------
+        observations
+            One sequence, or a list of them.
+        lengths : list of int, optional
+            Splits `observations` into sequences.
 
-        return Decoding(path, self._each_batch(run, bounds), self._states)
+        Returns
+        -------
+        Decoding
+            The `path`, and its joint `log_probability` with the observations.
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            With the first step that no path can explain.
+        """
+        prepared, bounds = self._read(observations, lengths)
+        path = np.empty(len(prepared), np.intp)
+
+        def run(stretch: Stretch) -> Floats:
+            return decoding.decode(stretch, path[stretch.batch.steps])
+
+        return Decoding(path, self._each_batch(run, self._log_start, prepared, bounds), self._states, bounds)
 
     def sample_paths(
-        self, observations: Any, lengths: ArrayLike | None = None, *, count: int = 1, rng: Seed = None
+        self, observations: Observations, lengths: ArrayLike | None = None, *, count: int = 1, rng: Seed = None
     ) -> Ints:
-        """Draw paths of state indices from the posterior, shape (count, steps)."""
-        prepared, bounds = self.split(observations, lengths)
+        """Draw paths from the posterior, by forward filtering and backward sampling.
+
+        Parameters
+        ----------
+        observations
+            One sequence, or a list of them.
+        lengths : list of int, optional
+            Splits `observations` into sequences.
+        count : int
+            How many independent paths to draw.
+        rng : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        (count, steps) array of int
+            The states' indices.
+        """
+        prepared, bounds = self._read(observations, lengths)
         uniforms = generator(rng).random((checks.whole_number(count, "count"), len(prepared)))
 
-        def run(chain: Chain, batch: Batch) -> Ints:
-            packed = np.empty((batch.bounds[-1], self.n_states))
-            passes.forward(self.packed_start, chain, self._emission, prepared[batch.steps], batch, packed, kept=[])
-            return paths.sample_paths(chain, packed, batch.bounds, uniforms[:, batch.steps].copy())
+        def run(stretch: Stretch) -> Ints:
+            return path_sampling.sample_paths(stretch, uniforms[:, stretch.batch.steps].copy())
 
-        return over_batches(run, bounds, self._chain, lambda parts: np.hstack(list(parts)))
+        return self._each_batch(run, self._packed_start, prepared, bounds)
 
     def online(self, belief: VectorLike | None = None) -> Filter:
-        """A filter that takes one observation at a time, from `start` or from another `belief`."""
+        """A `Filter` that takes one observation at a time, from `start` or from another `belief`."""
         return Filter(self, belief)
 
-    def forecast(self, belief: VectorLike, steps: int = 1, *, start_step: int = 0) -> Floats:
-        """The distribution of the state 1 to `steps` steps after `belief`, shape (steps, states).
+    def forecast(self, belief: VectorLike, steps: int = 1, *, start_step: int = 0) -> Forecast:
+        """The distribution of the state 1 to `steps` steps after `belief`.
 
-        `start_step` is the step that `belief` is about, which matters to a time-varying chain.
+        Parameters
+        ----------
+        belief : (states,)
+        steps : int
+        start_step : int
+            The step that `belief` is about, which matters to a time-varying chain.
+
+        Returns
+        -------
+        Forecast
+            An array of shape (steps, states).
         """
         current = inputs.distribution(belief, self._states, "belief")
         if start_step:
-            checks.whole_number(start_step, "start_step", least=0)
-        ahead = np.empty((checks.whole_number(steps, "steps"), self.n_states))
+            start_step = checks.whole_number(start_step, "start_step", least=0)
+        ahead = np.empty((checks.whole_number(steps, "steps"), len(current)))
         for step in range(steps):
-            current = np.maximum(passes.predict(self._chain, start_step + step, current), 0.0, out=ahead[step])
-        return ahead
+            packed = passes.predict(self._chain._layout, start_step + step, current)
+            current = np.maximum(packed, 0.0, out=ahead[step])
+        return Forecast._of(ahead, self._states)
 
-    def forecast_observations(self, belief: VectorLike, steps: int = 1, *, start_step: int = 0) -> Any:
-        """What will be observed 1 to `steps` steps after `belief`.
+    def forecast_observations(self, belief: VectorLike, steps: int = 1, *, start_step: int = 0) -> Expected:
+        """What will be observed 1 to `steps` steps after `belief`. The arguments are those of `forecast`.
 
-        That is the chance of each symbol, shape (steps, symbols), or the `Moments` of numbers.
+        Returns
+        -------
+        Forecast, Moments or dict
+            The probability of each symbol, shape (steps, symbols), or the mean and variance of numbers.
+            `Sensors` give one of those for each sensor.
         """
-        return self._emission.expected(self.forecast(belief, steps, start_step=start_step))
+        return self._emission.expected(np.asarray(self.forecast(belief, steps, start_step=start_step)))
 
     def stationary(self) -> Floats:
-        """The long-run share of time in each state. Where that depends on the start, it is from `start`."""
+        """The long-run share of time in each state, shape (states,). Where the start matters, it is `start`."""
         if self._chain.varying:
             raise InputError("a time-varying chain has no stationary distribution")
         return linear.long_run(self._chain.matrix(), self._start)
 
+    def sample(self, lengths: int | ArrayLike, *, rng: Seed = None) -> Sample:
+        """Draw states and observations from the model.
+
+        Parameters
+        ----------
+        lengths : int or list of int
+            The length of one sequence, or those of several.
+        rng : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        Sample
+            Its `path` and `observations` hold the sequences end to end.
+        """
+        rng, chain = generator(rng), self._chain._layout
+        bounds = sequence_bounds(lengths if isinstance(lengths, Iterator) else np.atleast_1d(lengths))
+        firsts = rng.choice(self.n_states, len(bounds) - 1, p=self._start)
+        if runs_on(chain, bounds):
+            walks = [
+                chain.during(slice(begin, end)).walk(firsts[k : k + 1], np.array([0, end - begin]), rng)
+                for k, (begin, end) in enumerate(pairwise(bounds.tolist()))
+            ]
+            path = np.concatenate(walks)
+        else:
+            path = chain.walk(firsts, bounds, rng)
+        return Sample(path, self._emission.sample(path, rng), self._states, bounds)
+
     def save(self, path: PathLike) -> None:
         """Write the model to one versioned file, atomically and without pickle."""
         content = storage.describe(self._start, self._chain, self._emission, self._states)
-        archive.save(path, *storage.FORMAT, content | {"free_parameters": self.free_parameters})
+        archive.save(path, *storage.FORMAT, content | {"free_parameters": self._free_parameters})
 
     @classmethod
     def load(cls, path: PathLike) -> "HMM":
@@ -236,53 +345,57 @@ class HMM:
 
         def build(free_parameters: dict[str, int] | None, **content: Any) -> HMM:
             model = cls(**storage.restore(content))
-            model.free_parameters = free_parameters or model.free_parameters
+            model._free_parameters = free_parameters or model._free_parameters
             return model
 
         return archive.load(path, *storage.FORMAT, build, storage.MIGRATIONS)
 
     @classmethod
-    def from_hmmlearn(cls, model: Any) -> "HMM":
-        """Convert a fitted `CategoricalHMM`, `GaussianHMM` or `PoissonHMM`."""
+    def from_hmmlearn(cls, model: object) -> "HMM":
+        """Convert hmmlearn's `CategoricalHMM`, `GaussianHMM` or `PoissonHMM`, fitted or set by hand."""
         return cls(**storage.from_hmmlearn(model))
 
-    def sample(self, lengths: int | ArrayLike, *, rng: Seed = None) -> Sample:
-        """Draw one sequence of the given length, or several, end to end, from a list of lengths."""
-        rng = generator(rng)
-        bounds = sequence_bounds(lengths if isinstance(lengths, Iterator) else np.atleast_1d(lengths))
-        firsts = rng.choice(self.n_states, len(bounds) - 1, p=self._start)
-        if runs_on(self._chain, bounds):
-            stretches = zip(firsts[:, None], pairwise(bounds.tolist()), strict=True)
-            walks = [
-                self._chain.during(slice(begin, end)).walk(first, np.array([0, end - begin]), rng)
-                for first, (begin, end) in stretches
-            ]
-            path = np.concatenate(walks)
-        else:
-            path = self._chain.walk(firsts, bounds, rng)
-        return Sample(path, self._emission.sample(path, rng))
+    @cached_property
+    def _free_parameters(self) -> dict[str, int]:
+        """How many numbers fitting may change in each part. Zeros are not free, unless a fit arrived at them."""
+        own = {"start": free_entries(self._start[None]), "transition": free_entries(self._chain._layout.stacked)}
+        return own | self._emission.free_parameters() if isinstance(self._emission, Family) else own
 
-    def split(self, observations: Any, lengths: ArrayLike | None) -> tuple[Array, Ints]:
+    @cached_property
+    def _packed_start(self) -> Floats:
+        packed = self._start.copy()
+        pack_in_place(packed)
+        return packed
+
+    @cached_property
+    def _log_start(self) -> Floats:
+        return unpacked_logs(self._start)
+
+    def _with_emission(self, emission: Emission) -> "HMM":
+        """This model, with a variant of its emission that has the same states and free parameters."""
+        if emission is self._emission:
+            return self
+        other = copy(self)
+        other._emission = emission
+        return other
+
+    def _read(self, observations: Observations, lengths: ArrayLike | None) -> tuple[Array, Ints]:
         """Check observations against this model. Returns them as an array, and the sequences' bounds."""
         prepared, bounds = read(self._emission, observations, lengths)
-        if self._chain.varying:
-            runs_on(self._chain, bounds)
+        if self._chain._layout.varying:
+            runs_on(self._chain._layout, bounds)
         return prepared, bounds
 
-    def _forward(self, prepared: Array, bounds: Ints, beliefs: Floats) -> Floats:
-        def run(chain: Chain, batch: Batch) -> Floats:
-            if not len(beliefs) and two_filter.pays(chain, batch):
-                return np.array([two_filter.log_likelihood(self.packed_start, chain, self._emission, prepared)])
-            return passes.forward(
-                self.packed_start, chain, self._emission, prepared[batch.steps], batch, beliefs[batch.steps]
-            )
-
-        return self._each_batch(run, bounds)
-
-    def _each_batch(self, run: Callable[[Chain, Batch], Floats], bounds: Ints) -> Floats:
+    def _each_batch(self, run: Callable[[Stretch], Array], prior: Floats, prepared: Array, bounds: Ints) -> Array:
+        """What `run` makes of each batch of sequences, joined along its last axis."""
         if len(bounds) == 2:
-            return run(self._chain, Batch(slice(0, bounds.item(1)), slice(0, 1), bounds, True))
-        return over_batches(run, bounds, self._chain, lambda parts: np.concatenate(list(parts)))
+            batch = Batch(slice(0, len(prepared)), slice(0, 1), bounds, True)
+            return run(Stretch(prior, self._chain._layout, self._emission, prepared, batch))
+
+        def run_batch(chain: Layout, batch: Batch) -> Array:
+            return run(Stretch(prior, chain, self._emission, prepared[batch.steps], batch))
+
+        return over_batches(run_batch, bounds, self._chain._layout, lambda parts: np.hstack(list(parts)))
 
     def __repr__(self) -> str:
         return f"HMM({self.n_states} states, {self._emission!r})"
@@ -292,8 +405,8 @@ def _states_of(start: Any, chain: Chain, emission: Emission) -> Labels:
     """The states by the transition's labels, or else by those on which the other parts agree."""
     if chain.states is not None and chain.states.named:
         return chain.states
-    if is_plain([start] if type(start) is list else start) and not emission.state_labels():
+    if is_plain([start] if type(start) is list else start) and not emission._state_labels():
         return Labels("state", chain.n_states)
-    found = [inputs.names_on(start), *map(list, emission.state_labels())]
+    found = [inputs.names_on(start), *map(list, emission._state_labels())]
     complete = [names for names in found if names and len(names) == chain.n_states]
     return axis_labels("state", None, None, *complete) or Labels("state", chain.n_states)

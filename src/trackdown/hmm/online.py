@@ -1,7 +1,7 @@
-"""The exact filter, one reading at a time."""
+"""The forward algorithm, one reading at a time: predict by the transition, then weigh by the likelihoods."""
 
 from math import inf
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.hmm.chains.chain import Chain
 from trackdown.hmm.emissions.base import evidence_of
 from trackdown.hmm.emissions.evidence import Evidence
-from trackdown.hmm.inference import forward_backward, packed, passes
+from trackdown.hmm.forecasts import Forecast
+from trackdown.hmm.inference import forward_backward, passes
+from trackdown.hmm.inference.packed import pack_in_place, unpack_belief
+from trackdown.hmm.reading.containers import Observation
 
 if TYPE_CHECKING:
     from trackdown.hmm.model import HMM
@@ -25,11 +28,20 @@ class BeliefFilter(Protocol):
     log_likelihood: float
 
     @property
-    def belief(self) -> Floats: ...
-    def update(self, observation: Any) -> Floats: ...
-    def predict(self, transition: Chain | TableLike | None = None) -> None: ...
-    def weigh(self, likelihoods: VectorLike) -> None: ...
-    def forecast(self, steps: int = 1) -> Floats: ...
+    def belief(self) -> Floats:
+        """The distribution of the state now, shape (states,)."""
+
+    def update(self, observation: Observation) -> Floats:
+        """Take the next step's observation, and return the new belief."""
+
+    def predict(self, transition: Chain | TableLike | None = None) -> None:
+        """Let one step pass."""
+
+    def weigh(self, likelihoods: VectorLike) -> None:
+        """Take more evidence about this same step."""
+
+    def forecast(self, steps: int = 1) -> Forecast:
+        """The distribution of the state 1 to `steps` steps from now."""
 
 
 class OverModel:
@@ -48,26 +60,32 @@ class OverModel:
             raise InputError(f"this filter follows the states {self._model.states}; make a new one for {model.states}")
         self._model = model
 
-    def _evidence(self, observation: Any) -> Evidence:
+    def _evidence(self, observation: Observation) -> Evidence:
         emission = self._model.emission
         return evidence_of(emission, emission.prepare([observation]))
 
     def _likelihoods(self, likelihoods: VectorLike) -> Evidence:
         if type(likelihoods) is not np.ndarray:
             likelihoods = inputs.vector(likelihoods, self._model.states, "likelihoods")
-        return Evidence.from_likelihoods(likelihoods, self._model.n_states)
+        return Evidence._of_one_step(likelihoods, self._model.n_states)
 
     def _chain(self, transition: Chain | TableLike | None) -> Chain:
         if transition is None:
             return self._model.chain
         states = self._model.states
-        return transition.over(states) if isinstance(transition, Chain) else Chain(transition, states=states)
+        return transition._over(states) if isinstance(transition, Chain) else Chain(transition, states=states)
 
 
 class Filter(OverModel):
     """The exact belief about a model's state, in memory that does not grow with time.
 
     A reading that is refused, or impossible, leaves the filter as it was.
+
+    Parameters
+    ----------
+    model : HMM
+    belief : (states,), optional
+        The distribution at step 0. By default it is the model's `start`.
 
     Attributes
     ----------
@@ -81,24 +99,36 @@ class Filter(OverModel):
         self._model = model
         self.step = 0
         self.log_likelihood = 0.0
-        self._packed = model.packed_start
+        self._packed = model._packed_start
         if belief is not None:
-            given = inputs.distribution(belief, model.states, "belief")
-            self._packed = Evidence.from_probabilities(given[None]).table[0]
+            self._packed = inputs.distribution(belief, model.states, "belief")
+            pack_in_place(self._packed)
         self._observed = False
 
     @property
     def belief(self) -> Floats:
         """The distribution of the state now, shape (states,)."""
         belief = np.empty(len(self._packed))
-        packed.unpack_belief(self._packed, belief)
+        unpack_belief(self._packed, belief)
         return belief
 
-    def update(self, observation: Any) -> Floats:
-        """Take the next step's observation (None if there is none), and return the new belief."""
+    def update(self, observation: Observation) -> Floats:
+        """Take the next step's observation. Unless `predict` has just been called, a step passes first.
+
+        Parameters
+        ----------
+        observation
+            One step's, or None if there is none. The first is about step 0.
+
+        Returns
+        -------
+        (states,) array
+            The new belief.
+        """
         evidence = self._evidence(observation)
         if self._observed:
-            self._absorb(evidence, passes.predict(self._model.chain, self.step, self._packed), self.step + 1)
+            predicted = passes.predict(self._model.chain._layout, self.step, self._packed)
+            self._absorb(evidence, predicted, self.step + 1)
         else:
             self._absorb(evidence, self._packed, self.step)
         return self.belief
@@ -106,7 +136,7 @@ class Filter(OverModel):
     def predict(self, transition: Chain | TableLike | None = None) -> None:
         """Let one step pass, by the model's transition or, for this step only, by another."""
         chain = self._chain(transition)
-        self._packed = passes.predict(chain, self.step, self._packed)
+        self._packed = passes.predict(chain._layout, self.step, self._packed)
         self.step += 1
         self._observed = False
 
@@ -114,16 +144,18 @@ class Filter(OverModel):
         """Take more evidence about this same step, as a likelihood for each state."""
         self._absorb(self._likelihoods(likelihoods), self._packed, self.step)
 
-    def forecast(self, steps: int = 1) -> Floats:
+    def forecast(self, steps: int = 1) -> Forecast:
         """The distribution of the state 1 to `steps` steps from now, shape (steps, states)."""
         return self._model.forecast(self.belief, steps, start_step=self.step)
 
     def _absorb(self, evidence: Evidence, prior: Floats, step: int) -> None:
         packed = np.empty(len(prior))
-        log_likelihood = forward_backward.condition(prior, evidence.table, evidence.rows, packed)
+        log_likelihood = forward_backward.condition(prior, evidence._table, evidence._rows, packed)
         if log_likelihood == -inf:
             raise ImpossibleEvidenceError(step)
-        self.log_likelihood += log_likelihood + (0 if evidence.log_scales is None else float(evidence.log_scales[0]))
+        if evidence._log_scales is not None:
+            log_likelihood += float(evidence._log_scales[0])
+        self.log_likelihood += log_likelihood
         self._packed = packed
         self.step = step
         self._observed = True

@@ -2,23 +2,46 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.display.notebook import Tabular, frame, index
 from trackdown.core.errors import InputError
+from trackdown.core.extras import needs_extra
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks
+from trackdown.hmm.forecasts import table
 from trackdown.hmm.reading.containers import Observations, as_sequences, is_missing, joined
+
+if TYPE_CHECKING:
+    from pandas import DataFrame, Index
+
+_MOST_NAMED = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
-    """A distribution over states for each step. ``posterior["rain"]`` is one state's column."""
+class Posterior(Tabular):
+    """A distribution over states for each step. ``posterior["rain"]`` is one state's column.
+
+    Attributes
+    ----------
+    beliefs : (steps, states) array
+    log_likelihoods : (sequences,) array
+    states : Labels
+    bounds : (sequences + 1,) array of int
+        Sequence k has the steps ``bounds[k]:bounds[k + 1]``.
+    """
 
     beliefs: Floats
     log_likelihoods: Floats
     states: Labels
+    bounds: Ints
+
+    def to_frame(self) -> "DataFrame":
+        """The beliefs, with a column for each state. Rows are indexed by step, or by sequence and step."""
+        return table(self.beliefs, _steps(self.bounds), self.states)
 
     @property
     def log_likelihood(self) -> float:
@@ -34,22 +57,37 @@ class Posterior:
 
 
 @dataclass(frozen=True, eq=False)
-class Decoding:
-    """The likeliest `path` of state indices. `log_probabilities` has one entry a sequence."""
+class Decoding(Tabular):
+    """The likeliest path of states, from `HMM.viterbi`.
+
+    Attributes
+    ----------
+    path : (steps,) array of int
+        The states' indices.
+    log_probabilities : (sequences,) array
+    states : Labels
+    bounds : (sequences + 1,) array of int
+        Sequence k has the steps ``bounds[k]:bounds[k + 1]``.
+    """
 
     path: Ints
     log_probabilities: Floats
     states: Labels
+    bounds: Ints
+
+    def to_frame(self) -> "DataFrame":
+        """The column `state`, by name. Rows are indexed by step, or by sequence and step."""
+        return _path_frame(self.path, self.states, self.bounds)
 
     @property
     def log_probability(self) -> float:
-        """``log p(path, observations)``."""
+        """The logarithm of the joint probability of the path and the observations."""
         return float(self.log_probabilities.sum())
 
     @property
     def names(self) -> list[Hashable]:
         """The path by the states' names."""
-        return [self.states[index] for index in self.path.tolist()]
+        return [self.states[state] for state in self.path.tolist()]
 
     def aligned(self, observations: Observations) -> Array:
         """The observations that were decoded, as one array with a row for each step of `path`.
@@ -75,15 +113,62 @@ class Decoding:
         return values
 
     def __repr__(self) -> str:
-        return f"Decoding({len(self.path)} steps, log_probability={self.log_probability:.6f})"
+        return f"Decoding({_outline(self.path, self.states)}, log_probability={self.log_probability:.6f})"
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """A draw from a model: the hidden `path` of state indices, and the `observations` along it."""
+class Sample(Tabular):
+    """A draw from a model, from `HMM.sample`.
+
+    Attributes
+    ----------
+    path : (steps,) array of int
+        The hidden states' indices.
+    observations : array
+        A row a step. That of `Sensors` has a field for each sensor.
+    states : Labels
+    bounds : (sequences + 1,) array of int
+        Sequence k has the steps ``bounds[k]:bounds[k + 1]``.
+    """
 
     path: Ints
     observations: Array
+    states: Labels
+    bounds: Ints
+
+    def to_frame(self) -> "DataFrame":
+        """The column `state`, by name, and one for each number or symbol of an observation."""
+        result = _path_frame(self.path, self.states, self.bounds)
+        for name, column in _flat_columns("observation", self.observations):
+            result.insert(result.shape[1], name, column, allow_duplicates=True)
+        return result
 
     def __repr__(self) -> str:
-        return f"Sample({len(self.path)} steps)"
+        return f"Sample({_outline(self.path, self.states)})"
+
+
+def _flat_columns(name: str, values: Array) -> list[tuple[str, Array]]:
+    if values.dtype.names:
+        return [column for field in values.dtype.names for column in _flat_columns(field, values[field])]
+    if values.ndim == 1:
+        return [(name, values)]
+    return [(f"{name}[{k}]", column) for k, column in enumerate(values.reshape(len(values), -1).T)]
+
+
+def _outline(path: Ints, states: Labels) -> str:
+    names = " ".join(str(states[state]) for state in path[:_MOST_NAMED])
+    return f"{len(path)} steps: {names}{' ...' if len(path) > _MOST_NAMED else ''}"
+
+
+def _path_frame(path: Ints, states: Labels, bounds: Ints) -> "DataFrame":
+    return frame({"state": index(states)[path]}, range(len(path)), "step").set_axis(_steps(bounds))
+
+
+def _steps(bounds: Ints) -> "Index":
+    if len(bounds) == 2:
+        return index(range(bounds[-1]), "step")
+    with needs_extra("tables"):
+        import pandas as pd
+    sequences = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    steps = np.arange(bounds[-1]) - bounds[sequences]
+    return pd.MultiIndex.from_arrays([sequences, steps], names=["sequence", "step"])

@@ -2,7 +2,17 @@
 
 from trackdown.particles.bootstrap import BootstrapFilter
 from trackdown.particles.joint import JointFilter
+from trackdown.particles.particle_set import ParticleSet
 from trackdown.particles.resampling import Resampling, from_belief, resample, to_belief
 from trackdown.particles.tabular import ParticleFilter
 
-__all__ = ["BootstrapFilter", "JointFilter", "ParticleFilter", "Resampling", "from_belief", "resample", "to_belief"]
+__all__ = [
+    "BootstrapFilter",
+    "JointFilter",
+    "ParticleFilter",
+    "ParticleSet",
+    "Resampling",
+    "from_belief",
+    "resample",
+    "to_belief",
+]

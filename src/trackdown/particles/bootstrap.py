@@ -1,7 +1,7 @@
 """A bootstrap filter over the user's own functions."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,11 +9,14 @@ from numpy.typing import ArrayLike
 from trackdown.core.arrays import Array, Floats, Seed
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
 from trackdown.core.reading import checks
-from trackdown.particles.particle_set import Cloud
+from trackdown.hmm.reading.containers import Observation
+from trackdown.particles.particle_set import ParticleSet
 from trackdown.particles.resampling import Resampling
 
+LogLikelihoodFunction: TypeAlias = Callable[[Array, Any], ArrayLike]
 
-class BootstrapFilter(Cloud):
+
+class BootstrapFilter(ParticleSet):
     """Follow any state that fits in an array. Each function acts on all particles at once.
 
     If all weights vanish, the filter draws from `start` again and weighs those particles by the reading.
@@ -21,19 +24,30 @@ class BootstrapFilter(Cloud):
 
     Parameters
     ----------
-    start : (count, rng) -> particles
-        The state at the first observation.
-    move : (particles, rng) -> particles
-    log_likelihoods : (particles, observation) -> (count,)
-    threshold
+    start : callable
+        ``start(count, rng)`` draws particles for the state at the first observation.
+    move : callable
+        ``move(particles, rng)`` draws their successors.
+    log_likelihoods : callable
+        ``log_likelihoods(particles, observation)`` returns one for each particle.
+    count : int
+        How many particles.
+    resampling : {"systematic", "stratified", "residual", "multinomial"}
+    threshold : float
         Resample when the effective size is below this share of `count`.
+    rng : int or numpy.random.Generator, optional
+
+    References
+    ----------
+    N. J. Gordon, D. J. Salmond and A. F. M. Smith, "Novel approach to nonlinear/non-Gaussian Bayesian state
+    estimation", IEE Proceedings F 140(2), 1993.
     """
 
     def __init__(
         self,
         start: Callable[[int, np.random.Generator], ArrayLike],
         move: Callable[[Array, np.random.Generator], ArrayLike],
-        log_likelihoods: Callable[[Array, Any], ArrayLike],
+        log_likelihoods: LogLikelihoodFunction,
         count: int = 1000,
         *,
         resampling: Resampling = "systematic",
@@ -58,7 +72,7 @@ class BootstrapFilter(Cloud):
         """Let one step pass."""
         self._advance(lambda particles: self._checked(self._move(particles, self._rng), "move"))
 
-    def update(self, observation: Any) -> None:
+    def update(self, observation: Observation) -> None:
         """Take the next step's observation, or None if there is none."""
         if self._observed:
             self.predict()
@@ -76,7 +90,7 @@ class BootstrapFilter(Cloud):
             raise InputError(f"{function} must return {self.count} particles, but returned shape {particles.shape}")
         return particles
 
-    def _logs(self, particles: Array, observation: Any) -> Floats:
+    def _logs(self, particles: Array, observation: Observation) -> Floats:
         logs = checks.numbers(self._log_likelihoods(particles, observation), "log_likelihoods", copy=None)
         if logs.shape != (self.count,):
             raise InputError(f"log_likelihoods must return shape ({self.count},), not {logs.shape}")

@@ -1,6 +1,6 @@
 """One particle filter for several targets that may interact."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,16 +14,16 @@ from trackdown.core.reading.inputs import TableLike
 from trackdown.hmm import HMM, Chain
 from trackdown.hmm.emissions.base import evidence_of
 from trackdown.hmm.online import OverModel
-from trackdown.hmm.reading.containers import is_collection
-from trackdown.hmm.reading.indices import checked_indices
-from trackdown.particles.particle_set import Cloud
+from trackdown.hmm.reading.containers import Observations, is_collection
+from trackdown.hmm.reading.indices import are_states, checked_indices
+from trackdown.particles.particle_set import ParticleSet
 from trackdown.particles.resampling import Resampling, spread
 from trackdown.particles.tabular import fresh_belief
 
 JointMove = Callable[[Ints, np.random.Generator], ArrayLike]
 
 
-class JointFilter(Cloud, OverModel):
+class JointFilter(ParticleSet, OverModel):
     """Each particle is a state of `model` for every target, so `particles` is (count, targets).
 
     Time and memory follow count times targets; the product of the states is never listed. If all weights
@@ -31,10 +31,24 @@ class JointFilter(Cloud, OverModel):
 
     Parameters
     ----------
-    move : (particles, rng) -> particles
-        How the targets move together. By default each follows the model's transition on its own.
-    threshold
+    model : HMM
+        That of a single target.
+    targets : int
+        How many there are.
+    move : callable, optional
+        ``move(particles, rng)`` draws their successors, as the targets move together. By default each target follows
+        the model's transition on its own.
+    count : int
+        How many particles.
+    resampling : {"systematic", "stratified", "residual", "multinomial"}
+    threshold : float
         Resample when the effective size is below this share of `count`.
+    rng : int or numpy.random.Generator, optional
+
+    Attributes
+    ----------
+    pinned : dict
+        The index of the state of each target that `pin` has fixed.
     """
 
     def __init__(
@@ -61,7 +75,7 @@ class JointFilter(Cloud, OverModel):
         """Each target's marginal distribution, shape (targets, states)."""
         return np.array([self._votes(column, self._model.n_states) for column in self.particles.T])
 
-    def pin(self, target: int, state: Any) -> None:
+    def pin(self, target: int, state: Hashable) -> None:
         """Put a target on a state for good: it no longer moves, and its readings are ignored.
 
         This moves the target, as jailing does. If its being there is news about the others, `weigh` first.
@@ -70,22 +84,15 @@ class JointFilter(Cloud, OverModel):
             raise InputError(f"there is no target {target}; they are 0 to {self.targets - 1}")
         self.particles[:, target] = self.pinned[target] = self._model.states.index(state)
 
-    def update(self, observations: Any) -> Floats:
+    def update(self, observations: Observations) -> Floats:
         """Take the next step's observation of each target (None where there is none), and return `belief`."""
-        if not is_collection(observations) and not isinstance(observations, str):
-            raise InputError(f"give one observation for each of the {self.targets} targets")
-        by_target = observations
-        if isinstance(observations, Mapping) or (hasattr(observations, "reindex") and np.ndim(observations) == 1):
-            by_target = inputs.arranged(observations, [self._targets], "observations")
-        elif hasattr(observations, "iloc"):
-            by_target = observations.iloc[self._rows_by_target(observations)]
-        prepared = self._model.emission.prepare(by_target)
+        prepared = self._model.emission.prepare(self._by_target(observations))
         if len(prepared) != self.targets:
             raise InputError(f"give one observation for each of the {self.targets} targets, not {len(prepared)}")
         evidence = evidence_of(self._model.emission, prepared)
         if self._observed:
             self.predict()
-        self._absorb(evidence.relative_logs(), evidence.log_scales)
+        self._absorb(evidence._relative_logs(), evidence._log_scales)
         return self.belief
 
     def predict(self, transition: JointMove | Chain | TableLike | None = None) -> None:
@@ -103,9 +110,16 @@ class JointFilter(Cloud, OverModel):
         table = checks.likelihoods(arranged, (self.targets, self._model.n_states))
         self._absorb(np.log(table, out=np.full(table.shape, -np.inf), where=table > 0))
 
-    def _rows_by_target(self, frame: Any) -> Any:
-        rows = {target: row for row, target in enumerate(frame.index)}
-        return inputs.arranged(rows, [self._targets], "observations")
+    def _by_target(self, observations: Any) -> Any:
+        """The observations in the targets' order. Mappings, series and the rows of frames are read by label."""
+        if not is_collection(observations) and not isinstance(observations, str):
+            raise InputError(f"give one observation for each of the {self.targets} targets")
+        if isinstance(observations, Mapping) or (hasattr(observations, "reindex") and np.ndim(observations) == 1):
+            return inputs.arranged(observations, [self._targets], "observations")
+        if hasattr(observations, "iloc"):
+            rows = {target: row for row, target in enumerate(observations.index)}
+            return observations.iloc[inputs.arranged(rows, [self._targets], "observations")]
+        return observations
 
     def _absorb(self, logs: Floats, log_scales: Floats | None = None) -> None:
         pinned = list(self.pinned)
@@ -115,10 +129,11 @@ class JointFilter(Cloud, OverModel):
         states = checked_indices(self.particles, self._model.n_states, "particles")
         if states.shape != (self.count, self.targets):
             raise InputError(f"particles must have shape {(self.count, self.targets)}, not {states.shape}")
-        if not self._weigh_by_logs(logs.take(states + np.arange(0, logs.size, logs.shape[1])).sum(axis=1), log_scale):
-            self._begin_again(
-                self._held(self._spread([fresh_belief(self._model.start, row, self.step) for row in logs]))
-            )
+        # A particle's log-likelihood is the sum over the targets of `logs[target, state]`.
+        row_starts = np.arange(0, logs.size, logs.shape[1])
+        if not self._weigh_by_logs(logs.take(states + row_starts).sum(axis=1), log_scale):
+            beliefs = [fresh_belief(self._model.start, row, self.step) for row in logs]
+            self._begin_again(self._held(self._spread(beliefs)))
 
     def _spread(self, beliefs: list[Floats]) -> Ints:
         """Even in each target, and shuffled so that the targets are independent."""
@@ -130,6 +145,6 @@ class JointFilter(Cloud, OverModel):
 
     def _checked(self, result: ArrayLike) -> Array:
         moved, n = np.asarray(result), self._model.n_states
-        if moved.shape != self.particles.shape or moved.dtype.kind not in "iu" or moved.min() < 0 or moved.max() >= n:
+        if moved.shape != self.particles.shape or not are_states(moved, n):
             raise InputError(f"move must return states from 0 to {n - 1}, in the shape {self.particles.shape}")
         return moved.astype(np.intp)

@@ -1,4 +1,17 @@
-"""Weighted particles: the bookkeeping that every particle filter shares."""
+"""Sequential importance resampling, which every particle filter here shares.
+
+Weighted particles stand for the belief. Each step:
+
+1. If the effective size, ``sum(w) ** 2 / sum(w ** 2)``, is too small, resample: copy particles in proportion to their
+   weights, and make the weights equal.
+2. Move each particle by a draw from the transition.
+3. Multiply each weight by the likelihood of the observation. The factor by which their sum changes estimates the
+   observation's likelihood, and the product of those factors is unbiased.
+
+`ParticleSet._advance` is 1 and 2, and `ParticleSet._weigh` is 3.
+
+Source: Gordon, Salmond and Smith, "Novel approach to nonlinear/non-Gaussian Bayesian state estimation" (1993).
+"""
 
 import logging
 from collections.abc import Callable
@@ -12,21 +25,21 @@ from trackdown.core.jit import kernel
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
 from trackdown.hmm import Evidence
-from trackdown.hmm.inference.packed import LOG_FAINT, needs_logs, plain, weigh
+from trackdown.hmm.inference.packed import LOG_TINY, RESCALE_BELOW, needs_logs, plain, weigh
 from trackdown.particles.resampling import Resampling, ancestors, check_method
 
 _log = logging.getLogger(__name__)
-_LEAST_TOTAL = 1e-25  # Weights shrink this far before they are rescaled.
 
 
-class Cloud:
-    """The base of the particle filters.
+class ParticleSet:
+    """Weighted particles: the base of the particle filters.
 
     Weights are packed as an exact filter's beliefs are, so a particle that later readings favour is never lost.
 
     Attributes
     ----------
-    particles : (count, ...)
+    particles : (count, ...) array
+    count : int
     step : int
         The step that the particles are about, from 0.
     log_likelihood : float
@@ -47,7 +60,7 @@ class Cloud:
         self._rng = generator(rng)
         self._observed = False
         self._weights, self._spare, self._factors = np.empty((3, count))
-        self._level()
+        self._equalise()
 
     @property
     def weights(self) -> Floats:
@@ -65,20 +78,21 @@ class Cloud:
             raise InputError(f"there must be {self.count} particles, not {len(self.particles)}")
         chosen = ancestors(self._plain_weights(), self._total, self._resampling, self._rng)
         self.particles = self.particles.take(chosen, axis=0)
-        self._level()
+        self._equalise()
 
     def _plain_weights(self) -> Floats:
-        return np.maximum(self._weights, 0) if self._any_faint else self._weights
+        return np.maximum(self._weights, 0) if self._any_tiny else self._weights
 
     def _votes(self, states: Array, n_states: int) -> Floats:
+        """The share of the weight on each state, given each particle's."""
         votes = np.zeros(n_states)
         if not _add_votes(kernel_array(states, np.intp), self._plain_weights(), votes):
             raise InputError(f"particles must be {self.count} states from 0 to {n_states - 1}")
         return votes / self._total
 
-    def _level(self) -> None:
+    def _equalise(self) -> None:
         self._weights.fill(1.0)
-        self._any_faint = False
+        self._any_tiny = False
         self._total = self._squares = float(self.count)
 
     def _advance(self, move: Callable[[Array], Array]) -> None:
@@ -95,15 +109,16 @@ class Cloud:
         elif states.ndim != 1 or not _gather(factors, kernel_array(states, np.intp), self._spare):
             raise InputError(f"particles must be {self.count} states from 0 to {len(factors) - 1}")
         total, squares = _multiply(self._weights, self._spare)
-        shrunk, any_faint = 0.0, False
-        if total < _LEAST_TOTAL:
+        log_factor, any_tiny = 0.0, False
+        if total < RESCALE_BELOW:
             own = factors if states is None else factors[states.astype(np.intp)]
-            total, squares, shrunk, any_faint = _multiply_faint(self._weights, own, self._spare)
-        if shrunk == -inf:
+            total, squares, log_factor, any_tiny = _multiply_tiny(self._weights, own, self._spare)
+        if log_factor == -inf:
             return False
-        self.log_likelihood += log(total / self._total) + shrunk + log_scale
-        self._weights, self._spare, self._total, self._squares = self._spare, self._weights, total, squares
-        self._any_faint, self._observed = any_faint, True
+        self.log_likelihood += log(total / self._total) + log_factor + log_scale
+        self._weights, self._spare = self._spare, self._weights
+        self._total, self._squares = total, squares
+        self._any_tiny, self._observed = any_tiny, True
         return True
 
     def _weigh_by_logs(self, logs: Floats, log_scale: float = 0.0) -> bool:
@@ -112,11 +127,8 @@ class Cloud:
         if peak == -inf:
             return False
         gaps = np.subtract(logs, peak, out=self._factors)
-        factors = (
-            np.exp(gaps, out=gaps)
-            if gaps[gaps.argmin()] > LOG_FAINT
-            else Evidence.from_logs(gaps[None], _ONE_ROW).table[0]
-        )
+        any_tiny = gaps[gaps.argmin()] <= LOG_TINY
+        factors = Evidence.from_logs(gaps[None])._table[0] if any_tiny else np.exp(gaps, out=gaps)
         return self._weigh(factors, None, peak + log_scale)
 
     def _begin_again(self, particles: Array) -> None:
@@ -125,16 +137,13 @@ class Cloud:
         self.log_likelihood = -inf
         self._observed = True
         self.recoveries += 1
-        self._level()
+        self._equalise()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.count} particles, step={self.step}, recoveries={self.recoveries})"
 
 
-_ONE_ROW = np.zeros(1, np.intp)
-
-
-@kernel
+@kernel(work=lambda states, weights, votes: len(states))
 def _add_votes(states: Ints, weights: Floats, votes: Floats) -> bool:
     for i in range(min(len(states), len(weights))):
         state = np.uint64(states[i])
@@ -144,34 +153,35 @@ def _add_votes(states: Ints, weights: Floats, votes: Floats) -> bool:
     return len(states) == len(weights)
 
 
-@kernel
+@kernel(work=lambda factors, states, gathered: 2 * len(states))
 def _gather(factors: Floats, states: Ints, gathered: Floats) -> bool:
     """``gathered = factors[states]``, if all those exist."""
     last, highest = np.uint64(len(factors) - 1), np.uint64(0)
     for i in range(min(len(states), len(gathered))):
         state = np.uint64(states[i])
-        gathered[i], highest = factors[min(state, last)], max(highest, state)
+        gathered[i] = factors[min(state, last)]
+        highest = max(highest, state)
     return bool(highest <= last) and len(states) == len(gathered)
 
 
 @kernel
 def _multiply(weights: Floats, products: Floats) -> tuple[float, float]:
-    """``products *= weights``. Returns their sum, or 0 if any is too faint for plain arithmetic, and their squares'."""
+    """``products *= weights``. Returns their sum, or 0 if any is too tiny for plain arithmetic, and their squares'."""
     total = squares = 0.0
-    faint = 0
+    tiny = 0
     for i in range(len(products)):
-        faint += needs_logs(weights[i], products[i])
+        tiny += needs_logs(weights[i], products[i])
         products[i] = product = weights[i] * products[i]
         total += product
         squares += product * product
-    return 0.0 if faint else total, squares
+    return 0.0 if tiny else total, squares
 
 
 @kernel
-def _multiply_faint(weights: Floats, factors: Floats, products: Floats) -> tuple[float, float, float, bool]:
-    """`_multiply` for packed numbers. Also returns the log of a scale that was taken out, and whether any is faint."""
-    total, shrunk, any_faint = weigh((), weights, factors, products, _LEAST_TOTAL)
+def _multiply_tiny(weights: Floats, factors: Floats, products: Floats) -> tuple[float, float, float, bool]:
+    """`_multiply` for packed numbers. Also returns the log of a scale that was taken out, and whether any is tiny."""
+    total, log_factor, any_tiny = weigh((), weights, factors, products, RESCALE_BELOW)
     squares = 0.0
     for i in range(len(products)):
         squares += plain(products[i]) ** 2
-    return total, squares, shrunk, any_faint
+    return total, squares, log_factor, any_tiny

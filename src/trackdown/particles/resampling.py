@@ -1,4 +1,14 @@
-"""Between weighted particles, equally weighted ones, and beliefs."""
+"""Resampling, and conversions between particles and beliefs.
+
+Every method gives a particle ``count * weight`` copies on average. They differ in how much that number varies:
+
+- multinomial: each new particle is an independent draw.
+- residual: each particle gets the whole part of its share, and the rest is multinomial.
+- stratified: the weights lie end to end under a comb, which has one tooth at random in each of `count` equal parts.
+- systematic: the same comb, with one random offset for all teeth.
+
+Source: Douc, Cappé and Moulines, "Comparison of resampling schemes for particle filtering" (2005).
+"""
 
 from typing import Literal, TypeAlias, get_args
 
@@ -11,6 +21,7 @@ from trackdown.core.jit import kernel
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import VectorLike
+from trackdown.hmm.reading.indices import are_states
 from trackdown.hmm.reading.labelling import axis_labels
 
 Resampling: TypeAlias = Literal["systematic", "stratified", "residual", "multinomial"]
@@ -24,7 +35,20 @@ def check_method(method: Resampling) -> Resampling:
 
 
 def resample(weights: ArrayLike, *, method: Resampling = "systematic", rng: Seed = None) -> Ints:
-    """The ancestor of each new particle. Particle i gets ``len(weights) * weights[i]`` copies on average."""
+    """Draw equally weighted particles. Particle i gets ``count * weights[i]`` copies on average.
+
+    Parameters
+    ----------
+    weights : (count,)
+        They sum to 1.
+    method : {"systematic", "stratified", "residual", "multinomial"}
+    rng : int or numpy.random.Generator, optional
+
+    Returns
+    -------
+    (count,) array of int
+        The ancestor of each new particle, in rising order.
+    """
     return ancestors(checks.distribution(weights, "weights"), 1.0, check_method(method), generator(rng))
 
 
@@ -42,13 +66,27 @@ def ancestors(weights: Floats, total: float, method: Resampling, rng: np.random.
 
 
 def from_belief(belief: VectorLike, count: int) -> Ints:
-    """`count` particles, spread evenly: each state's number is less than 1 away from its share.
+    """Spread particles evenly over a belief. Each state's number is less than 1 away from its share.
 
+    Parameters
+    ----------
+    belief : (states,)
+    count : int
+
+    Returns
+    -------
+    (count,) array of int
+        The states' indices, in rising order.
+
+    Examples
+    --------
     >>> from_belief([0.5, 0.25, 0.25], 4)
     array([0, 0, 1, 2])
     """
-    chances = inputs.arranged(belief, [axis_labels("state", None, inputs.names_on(belief))], "belief")
-    return _comb(checks.distribution(chances, "belief"), 1.0, np.array([0.5]), checks.whole_number(count, "count"))
+    probabilities = inputs.arranged(belief, [axis_labels("state", None, inputs.names_on(belief))], "belief")
+    return _comb(
+        checks.distribution(probabilities, "belief"), 1.0, np.array([0.5]), checks.whole_number(count, "count")
+    )
 
 
 def spread(belief: Floats, count: int, rng: np.random.Generator) -> Ints:
@@ -57,21 +95,25 @@ def spread(belief: Floats, count: int, rng: np.random.Generator) -> Ints:
 
 
 def to_belief(particles: ArrayLike, n_states: int, weights: ArrayLike | None = None) -> Floats:
-    """The share of the particles, or of their weight, on each state."""
+    """The share of the particles, or of their weight, on each state.
+
+    Parameters
+    ----------
+    particles : (count,) array of int
+        The states' indices.
+    n_states : int
+    weights : (count,), optional
+        They need not sum to 1.
+
+    Returns
+    -------
+    (states,) array
+    """
     states, n_states = np.asarray(particles), checks.whole_number(n_states, "n_states")
-    if (
-        states.ndim != 1
-        or states.dtype.kind not in "iu"
-        or not states.size
-        or states.min() < 0
-        or states.max() >= n_states
-    ):
+    if states.ndim != 1 or not are_states(states, n_states):
         raise InputError(f"particles must be a list of states from 0 to {n_states - 1}")
-    votes = np.bincount(
-        states.astype(np.intp),
-        None if weights is None else checks.likelihoods(weights, len(states), "weights"),
-        n_states,
-    )
+    shares = None if weights is None else checks.likelihoods(weights, len(states), "weights")
+    votes = np.bincount(states.astype(np.intp), shares, n_states)
     if not votes.any():
         raise InputError("all weights are zero")
     return np.asarray(votes / votes.sum())
@@ -105,4 +147,5 @@ def _comb_through(weights: Floats, scale: float, offsets: Floats, chosen: Ints) 
             chosen[np.uint64(whole + (offsets[np.uint64(whole)] < reach - whole))] += 1
     owner = 0
     for k in range(count):
-        chosen[k] = owner = owner + chosen[k]
+        owner += chosen[k]
+        chosen[k] = owner

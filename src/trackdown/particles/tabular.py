@@ -1,19 +1,18 @@
 """A bootstrap filter over an HMM, which can stand in for the exact filter."""
 
-from typing import Any
-
 import numpy as np
 
 from trackdown.core.arrays import Floats, Seed
 from trackdown.core.errors import ImpossibleEvidenceError
 from trackdown.core.reading.inputs import TableLike, VectorLike
-from trackdown.hmm import HMM, Chain, Evidence
+from trackdown.hmm import HMM, Chain, Evidence, Forecast
 from trackdown.hmm.online import OverModel
-from trackdown.particles.particle_set import Cloud
+from trackdown.hmm.reading.containers import Observation
+from trackdown.particles.particle_set import ParticleSet
 from trackdown.particles.resampling import Resampling, spread
 
 
-class ParticleFilter(Cloud, OverModel):
+class ParticleFilter(ParticleSet, OverModel):
     """Particles that are states of `model`, with the methods of ``model.online()``.
 
     They start evenly spread over ``model.start``, at a random offset. If all weights vanish they are spread again, by
@@ -21,8 +20,13 @@ class ParticleFilter(Cloud, OverModel):
 
     Parameters
     ----------
-    threshold
+    model : HMM
+    count : int
+        How many particles.
+    resampling : {"systematic", "stratified", "residual", "multinomial"}
+    threshold : float
         Resample when the effective size is below this share of `count`.
+    rng : int or numpy.random.Generator, optional
     """
 
     def __init__(
@@ -43,10 +47,10 @@ class ParticleFilter(Cloud, OverModel):
         """The particles' weight on each state, shape (states,)."""
         return self._votes(self.particles, self._model.n_states)
 
-    def update(self, observation: Any) -> Floats:
+    def update(self, observation: Observation) -> Floats:
         """Take the next step's observation (None if there is none), and return the new belief."""
         evidence = self._evidence(observation)
-        if evidence.is_impossible(0):
+        if evidence._is_impossible(0):
             raise ImpossibleEvidenceError(self.step + self._observed)
         if self._observed:
             self.predict()
@@ -56,21 +60,21 @@ class ParticleFilter(Cloud, OverModel):
     def predict(self, transition: Chain | TableLike | None = None) -> None:
         """Let one step pass, by the model's transition or, for this step only, by another."""
         chain = self._chain(transition)
-        chain.check_reaches(self.step + 1)
+        chain._layout.check_reaches(self.step + 1)
         self._advance(lambda particles: chain.draw(particles, self.step, self._rng))
 
     def weigh(self, likelihoods: VectorLike) -> None:
         """Take more evidence about this same step, as a likelihood for each state."""
         self._absorb(self._likelihoods(likelihoods))
 
-    def forecast(self, steps: int = 1) -> Floats:
+    def forecast(self, steps: int = 1) -> Forecast:
         """The distribution of the state 1 to `steps` steps from now, shape (steps, states)."""
         return self._model.forecast(self.belief, steps, start_step=self.step)
 
     def _absorb(self, evidence: Evidence) -> None:
-        log_scale = 0.0 if evidence.log_scales is None else float(evidence.log_scales[0])
-        if not self._weigh(evidence.table[evidence.rows[0]], self.particles, log_scale):
-            belief = fresh_belief(self._model.start, evidence.relative_logs()[0], self.step)
+        log_scale = 0.0 if evidence._log_scales is None else float(evidence._log_scales[0])
+        if not self._weigh(evidence._table[evidence._rows[0]], self.particles, log_scale):
+            belief = fresh_belief(self._model.start, evidence._relative_logs()[0], self.step)
             self._begin_again(spread(belief, self.count, self._rng))
 
 

@@ -1,8 +1,8 @@
 """The interface between a sensor and the inference engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Set
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Set
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -11,25 +11,69 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.running.interrupts import paced
 from trackdown.hmm.emissions.evidence import Evidence
+from trackdown.hmm.forecasts import Forecast, Moments
+from trackdown.hmm.reading.containers import Observations
 from trackdown.hmm.reading.indices import checked_indices
 
 _Class = TypeVar("_Class", bound=type)
 BUILT_IN: set[type] = set()
 
+# What an emission expects: a table over symbols, the moments of numbers, or one of those for each sensor.
+Expected: TypeAlias = "Forecast | Moments | dict[str, Expected]"
+# A parameter's name, its values, and the labels of its axes as far as they are known.
+Parameter: TypeAlias = tuple[str, Matrix, list[Labels]]
+
+
+class LogTable(NamedTuple):
+    """Step t has the log-likelihoods ``table[rows[t]]``, plus ``log_scales[t]`` if those are given.
+
+    The scales are terms that would round away the states' differences. No entry of `table` is above `highest`.
+    """
+
+    table: Floats
+    rows: Ints
+    log_scales: Floats | None
+    highest: float
+
 
 class Emission(ABC):
-    """The law of an observation in each of `n_states` states.
+    """The law of an observation in each state.
 
     For a sensor of your own, set `n_states` and write `log_likelihoods`. The other methods unlock more.
+
+    Attributes
+    ----------
+    n_states : int
+
+    Examples
+    --------
+    >>> class Laplace(Emission):
+    ...     n_states = 2
+    ...     def log_likelihoods(self, observations):
+    ...         return -abs(observations[:, None] - [0, 3]) - np.log(2)
+    >>> from trackdown import HMM
+    >>> HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], Laplace()).viterbi([0.2, 3.1, 2.8]).names
+    [0, 1, 1]
     """
 
     n_states: int
 
     @abstractmethod
     def log_likelihoods(self, observations: Array) -> Floats:
-        """``log p(observations[t] | state)`` as a (steps, states) array; all 0 where one is missing."""
+        """The logarithm of the probability, or density, of each observation in each state.
 
-    def prepare(self, observations: Any) -> Array:
+        Parameters
+        ----------
+        observations : array
+            Consecutive rows of what `prepare` returned.
+
+        Returns
+        -------
+        (steps, states) array
+            Each is finite, or -inf. The row of a missing observation is all 0.
+        """
+
+    def prepare(self, observations: Observations) -> Array:
         """Check a user's observations, and return the array, a row a step, that the other methods take."""
         try:
             steps = np.asarray(observations)
@@ -40,57 +84,57 @@ class Emission(ABC):
         return steps
 
     def observed(self, observations: Array) -> Bools:
-        """Which steps are not missing."""
-        tables = (logs_of(self, observations[span]) for span in paced(len(observations), 2**19 // self.n_states))
-        return np.concatenate([np.count_nonzero(table, axis=1)[rows] > 0 for table, rows, _ in tables])
-
-    def state_labels(self) -> list[Labels]:
-        """The labels that the parameters gave their states, if they had any."""
-        return []
-
-    def over(self, states: Labels) -> "Emission":
-        """This emission for a model with these `states`: in their order, if its own have labels."""
-        return self
-
-    def log_table(self, observations: Array) -> tuple[Floats, Ints]:
-        """Checked log-likelihoods as a table, and each step's row in it."""
-        logs = kernel_array(self.log_likelihoods(observations))
-        if logs.shape != (len(observations), self.n_states):
-            raise InputError(f"log-likelihoods must have shape {(len(observations), self.n_states)}, not {logs.shape}")
-        if not logs.flat[logs.argmax()] < np.inf:
-            raise InputError(f"a log-likelihood is {logs.max()}; each must be finite, or -inf")
-        return logs, np.arange(len(logs))
-
-    def scaled_logs(self, observations: Array) -> tuple[Floats, Ints, Floats | None]:
-        """`log_table`, and any terms taken out of each step because they would round away the states' differences."""
-        return *self.log_table(observations), None
+        """Which prepared observations are not missing, shape (steps,)."""
+        tables = (self._log_table(observations[span]) for span in paced(len(observations), 2**19 // self.n_states))
+        return np.concatenate([np.count_nonzero(logs.table, axis=1)[logs.rows] > 0 for logs in tables])
 
     def evidence(self, observations: Array) -> Evidence:
-        """The likelihoods in the engine's form. Override it where they can be had without logarithms."""
-        logs, rows, log_scales = logs_of(self, observations)
-        evidence = Evidence.from_logs(logs, rows)
-        if log_scales is None or evidence.log_scales is None:
-            return evidence
-        return evidence._replace(log_scales=log_scales + evidence.log_scales)
+        """The likelihoods of prepared observations. Override it where they can be had without logarithms."""
+        table, rows, log_scales, _ = self._log_table(observations)
+        evidence = Evidence.from_logs(table, rows)
+        if log_scales is not None and evidence._log_scales is not None:
+            evidence._log_scales += log_scales
+        return evidence
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
-        """One observation from each of `states`."""
+        """Draw one observation from each of `states`, which are indices."""
         raise InputError(f"{type(self).__name__} emissions cannot be sampled")
 
-    def expected(self, beliefs: Floats) -> Any:
-        """What is to be observed under each of (n, states) beliefs."""
+    def expected(self, beliefs: Floats) -> Expected:
+        """What is to be observed under each row of `beliefs`, which is (n, states)."""
         raise InputError(f"{type(self).__name__} emissions cannot be forecast")
 
     def table(self) -> Matrix | None:
-        """The chance of every distinct observation, (states, observations); None if they cannot be listed."""
+        """The probability of every distinct observation, (states, observations). None if they cannot be listed."""
         return None
+
+    def _log_table(self, observations: Array) -> LogTable:
+        """`log_likelihoods`, fit for the kernels even where a user has written it."""
+        logs = kernel_array(self.log_likelihoods(observations))
+        if logs.shape != (len(observations), self.n_states):
+            raise InputError(f"log-likelihoods must have shape {(len(observations), self.n_states)}, not {logs.shape}")
+        highest = logs.item(logs.argmax())
+        if not highest < np.inf:
+            raise InputError(f"a log-likelihood is {highest}; each must be finite, or -inf")
+        return LogTable(logs, np.arange(len(logs)), None, highest)
+
+    def _state_labels(self) -> list[Labels]:
+        """The labels that the parameters gave their states, if they had any."""
+        return []
+
+    def _over(self, states: Labels) -> "Emission":
+        """This emission for a model with these `states`: in their order, if its own have labels."""
+        return self
 
 
 class Family(Emission):
-    """An emission with parameters, which can be fitted and saved."""
+    """An emission with parameters, which Baum-Welch can fit.
+
+    The E step calls `statistics`, and the M step `updated`.
+    """
 
     @abstractmethod
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         """The keyword arguments that build this emission again."""
 
     @abstractmethod
@@ -99,25 +143,58 @@ class Family(Emission):
 
     @abstractmethod
     def statistics(self, observations: Array, posteriors: Floats) -> Array:
-        """Sufficient statistics, given each step's posterior. Those of several batches add up."""
+        """The expected sufficient statistics.
+
+        Parameters
+        ----------
+        observations : array
+            Prepared ones, a row a step.
+        posteriors : (steps, states) array
+            The smoothed beliefs.
+
+        Returns
+        -------
+        array
+            Those of several batches of steps add up.
+        """
 
     @abstractmethod
     def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "Family":
-        """The likeliest parameters for the statistics. A state that was never visited keeps its own."""
+        """The likeliest parameters for the statistics. A state that was never visited keeps its own.
 
-    def named_after(self, observations: Any) -> "Family":
+        Parameters
+        ----------
+        statistics : array
+            The sum of what `statistics` returned.
+        frozen : set of str
+            The names of the parameters to keep.
+        pseudocount : float
+            What to add to each count, in a family of counted outcomes.
+
+        Returns
+        -------
+        Family
+            A new one of the same class.
+        """
+
+    def _parameters(self, states: Labels) -> list[Parameter]:
+        """The parameters that can be fitted, for showing."""
+        given = self.arguments()
+        return [(name, np.asarray(given[name], np.float64), []) for name in self.free_parameters() if name in given]
+
+    def _named_after(self, observations: Any) -> "Family":
         """With the names of the columns of a user's observations, if it has none of its own."""
         return self
 
-    def floored(self, observations: Array) -> "Family":
+    def _floored(self, observations: Array) -> "Family":
         """With the limits that prepared observations set to `updated`, and to what that returns."""
         return self
 
-    def widened(self) -> "Family":
+    def _widened(self) -> "Family":
         """With a higher floor for any state that `updated` has shrunk onto one value; itself if there is none."""
         return self
 
-    def unfitted(self) -> list[str]:
+    def _unfitted(self) -> list[str]:
         """The names of parts that are no families."""
         return []
 
@@ -142,51 +219,46 @@ def evidence_of(emission: Emission, observations: Array) -> Evidence:
     evidence = emission.evidence(observations)
     if type(emission) in BUILT_IN:
         return evidence
-    table, rows, log_scales = evidence
-    if log_scales is not None and np.shape(log_scales) != (len(observations),):
-        raise InputError(f"{type(emission).__name__} must give one log-scale for each of {len(observations)} steps")
-    return Evidence(*_checked(emission, table, rows, len(observations)), log_scales)
-
-
-def logs_of(emission: Emission, observations: Array) -> tuple[Floats, Ints, Floats | None]:
-    """``emission.scaled_logs``, fit for the kernels even where a user has written it."""
-    if type(emission) in BUILT_IN:
-        return emission.scaled_logs(observations)
-    table, rows, log_scales = emission.scaled_logs(observations)
-    return *_checked(emission, table, rows, len(observations)), log_scales
-
-
-def _checked(emission: Emission, table: Floats, rows: Ints, steps: int) -> tuple[Floats, Ints]:
-    table = kernel_array(table)
+    name, steps = type(emission).__name__, len(observations)
+    if not isinstance(evidence, Evidence):
+        raise InputError(f"{name}.evidence must return an Evidence, not a {type(evidence).__name__}")
+    table, rows, log_scales = kernel_array(evidence._table), evidence._rows, evidence._log_scales
     if table.shape[1:] != (emission.n_states,) or np.shape(rows) != (steps,):
         raise InputError(
-            f"{type(emission).__name__} must give a table with {emission.n_states} columns, and a row of it for each "
+            f"{name} must give a table with {emission.n_states} columns, and a row of it for each "
             f"of {steps} steps, but gave the shapes {table.shape} and {np.shape(rows)}"
         )
-    return table, checked_indices(rows, len(table), "the steps' rows")
+    if log_scales is not None and np.shape(log_scales) != (steps,):
+        raise InputError(f"{name} must give one log-scale for each of {steps} steps")
+    return Evidence(table, checked_indices(rows, len(table), "the steps' rows"), log_scales)
 
 
-def built_in(family: _Class) -> _Class:
-    """Mark a class whose tables need no checking. Its subclasses do not inherit that."""
-    BUILT_IN.add(family)
-    return family
+def built_in(*attributes: str) -> Callable[[_Class], _Class]:
+    """Mark a class whose tables need no checking, and whose `attributes` can be set only once.
+
+    A subclass's tables are checked.
+    """
+
+    def mark(family: _Class) -> _Class:
+        BUILT_IN.add(family)
+        for name in ("n_states", *attributes):
+            setattr(family, name, _SetOnce(name))
+        return family
+
+    return mark
+
+
+class _SetOnce:
+    # Without `__get__`, reading goes straight to the instance, as fast as for any attribute.
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __set__(self, emission: Emission, value: object) -> None:
+        if emission.__dict__.setdefault(self._name, value) is not value:
+            raise AttributeError(f"an emission's {self._name} cannot be changed; build a new {type(emission).__name__}")
 
 
 def bundle(statistics: list[Array]) -> Array:
     """Statistics of several shapes as one array of objects, which adds up part by part."""
     return np.fromiter(statistics, object, len(statistics))
-
-
-class Moments(NamedTuple):
-    """The mean and variance of an observation under each belief."""
-
-    mean: Floats
-    variance: Floats
-
-    @classmethod
-    def of_mixture(cls, beliefs: Floats, means: Floats, variances: Floats) -> "Moments":
-        """From each state's own mean and variance."""
-        mean = beliefs @ means
-        # About each belief's own mean, or a far state that has no weight would round the others' spread away.
-        between = [belief @ (means - centre) ** 2 for belief, centre in zip(beliefs, mean, strict=True)]
-        return cls(mean, beliefs @ variances + between)

@@ -9,17 +9,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, dense, frozen, kernel_array
+from trackdown.core.arrays import CSR, Array, Bools, Floats, Ints, Matrix, dense, frozen, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.core.labels import Labels
 from trackdown.core.numerics.sampling import RowSampler
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike
-from trackdown.hmm.emissions.base import Family, built_in, checked_posteriors
-from trackdown.hmm.emissions.evidence import Evidence, unpacked_logs
+from trackdown.hmm.emissions.base import Family, LogTable, Parameter, built_in, checked_posteriors, evidence_of
+from trackdown.hmm.emissions.evidence import Evidence
+from trackdown.hmm.forecasts import Forecast
+from trackdown.hmm.inference.packed import unpacked_logs
 from trackdown.hmm.learning.tables import free_entries, reestimated
-from trackdown.hmm.reading.containers import is_missing, row_columns, steps_of, table_columns
+from trackdown.hmm.reading.containers import Observations, is_missing, row_columns, steps_of, table_columns
 from trackdown.hmm.reading.indices import checked_indices
 from trackdown.hmm.reading.labelling import axis_labels, is_plain, reordering
 
@@ -27,12 +29,21 @@ _SHORT = 5  # A list of so few symbols is looked up one by one, which is quicker
 _SIMPLE = {int, str, np.int64}
 
 
-@built_in
+@built_in("probabilities", "symbols")
 class Categorical(Family):
-    """Symbols drawn from a row of `probabilities`, which is (states, symbols), dense or sparse.
+    """Each state emits one of finitely many symbols. None, NaN and masked entries are missing.
 
-    Observations are the names in `symbols`, or the labels of the table's columns; without either, they are indices.
-    None, NaN and masked entries are missing.
+    Parameters
+    ----------
+    probabilities : (states, symbols), dense or SciPy sparse
+        Each row sums to 1.
+    symbols : iterable, optional
+        The names that observations use. By default they are the labels of the table's columns, or else its indices.
+
+    Attributes
+    ----------
+    probabilities : (states, symbols) array or sparse array
+    symbols : Labels
     """
 
     def __init__(self, probabilities: TableLike, *, symbols: Iterable[Hashable] | None = None) -> None:
@@ -48,10 +59,10 @@ class Categorical(Family):
         self._missing: int = self.probabilities.shape[1]
         self.symbols = Labels("symbol", self._missing, labels)
 
-    def state_labels(self) -> list[Labels]:
+    def _state_labels(self) -> list[Labels]:
         return [self._states] if self._states else []
 
-    def over(self, states: Labels) -> "Categorical":
+    def _over(self, states: Labels) -> "Categorical":
         order = reordering(self._states, states, "the emission")
         if order is None:
             return self
@@ -59,7 +70,7 @@ class Categorical(Family):
         arranged._states = states
         return arranged
 
-    def prepare(self, observations: Any) -> Ints:
+    def prepare(self, observations: Observations) -> Ints:
         given = _symbols_of(observations)
         if type(given) is list:
             return np.array([self._code(symbol, step) for step, symbol in enumerate(given)], np.intp)
@@ -104,14 +115,19 @@ class Categorical(Family):
         """A row of likelihoods for each symbol, and one of ones for a missing symbol."""
         ones = np.ones((1, self.n_states))
         if isinstance(self.probabilities, np.ndarray):
-            return Evidence.from_probabilities(np.vstack([self.probabilities.T, ones]).copy()).table
+            return Evidence.from_probabilities(np.vstack([self.probabilities.T, ones]).copy())._table
         return sparse.csr_array(sparse.vstack([self.probabilities.T, sparse.csr_array(ones)]))
+
+    @cached_property
+    def _emitters(self) -> CSR:
+        """A sparse `_by_symbol`, for the kernel."""
+        return CSR.of(self._by_symbol)
 
     def evidence(self, observations: Array) -> Evidence:
         if isinstance(self._by_symbol, np.ndarray):
             return Evidence(self._by_symbol, kernel_array(observations, np.intp))
         seen, rows = np.unique(observations.astype(np.intp), return_inverse=True)
-        return Evidence(Evidence.from_probabilities(self._by_symbol[seen].toarray()).table, rows)
+        return Evidence(Evidence.from_probabilities(self._by_symbol[seen].toarray())._table, rows)
 
     def log_likelihoods(self, observations: Array) -> Floats:
         return self.evidence(self._codes(observations)).logs()
@@ -120,9 +136,11 @@ class Categorical(Family):
     def _logs_by_symbol(self) -> Floats:
         return unpacked_logs(dense(self._by_symbol))
 
-    def log_table(self, observations: Array) -> tuple[Floats, Ints]:
-        table, rows, _ = self.evidence(observations)
-        return self._logs_by_symbol if table is self._by_symbol else unpacked_logs(table), rows
+    def _log_table(self, observations: Array) -> LogTable:
+        evidence = evidence_of(self, observations)
+        table = evidence._table
+        logs = self._logs_by_symbol if table is self._by_symbol else unpacked_logs(table)
+        return LogTable(logs, evidence._rows, evidence._log_scales, 0.0)
 
     @cached_property
     def _sampler(self) -> RowSampler:
@@ -135,15 +153,18 @@ class Categorical(Family):
     def table(self) -> Matrix:
         return self.probabilities
 
-    def expected(self, beliefs: Floats) -> Floats:
-        """The chance of each symbol, shape (n, symbols)."""
-        return np.asarray(beliefs @ self.probabilities)
+    def expected(self, beliefs: Floats) -> Forecast:
+        """The probability of each symbol, shape (n, symbols)."""
+        return Forecast._of(np.asarray(beliefs @ self.probabilities), self.symbols)
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         return {"probabilities": self.probabilities, "symbols": self.symbols.given()}
 
     def free_parameters(self) -> dict[str, int]:
         return {"probabilities": free_entries(self.probabilities)}
+
+    def _parameters(self, states: Labels) -> list[Parameter]:
+        return [("probabilities", self.probabilities, [states, self.symbols])]
 
     def statistics(self, observations: Array, posteriors: Floats) -> Array:
         table = self._by_symbol
@@ -155,7 +176,7 @@ class Categorical(Family):
             _count_dense(rows, posteriors, counts)
         else:
             counts = np.zeros(table.nnz)
-            _count_sparse(rows, posteriors, table.indptr, table.indices, counts)
+            _count_sparse(rows, posteriors, self._emitters, counts)
         return counts
 
     def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "Categorical":
@@ -170,7 +191,7 @@ class Categorical(Family):
         return fitted
 
     @classmethod
-    def guess(cls, observations: Any, n_states: int, rng: np.random.Generator) -> "Categorical":
+    def guess(cls, observations: Observations, n_states: int, rng: np.random.Generator) -> "Categorical":
         """A random start for fitting: the symbols' frequencies, tilted differently in each state."""
         seen = _distinct(_symbols_of(observations))
         size = len(seen)
@@ -238,7 +259,7 @@ def _distinct(symbols: Any) -> list[Any]:
     return sorted(int(symbol) if float(symbol).is_integer() else symbol for symbol in seen)
 
 
-@kernel
+@kernel(work=lambda rows, posteriors, counts: posteriors.size)
 def _count_dense(rows: Ints, posteriors: Floats, counts: Floats) -> None:
     for t in range(len(rows)):
         row = np.uint64(rows[t])
@@ -246,8 +267,12 @@ def _count_dense(rows: Ints, posteriors: Floats, counts: Floats) -> None:
             counts[row, state] += posteriors[t, state]
 
 
-@kernel
-def _count_sparse(rows: Ints, posteriors: Floats, starts: Array, states: Array, counts: Floats) -> None:
+def _work_of_sparse_counts(rows: Ints, posteriors: Floats, emitters: CSR, counts: Floats) -> float:
+    return float(np.diff(emitters.indptr)[rows].sum()) + len(rows)
+
+
+@kernel(work=_work_of_sparse_counts)
+def _count_sparse(rows: Ints, posteriors: Floats, emitters: CSR, counts: Floats) -> None:
     for t in range(len(rows)):
-        for entry in range(starts[rows[t]], starts[rows[t] + 1]):
-            counts[entry] += posteriors[t, states[entry]]
+        for entry in range(emitters.indptr[rows[t]], emitters.indptr[rows[t] + 1]):
+            counts[entry] += posteriors[t, emitters.indices[entry]]

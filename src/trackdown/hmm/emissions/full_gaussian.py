@@ -1,8 +1,7 @@
 """States that emit normally distributed vectors, with any covariance."""
 
-from collections.abc import Hashable, Iterable, Iterator, Set
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -11,22 +10,41 @@ from trackdown.core.errors import InputError
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike
 from trackdown.hmm.emissions import collapse
-from trackdown.hmm.emissions.base import Moments, built_in, bundle, checked_posteriors
+from trackdown.hmm.emissions.base import built_in, bundle, checked_posteriors
 from trackdown.hmm.emissions.gaussian import Gaussian
 from trackdown.hmm.emissions.normal import Normal
+from trackdown.hmm.forecasts import Moments
+from trackdown.hmm.reading.containers import Observations
 from trackdown.hmm.reading.indices import checked_indices
 from trackdown.hmm.reading.labelling import depth
 
 
-@built_in
+@built_in("means", "covariances", "columns")
 class FullGaussian(Normal):
-    """Normal observations with `means` (states, dimensions) and full `covariances` (states, dimensions, dimensions).
+    """Normal vectors whose dimensions may be correlated. Missing dimensions are integrated out.
 
-    One (dimensions, dimensions) matrix is shared by all states, in fitting too. `columns` names the dimensions.
-    Missing dimensions are integrated out.
+    Parameters
+    ----------
+    means : (states, dimensions)
+    covariances : (states, dimensions, dimensions) or (dimensions, dimensions)
+        Symmetric and positive definite. A single matrix is shared by all states, in fitting too.
+    columns : iterable, optional
+        The names of the dimensions, by which data frames are read.
+
+    Attributes
+    ----------
+    means : (states, dimensions) array
+    covariances : (states, dimensions, dimensions) array
+    columns : Labels
     """
 
-    def __init__(self, means: TableLike, covariances: Any, *, columns: Iterable[Hashable] | None = None) -> None:
+    def __init__(
+        self,
+        means: TableLike,
+        covariances: TableLike | Sequence[TableLike],
+        *,
+        columns: Iterable[Hashable] | None = None,
+    ) -> None:
         self._tied = depth(covariances) == 2
         rows = None if self._tied else inputs.names_on(covariances)
         header = inputs.names_on(covariances, 1 if self._tied else 2)
@@ -85,10 +103,10 @@ class FullGaussian(Normal):
         return drawn
 
     def expected(self, beliefs: Floats) -> Moments:
-        return Moments.of_mixture(beliefs, self.means, self.covariances.diagonal(axis1=1, axis2=2))
+        return Moments.of_mixture(beliefs, self.means, self.covariances.diagonal(axis1=1, axis2=2), self.columns)
 
-    def arguments(self) -> dict[str, Any]:
-        return self._parameters_of(np.arange(self.n_states)) | {"columns": self.columns.given()}
+    def arguments(self) -> dict[str, object]:
+        return {**self._parameters_of(np.arange(self.n_states)), "columns": self.columns.given()}
 
     def free_parameters(self) -> dict[str, int]:
         matrices = 1 if self._tied else self.n_states
@@ -119,7 +137,8 @@ class FullGaussian(Normal):
         shift = firsts[seen] / weights[seen, None]
         squares = seconds[seen] / weights[seen, None, None]
         means, covariances = self.means.copy(), self.covariances.copy()
-        shift *= "means" not in frozen
+        if "means" in frozen:
+            shift[:] = 0
         means[seen] += shift
         if "covariances" not in frozen and seen.any():
             scatters, floor = squares - shift[:, :, None] * shift[:, None], self._floor_at(means)[seen]
@@ -145,7 +164,7 @@ class FullGaussian(Normal):
         return factors
 
     @classmethod
-    def guess(cls, observations: Any, n_states: int, rng: np.random.Generator) -> "FullGaussian":
+    def guess(cls, observations: Observations, n_states: int, rng: np.random.Generator) -> "FullGaussian":
         """A random start for fitting, from k-means."""
         simple = Gaussian.guess(observations, n_states, rng)
         means = simple.means.reshape(n_states, -1)
@@ -170,6 +189,7 @@ def _raised(covariances: Floats, floor: Floats) -> Floats:
 
 
 def _whitening(covariances: Floats) -> tuple[Floats, Floats]:
+    """For each state, the matrix that makes its offsets standard normal, and its log-density at the mean."""
     roots = np.linalg.cholesky(covariances)
     constants = -np.log(roots.diagonal(axis1=1, axis2=2) * np.sqrt(2 * np.pi)).sum(axis=1)
     return np.linalg.inv(roots).astype(np.float64), constants

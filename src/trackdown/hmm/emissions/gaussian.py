@@ -11,18 +11,31 @@ from trackdown.core.jit import kernel
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.hmm.emissions import collapse, kmeans, numeric
-from trackdown.hmm.emissions.base import Moments, built_in, checked_posteriors
+from trackdown.hmm.emissions.base import built_in, checked_posteriors
 from trackdown.hmm.emissions.normal import Normal
+from trackdown.hmm.forecasts import Moments
+from trackdown.hmm.reading.containers import Observations
 from trackdown.hmm.reading.indices import checked_indices
 
 
-@built_in
+@built_in("means", "variances", "columns")
 class Gaussian(Normal):
     """Normal observations whose dimensions are independent in each state.
 
-    `means` is (states,) or (states, dimensions), and `variances` broadcasts to it. A variance that is given once
-    for several states or dimensions stays shared in fitting. `columns` names the dimensions. NaN, None and masked
-    entries are missing, in any of the dimensions.
+    NaN, None and masked entries are missing, in any of the dimensions.
+
+    Parameters
+    ----------
+    means : (states,) or (states, dimensions)
+    variances : float or array
+        It broadcasts to `means`. One that is given once for several states or dimensions stays shared in fitting.
+    columns : iterable, optional
+        The names of the dimensions, by which data frames are read.
+
+    Attributes
+    ----------
+    means, variances : (states,) or (states, dimensions) array
+    columns : Labels
     """
 
     def __init__(
@@ -47,9 +60,8 @@ class Gaussian(Normal):
         if given.min() <= 0:
             raise InputError(f"variances{np.argwhere(self.variances <= 0)[0].tolist()} must be positive")
         # Dimension-major, so that the kernels' inner loops run over states.
-        self._means, self._variances = (
-            each.reshape(self.n_states, -1).T.copy() for each in (self.means, self.variances)
-        )
+        self._means = self.means.reshape(self.n_states, -1).T.copy()
+        self._variances = self.variances.reshape(self.n_states, -1).T.copy()
         self._terms = self._means, -0.5 / self._variances, -0.5 * np.log(2 * np.pi * self._variances)
 
     def _parameters_of(self, states: Ints) -> dict[str, Floats]:
@@ -73,9 +85,9 @@ class Gaussian(Normal):
         return np.asarray(rng.normal(self.means[states], np.sqrt(self.variances)[states]))
 
     def expected(self, beliefs: Floats) -> Moments:
-        return Moments.of_mixture(beliefs, self.means, self.variances)
+        return Moments.of_mixture(beliefs, self.means, self.variances, self.columns)
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         return {"means": self.means, "variances": self._shared, "columns": self.columns.given()}
 
     def free_parameters(self) -> dict[str, int]:
@@ -90,8 +102,10 @@ class Gaussian(Normal):
     def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "Gaussian":
         weights, firsts, seconds = statistics.transpose(0, 2, 1)
         seen, means = weights > 1e-300, self._means.T
-        shift, squares = (np.divide(each, weights, out=np.zeros(means.shape), where=seen) for each in (firsts, seconds))
-        shift *= "means" not in frozen
+        shift = np.divide(firsts, weights, out=np.zeros(means.shape), where=seen)
+        squares = np.divide(seconds, weights, out=np.zeros(means.shape), where=seen)
+        if "means" in frozen:
+            shift[:] = 0
         means, variances = means + shift, self._shared
         if "variances" not in frozen:
             variances = self._pooled(weights, squares - shift**2, self._floor_at(means))
@@ -116,12 +130,12 @@ class Gaussian(Normal):
         return factors
 
     @classmethod
-    def guess(cls, observations: Any, n_states: int, rng: np.random.Generator) -> "Gaussian":
+    def guess(cls, observations: Observations, n_states: int, rng: np.random.Generator) -> "Gaussian":
         """A random start for fitting, from k-means."""
         means, variance = kmeans.centres(numeric.rows_of(observations, None), n_states, rng)
         variances = variance * rng.lognormal(0, 0.3, means.shape)
         guessed = cls(means, variances) if means.shape[1] > 1 else cls(means[:, 0], variances[:, 0])
-        return guessed.named_after(observations)
+        return guessed._named_after(observations)
 
     def __repr__(self) -> str:
         return f"Gaussian({len(self._means)} dimensions)"
@@ -133,8 +147,9 @@ def _varying_names(variances: Any, axis: int) -> list[Any] | None:
     return names if names and len(names) > 1 else None
 
 
-@kernel
+@kernel(work=lambda values, means, *_: len(values) * means.size)
 def _add_log_densities(values: Floats, means: Floats, slopes: Floats, constants: Floats, logs: Floats) -> None:
+    """A log-density is ``constant + slope * (value - mean) ** 2``. Those three are (dimensions, states)."""
     for t in range(len(values)):
         for d in range(values.shape[1]):
             value = values[t, d]
@@ -143,7 +158,7 @@ def _add_log_densities(values: Floats, means: Floats, slopes: Floats, constants:
                     logs[t, state] += constants[d, state] + slopes[d, state] * (value - means[d, state]) ** 2
 
 
-@kernel
+@kernel(work=lambda values, posteriors, means, sums: len(values) * sums.size)
 def _add_moments(values: Floats, posteriors: Floats, means: Floats, sums: Floats) -> None:
     """Moments about the present means, which keeps their digits when the data sit far from zero."""
     for t in range(len(values)):

@@ -10,38 +10,43 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.hmm.emissions.base import Emission, built_in
-from trackdown.hmm.reading.containers import steps_of, table_columns
+from trackdown.hmm.reading.containers import Observations, steps_of, table_columns
 
 
-@built_in
+@built_in()
 class LogLikelihoods(Emission):
     """The observations are themselves log-likelihoods, shape (steps, states).
 
     Named columns are read by the model's states. An entry may be -inf.
     A row of zeros, or None, is a missing observation.
+
+    Parameters
+    ----------
+    n_states : int
     """
 
     def __init__(self, n_states: int) -> None:
         self.n_states = checks.whole_number(n_states, "n_states")
         self._states = Labels("state", n_states)
 
-    def over(self, states: Labels) -> "LogLikelihoods":
+    def _over(self, states: Labels) -> "LogLikelihoods":
         if not states.named and not self._states.named:
             return self
         named = copy(self)
         named._states = states
         return named
 
-    def prepare(self, observations: Any) -> Floats:
+    def prepare(self, observations: Observations) -> Floats:
+        given: Any = observations
         name = "log-likelihoods"
-        if type(observations) is np.ndarray and observations.dtype.kind == "f":
-            logs = checks.numbers(observations, name, copy=None)
-        elif hasattr(observations, "reindex") and observations.ndim == 2:
-            logs = inputs.array(observations, [None, self._states], name)
-        elif columns := table_columns(observations):
+        if type(given) is np.ndarray and given.dtype.kind == "f":
+            logs = checks.numbers(given, name, copy=None)
+        elif hasattr(given, "reindex") and given.ndim == 2:
+            logs = inputs.array(given, [None, self._states], name)
+        elif columns := table_columns(given):
             logs = inputs.array(columns, [self._states], name).T.copy()
         else:
-            rows, axis = steps_of(observations), [self._states]
+            rows, axis = steps_of(given), [self._states]
             if type(rows) is list:
                 rows = [np.zeros(self.n_states) if row is None else inputs.arranged(row, axis, name) for row in rows]
             logs = checks.numbers(rows, name, copy=None)

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.arrays import Array, Floats
 from trackdown.hmm.emissions import collapse, numeric
-from trackdown.hmm.emissions.base import BUILT_IN
+from trackdown.hmm.emissions.base import BUILT_IN, LogTable
 
 _EXTREME = 1e9  # A log-likelihood this far down has too few digits left to tell states apart.
 
@@ -20,14 +20,15 @@ class Normal(numeric.Numeric):
     _limits: collapse.Limits | None = None
     _fitted_spread = False
 
-    def scaled_logs(self, observations: Array) -> tuple[Floats, Ints, Floats | None]:
-        logs, rows = self.log_table(observations)
+    def _log_table(self, observations: Array) -> LogTable:
+        plain = super()._log_table(observations)
+        logs = plain.table
         if type(self) not in BUILT_IN or logs[logs[:, 0].argmin(), 0] > -_EXTREME:
-            return logs, rows, None
+            return plain
         peaks = logs.max(axis=1)
         unsettled = extreme = (peaks < -_EXTREME) & (peaks > -np.inf)
         if not extreme.any():
-            return logs, rows, None
+            return plain
         # Rounding may have picked the wrong leader, and then the ratios show a better one.
         for _ in range(self.n_states):
             leaders = logs.argmax(axis=1)
@@ -36,18 +37,18 @@ class Normal(numeric.Numeric):
                 logs[steps] = self._log_ratios(self._rows(observations)[steps], leader)
             if not (unsettled := extreme & (logs.max(axis=1) > 0)).any():
                 break
-        return logs, rows, np.where(extreme, peaks, 0.0)
+        return LogTable(logs, plain.rows, np.where(extreme, peaks, 0.0), float(logs.max()))
 
     @abstractmethod
     def _log_ratios(self, rows: Floats, leader: int) -> Floats:
         """Log-likelihoods less the `leader`'s. A difference of two squares is factored, so that it keeps its digits."""
 
-    def floored(self, observations: Array) -> Self:
+    def _floored(self, observations: Array) -> Self:
         floored = copy(self)
         floored._limits, floored._fitted_spread = collapse.limits(self._rows(observations)), False
         return floored
 
-    def widened(self) -> Self:
+    def _widened(self) -> Self:
         if self._limits is None or not self._fitted_spread:
             return self
         floor = self._floor_at(self.means.reshape(self.n_states, -1))

@@ -11,8 +11,16 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen, kernel_arr
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
-from trackdown.hmm.emissions.base import Family
-from trackdown.hmm.reading.containers import Columns, as_sequences, columns_of, is_collection, is_missing, steps_of
+from trackdown.hmm.emissions.base import Family, Parameter
+from trackdown.hmm.reading.containers import (
+    Columns,
+    Observations,
+    as_sequences,
+    columns_of,
+    is_collection,
+    is_missing,
+    steps_of,
+)
 from trackdown.hmm.reading.labelling import Names, axis_labels, reordering
 
 _PLAIN = {float, int, np.float64, type(None)}
@@ -42,27 +50,30 @@ class Numeric(Family):
     def _parameters_of(self, states: Ints) -> dict[str, Floats]:
         """The parameters, with their states in another order."""
 
-    def state_labels(self) -> list[Labels]:
+    def _state_labels(self) -> list[Labels]:
         return [self._states] if self._states else []
 
-    def over(self, states: Labels) -> Self:
+    def _over(self, states: Labels) -> Self:
         order = reordering(self._states, states, "the emission")
         if order is None:
             return self
         if self._partly_labelled:
             raise InputError("the emission's states are in another order than the model's; label all its parameters")
-        arranged = type(self)(**self.arguments() | self._parameters_of(order))
+        arranged = type(self)(**{**self.arguments(), **self._parameters_of(order)})
         arranged._states = states
         return arranged
 
-    def named_after(self, observations: Any) -> Self:
+    def _named_after(self, observations: Any) -> Self:
         if self.columns.named or len(self.columns) == 1:
             return self
         named = copy(self)
-        named.columns = Labels("column", len(self.columns), column_names(observations, len(self.columns)))
+        vars(named)["columns"] = Labels("column", len(self.columns), column_names(observations, len(self.columns)))
         return named
 
-    def prepare(self, observations: Any) -> Floats:
+    def _parameters(self, states: Labels) -> list[Parameter]:
+        return [(name, getattr(self, name), [states, self.columns, self.columns]) for name in self.free_parameters()]
+
+    def prepare(self, observations: Observations) -> Floats:
         return rows_of(observations, self.columns)
 
     def observed(self, observations: Array) -> Bools:

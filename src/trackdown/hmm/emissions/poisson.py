@@ -1,24 +1,35 @@
 """States that emit counts."""
 
 from collections.abc import Hashable, Iterable, Set
-from typing import Any
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.arrays import Array, Floats, Ints, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.core.running.threads import spans
 from trackdown.hmm.emissions import kmeans, numeric
-from trackdown.hmm.emissions.base import Moments, built_in, checked_posteriors
+from trackdown.hmm.emissions.base import LogTable, built_in, checked_posteriors
+from trackdown.hmm.forecasts import Moments
+from trackdown.hmm.reading.containers import Observations
 from trackdown.hmm.reading.indices import checked_indices
 
 
-@built_in
+@built_in("rates", "columns")
 class Poisson(numeric.Numeric):
-    """Counts with mean `rates`, which is (states,) or, for independent counts, (states, dimensions).
+    """Counts, or vectors of independent counts. NaN, None and masked entries are missing.
 
-    `columns` names the dimensions. NaN, None and masked entries are missing.
+    Parameters
+    ----------
+    rates : (states,) or (states, dimensions)
+        The mean counts.
+    columns : iterable, optional
+        The names of the dimensions, by which data frames are read.
+
+    Attributes
+    ----------
+    rates : (states,) or (states, dimensions) array
+    columns : Labels
     """
 
     def __init__(self, rates: VectorLike | TableLike, *, columns: Iterable[Hashable] | None = None) -> None:
@@ -30,7 +41,7 @@ class Poisson(numeric.Numeric):
     def _parameters_of(self, states: Ints) -> dict[str, Floats]:
         return {"rates": self.rates[states]}
 
-    def prepare(self, observations: Any) -> Floats:
+    def prepare(self, observations: Observations) -> Floats:
         rows = super().prepare(observations)
         for span in spans(len(rows), 2**16):
             part = rows[span]
@@ -51,22 +62,23 @@ class Poisson(numeric.Numeric):
             logs[(counts > 0) @ never.T] = -np.inf
         return logs
 
-    def log_table(self, observations: Array) -> tuple[Floats, Ints]:
+    def _log_table(self, observations: Array) -> LogTable:
         observations = self._rows(observations)
         largest = np.fmax.reduce(observations, axis=None)
-        if observations.shape[1] > 1 or not 2 * largest < len(observations):
-            return super().log_table(observations)
-        # Counts repeat, so each is worked out once.
+        if type(self) is not Poisson or observations.shape[1] > 1 or not 2 * largest < len(observations):
+            return super()._log_table(observations)
+        # Counts repeat, so each is worked out once. The last row is for a missing one.
         listed = np.append(np.arange(largest + 1), np.nan)[:, None]
-        return self.log_likelihoods(listed), np.fmin(observations[:, 0], largest + 1).astype(np.intp)
+        rows = np.fmin(observations[:, 0], largest + 1).astype(np.intp)
+        return LogTable(kernel_array(self.log_likelihoods(listed)), rows, None, 0.0)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
         return np.asarray(rng.poisson(self.rates[checked_indices(states, self.n_states, "states")]))
 
     def expected(self, beliefs: Floats) -> Moments:
-        return Moments.of_mixture(beliefs, self.rates, self.rates)
+        return Moments.of_mixture(beliefs, self.rates, self.rates, self.columns)
 
-    def arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, object]:
         return {"rates": self.rates, "columns": self.columns.given()}
 
     def free_parameters(self) -> dict[str, int]:
@@ -86,10 +98,10 @@ class Poisson(numeric.Numeric):
         return fitted
 
     @classmethod
-    def guess(cls, observations: Any, n_states: int, rng: np.random.Generator) -> "Poisson":
+    def guess(cls, observations: Observations, n_states: int, rng: np.random.Generator) -> "Poisson":
         """A random start for fitting, from k-means."""
         rates = np.abs(kmeans.centres(numeric.rows_of(observations, None), n_states, rng)[0]) + 0.01
-        return cls(rates if rates.shape[1] > 1 else rates[:, 0]).named_after(observations)
+        return cls(rates if rates.shape[1] > 1 else rates[:, 0])._named_after(observations)
 
     def __repr__(self) -> str:
         return f"Poisson({self._rates.shape[1]} dimensions)"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Set
 from copy import copy
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,25 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.storage.files import blaming
-from trackdown.hmm.emissions.base import Emission, Family, built_in, bundle, logs_of, updated
+from trackdown.hmm.emissions.base import Emission, Expected, Family, LogTable, Parameter, built_in, bundle, updated
 from trackdown.hmm.emissions.given import LogLikelihoods
-from trackdown.hmm.reading.containers import is_collection, is_missing, named_row, steps_of, table_columns
+from trackdown.hmm.reading.containers import Observations, is_collection, is_missing, named_row, steps_of, table_columns
 
 
-@built_in
+@built_in()
 class Sensors(Family):
     """Named emissions that are independent, given the state.
 
     Observations are a mapping or data frame with a column for each sensor, or a list with a mapping or a
     tuple for each step. A sensor that is left out, None or NaN is missing.
 
+    Parameters
+    ----------
+    **parts : Emission
+        One for each sensor, over the same states.
+
+    Examples
+    --------
     >>> from trackdown.hmm import Gaussian, Poisson
     >>> Sensors(heat=Gaussian([20, 60], 25), knocks=Poisson([0.1, 3]))
     Sensors(heat, knocks)
@@ -33,13 +41,18 @@ class Sensors(Family):
         sizes = {name: part.n_states for name, part in parts.items()}
         if len(set(sizes.values())) > 1:
             raise InputError(f"the sensors must have the same number of states, but have {sizes}")
-        self.parts: Mapping[str, Emission] = parts
+        self._parts: Mapping[str, Emission] = parts
         self.n_states = next(iter(sizes.values()))
 
-    def prepare(self, observations: Any) -> Array:
+    @property
+    def parts(self) -> Mapping[str, Emission]:
+        """Each sensor's emission, by name."""
+        return MappingProxyType(self._parts)
+
+    def prepare(self, observations: Observations) -> Array:
         columns = self._columns(observations)
         prepared, steps = {}, len(next(iter(columns.values())))
-        for name, part in self.parts.items():
+        for name, part in self._parts.items():
             with blaming(f"sensor {name!r}"):
                 prepared[name] = part.prepare(columns.get(name, [None] * steps))
         return _records(prepared)
@@ -48,9 +61,9 @@ class Sensors(Family):
         columns = table_columns(observations)
         if columns is None:
             rows = [self._row(row, step) for step, row in enumerate(steps_of(observations))]
-            columns = {name: [row.get(name) for row in rows] for name in set(self.parts).union(*rows)}
-        if unknown := [name for name in columns if name not in self.parts]:
-            raise InputError(f"unknown sensor {unknown[0]!r}; the sensors are {', '.join(self.parts)}")
+            columns = {name: [row.get(name) for row in rows] for name in set(self._parts).union(*rows)}
+        if unknown := [name for name in columns if name not in self._parts]:
+            raise InputError(f"unknown sensor {unknown[0]!r}; the sensors are {', '.join(self._parts)}")
         return columns
 
     def _row(self, row: Any, step: int) -> Mapping[str, Any]:
@@ -59,81 +72,87 @@ class Sensors(Family):
         if is_missing(row):
             return {}
         # A short sequence, be it a frame or a list of steps, must not pass for one step.
-        is_row = is_collection(row) and len(row) == len(self.parts) and not hasattr(row, "columns")
-        if not is_row or any(isinstance(entry, Mapping) and entry.keys() & self.parts.keys() for entry in row):
-            raise InputError(f"step {step}: give a mapping, or one observation for each of {', '.join(self.parts)}")
-        return dict(zip(self.parts, row, strict=True))
+        is_row = is_collection(row) and len(row) == len(self._parts) and not hasattr(row, "columns")
+        if not is_row or any(isinstance(entry, Mapping) and entry.keys() & self._parts.keys() for entry in row):
+            raise InputError(f"step {step}: give a mapping, or one observation for each of {', '.join(self._parts)}")
+        return dict(zip(self._parts, row, strict=True))
 
     def observed(self, observations: Array) -> Bools:
-        return np.asarray(np.any([part.observed(observations[name]) for name, part in self.parts.items()], axis=0))
+        return np.asarray(np.any([part.observed(observations[name]) for name, part in self._parts.items()], axis=0))
 
-    def state_labels(self) -> list[Labels]:
-        return [labels for part in self.parts.values() for labels in part.state_labels()]
+    def _state_labels(self) -> list[Labels]:
+        return [labels for part in self._parts.values() for labels in part._state_labels()]
 
-    def over(self, states: Labels) -> "Sensors":
-        return self._with({name: part.over(states) for name, part in self.parts.items()})
+    def _over(self, states: Labels) -> "Sensors":
+        return self._with({name: part._over(states) for name, part in self._parts.items()})
 
-    def named_after(self, observations: Any) -> "Sensors":
+    def _named_after(self, observations: Any) -> "Sensors":
         columns = table_columns(observations) or {}
         families = self._families().items()
-        return self._with({name: part.named_after(columns[name]) for name, part in families if name in columns})
+        return self._with({name: part._named_after(columns[name]) for name, part in families if name in columns})
 
-    def floored(self, observations: Array) -> "Sensors":
-        return self._with({name: part.floored(observations[name]) for name, part in self._families().items()})
+    def _floored(self, observations: Array) -> "Sensors":
+        return self._with({name: part._floored(observations[name]) for name, part in self._families().items()})
 
-    def widened(self) -> "Sensors":
-        return self._with({name: part.widened() for name, part in self._families().items()})
+    def _widened(self) -> "Sensors":
+        return self._with({name: part._widened() for name, part in self._families().items()})
 
-    def unfitted(self) -> list[str]:
-        inner = [f"{name}.{key}" for name, part in self._families().items() for key in part.unfitted()]
-        return inner + [name for name, part in self.parts.items() if not isinstance(part, Family | LogLikelihoods)]
+    def _unfitted(self) -> list[str]:
+        inner = [f"{name}.{key}" for name, part in self._families().items() for key in part._unfitted()]
+        return inner + [name for name, part in self._parts.items() if not isinstance(part, Family | LogLikelihoods)]
 
     def _with(self, changed: Mapping[str, Emission]) -> "Sensors":
-        if all(part is self.parts[name] for name, part in changed.items()):
+        if all(part is self._parts[name] for name, part in changed.items()):
             return self
         other = copy(self)
-        other.parts = {**self.parts, **changed}
+        other._parts = {**self._parts, **changed}
         return other
 
     def log_likelihoods(self, observations: Array) -> Floats:
-        logs, log_scales = self._summed(observations)
+        logs, _, log_scales, _ = self._summed(observations)
         return logs if log_scales is None else logs + log_scales[:, None]
 
-    def scaled_logs(self, observations: Array) -> tuple[Floats, Ints, Floats | None]:
-        if type(self) is not Sensors:
-            return super().scaled_logs(observations)
-        logs, log_scales = self._summed(observations)
-        return logs, np.arange(len(logs)), log_scales
+    def _log_table(self, observations: Array) -> LogTable:
+        return self._summed(observations) if type(self) is Sensors else super()._log_table(observations)
 
-    def _summed(self, observations: Array) -> tuple[Floats, Floats | None]:
-        logs, scales = np.zeros((len(observations), self.n_states)), []
-        for name, part in self.parts.items():
-            table, rows, log_scales = logs_of(part, observations[name])
-            logs += table[rows]
-            scales += [] if log_scales is None else [log_scales]
-        return logs, np.sum(scales, axis=0) if scales else None
+    def _summed(self, observations: Array) -> LogTable:
+        logs, scales, highest = np.zeros((len(observations), self.n_states)), [], 0.0
+        for name, part in self._parts.items():
+            own = part._log_table(observations[name])
+            logs += own.table[own.rows]
+            highest += max(own.highest, 0.0)
+            if own.log_scales is not None:
+                scales.append(own.log_scales)
+        return LogTable(logs, np.arange(len(logs)), np.sum(scales, axis=0) if scales else None, highest)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
-        return _records({name: part.sample(states, rng) for name, part in self.parts.items()})
+        return _records({name: part.sample(states, rng) for name, part in self._parts.items()})
 
-    def expected(self, beliefs: Floats) -> dict[str, Any]:
-        return {name: part.expected(beliefs) for name, part in self.parts.items()}
+    def expected(self, beliefs: Floats) -> dict[str, Expected]:
+        return {name: part.expected(beliefs) for name, part in self._parts.items()}
 
-    def arguments(self) -> dict[str, Any]:
-        return dict(self.parts)
+    def arguments(self) -> dict[str, object]:
+        return dict(self._parts)
 
     def _families(self) -> dict[str, Family]:
-        return {name: part for name, part in self.parts.items() if isinstance(part, Family)}
+        return {name: part for name, part in self._parts.items() if isinstance(part, Family)}
 
     def free_parameters(self) -> dict[str, int]:
         families = self._families().items()
         return {f"{name}.{key}": size for name, part in families for key, size in part.free_parameters().items()}
 
+    def _parameters(self, states: Labels) -> list[Parameter]:
+        return [
+            (f"{sensor}.{name}", values, axes)
+            for sensor, part in self._families().items()
+            for name, values, axes in part._parameters(states)
+        ]
+
     def statistics(self, observations: Array, posteriors: Floats) -> Array:
         return bundle([part.statistics(observations[name], posteriors) for name, part in self._families().items()])
 
     def updated(self, statistics: Array, frozen: Set[str], pseudocount: float) -> "Sensors":
-        parts = dict(self.parts)
+        parts = dict(self._parts)
         for (name, part), sums in zip(self._families().items(), statistics, strict=True):
             own = {key.removeprefix(f"{name}.") for key in frozen if key.startswith(f"{name}.")}
             if own != set(part.free_parameters()):
@@ -141,7 +160,7 @@ class Sensors(Family):
         return self._with(parts)
 
     def __repr__(self) -> str:
-        return f"Sensors({', '.join(self.parts)})"
+        return f"Sensors({', '.join(self._parts)})"
 
 
 def _records(columns: dict[str, Array]) -> Array:

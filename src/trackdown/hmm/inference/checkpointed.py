@@ -1,96 +1,135 @@
-"""Smoothing and decoding of a sequence whose beliefs would not fit in memory.
+"""Checkpointed forward-backward and Viterbi, for a sequence whose beliefs would not fit in memory.
 
-The way out keeps only a few checkpoints, and the way back works each stretch out again from its own.
-Stretches share their end steps, which is where the messages pass from one to the next.
+The way out keeps its vector only at a few checkpoints. The way back takes the pieces between them from the last to the
+first, and works each out again from its checkpoint. If there would be too many checkpoints, each piece is split in the
+same way. Pieces share their end steps, which is where one hands over to the next.
+
+Source: Binder, Murphy and Russell, "Space-efficient inference in dynamic probabilistic networks" (1997).
 """
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
-from trackdown.hmm.emissions.evidence import Evidence, unpacked_logs
-from trackdown.hmm.inference import passes, paths
+from trackdown.hmm.inference import passes
+from trackdown.hmm.inference.arguments import Stretch, origins
+from trackdown.hmm.inference.decoding import WindowedViterbi
 from trackdown.hmm.model import HMM
+from trackdown.hmm.reading.containers import Observations
 from trackdown.hmm.reading.sequences import Batch
 
 
-def smooth_in_pieces(model: HMM, observations: Any, *, megabytes: float = 64) -> Iterator[tuple[slice, Floats]]:
-    """The beliefs of `HMM.smooth` as (steps, beliefs) pieces of about `megabytes`, the last piece first.
+def smooth_in_pieces(
+    model: HMM, observations: Observations, *, megabytes: float = 64
+) -> Iterator[tuple[slice, Floats]]:
+    """The beliefs of `HMM.smooth` by checkpointed forward-backward, in the memory of a few pieces.
 
-    Memory is a few pieces. A sequence of more than one costs an extra forward pass, and another for each
-    further factor of a piece's length.
+    A sequence of more than one piece costs an extra forward pass, and another for each further factor of a piece's
+    length.
+
+    Parameters
+    ----------
+    model : HMM
+    observations
+        One sequence.
+    megabytes : float
+        The size of a piece.
+
+    Yields
+    ------
+    steps : slice
+        The steps of a piece. The last piece comes first.
+    beliefs : (steps, states) array
     """
-    prepared, final = _one_sequence(model, observations), None
-    whole = Batch.whole(len(prepared))
-
-    def forward(prior: Floats, first: int, end: int) -> tuple[Floats, list[Evidence]]:
-        evidence: list[Evidence] = []
-        beliefs = np.empty((end - first, model.n_states))
-        passes.forward(prior, model.chain, model.emission, prepared[first:end], whole, beliefs, None, evidence, first)
-        return beliefs, evidence
+    whole = _one_sequence(model, observations, model._packed_start)
+    chain, steps = whole.chain, len(whole.observations)
 
     def advance(prior: Floats, first: int, last: int) -> Floats:
-        return passes.predict(model.chain, last - 1, forward(prior, first, last)[0][-1])
+        alphas = np.empty((last - first, model.n_states))
+        passes.forward(_piece(whole, prior, first, last), alphas)
+        return passes.predict(chain, last - 1, alphas[-1])
 
-    for first, last, prior in _backwards(advance, model.packed_start, 0, len(prepared) - 1, _rows(model, megabytes)):
-        beliefs, evidence = forward(prior, first, last + 1)
+    beta = chain.ones
+    for first, last, prior in _pieces(advance, whole.prior, 0, steps - 1, _piece_length(model, megabytes)):
+        beliefs = np.empty((last + 1 - first, model.n_states))
+        windows = passes.forward(_piece(whole, prior, first, last + 1), beliefs).windows
         bounds = np.array([0, len(beliefs)])
-        kept = len(beliefs) - (final is not None)
-        final = passes.backward(model.chain, evidence, bounds, beliefs, offsets=np.array([first]), final=final)
-        del evidence
-        yield slice(first, first + kept), beliefs[:kept]
+        beta, _ = passes.backward(chain, windows, bounds, origins(chain, bounds, first), beliefs, beta)
+        del windows
+        stop = steps if last == steps - 1 else last  # The piece after this one has given the step that they share.
+        yield slice(first, stop), beliefs[: stop - first]
         del beliefs
 
 
-def viterbi_in_pieces(model: HMM, observations: Any, *, megabytes: float = 64) -> Ints:
-    """The path of `HMM.viterbi`, in the memory of a few pieces of about `megabytes`."""
-    prepared = _one_sequence(model, observations)
-    whole, path = Batch.whole(len(prepared)), np.full(len(prepared), -1)
+def viterbi_in_pieces(model: HMM, observations: Observations, *, megabytes: float = 64) -> Ints:
+    """The path of `HMM.viterbi` by checkpointing, in the memory of a few pieces.
 
-    def decode(scores: Floats, first: int, last: int, part: Ints | None = None) -> Floats:
-        return paths.decode_stretch(
-            scores, model.chain, model.emission, prepared[first : last + 1], whole, part,
-            origin=first, finish=int(path[last]),
-        )[1]  # fmt: skip
+    Parameters
+    ----------
+    model : HMM
+    observations
+        One sequence.
+    megabytes : float
+        The size of a piece.
 
-    for first, last, scores in _backwards(
-        decode, unpacked_logs(model.start), 0, len(path) - 1, _rows(model, megabytes)
-    ):
-        decode(scores, first, last, path[first : last + 1])
+    Returns
+    -------
+    (steps,) array of int
+        The index of the state at each step.
+    """
+    whole = _one_sequence(model, observations, model._log_start)
+    path = np.empty(len(whole.observations), np.intp)
+
+    def advance(delta: Floats, first: int, last: int) -> Floats:
+        return WindowedViterbi(_piece(whole, delta, first, last + 1)).last_delta
+
+    for first, last, delta in _pieces(advance, whole.prior, 0, len(path) - 1, _piece_length(model, megabytes)):
+        piece = WindowedViterbi(_piece(whole, delta, first, last + 1))
+        state = piece.last_delta.argmax() if last == len(path) - 1 else path[last]
+        piece.backtrack(int(state), path[first : last + 1])
+        del piece
     return path
 
 
-def _one_sequence(model: HMM, observations: Any) -> Array:
-    prepared, bounds = model.split(observations, None)
+def _pieces(
+    advance: Callable[[Floats, int, int], Floats], vector: Floats, first: int, last: int, length: int
+) -> Iterator[tuple[int, int, Floats]]:
+    """The first step, last step and checkpoint of each piece of at most `length`, from the last piece to the first.
+
+    `vector` is the checkpoint at `first`, and ``advance(vector, a, b)`` takes one from step a to step b.
+    """
+    if last - first <= length:
+        yield first, last, vector
+        return
+    # There are at most `length` checkpoints, which take the memory of one piece.
+    spacing = length
+    while spacing * length < last - first:
+        spacing *= length
+    edges = [*range(first, last, spacing), last]
+    checkpoints = [vector]
+    for begin, end in pairwise(edges[:-1]):
+        for step in range(begin, end, length):
+            vector = advance(vector, step, step + length)
+        checkpoints.append(vector)
+    for begin, end in reversed(list(pairwise(edges))):
+        yield from _pieces(advance, checkpoints.pop(), begin, end, length)
+
+
+def _one_sequence(model: HMM, observations: Observations, prior: Floats) -> Stretch:
+    prepared, bounds = model._read(observations, None)
     if len(bounds) > 2:
         raise InputError(f"these are {len(bounds) - 1} sequences; pass them one at a time")
-    return prepared
+    return Stretch(prior, model.chain._layout, model.emission, prepared, Batch.whole(len(prepared)))
 
 
-def _rows(model: HMM, megabytes: float) -> int:
-    return max(4, int(min(checks.positive(megabytes, "megabytes"), 1e12) * 1e6 / 8 / model.n_states))
+def _piece(whole: Stretch, prior: Floats, first: int, stop: int) -> Stretch:
+    return Stretch(prior, whole.chain, whole.emission, whole.observations[first:stop], whole.batch, first)
 
 
-def _backwards(
-    advance: Callable[[Floats, int, int], Floats], carry: Floats, first: int, last: int, rows: int
-) -> Iterator[tuple[int, int, Floats]]:
-    """Stretches of at most `rows` steps from the last to the first, each with what the way out carried into it."""
-    if last - first <= rows:
-        yield first, last, carry
-        return
-    size = rows
-    while size * rows < last - first:
-        size *= rows
-    edges = [*range(first, last, size), last]
-    carries = [carry]
-    for begin, end in pairwise(edges[:-1]):
-        for step in range(begin, end, rows):
-            carry = advance(carry, step, step + rows)
-        carries.append(carry)
-    for begin, end in reversed(list(pairwise(edges))):
-        yield from _backwards(advance, carries.pop(), begin, end, rows)
+def _piece_length(model: HMM, megabytes: float) -> int:
+    numbers = min(checks.positive(megabytes, "megabytes"), 1e12) * 1e6 / 8
+    return max(4, int(numbers / model.n_states))

@@ -1,51 +1,65 @@
 """Arithmetic on vectors of probabilities that cannot underflow.
 
-Every vector here is *packed*: an entry below `FAINT` is stored as its logarithm, which its negative sign
-gives away. Zero stays zero. A step is plain vector arithmetic, and only the entries that are too faint
-for it are worked out again in logarithms. So no state is ever lost, and a model pays only where it must.
+A probability below `TINY` is *tiny*: it is near underflow. In a *packed* vector a tiny entry is stored as its
+logarithm, which its negative sign gives away. Zero stays zero. A step is plain vector arithmetic, and only the tiny
+entries are worked out again in logarithms. So no state is ever lost, and a model pays only where it must.
 
-The length of the tuple `unrolled` is the number of states where that is a compile-time constant, and 0 elsewhere.
+The module `unrolling` explains the argument `unrolled`.
 """
 
 from math import exp, inf, log
+
+import numpy as np
 
 from trackdown.core.arrays import Floats
 from trackdown.core.jit import kernel, part
 from trackdown.core.jit.loops import smaller
 
-FAINT = 1e-150  # The product of two numbers above this cannot underflow.
-LOG_FAINT = log(FAINT)
-SOLID = 1e-125  # Beside a sum this large, all faint entries together are below rounding.
-FAR = 1e6  # A logarithm beyond this would round away the digits of what is added to it.
+TINY = 1e-150  # The product of two numbers above this cannot underflow.
+LOG_TINY = log(TINY)
+DWARFS_TINY = 1e-125  # Beside a sum this large, all tiny entries together are below rounding.
+RESCALE_BELOW = 1e-25  # A vector shrinks this far before it is rescaled, which keeps division out of most steps.
+HUGE_LOG = 1e6  # A logarithm beyond this would round away the digits of what is added to it.
+_LOG_SMALLEST_FLOAT = -745
 
 
 @part
 def plain(packed: float) -> float:
+    """The number, or 0 if it is tiny."""
     return packed if packed > 0 else 0.0
 
 
 @part
 def log_of(packed: float) -> float:
-    return packed if packed < 0 else log(packed) if packed > 0 else -inf
+    """The logarithm of a packed number."""
+    if packed < 0:
+        return packed
+    return log(packed) if packed > 0 else -inf
 
 
 @part
 def pack(logarithm: float) -> float:
-    return exp(logarithm) if logarithm > LOG_FAINT else logarithm if logarithm > -inf else 0.0
+    """The packed number that has this logarithm."""
+    if logarithm > LOG_TINY:
+        return exp(logarithm)
+    return logarithm if logarithm > -inf else 0.0
 
 
 @part
 def length_of(unrolled: tuple[int, ...], vector: Floats) -> int:
+    """``len(vector)``, as a constant where it can be."""
     return len(unrolled) if len(unrolled) else len(vector)
 
 
 @part
 def needs_logs(a: float, b: float) -> bool:
-    return ((a * b < FAINT) | (a < 0)) & (a != 0) & (b != 0)
+    """Whether the product of two packed numbers is tiny. It has no branches, so that loops over it vectorise."""
+    return ((a * b < TINY) | (a < 0)) & (a != 0) & (b != 0)
 
 
 @part(inline=False)
 def _repair_product(left: Floats, right: Floats, product: Floats) -> float:
+    """Form the tiny entries of ``left * right`` in logarithms. Returns the sum of the others."""
     total = 0.0
     for j in range(len(product)):
         if needs_logs(left[j], right[j]):
@@ -57,7 +71,7 @@ def _repair_product(left: Floats, right: Floats, product: Floats) -> float:
 @part(inline=False)
 def rescale(vector: Floats, total: float) -> float:
     """Make `vector` sum to 1, given the `total` of its plain entries. Returns the log of the old sum."""
-    if total >= SOLID:
+    if total >= DWARFS_TINY:
         log_sum = log(total)
     else:
         peak = -inf
@@ -83,12 +97,13 @@ def relative_sum(left: float, left_base: float, right: float, right_base: float)
 
 @part(inline=False)
 def _rescale_product(left: Floats, right: Floats, product: Floats, total: float) -> float:
-    """`rescale`. If even the largest entry is `FAR` down, the product is first formed again relative to that one."""
+    """`rescale`. If even the largest entry has a huge logarithm, the product is first formed relative to it."""
     best, peak = 0, -inf
-    for j in range(len(product) if total == 0 else 0):
-        if peak < product[j] < 0:
-            best, peak = j, product[j]
-    if not -inf < peak < -FAR:
+    if total == 0:
+        for j in range(len(product)):
+            if peak < product[j] < 0:
+                best, peak = j, product[j]
+    if not -inf < peak < -HUGE_LOG:
         return rescale(product, total)
     left_base, right_base, top = log_of(left[best]), log_of(right[best]), 0.0
     for j in range(len(product)):
@@ -106,43 +121,70 @@ def weigh(
 ) -> tuple[float, float, bool]:
     """``product = left * right``, rescaled if its sum is below `floor`.
 
-    Returns its sum, the log of the factor taken out (-inf if all is zero), and whether any entry is faint.
+    Returns its sum, the log of the factor taken out (-inf if all is zero), and whether any entry is tiny.
     """
-    total, odd, least = 0.0, 0, 1.0
+    total, n_tiny, least = 0.0, 0, 1.0
     for j in range(len(unrolled)):
         a, b = left[j], right[j]
         product[j] = a * b
         total += a * b
         least = smaller(least, smaller(a, a * b))
     # The short test above clears most steps of a small model. This one tells zeros from underflow.
-    if least < FAINT or not len(unrolled):
+    if least < TINY or not len(unrolled):
         total = 0.0
         for j in range(length_of(unrolled, product)):
             a, b = left[j], right[j]
             product[j] = a * b
             total += a * b
-            odd += needs_logs(a, b)
-    if odd:
+            n_tiny += needs_logs(a, b)
+    if n_tiny:
         total = _repair_product(left, right, product)
     if total < floor:
-        return 1.0, _rescale_product(left, right, product, total), odd > 0
-    return total, 0.0, odd > 0
+        return 1.0, _rescale_product(left, right, product, total), n_tiny > 0
+    return total, 0.0, n_tiny > 0
 
 
 @part
-def unpack(unrolled: tuple[int, ...], vector: Floats, total: float, faint: bool, belief: Floats) -> None:
+def unpack(unrolled: tuple[int, ...], vector: Floats, total: float, any_tiny: bool, belief: Floats) -> None:
     """Write ``vector / total`` as ordinary numbers."""
     factor = 1.0 / total
     for j in range(length_of(unrolled, vector)):
         belief[j] = abs(vector[j]) * factor
-    if faint:
+    if any_tiny:
         log_total = log(total)
         for j in range(len(vector)):
             if vector[j] < 0:
-                belief[j] = exp(vector[j] - log_total) if vector[j] - log_total > -745 else 0.0
+                belief[j] = exp(vector[j] - log_total) if vector[j] - log_total > _LOG_SMALLEST_FLOAT else 0.0
 
 
 @kernel
 def unpack_belief(packed: Floats, belief: Floats) -> None:
     """`unpack`, for a vector that sums to 1."""
     unpack((), packed, 1.0, True, belief)
+
+
+def unpacked_logs(packed: Floats) -> Floats:
+    """The logarithms of packed numbers."""
+    logs = np.where(packed == 0, -np.inf, packed)
+    return np.log(packed, out=logs, where=packed > 0)
+
+
+@part
+def _has_tiny(probabilities: Floats) -> bool:
+    """Whether packing would change any of these ordinary numbers."""
+    n_tiny = 0
+    for i in range(len(probabilities)):
+        n_tiny += (probabilities[i] > 0) & (probabilities[i] < TINY)
+    return n_tiny > 0
+
+
+has_tiny = kernel(_has_tiny)
+
+
+@kernel
+def pack_in_place(probabilities: Floats) -> None:
+    """Pack ordinary numbers."""
+    if _has_tiny(probabilities):
+        for i in range(len(probabilities)):
+            if 0 < probabilities[i] < TINY:
+                probabilities[i] = log(probabilities[i])

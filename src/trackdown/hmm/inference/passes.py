@@ -1,162 +1,135 @@
-"""Drive the compiled recursions over one batch of sequences."""
+"""Run `forward_backward` over a stretch of observations.
+
+A long sequence passes through in windows, so that only its beliefs grow with it, and Ctrl-C is heard in between.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.reading import checks
+from trackdown.core.arrays import Floats, Ints
 from trackdown.core.running.interrupts import checkpoint, paced
-from trackdown.hmm.chains.chain import Chain, Layout
-from trackdown.hmm.emissions.base import Emission, evidence_of
+from trackdown.hmm.chains.layout import Layout
+from trackdown.hmm.emissions.base import evidence_of
 from trackdown.hmm.emissions.evidence import Evidence
 from trackdown.hmm.inference import forward_backward
-from trackdown.hmm.reading.sequences import Batch
+from trackdown.hmm.inference.arguments import Sequences, Stretch, origins
+from trackdown.hmm.inference.counts import NO_COUNTS, Counts
+from trackdown.hmm.inference.forward_backward import KEEP_ALPHAS, KEEP_FILTERED, KEEP_NOTHING, Ends
+from trackdown.hmm.inference.unrolling import unrolling
 
 NO_BELIEFS = np.empty((0, 0))
-_NO_COUNTS = np.empty((0, 0))
-_NO_STEPS = np.empty(0, np.intp)
 
 
-def unrolling(layout: Layout, n_states: int, steps: int) -> tuple[int, ...]:
-    """Small dense models get loops of fixed length, where the job is long enough to repay compiling them."""
-    return (0,) * n_states if n_states <= 8 and steps >= 10_000 and not len(layout.starts) else ()
+class Forward(NamedTuple):
+    """What a forward pass found. `windows` has the evidence of each window, if the alphas were kept."""
+
+    log_likelihoods: Floats
+    last_alpha: Floats
+    windows: list[Evidence]
 
 
-def predict(chain: Chain, step: int, packed: Floats) -> Floats:
-    """Move a packed belief from `step` to the next."""
-    if chain.varying:
-        chain.check_reaches(checks.whole_number(step, "step", least=0) + 1)
-    weights, starts, sources, _ = chain.onward
-    predicted = np.empty(len(packed))
-    forward_backward.predict(weights, starts, sources, step if chain.varying else 0, step, packed, predicted)
-    return predicted
+def log_likelihoods(stretch: Stretch) -> Floats:
+    """Of each sequence. That of an impossible one is -inf."""
+    return _forward(stretch, KEEP_NOTHING, NO_BELIEFS, np.empty((2, len(stretch.prior))), [])
 
 
-def forward(
-    prior: Floats,
-    chain: Chain,
-    emission: Emission,
-    observations: Array,
-    batch: Batch,
-    beliefs: Floats,
-    scratch: Floats | None = None,
-    kept: list[Evidence] | None = None,
-    origin: int = 0,
-) -> Floats:
-    """Fill the batch's `beliefs`, unless they are empty, and return the log-likelihood of each sequence.
+def filtered(stretch: Stretch, beliefs: Floats) -> Floats:
+    """Fill `beliefs` with filtered ones. Returns the log-likelihood of each sequence."""
+    return _forward(stretch, KEEP_FILTERED, beliefs, np.empty((2, len(stretch.prior))), [])
 
-    A long sequence passes through in windows, so that only `beliefs` grows with it. The first of the two rows
-    of `scratch` is left with the last packed belief. For `backward`, pass a list as `kept`: it gains each window's
-    evidence, and `beliefs` stay packed. `origin` is the step of its sequence at which a stretch begins.
-    """
-    scratch = np.empty((2, chain.n_states)) if scratch is None else scratch
-    steps, size = len(observations), chain.window
-    unrolled = unrolling(chain.onward, chain.n_states, steps)
-    if steps <= size:
-        return _sweep(unrolled, prior, chain, emission, observations, batch, origin, beliefs, scratch, kept)
+
+def smoothed(stretch: Stretch, beliefs: Floats, *, count: bool = False) -> tuple[Floats, Floats]:
+    """Fill `beliefs` with smoothed ones. Returns the log-likelihoods, and the `backward` pass's counts."""
+    windows: list[Evidence] = []
+    totals = _forward(stretch, KEEP_ALPHAS, beliefs, np.empty((2, len(stretch.prior))), windows)
+    chain, bounds = stretch.chain, stretch.batch.bounds
+    _, counts = backward(chain, windows, bounds, origins(chain, bounds, 0), beliefs, chain.ones, count=count)
+    return totals, counts
+
+
+def forward(stretch: Stretch, alphas: Floats | None) -> Forward:
+    """The forward pass, for callers that go on from it. It fills `alphas`, if they are wanted, with packed ones."""
+    n = len(stretch.prior)
+    # A page to spare, because this may run on two cores, and cores that write next to each other take turns.
+    scratch = np.empty((3 + 512 // n, n))[:2]
+    windows: list[Evidence] = []
+    keep, beliefs = (KEEP_NOTHING, NO_BELIEFS) if alphas is None else (KEEP_ALPHAS, alphas)
+    return Forward(_forward(stretch, keep, beliefs, scratch, windows), scratch[0], windows)
+
+
+def _forward(stretch: Stretch, keep: int, beliefs: Floats, scratch: Floats, windows: list[Evidence]) -> Floats:
+    chain, steps = stretch.chain, len(stretch.observations)
+    unrolled = unrolling(chain, steps)
+    if steps <= chain.window:
+        return _forward_window(unrolled, stretch, keep, beliefs, scratch, windows)
     total = np.zeros(1)
-    for window in paced(steps, size):
-        first = origin + window.start
-        if window.start:
-            prior = predict(chain, first - 1, scratch[0])
-        total += _sweep(
-            unrolled, prior, chain, emission, observations[window], batch, first, beliefs[window], scratch, kept
-        )
+    for window in paced(steps, chain.window):
+        origin = stretch.origin + window.start
+        prior = predict(chain, origin - 1, scratch[0]) if window.start else stretch.prior
+        piece = Stretch(prior, chain, stretch.emission, stretch.observations[window], stretch.batch, origin)
+        total += _forward_window(unrolled, piece, keep, beliefs[window], scratch, windows)
     return total
 
 
-def _sweep(
-    unrolled: tuple[int, ...],
-    prior: Floats,
-    chain: Chain,
-    emission: Emission,
-    observations: Array,
-    batch: Batch,
-    first: int,
-    beliefs: Floats,
-    scratch: Floats,
-    kept: list[Evidence] | None,
+def _forward_window(
+    unrolled: tuple[int, ...], stretch: Stretch, keep: int, beliefs: Floats, scratch: Floats, windows: list[Evidence]
 ) -> Floats:
-    table, rows, log_scales = evidence = evidence_of(emission, observations)
-    if kept is not None:
-        kept.append(evidence)
-    bounds = batch.bounds if len(rows) == batch.steps.stop - batch.steps.start else np.array([0, len(rows)])
+    chain, batch = stretch.chain, stretch.batch
+    evidence = evidence_of(stretch.emission, stretch.observations)
+    if keep == KEEP_ALPHAS:
+        windows.append(evidence)
+    steps = len(evidence._rows)
+    is_whole_batch = steps == batch.steps.stop - batch.steps.start
+    bounds = batch.bounds if is_whole_batch else np.array([0, steps])
+    sequences = Sequences(evidence._table, evidence._rows, bounds, origins(chain, bounds, stretch.origin))
     totals = np.empty(len(bounds) - 1)
     impossible = forward_backward.forward(
-        unrolled, *chain.onward, first if chain.varying else -1,
-        prior, table, rows, bounds, kept is not None, beliefs, scratch, totals,
-    )  # fmt: skip
-    if impossible >= 0 and len(beliefs):
-        raise batch.impossible(first + impossible)
-    return totals if log_scales is None else totals + np.add.reduceat(log_scales, bounds[:-1])
+        unrolled, chain.forward, sequences, stretch.prior, keep, beliefs, scratch, totals
+    )
+    if impossible >= 0 and keep != KEEP_NOTHING:
+        raise batch.impossible(stretch.origin + impossible)
+    if evidence._log_scales is not None:
+        totals += np.add.reduceat(evidence._log_scales, bounds[:-1])
+    return totals
 
 
 def backward(
-    chain: Chain,
+    chain: Layout,
     windows: list[Evidence],
     bounds: Ints,
+    origins: Ints,
     beliefs: Floats,
+    last_beta: Floats,
     *,
-    offsets: Ints | None = None,
-    final: Floats | None = None,
     count: bool = False,
-) -> Floats:
-    """Smooth packed `beliefs` in place. With `count`, returns the expected moves as ``chain.back`` lays them out.
+) -> tuple[Floats, Floats]:
+    """Turn the alphas in `beliefs` into smoothed beliefs. Only a single sequence can have several `windows`.
 
-    Only a single stretch can have several `windows` of evidence.
-    `offsets` has the step at which each stretch begins within its sequence, where that is not 0.
-    Without `count` it returns the likelihood of all after the first step, which is the `final` of the stretch before.
+    Returns the first step's beta, and with `count` the expected transitions, in the order of ``chain.backward``.
     """
-    n, layout = chain.n_states, chain.back
-    positions = _NO_STEPS
-    if chain.varying:
-        positions = np.zeros(len(bounds) - 1, np.intp) if offsets is None else offsets
-    scratch = np.empty((3, n))
-    moves = np.zeros((2, len(layout.weights))) if count else _NO_COUNTS
-    block = np.empty((2, n * forward_backward.BLOCK)) if count and not len(layout.starts) else _NO_COUNTS
-    unrolled = unrolling(layout, n, len(beliefs))
-    final = chain.ones if final is None else final
+    transposed = chain.backward
+    unrolled = unrolling(chain, len(beliefs))
+    scratch = np.empty((3, chain.n_states))
+    counts = Counts.zeros(transposed, chain.n_states) if count else NO_COUNTS
     if len(windows) == 1:
-        table, rows, _ = windows[0]
-        forward_backward.backward(
-            unrolled, *layout, positions, table, rows, bounds, final, False, False, beliefs, scratch, block, moves
-        )
+        sequences = Sequences(windows[0]._table, windows[0]._rows, bounds, origins)
+        ends = Ends(last_beta, False, False)
+        forward_backward.backward(unrolled, transposed, sequences, ends, beliefs, scratch, counts)
     else:
         stop = len(beliefs)
-        for table, rows, _ in reversed(windows):
+        for window in reversed(windows):
             checkpoint()
-            first = stop - len(rows)
-            forward_backward.backward(
-                unrolled, *layout, positions + first, table, rows, np.array([0, len(rows)]), final,
-                stop < len(beliefs), first > 0, beliefs[first:stop], scratch, block, moves,
-            )  # fmt: skip
-            stop, final = first, scratch[0]
-    return np.asarray(moves[0] * layout.weights + moves[1]) if count else scratch[0]
+            first = stop - len(window._rows)
+            sequences = Sequences(window._table, window._rows, np.array([0, stop - first]), origins + first)
+            ends = Ends(last_beta, resumes=stop < len(beliefs), continues=first > 0)
+            forward_backward.backward(unrolled, transposed, sequences, ends, beliefs[first:stop], scratch, counts)
+            stop, last_beta = first, scratch[0]
+    return scratch[0], counts.totals(transposed) if count else counts.products
 
 
-def smooth(
-    prior: Floats, chain: Chain, emission: Emission, observations: Array, batch: Batch, beliefs: Floats, *, count: bool
-) -> tuple[Floats, Floats]:
-    """Fill `beliefs` with smoothed ones. Returns the log-likelihoods, and what `backward` does."""
-    windows: list[Evidence] = []
-    totals = forward(prior, chain, emission, observations, batch, beliefs, None, windows)
-    return totals, backward(chain, windows, batch.bounds, beliefs, count=count)
-
-
-def backward_lagged(
-    chain: Chain, emission: Emission, observations: Array, bounds: Ints, beliefs: Floats, lag: int
-) -> None:
-    """Smooth packed `beliefs` in place, each by at most `lag` later steps."""
-    size = chain.window
-    for block in paced(len(beliefs), max(size, lag)):
-        table, rows, _ = evidence_of(emission, observations[block.start : block.stop + lag])
-        for span in paced(block.stop - block.start, size // (lag + 1)):
-            steps = block.start + np.arange(span.start, span.stop)
-            sequences = np.searchsorted(bounds, steps, "right") - 1
-            # Each step heads a stretch of its own, which reaches `lag` ahead or to the end of its sequence.
-            sizes = np.minimum(lag + 1, bounds[sequences + 1] - steps)
-            edges = np.concatenate([[0], np.cumsum(sizes)])
-            members = np.arange(edges[-1]) + np.repeat(steps - block.start - edges[:-1], sizes)
-            stretches = beliefs[block.start :][members]
-            windows = [Evidence(table, rows[members[window]]) for window in paced(len(members), size)]
-            backward(chain, windows, edges, stretches, offsets=steps - bounds[sequences])
-            beliefs[block][span] = stretches[edges[:-1]]
+def predict(chain: Layout, step: int, alpha: Floats) -> Floats:
+    """Move a packed belief from `step` to the next."""
+    predicted = np.empty(len(alpha))
+    forward_backward.predict(chain.forward, chain.matrix_after(step), int(step), alpha, predicted)
+    return predicted

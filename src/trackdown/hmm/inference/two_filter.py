@@ -1,12 +1,13 @@
-"""One long sequence on two cores: each starts at an end, they swap messages in the middle, and go back.
+"""Two-filter smoothing, which spreads one long sequence over two cores.
 
-The backward recursion is the forward one, on the transposed chain and with time reversed. So both halves use the
-same kernels. They share the middle step, which leaves no transition between them.
+The backward recursion is the forward one on the transposed chain, with time reversed. So one filter runs from the
+first step to the middle, and another from the last step to the middle. There they swap what they know, and each smooths
+its own half on the way back. Both halves hold the middle step, which leaves no transition between them.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,30 +16,110 @@ from trackdown.core.errors import ImpossibleEvidenceError
 from trackdown.core.jit import kernel
 from trackdown.core.running.interrupts import heeding, stoppable
 from trackdown.core.running.threads import side_by_side
-from trackdown.hmm.chains.chain import Chain
 from trackdown.hmm.emissions.base import Emission, evidence_of
-from trackdown.hmm.emissions.evidence import Evidence, unpacked_logs
+from trackdown.hmm.emissions.evidence import Evidence
 from trackdown.hmm.inference import passes
-from trackdown.hmm.inference.packed import FAR
+from trackdown.hmm.inference.arguments import Stretch, origins
+from trackdown.hmm.inference.packed import HUGE_LOG, unpacked_logs
+from trackdown.hmm.inference.unrolling import unrolling
 from trackdown.hmm.reading.sequences import Batch
 
-# In products with a dense weight, of which a sparse one costs about eight. Less would not repay waking a thread.
+# In products with a dense entry, of which a sparse one costs about eight. Less would not repay waking a thread.
 _LEAST_WORK = 6_000_000
 _WORK_OF_A_STEP = 200
 _BRIEF_WINDOWS = 4  # A half of no more windows than this ends soon enough after Ctrl-C.
+_EARLY, _LATE = 0, 1
 
 _Result = TypeVar("_Result")
 
 
-class _Half(NamedTuple):
-    prior: Floats
-    chain: Chain
-    emission: Emission
-    observations: Array
-    batch: Batch
+def log_likelihoods(stretch: Stretch) -> Floats:
+    """`passes.log_likelihoods`, from both ends where that pays."""
+    if not _pays(stretch):
+        return passes.log_likelihoods(stretch)
+    halves = _halves(stretch)
+    filters = _on_both(halves, lambda side: passes.forward(halves[side], None))
+    return np.array([_joint_log_likelihood(filters, halves[_EARLY])])
 
 
-class _Backwards(Emission):
+def smoothed(stretch: Stretch, beliefs: Floats, *, count: bool = False) -> tuple[Floats, Floats]:
+    """`passes.smoothed`, from both ends where that pays. `beliefs` needs a spare row for the middle step."""
+    if _pays(stretch):
+        # Only a pass from the first step on can say at which one the evidence becomes impossible.
+        with suppress(ImpossibleEvidenceError):
+            if result := _smoothed_from_both_ends(_halves(stretch), beliefs, count):
+                return result
+    return passes.smoothed(stretch, beliefs[: len(stretch.observations)], count=count)
+
+
+def _pays(stretch: Stretch) -> bool:
+    """The thread count plays no part, so it cannot change a result's last digits."""
+    chain, steps = stretch.chain, len(stretch.observations)
+    transitions = chain.forward
+    products = len(transitions.entries.data) * (1 if transitions.is_dense else 8)
+    if steps * (products + _WORK_OF_A_STEP) < _LEAST_WORK or not stretch.batch.alone or chain.varying or steps < 3:
+        return False
+    return unrolling(chain, steps) == unrolling(chain, steps // 2)
+
+
+def _halves(whole: Stretch) -> list[Stretch]:
+    chain, middle = whole.chain, len(whole.observations) // 2
+    early = whole.observations[: middle + 1]
+    late = whole.observations[middle:][::-1]
+    return [
+        Stretch(whole.prior, chain, whole.emission, early, Batch.whole(len(early))),
+        Stretch(chain.ones, chain.transposed(), _Reversed(whole.emission), late, Batch.whole(len(late))),
+    ]
+
+
+def _smoothed_from_both_ends(halves: list[Stretch], beliefs: Floats, count: bool) -> tuple[Floats, Floats] | None:
+    """None if only an ordinary pass will do."""
+    early = halves[_EARLY]
+    alphas = beliefs[: len(early.observations)], beliefs[len(early.observations) :]
+    filters = _on_both(halves, lambda side: passes.forward(halves[side], alphas[side]))
+    # The late half cannot know which states are ruled out, and one of those could take an extreme reading.
+    if any(window._table.min() < -HUGE_LOG for window in filters[_LATE].windows):
+        return None
+    log_likelihood = _joint_log_likelihood(filters, early)
+    if log_likelihood == -np.inf:
+        return None
+    # What one filter predicts for the middle step, before its evidence, is the other's last beta.
+    predicted = [passes.predict(halves[side].chain, 0, alphas[side][-2]) for side in (_EARLY, _LATE)]
+
+    def go_back(side: int) -> Floats:
+        chain, bounds = halves[side].chain, halves[side].batch.bounds
+        windows, last_beta = filters[side].windows, predicted[1 - side]
+        _, counts = passes.backward(
+            chain, windows, bounds, origins(chain, bounds, 0), alphas[side], last_beta, count=count
+        )
+        if side == _LATE:
+            _reverse_rows(alphas[side][:-1])
+        return counts
+
+    counts, late_counts = _on_both(halves, go_back)
+    if count:
+        counts += early.chain.in_backward_order(late_counts)
+    return np.array([log_likelihood]), counts
+
+
+def _joint_log_likelihood(filters: list[passes.Forward], early: Stretch) -> float:
+    """Both filters have weighed the middle step's evidence, so it is taken out once."""
+    total = float(filters[_EARLY].log_likelihoods[0] + filters[_LATE].log_likelihoods[0])
+    if total == -np.inf:
+        return total
+    middle = evidence_of(early.emission, early.observations[-1:]).logs()[0]
+    joint = unpacked_logs(filters[_EARLY].last_alpha) + unpacked_logs(filters[_LATE].last_alpha)
+    joint -= np.where(middle > -np.inf, middle, 0)
+    return total + float(np.logaddexp.reduce(joint))
+
+
+def _on_both(halves: list[Stretch], job: Callable[[int], _Result]) -> list[_Result]:
+    early = halves[_EARLY]
+    brief = len(early.observations) <= _BRIEF_WINDOWS * early.chain.window
+    return stoppable(lambda: side_by_side(heeding(job)), brief=brief)
+
+
+class _Reversed(Emission):
     """Takes reversed observations, and still shows them to the real emission in their own order."""
 
     def __init__(self, emission: Emission) -> None:
@@ -46,95 +127,12 @@ class _Backwards(Emission):
         self._emission = emission
 
     def evidence(self, observations: Array) -> Evidence:
-        table, rows, log_scales = evidence_of(self._emission, observations[::-1])
-        return Evidence(table, rows[::-1].copy(), None if log_scales is None else log_scales[::-1])
+        in_order = evidence_of(self._emission, observations[::-1])
+        log_scales = None if in_order._log_scales is None else in_order._log_scales[::-1]
+        return Evidence(in_order._table, in_order._rows[::-1].copy(), log_scales)
 
     def log_likelihoods(self, observations: Array) -> Floats:
         return self.evidence(observations).logs()
-
-
-def pays(chain: Chain, batch: Batch) -> bool:
-    """Whether to halve a batch. The thread count plays no part, so it cannot change a result's last digits."""
-    steps, layout = batch.steps.stop, chain.onward
-    work = steps * (len(layout.weights) * (8 if len(layout.starts) else 1) + _WORK_OF_A_STEP)
-    if work < _LEAST_WORK or not batch.alone or chain.varying or steps < 3:
-        return False
-    return passes.unrolling(layout, chain.n_states, steps) == passes.unrolling(layout, chain.n_states, steps // 2)
-
-
-def log_likelihood(start: Floats, chain: Chain, emission: Emission, observations: Array) -> float:
-    """Of one sequence."""
-    halves = _halves(start, chain, emission, observations)
-    ends = _scratches(chain.n_states)
-    totals = _both(halves, lambda k: passes.forward(*halves[k], passes.NO_BELIEFS, ends[k]))
-    return _joined(totals, ends, halves[0])
-
-
-def smooth(
-    start: Floats, chain: Chain, emission: Emission, observations: Array, batch: Batch, beliefs: Floats, *, count: bool
-) -> tuple[Floats, Floats]:
-    """`passes.smooth`, in halves where that `pays`. A batch that is alone needs one spare row of `beliefs`."""
-    if pays(chain, batch):
-        # Only a pass from the first step on can say at which one the evidence becomes impossible.
-        with suppress(ImpossibleEvidenceError):
-            if smoothed := _smooth(_halves(start, chain, emission, observations), beliefs, count):
-                return smoothed
-    return passes.smooth(start, chain, emission, observations, batch, beliefs[: len(observations)], count=count)
-
-
-def _smooth(halves: list[_Half], beliefs: Floats, count: bool) -> tuple[Floats, Floats] | None:
-    chain, seam = halves[0].chain, len(halves[0].observations)
-    parts = beliefs[:seam], beliefs[seam:]
-    ends = _scratches(chain.n_states)
-    evidence: list[list[Evidence]] = [[], []]
-    totals = _both(halves, lambda k: passes.forward(*halves[k], parts[k], ends[k], evidence[k]))
-    # The late half cannot know which states are ruled out, and one of those could take an extreme reading.
-    if any(window.table.min() < -FAR for window in evidence[1]):
-        return None
-    if (total := _joined(totals, ends, halves[0])) == -np.inf:
-        return None
-    messages = [passes.predict(half.chain, 0, part[-2]) for half, part in zip(halves, parts, strict=True)]
-
-    def go_back(k: int) -> Floats:
-        half = halves[k]
-        moves = passes.backward(
-            half.chain, evidence[k], half.batch.bounds, parts[k], final=messages[1 - k], count=count
-        )
-        if k:
-            _reverse_rows(parts[k][:-1])
-        return moves
-
-    early, late = _both(halves, go_back)
-    return np.array([total]), early + chain.onward_to_back(late) if count else early
-
-
-def _both(halves: list[_Half], job: Callable[[int], _Result]) -> list[_Result]:
-    brief = len(halves[0].observations) <= _BRIEF_WINDOWS * halves[0].chain.window
-    return stoppable(lambda: side_by_side(heeding(job)), brief=brief)
-
-
-def _halves(start: Floats, chain: Chain, emission: Emission, observations: Array) -> list[_Half]:
-    middle = len(observations) // 2
-    early = observations[: middle + 1]
-    late = observations[middle:][::-1]
-    return [
-        _Half(start, chain, emission, early, Batch.whole(len(early))),
-        _Half(chain.ones, chain.transposed(), _Backwards(emission), late, Batch.whole(len(late))),
-    ]
-
-
-def _scratches(n_states: int) -> Floats:
-    """Two rows for each half, a page apart: cores that write next to each other take turns."""
-    return np.empty((2, 3 + 512 // n_states, n_states))[:, :2]
-
-
-def _joined(totals: list[Floats], ends: Floats, early: _Half) -> float:
-    """Both halves have weighed the middle step's evidence, so it is taken out once."""
-    if (total := float(totals[0][0] + totals[1][0])) == -np.inf:
-        return total
-    shared = evidence_of(early.emission, early.observations[-1:]).logs()[0]
-    joint = unpacked_logs(ends[:, 0]).sum(axis=0) - np.where(shared > -np.inf, shared, 0)
-    return total + float(np.logaddexp.reduce(joint))
 
 
 @kernel

@@ -1,72 +1,184 @@
-"""The iterations of Baum-Welch over one set of observations."""
+"""The Baum-Welch algorithm: expectation-maximisation (EM) for a hidden Markov model.
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from math import inf, log
-from typing import Any
+The E step runs forward-backward. It finds gamma[t](i), the probability of state i at step t, and xi[t](i, j), that of
+going from i to j after it. The M step takes those expected counts as if they had been observed:
+
+    start(i)   in proportion to   gamma[0](i), summed over the sequences
+    A[i, j]    in proportion to   xi[t](i, j), summed over the steps
+    emission   the likeliest one, where step t counts for state i with the weight gamma[t](i)
+
+Without pseudocounts, no iteration lowers the likelihood.
+
+Source: Baum, Petrie, Soules and Weiss (1970), in the notation of Rabiner's tutorial on hidden Markov models (1989).
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from math import inf
+from operator import add
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackdown.core.arrays import Array
+from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
+from trackdown.core.reading import checks
 from trackdown.core.running.interrupts import checkpoint
 from trackdown.core.running.progress import Progress
 from trackdown.hmm.chains.chain import Chain
-from trackdown.hmm.emissions.base import Family, bundle, updated
+from trackdown.hmm.chains.layout import Layout
+from trackdown.hmm.emissions.base import Family, updated
 from trackdown.hmm.emissions.given import LogLikelihoods
 from trackdown.hmm.inference import two_filter
+from trackdown.hmm.inference.arguments import Stretch
+from trackdown.hmm.learning.result import Fit
 from trackdown.hmm.learning.tables import reestimated
 from trackdown.hmm.model import HMM
+from trackdown.hmm.reading.containers import Observations
 from trackdown.hmm.reading.observations import rereadable
 from trackdown.hmm.reading.sequences import Batch, over_batches
 
 _CHAIN = {"start", "transition"}
+_NO_STATISTICS = np.zeros(0)
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A fitted `model`. `history` has the log-likelihood of the first model, and after each iteration.
+class Expectations(NamedTuple):
+    """What the E step finds. Those of several batches add up, field by field."""
 
-    `n_observations` counts the steps that are not missing.
-    """
+    log_likelihood: float
+    starts: Floats
+    transitions: Floats
+    statistics: Array
 
-    model: HMM
-    history: tuple[float, ...] = field(repr=False)
-    converged: bool
-    n_parameters: int
-    n_observations: int
 
-    @property
-    def log_likelihood(self) -> float:
-        """Of the observations under `model`."""
-        return self.history[-1]
+@dataclass(frozen=True)
+class Stopping:
+    """When to stop iterating, and whom to tell until then."""
 
-    @property
-    def iterations(self) -> int:
-        """How many times the model was updated."""
-        return len(self.history) - 1
+    tolerance: float
+    max_iterations: int
+    progress: Progress
 
-    @property
-    def aic(self) -> float:
-        """Akaike's criterion; lower is better. Frozen parameters and kept zeros do not count."""
-        return 2 * self.n_parameters - 2 * self.log_likelihood
+    def __post_init__(self) -> None:
+        checks.whole_number(self.max_iterations, "max_iterations")
+        if not self.tolerance >= 0:
+            raise InputError(f"tolerance must be 0 or more, not {self.tolerance}")
 
-    @property
-    def bic(self) -> float:
-        """The Bayesian criterion; lower is better."""
-        return log(self.n_observations) * self.n_parameters - 2 * self.log_likelihood
 
-    def __repr__(self) -> str:
-        outcome = "converged" if self.converged else "NOT converged"
-        return f"Fit(log_likelihood={self.log_likelihood:.6f}, {outcome} after {self.iterations} iterations)"
+class BaumWelch:
+    """The observations and settings of one fit. They serve any model of the same form as the `first`."""
+
+    def __init__(
+        self,
+        first: HMM,
+        observations: Observations,
+        lengths: ArrayLike | None,
+        frozen: Iterable[str] | str,
+        pseudocount: float,
+    ) -> None:
+        if not 0 <= pseudocount < inf:
+            raise InputError(f"pseudocount must be 0 or more, not {pseudocount}")
+        self._first = first
+        self._pseudocount = pseudocount
+        self._frozen = _frozen_parameters(first, [frozen] if isinstance(frozen, str) else list(frozen))
+        free = {name: size for name, size in first._free_parameters.items() if name not in self._frozen}
+        self._fits_emission = bool(free.keys() - _CHAIN)
+        self._n_parameters = sum(free.values())
+        self._observations = rereadable(observations)
+        self.prepared, self._bounds = first._read(self._observations, lengths)
+        self._n_observations = len(self.prepared)
+
+    def run(self, model: HMM, stopping: Stopping, past: tuple[float, ...] = ()) -> Fit:
+        """Iterate from `model`. `past` has the log-likelihoods of the models that led to it."""
+        history = list(past)
+        least_gain = stopping.tolerance * self._n_observations
+        while True:
+            checkpoint()
+            expectations = self.e_step(model)
+            better = self.m_step(model, expectations)
+            history.append(expectations.log_likelihood)
+            stopping.progress(f"Fitting: log-likelihood {history[-1]:.6g}", len(history) - 1, stopping.max_iterations)
+            converged = len(history) > 2 and all(abs(history[k] - history[k - 1]) <= least_gain for k in (-1, -2))
+            if converged or len(history) > stopping.max_iterations:
+                return Fit(model, tuple(history), converged, self._n_parameters, self._n_observations)
+            model = better
+
+    def e_step(self, model: HMM) -> Expectations:
+        """The expected counts under `model`, and its log-likelihood."""
+        family = self._family(model)
+
+        def of_batch(chain: Layout, batch: Batch) -> Expectations:
+            observations = self.prepared[batch.steps]
+            stretch = Stretch(model._packed_start, chain, model.emission, observations, batch)
+            beliefs = np.empty((len(observations) + 1, chain.n_states))  # `two_filter` needs a spare row.
+            totals, transitions = two_filter.smoothed(stretch, beliefs, count="transition" not in self._frozen)
+            gamma = beliefs[:-1]
+            statistics = family.statistics(observations, gamma) if family else _NO_STATISTICS
+            if len(totals) == 1:
+                return Expectations(totals.item(), gamma[0].copy(), transitions, statistics)
+            return Expectations(float(totals.sum()), gamma[batch.bounds[:-1]].sum(axis=0), transitions, statistics)
+
+        return over_batches(of_batch, self._bounds, model.chain._layout, _summed)
+
+    def m_step(self, model: HMM, expectations: Expectations) -> HMM:
+        """The likeliest model for the expected counts. What is frozen stays as it is in `model`."""
+        start, chain, emission = model.start, model.chain, model.emission
+        if "start" not in self._frozen:
+            start = reestimated(start[None], expectations.starts[None], self._pseudocount)[0]
+        if "transition" not in self._frozen:
+            counts = chain._layout.as_matrix(expectations.transitions)
+            chain = Chain(reestimated(chain.matrix(), counts, self._pseudocount), states=model.states)
+        if family := self._family(model):
+            emission = updated(family, expectations.statistics, self._frozen, self._pseudocount)
+        better = HMM(start, chain, emission, states=model.states)
+        better._free_parameters = model._free_parameters
+        return better
+
+    def without_spikes(self, result: Fit, stopping: Stopping) -> Fit:
+        """Widen each state that has shrunk onto one value, and fit again from there."""
+        while isinstance(old := result.model.emission, Family) and (widened := old._widened()) is not old:
+            model = result.model._with_emission(widened)
+            result = self.run(self.m_step(model, self.e_step(model)), stopping)
+        return result
+
+    def ready(self, model: HMM) -> HMM:
+        """`model`, with what its emission takes from the observations: the columns' names, and its limits."""
+        if not isinstance(model.emission, Family):
+            return model
+        emission = model.emission._named_after(self._observations)
+        return model._with_emission(emission._floored(self.prepared) if self._fits_emission else emission)
+
+    def discount_missing(self) -> None:
+        """Do not count missing steps. Drop those that end a sequence, which say nothing and would slow the fit."""
+        observed = self._first.emission.observed(self.prepared)
+        self._n_observations = int(observed.sum())
+        if not self._n_observations:
+            raise InputError("all observations are missing")
+        if observed[self._bounds[1:] - 1].all() or self._first.chain.varying:
+            return
+        steps, firsts = np.arange(len(observed)), self._bounds[:-1]
+        # Just after each sequence's last observation, or 0 if it has none.
+        ends = np.maximum.reduceat(np.where(observed, steps + 1, 0), firsts)
+        self.prepared = self.prepared[steps < np.repeat(ends, np.diff(self._bounds))]
+        self._bounds = np.append(0, np.cumsum((ends - firsts)[ends > 0]))
+
+    def _family(self, model: HMM) -> Family | None:
+        """The emission, if any of it is to be fitted."""
+        emission = model.emission
+        return emission if self._fits_emission and isinstance(emission, Family) else None
+
+
+def _summed(batches: Iterator[Expectations]) -> Expectations:
+    return reduce(lambda one, other: Expectations(*map(add, one, other)), batches)
 
 
 def _frozen_parameters(model: HMM, names: list[str]) -> set[str]:
     """The parameters that `names` stand for. What cannot be fitted must be among them."""
-    emission, parameters = model.emission, list(model.free_parameters)
+    emission, parameters = model.emission, list(model._free_parameters)
     if isinstance(emission, Family):
-        unfitted = emission.unfitted()
+        unfitted = emission._unfitted()
     else:
         unfitted = [] if isinstance(emission, LogLikelihoods) else ["emission"]
     frozen: set[str] = set()
@@ -82,91 +194,3 @@ def _frozen_parameters(model: HMM, names: list[str]) -> set[str]:
             f"{loose[0]!r} is no Family, and so cannot be fitted; pass frozen={loose[0]!r} to fit the rest"
         )
     return frozen
-
-
-class Trainer:
-    """The observations and settings of one fit."""
-
-    def __init__(
-        self, model: HMM, observations: Any, lengths: ArrayLike | None, frozen: Iterable[str] | str, pseudocount: float
-    ) -> None:
-        if not 0 <= pseudocount < inf:
-            raise InputError(f"pseudocount must be 0 or more, not {pseudocount}")
-        self.pseudocount = pseudocount
-        self.frozen = _frozen_parameters(model, [frozen] if isinstance(frozen, str) else list(frozen))
-        self.fits_emission = not self.frozen >= set(model.free_parameters) - _CHAIN
-        self.n_parameters = sum(size for name, size in model.free_parameters.items() if name not in self.frozen)
-        self.observations = rereadable(observations)
-        self.prepared, self.bounds = model.split(self.observations, lengths)
-        self.n_observations = len(self.prepared)
-        self._first = model
-
-    def count_observations(self) -> None:
-        """Leave out missing steps. Those that end a sequence say nothing at all, and would only slow the fit."""
-        observed = self._first.emission.observed(self.prepared)
-        self.n_observations = int(observed.sum())
-        if not self.n_observations:
-            raise InputError("all observations are missing")
-        if not observed[self.bounds[1:] - 1].all() and not self._first.chain.varying:
-            steps, firsts = np.arange(len(observed)), self.bounds[:-1]
-            ends = np.maximum.reduceat(np.where(observed, steps + 1, 0), firsts)
-            self.prepared = self.prepared[steps < np.repeat(ends, np.diff(self.bounds))]
-            self.bounds = np.append(0, np.cumsum((ends - firsts)[ends > 0]))
-
-    def ready(self, model: HMM) -> HMM:
-        """`model`, with what its emission takes from the observations: the columns' names, and its limits."""
-        if not isinstance(model.emission, Family):
-            return model
-        emission = model.emission.named_after(self.observations)
-        return model.with_emission(emission.floored(self.prepared) if self.fits_emission else emission)
-
-    def run(self, model: HMM, past: tuple[float, ...], tolerance: float, iterations: int, progress: Progress) -> Fit:
-        history = list(past)
-        while True:
-            checkpoint()
-            better, log_likelihood = self.step(model)
-            history.append(log_likelihood)
-            progress(f"Fitting: log-likelihood {log_likelihood:.6g}", len(history) - 1, iterations)
-            converged = len(history) > 2 and np.abs(np.diff(history[-3:])).max() <= tolerance * self.n_observations
-            if converged or len(history) > iterations:
-                return Fit(model, tuple(history), bool(converged), self.n_parameters, self.n_observations)
-            model = better
-
-    def without_spikes(self, result: Fit, tolerance: float, iterations: int, progress: Progress) -> Fit:
-        """Widen each state that has shrunk onto one value, and fit again from there."""
-        while isinstance(old := result.model.emission, Family) and (widened := old.widened()) is not old:
-            first, _ = self.step(result.model.with_emission(widened))
-            result = self.run(first, (), tolerance, iterations, progress)
-        return result
-
-    def step(self, model: HMM) -> tuple[HMM, float]:
-        chain, emission = model.chain, model.emission
-        family = emission if self.fits_emission and isinstance(emission, Family) else None
-
-        def expect(chain: Chain, batch: Batch) -> Array:
-            observations = self.prepared[batch.steps]
-            beliefs = np.empty((len(observations) + 1, model.n_states))
-            counts = "transition" not in self.frozen
-            totals, moves = two_filter.smooth(
-                model.packed_start, chain, emission, observations, batch, beliefs, count=counts
-            )
-            emitted = family.statistics(observations, beliefs[:-1]) if family else np.zeros(0)
-            if len(totals) == 1:
-                return bundle([totals[0], beliefs[0].copy(), moves, emitted])
-            return bundle([totals.sum(), beliefs[batch.bounds[:-1]].sum(axis=0), moves, emitted])
-
-        log_likelihood, firsts, moves, emitted = over_batches(
-            expect, self.bounds, chain, lambda parts: sum(parts, next(parts))
-        )
-        start, transition = model.start, chain
-        if "start" not in self.frozen:
-            start = reestimated(start[None], firsts[None], self.pseudocount)[0]
-        if "transition" not in self.frozen:
-            transition = Chain(
-                reestimated(chain.matrix(), chain.from_back(moves), self.pseudocount), states=model.states
-            )
-        if family:
-            emission = updated(family, emitted, self.frozen, self.pseudocount)
-        better = HMM(start, transition, emission, states=model.states)
-        better.free_parameters = model.free_parameters
-        return better, float(log_likelihood)

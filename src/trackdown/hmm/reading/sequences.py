@@ -10,7 +10,7 @@ from trackdown.core.arrays import Ints
 from trackdown.core.errors import ImpossibleEvidenceError, InputError
 from trackdown.core.running.interrupts import heeding, stoppable
 from trackdown.core.running.threads import parallel_map
-from trackdown.hmm.chains.chain import Chain
+from trackdown.hmm.chains.layout import Layout
 
 _Part = TypeVar("_Part")
 _Whole = TypeVar("_Whole")
@@ -57,23 +57,23 @@ def sequence_bounds(lengths: ArrayLike | None, steps: int | None = None) -> Ints
 
 
 def over_batches(
-    run: Callable[[Chain, Batch], _Part], bounds: Ints, chain: Chain, gather: Callable[[Iterator[_Part]], _Whole]
+    run: Callable[[Layout, Batch], _Part], bounds: Ints, chain: Layout, gather: Callable[[Iterator[_Part]], _Whole]
 ) -> _Whole:
     """`gather` what `run` makes of each batch and its transitions, in order. The batches are spread over the cores."""
     if len(bounds) == 2:
         return gather(iter([run(chain, Batch(slice(0, bounds.item(1)), slice(0, 1), bounds, True))]))
-    size, onward = chain.window, runs_on(chain, bounds)
+    size, runs_across = chain.window, runs_on(chain, bounds)
 
     def job(batch: Batch) -> _Part:
-        return run(chain.during(batch.steps) if onward else chain, batch)
+        return run(chain.during(batch.steps) if runs_across else chain, batch)
 
     def work() -> _Whole:
-        return gather(parallel_map(heeding(job), batches(bounds, 1 if onward else size)))
+        return gather(parallel_map(heeding(job), batches(bounds, 1 if runs_across else size)))
 
     return stoppable(work, brief=bounds[-1] <= size or np.diff(bounds).max() <= size)
 
 
-def runs_on(chain: Chain, bounds: Ints) -> bool:
+def runs_on(chain: Layout, bounds: Ints) -> bool:
     """Whether a time-varying chain's matrices follow the steps of all sequences, and do not restart in each.
 
     Their number tells which is meant. Too few, or a number that fits both or neither, is refused.
