@@ -20,7 +20,7 @@ def expectimax(tables, weights, steps, discount, policy=None, step=0):
 def controller_value(tables, policy, discount):
     """Of the policy's graph, by iterating its linear equations."""
     moves, emissions, rewards, start = tables
-    actions, successors = policy.actions, np.maximum(policy.successors.toarray() - 1, 0)
+    actions, successors = policy._graph.actions, np.maximum(policy._graph.successors.toarray() - 1, 0)
     values = np.zeros((len(actions), len(start)))
     for _ in range(200):
         later = np.einsum("pto,pot->pt", emissions[actions], values[successors])

@@ -23,7 +23,7 @@ def still(rewards, *, states=1, actions=1, discount=0.5, values="reward", start=
 
 
 def tables(model):
-    parts = model.moves.toarray(), model.emissions.toarray(), model.mdp._pairs.rewards, model.mdp.start
+    parts = model._transitions.toarray(), model.emissions.toarray(), model.mdp._pairs.rewards, model.mdp.start
     return np.concatenate([*map(np.ravel, parts), [model.mdp.discount, model.mdp.costs]])
 
 
@@ -89,5 +89,5 @@ def test_a_state_named_like_a_keyword_is_that_state(read):
 
 def test_a_colon_may_stand_before_the_number(read):
     model = read(still("T: * : * : * 0.0\nT: 0 : a : b : 1.0\nT: 0 : b : a : 1.0\nR: 0:a:*:* : 3", states="a b"))
-    assert model.moves.toarray().tolist() == [[0, 1], [1, 0]]
+    assert model._transitions.toarray().tolist() == [[0, 1], [1, 0]]
     assert model.mdp.rewards.tolist() == [[3], [0]]

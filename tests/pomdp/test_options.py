@@ -35,7 +35,7 @@ def test_a_limit_of_ones_own_hears_the_lower_bound_first():
 
 def test_a_simulation_by_belief_needs_no_links():
     policy = pomdp.solve(pomdp.read(TIGER)).policy
-    stuck = replace(policy, successors=policy.successors.minimum(1))
+    stuck = replace(policy, _graph=policy._graph._replace(successors=policy._graph.successors.minimum(1)))
     assert pomdp.simulate(stuck, 10, rng=0).mean == pytest.approx(-20, abs=0.01)
     assert pomdp.simulate(stuck, 1000, by_belief=True, rng=0).mean == pytest.approx(19.37, abs=3)
 

@@ -150,7 +150,7 @@ def test_a_horizon_is_not_exported_as_vectors(cli, tmp_path):
 
 
 def test_a_policy_too_large_to_draw_is_kept(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("trackdown.pomdp.export._MOST_DRAWN", 2)
+    monkeypatch.setattr("trackdown.pomdp.policies.export._MOST_DRAWN", 2)
     (tmp_path / "tiger.npz").write_text("mine")
     outcome = cli("solve", TIGER, "--output", tmp_path / "tiger.dot")
     assert outcome.code == 2

@@ -7,7 +7,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from oracles.pomdps import controller_value, expectimax
 
-from trackdown import POMDP, InputError, pomdp, solve, wumpus
+from trackdown import POMDP, ConvergenceWarning, InputError, pomdp, solve, wumpus
 from trackdown.gym import POMDPEnv
 
 TIGER = Path(__file__).parents[2] / "examples/tiger.pomdp"
@@ -58,6 +58,7 @@ def test_a_belief_that_spreads_down_a_long_corridor():
     assert solution.lower == pytest.approx(np.linalg.solve(np.eye(300) - 0.99 * moves, rewards)[0, 0], abs=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:not converged.*time ran out")
 def test_bounds_overlap_those_of_sarsop(shared_data):
     sources = shared_data("pomdp/SOURCES.tsv")
     solved = [row for row in csv.DictReader(sources.read_text().splitlines(), delimiter="\t") if row["sarsop_lower"]]
@@ -104,7 +105,8 @@ def test_each_solver_sends_the_other_kind_on():
 
 
 def test_the_memory_limit_stops_the_search():
-    assert pomdp.solve(pomdp.read(TIGER), megabytes=1e-4).stopped_by == "memory"
+    with pytest.warns(ConvergenceWarning, match="allow more megabytes"):
+        assert pomdp.solve(pomdp.read(TIGER), megabytes=1e-4).stopped_by == "memory"
 
 
 @pytest.mark.parametrize("by_belief", [False, True])

@@ -36,11 +36,10 @@ def solve(
     from trackdown import pomdp
     from trackdown.cli import terminal
     from trackdown.core.storage.files import blaming, check_outputs
-    from trackdown.pomdp.export import exported_kind
 
     check_outputs([output], [model])
     if output and output.suffix.lower() != ".npz":
-        exported_kind(output, horizon)
+        pomdp.Policy.check_export(output, horizon)
     with blaming(model), terminal.showing_progress() as progress:
         progress("Reading", 0, 1)
         loaded = pomdp.read(model, discount=discount)

@@ -35,4 +35,4 @@ class POMDPEnv(MDPEnv):
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
         state, reward, ended, cut, _ = super()._advance(action)
-        return self.model.emitter.draw_one(action * self.mdp.n_states + state, self.np_random), reward, ended, cut, {}
+        return self.model._emitter.draw_one(action * self.mdp.n_states + state, self.np_random), reward, ended, cut, {}

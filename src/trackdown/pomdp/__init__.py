@@ -3,13 +3,13 @@
 from trackdown.pomdp.cassandra.reader import read
 from trackdown.pomdp.cassandra.writer import write
 from trackdown.pomdp.model import POMDP
-from trackdown.pomdp.pointbased.initial import qmdp
+from trackdown.pomdp.pointbased.mdp_bounds import qmdp
 from trackdown.pomdp.pointbased.solver import Interrupted, Solution, solve
-from trackdown.pomdp.policy import Controller, Policy
-from trackdown.pomdp.simulation import simulate
+from trackdown.pomdp.policies.controller import Controller
+from trackdown.pomdp.policies.policy import Policy
+from trackdown.pomdp.policies.simulation import simulate
 from trackdown.pomdp.stopping.bound import Bound, upper_bound
 from trackdown.pomdp.stopping.export import as_pomdp
-from trackdown.pomdp.stopping.planned import PlannedPolicy
 from trackdown.pomdp.stopping.policy import Decisions, StoppingPolicy, ThresholdPolicy
 from trackdown.pomdp.stopping.problem import StoppingProblem
 from trackdown.pomdp.stopping.solver import StoppingSolution, solve_stopping
@@ -20,7 +20,6 @@ __all__ = [
     "Controller",
     "Decisions",
     "Interrupted",
-    "PlannedPolicy",
     "Policy",
     "Solution",
     "StoppingPolicy",

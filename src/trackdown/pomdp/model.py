@@ -1,54 +1,75 @@
 """The partially observable Markov decision process."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Floats, Sparse, frozen
+from trackdown.core.arrays import Floats, Ints, Matrix, Seed, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.numerics.sampling import RowSampler
+from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks, inputs
+from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.core.storage import archive
 from trackdown.core.storage.files import PathLike
 from trackdown.hmm import HMM, Categorical
 from trackdown.mdp import MDP, from_rules, never_ending
+from trackdown.mdp.model.tables import TablesLike
+from trackdown.pomdp import beliefs as bayes
+from trackdown.pomdp.rows import dense_rows
 
 _FORMAT = "POMDP", 1
+# Up to so many entries, a table is quicker to use dense.
+_MOST_DENSE = 2**14
+
+
+class _ActionTables(NamedTuple):
+    """One action's tables as the belief update reads them: (next states, states) and (observations, states)."""
+
+    arrivals: Matrix
+    likelihoods: Matrix
 
 
 class POMDP:
     """An `MDP` whose state is hidden: after each action, the state arrived in emits an observation.
 
+    It is checked when built, and does not change.
+
     Parameters
     ----------
-    transitions, rewards, discount
-        As for `MDP`. Every action is available in every state.
+    transitions : one (states, states) matrix an action, dense or sparse
+        Every action is available in every state.
     emissions : one (states, observations) matrix an action, dense or sparse
         Or all of them in one, as the attribute has them. Frames and mappings are read by their labels.
-    start : (states,)
+    rewards : (states,), (states, actions), or one (states, states) matrix an action
+    discount
+        From 0 to 1.
+    start : a state, or (states,) probabilities
         The belief before the first action; uniform by default.
+    costs
+        Take `rewards` as costs to minimise. All values are then costs too.
+    states, actions, observations : optional names
 
-    Attributes
-    ----------
-    mdp
-        The process itself. One that can end gains a last state, "end", with an observation of its own.
-    states, actions, observations
-        The names.
-    emissions : (actions * states, observations), sparse
+    Examples
+    --------
+    >>> coin = POMDP([[[1, 0], [0, 1]]], [[[0.8, 0.2], [0.4, 0.6]]], [[1], [0]], actions=["toss"], observations="HT")
+    >>> coin.update(coin.start, "toss", "T")
+    array([0.25, 0.75])
     """
 
     def __init__(
         self,
-        transitions: Any,
-        emissions: Any,
-        rewards: Any,
+        transitions: TablesLike,
+        emissions: TablesLike | TableLike,
+        rewards: TablesLike | TableLike,
         discount: float = 0.95,
         *,
-        start: Any = None,
+        start: Hashable | VectorLike = None,
         costs: bool = False,
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
@@ -58,8 +79,10 @@ class POMDP:
         self._observe(mdp, emissions, observations)
 
     @classmethod
-    def from_mdp(cls, mdp: MDP, emissions: Any, *, observations: Iterable[Hashable] | None = None) -> "POMDP":
-        """Hide the state of a model."""
+    def from_mdp(
+        cls, mdp: MDP, emissions: TablesLike | TableLike, *, observations: Iterable[Hashable] | None = None
+    ) -> "POMDP":
+        """Hide the state of `mdp`. The other arguments are as for `POMDP`."""
         self = cls.__new__(cls)
         self._observe(mdp, emissions, observations)
         return self
@@ -67,7 +90,7 @@ class POMDP:
     @classmethod
     def from_rules(
         cls,
-        start: Any,
+        start: Hashable | Mapping[Any, float],
         actions: Iterable[Hashable],
         step: Callable[[Any, Any], Any],
         observe: Callable[[Any, Any], Mapping[Hashable, float]],
@@ -75,18 +98,25 @@ class POMDP:
         discount: float = 0.95,
         **options: Any,
     ) -> "POMDP":
-        """As `trackdown.mdp.from_rules`, with ``observe(action, next state) -> {observation: chance}``."""
+        """Build a model from rules over named states.
+
+        Parameters
+        ----------
+        start, actions, step, discount, **options
+            As for `trackdown.mdp.from_rules`.
+        observe : (action, next state) -> {observation: probability}
+        """
         mdp = from_rules(start, actions, step, discount=discount, **options)
         laws = [observe(action, state) for action in mdp.actions for state in mdp.states]
         if not all(hasattr(law, "items") for law in laws):
-            raise InputError("observe(action, next state) must return a mapping from observations to chances")
+            raise InputError("observe(action, next state) must return a mapping from observations to probabilities")
         numbers: dict[Hashable, int] = {}
         columns = [numbers.setdefault(name, len(numbers)) for law in laws for name, _ in law.items()]
-        entries = checks.numbers([chance for law in laws for _, chance in law.items()], "observations' chances")
+        entries = checks.numbers([each for law in laws for _, each in law.items()], "observations' probabilities")
         table = sparse.csr_array((entries, columns, np.cumsum([0, *map(len, laws)])), (len(laws), len(numbers)))
         return cls.from_mdp(mdp, table, observations=numbers)
 
-    def _observe(self, mdp: MDP, emissions: Any, names: Iterable[Hashable] | None) -> None:
+    def _observe(self, mdp: MDP, emissions: TablesLike | TableLike, names: Iterable[Hashable] | None) -> None:
         if not isinstance(mdp, MDP):
             raise InputError(f"only an MDP's state can be hidden, not a {type(mdp).__name__}'s")
         if not mdp.available[~mdp.terminal].all():
@@ -97,49 +127,128 @@ class POMDP:
         named = None if names is None else Labels("observation", len(names := list(names)), names)
         table = _stacked(emissions, whole, mdp, named)
         checks.normalise_rows(table, lambda row: f"the observations' row of {mdp._describe(row % n, row // n)}")
-        self.observations = Labels("observation", table.shape[1], named)
+        self._observations = Labels("observation", table.shape[1], named)
         if mdp._pairs.can_end:
             parts = (table[first : first + n] for first in range(0, table.shape[0], n))
             ending = sparse.csr_array(np.ones((1, 1)))
             table = sparse.vstack([sparse.block_diag([part, ending], format="csr") for part in parts], format="csr")
-            self.observations = self.observations.and_one_more("end")
-        self.mdp, self.emissions = never_ending(mdp), frozen(table)
-        self.states, self.actions = self.mdp.states, mdp.actions
+            self._observations = self._observations.and_one_more("end")
+        self._mdp = never_ending(mdp)
+        self._emissions = frozen(table)
+        self._action_tables: dict[int, _ActionTables] = {}
+
+    @property
+    def mdp(self) -> MDP:
+        """The process itself. One that can end gains a last state, "end", with an observation of its own."""
+        return self._mdp
+
+    @property
+    def emissions(self) -> Sparse:
+        """The probability of each observation, (actions * states, observations): one action's table above the next."""
+        return copy(self._emissions)
+
+    @property
+    def states(self) -> Labels:
+        """The states' names."""
+        return self._mdp.states
+
+    @property
+    def actions(self) -> Labels:
+        """The actions' names."""
+        return self._mdp.actions
+
+    @property
+    def observations(self) -> Labels:
+        """The observations' names."""
+        return self._observations
 
     @property
     def n_states(self) -> int:
         """How many states there are."""
-        return self.mdp.n_states
+        return self._mdp.n_states
 
     @property
     def n_actions(self) -> int:
         """How many actions there are."""
-        return self.mdp.n_actions
+        return self._mdp.n_actions
 
     @property
     def discount(self) -> float:
         """What a reward one step later is worth."""
-        return self.mdp.discount
+        return self._mdp.discount
 
     @property
     def start(self) -> Floats:
         """The belief before the first action."""
-        return self.mdp.start
+        return self._mdp.start
 
-    @cached_property
-    def emitter(self) -> RowSampler:
-        """Draws observations from the rows of `emissions`."""
-        return RowSampler(self.emissions)
+    def update(self, belief: VectorLike, action: Hashable, observation: Hashable) -> Floats:
+        """Follow a belief through one action and its observation, by Bayes' rule.
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """A hash of the tables, the start and the discount."""
-        tables = self.moves.sorted_indices(), self.emissions, self.mdp._pairs.rewards[None], self.start[None]
-        return archive.fingerprint(f"{self.discount:.9g}", *tables)
+        Parameters
+        ----------
+        belief : (states,) probabilities, by position or by label
+        action, observation
+            By name.
+
+        Returns
+        -------
+        (states,) array
+            The next belief.
+
+        Raises
+        ------
+        ImpossibleEvidenceError
+            If the observation cannot follow.
+        """
+        beliefs = inputs.distribution(belief, self.states, "belief")[None]
+        seen = np.array([self._observations.index(observation)])
+        after: Floats = self._update(beliefs, self.actions.index(action), seen)[0]
+        return after
+
+    def step(self, state: Hashable, action: Hashable, rng: Seed = None) -> tuple[Hashable, Hashable, float]:
+        """Draw what follows an action: the model as a simulator.
+
+        Parameters
+        ----------
+        state, action
+            By name.
+        rng
+            In a loop, pass one `Generator` to all calls.
+
+        Returns
+        -------
+        next_state, observation
+            By name.
+        reward : float
+            Or the cost, in a model of costs.
+        """
+        states = self.states
+        arrived, seen, reward = self._step(states.index(state), self.actions.index(action), generator(rng))
+        return states[arrived], self._observations[seen], float(reward)
+
+    def _update(self, beliefs: Floats, action: int, observations: Ints) -> Floats:
+        """`update` by index, for (n, states) beliefs with one observation each."""
+        tables = self._tables_of(action)
+        return bayes.update(beliefs, tables.arrivals, dense_rows(tables.likelihoods, observations))
+
+    def _step(self, states: Any, actions: Any, rng: np.random.Generator) -> tuple[Any, Any, Any]:
+        """`step` by index, for one state and action or for arrays of them."""
+        draw: Any = RowSampler.draw if isinstance(states, np.ndarray) else RowSampler.draw_one
+        outcomes = self._mdp._outcomes
+        outcome = draw(outcomes.sampler, states * self.n_actions + actions, rng)
+        arrived = outcomes.successors[outcome]
+        seen = draw(self._emitter, actions * self.n_states + arrived, rng)
+        return arrived, seen, outcomes.rewards[outcome]
+
+    def hmm(self, action: int) -> HMM:
+        """The hidden Markov model of always taking one action, which is given by its index."""
+        transition, emission = self._matrices_of(Labels("action", self.n_actions).index(action))
+        return HMM(self.start, transition, Categorical(emission))
 
     def save(self, path: PathLike) -> None:
         """Write the model to one versioned file, atomically and without pickle."""
-        parts = {"mdp": self.mdp._contents(), "emissions": self.emissions, "observations": self.observations.given()}
+        parts = {"mdp": self._mdp._contents(), "emissions": self._emissions, "observations": self._observations.given()}
         archive.save(path, *_FORMAT, parts)
 
     @classmethod
@@ -147,33 +256,42 @@ class POMDP:
         """Read what `save` wrote."""
         return archive.load(path, *_FORMAT, lambda mdp, **rest: cls.from_mdp(MDP._from_contents(**mdp), **rest))
 
-    def hmm(self, action: int) -> HMM:
-        """The hidden chain of always taking one action, given by its index."""
-        if action not in self._hmms:
-            Labels("action", self.n_actions).index(action)
-            n = self.mdp.n_states
-            emission = Categorical(self.emissions[action * n : (action + 1) * n])
-            self._hmms[action] = HMM(self.mdp.start, self.mdp._pairs.matrix[action :: self.mdp.n_actions], emission)
-        return self._hmms[action]
+    @property
+    def _transitions(self) -> Sparse:
+        """(states * actions, states), with the row ``state * actions + action``."""
+        return self._mdp._pairs.matrix
+
+    @property
+    def _rewards(self) -> Floats:
+        """(states, actions), to be maximised: costs are negated."""
+        return self._mdp._pairs.rewards.reshape(self.n_states, -1)
 
     @cached_property
-    def _hmms(self) -> dict[int, HMM]:
-        return {}
+    def _emitter(self) -> RowSampler:
+        return RowSampler(self._emissions)
 
     @cached_property
-    def moves(self) -> Sparse:
-        """The transitions, (states * actions, states): row ``state * actions + action``."""
-        return self.mdp._pairs.matrix
+    def _fingerprint(self) -> str:
+        tables = self._transitions.sorted_indices(), self._emissions, self._rewards.reshape(1, -1), self.start[None]
+        return archive.fingerprint(f"{self.discount:.9g}", *tables)
 
-    def update(self, belief: inputs.VectorLike, action: Hashable, observation: Hashable) -> Floats:
-        """The belief after an action and its observation, both by name. An impossible one is an error."""
-        follower = self.hmm(self.mdp.actions.index(action)).online(inputs.distribution(belief, self.states, "belief"))
-        follower.predict()
-        return follower.update(self.observations.index(observation))
+    def _matrices_of(self, action: int) -> tuple[Sparse, Sparse]:
+        n = self.n_states
+        return self._transitions[action :: self.n_actions], self._emissions[action * n : (action + 1) * n]
+
+    def _tables_of(self, action: int) -> _ActionTables:
+        if action not in self._action_tables:
+            self._action_tables[action] = _ActionTables(*map(_transposed, self._matrices_of(action)))
+        return self._action_tables[action]
 
     def __repr__(self) -> str:
-        sizes = f"{self.n_states} states, {self.n_actions} actions, {len(self.observations)} observations"
+        sizes = f"{self.n_states} states, {self.n_actions} actions, {len(self._observations)} observations"
         return f"POMDP({sizes}, discount={self.discount:g})"
+
+
+def _transposed(matrix: Sparse) -> Matrix:
+    size = matrix.shape[0] * matrix.shape[1]
+    return matrix.T.toarray(order="C") if size <= max(_MOST_DENSE, 3 * matrix.nnz) else matrix.T.tocsr()
 
 
 def _stacked(emissions: Any, whole: bool, mdp: MDP, observations: Labels | None) -> Sparse:

@@ -9,11 +9,26 @@ from trackdown.core.arrays import Array, Floats, Ints, Matrix, Sparse
 SAME_PRINT = 1e-10
 
 
-def row_entries(starts: Array, rows: Array) -> tuple[Array, Array]:
+def row_entries(indptr: Array, rows: Array) -> tuple[Array, Array]:
     """For some rows of a CSR matrix: each entry's place in `rows`, and in the matrix."""
-    sizes = starts[rows + 1] - starts[rows]
+    firsts = indptr[rows]
+    sizes = indptr[rows + 1] - firsts
     owners = np.repeat(np.arange(len(rows)), sizes)
-    return owners, np.arange(len(owners)) + (starts[rows] - np.cumsum(sizes) + sizes)[owners]
+    listed_before = np.cumsum(sizes) - sizes
+    return owners, np.arange(len(owners)) + (firsts - listed_before)[owners]
+
+
+def dense_rows(table: Matrix, rows: Ints) -> Floats:
+    """Some rows of a matrix, as a new array."""
+    if isinstance(table, np.ndarray):
+        return table[rows]
+    if len(rows) > 1:
+        return table[rows].toarray()
+    # SciPy's indexing would take longer than the whole update of one belief.
+    entries = slice(table.indptr[rows[0]], table.indptr[rows[0] + 1])
+    row = np.zeros(table.shape[1])
+    row[table.indices[entries]] = table.data[entries]
+    return row[None]
 
 
 def fingerprints(rows: Matrix) -> Floats:
@@ -48,9 +63,3 @@ def merge_proportional(rows: Sparse) -> Sparse:
     """Drop empty rows and add up proportional ones: observations with such likelihoods say the same."""
     rows = rows[np.flatnonzero(rows.sum(axis=1) > 0)]
     return add_up(rows, proportional_groups(rows))
-
-
-def normalised(rows: Floats) -> Floats:
-    """Each row divided by its sum."""
-    shares: Floats = rows / rows.sum(axis=1, keepdims=True)
-    return shares

@@ -19,19 +19,19 @@ class Allowance:
 
     def __init__(self, model: POMDP, horizon: int | None, megabytes: float) -> None:
         self._model, self._megabytes = model, megabytes
-        self._layers = 1 if horizon is None else horizon + 1
+        self._steps = 1 if horizon is None else horizon + 1
         self.tables = 0
 
     def check(self, members: int, entries: int) -> None:
         """Take the blocks' members and entries so far."""
-        model, layers = self._model, self._layers
+        model, steps = self._model, self._steps
         pairs = model.n_states * model.n_actions
-        moves = model.moves.nnz
-        self.tables = 12 * moves + 8 * pairs * (layers + 1) + 8 * model.n_states * (layers + 6) + 16 * entries
+        moves = model._transitions.nnz
+        self.tables = 12 * moves + 8 * pairs * (steps + 1) + 8 * model.n_states * (steps + 6) + 16 * entries
         slots = -(-model.n_actions // PAGE) * PAGE
         finding = 350 * members + 90 * entries
-        bounding = 60 * moves + 12 * model.emissions.nnz + 60 * pairs
-        storing = 8 * pairs * layers + members * layers * (8 * slots + 48 * model.n_actions)
+        bounding = 60 * moves + 12 * model._emissions.nnz + 60 * pairs
+        storing = 8 * pairs * steps + members * steps * (8 * slots + 48 * model.n_actions)
         needed = 1.2 * (self.tables + max(finding, bounding, storing))
         if needed > max(self._megabytes * 1e6, _ALWAYS_ALLOWED):
             raise InputError(

@@ -1,28 +1,51 @@
-"""Solve a POMDP for as long as the user allows."""
+"""Solve a POMDP by HSVI, for as long as the user allows."""
 
 import time
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from trackdown.core.errors import InputError
+from trackdown.core import jit
+from trackdown.core.display.notebook import Tabular
+from trackdown.core.errors import ConvergenceWarning, InputError
 from trackdown.core.reading import checks, inputs
 from trackdown.core.running.progress import Progress, silent
 from trackdown.mdp.model.structure import can_be_paid_for_ever
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.pointbased.search import Search
-from trackdown.pomdp.policy import Policy
+from trackdown.pomdp.policies.policy import Policy
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Reason: TypeAlias = Literal["gap", "time", "memory", "precision", "interrupt", "request"]
 
 _MOST_LAYERED_VALUES = 20_000_000
-Reason = Literal["gap", "time", "memory", "precision", "interrupt", "request"]
+# The search runs in slices of so many machine cycles, which start small and grow.
+_FIRST_SLICE, _LARGEST_SLICE = 50_000, 20_000_000
+_REMEDIES = {
+    "time": "the time ran out, so allow more seconds",
+    "memory": "the memory ran out, so allow more megabytes",
+    "precision": "floating point allows no better",
+}
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
-    """The start's optimal value, or cost, lies from `lower` to `upper`. `stopped_by` says what ended the search.
+class Solution(Tabular):
+    """What `solve` returns. Calling it calls its `policy`.
 
-    `policy` earns at least `lower`, or with costs pays at most `upper`. Calling the solution calls it.
+    Attributes
+    ----------
+    lower, upper : float
+        The start's optimal value, or cost, lies between these.
+    converged : bool
+        Whether they are within the gap that was asked for.
+    stopped_by : "gap", "time", "memory", "precision", "interrupt" or "request"
+        What ended the search. A request is that of `stop_when`.
+    seconds : float
+        How much of its time limit the search used.
     """
 
     lower: float
@@ -34,11 +57,19 @@ class Solution:
 
     @cached_property
     def policy(self) -> Policy:
-        """Put together on first use."""
+        """It earns at least `lower`, or with costs pays at most `upper`. It is put together on first use."""
         return self._search.policy()
 
-    def __call__(self, belief: inputs.VectorLike, step: int = 0) -> Any:
+    def __call__(self, belief: inputs.VectorLike, step: int = 0) -> Hashable:
+        """The action's name, for (states,) probabilities by position or by label."""
         return self.policy(belief, step)
+
+    def to_frame(self) -> "DataFrame":
+        """The policy's alpha vectors, as `Policy.to_frame` gives them."""
+        return self.policy.to_frame()
+
+    def _repr_html_(self) -> str | None:
+        return super()._repr_html_() if self.policy._fits_a_notebook else None
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else f"NOT converged: {self.stopped_by}"
@@ -63,23 +94,54 @@ def solve(
     stop_when: Callable[[float, float], bool] | None = None,
     progress: Progress = silent,
 ) -> Solution:
-    """Search until the bounds are within `gap`, or a limit is reached.
+    """Find a policy by heuristic search value iteration (HSVI), with bounds on the optimum.
 
     Parameters
     ----------
+    model
+        The search plans for the beliefs that its `start` leads to.
+    gap
+        Stop when the bounds are this close.
     seconds
-        A limit on the search. The first bounds are worked out before its clock starts.
+        A limit on the search. It counts neither the first bounds, nor compiling, nor kernels that run uncompiled.
     megabytes
         A limit on all that is held besides the model. A model whose set-up alone needs more is refused.
     horizon
         The number of actions. A discount of 1 needs one, unless every policy ends by itself.
     stop_when : (lower, upper) -> bool
         A limit of your own, which is asked every few milliseconds.
+    progress
+        Hears the bounds as they close.
+
+    Returns
+    -------
+    Solution
+        Its bounds are true, rounding included, whatever stopped the search.
 
     Raises
     ------
     Interrupted
         On Ctrl-C. It is a `KeyboardInterrupt` that holds the best solution so far.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If time, memory or the precision of floats stopped the search before it reached `gap`.
+
+    References
+    ----------
+    Smith and Simmons (2004), "Heuristic search value iteration for POMDPs".
+
+    Hauskrecht (2000), "Value-function approximations for partially observable Markov decision processes".
+
+    Examples
+    --------
+    Guess where a coin lies, three times. Each guess shows it.
+
+    >>> coin = POMDP([[[1, 0], [0, 1]]] * 2, [[[1, 0], [0, 1]]] * 2, [[1, 0], [0, 1]], 1, actions=["left", "right"])
+    >>> solution = solve(coin, horizon=3)
+    >>> solution, solution([0.2, 0.8])
+    (Solution(2.5 to 2.5, converged), 'right')
     """
     _check(model, horizon)
     gap = 0.0 if gap == 0 else checks.positive(gap, "gap")
@@ -87,44 +149,58 @@ def solve(
     checks.positive(megabytes, "megabytes")
     progress("Finding the first bounds", 0, 1)
     search = Search(model, horizon, gap, megabytes)
-    search.advance(gap, 0)
-    began = time.perf_counter()
+    began = _clock()
 
     def bounds() -> tuple[float, float]:
-        low, high = search.bounds
-        return (-high, -low) if model.mdp.costs else (low, high)
+        lower, upper = search.bounds
+        return (-upper, -lower) if model.mdp.costs else (lower, upper)
+
+    def elapsed() -> float:
+        return max(_clock() - began, 0.0)
 
     def why_stop(improving: bool) -> Reason | None:
-        low, high = bounds()
-        elapsed = time.perf_counter() - began
-        progress(f"Searching: {low:.6g} to {high:.6g}", int(1000 * min(elapsed / seconds, 1)), 1000)
+        lower, upper = bounds()
+        used = elapsed() / seconds
+        progress(f"Searching: {lower:.6g} to {upper:.6g}", int(1000 * min(used, 1)), 1000)
         checked: list[tuple[Reason, object]] = [
-            ("gap", high - low <= gap),
-            ("request", stop_when is not None and stop_when(low, high)),
-            ("time", elapsed >= seconds),
+            ("gap", upper - lower <= gap),
+            ("request", stop_when is not None and stop_when(lower, upper)),
+            ("time", used >= 1),
             ("memory", search.megabytes >= megabytes),
             ("precision", not improving),
         ]
         return next((name for name, holds in checked if holds), None)
 
-    work, improving = 50_000, True
+    work, improving = _FIRST_SLICE, True
     try:
         while (reason := why_stop(improving)) is None:
             improving = search.advance(max(gap - 2.01 * search.rounding, 0.0), work)
-            work = min(work * 5 // 4, 20_000_000)
+            work = min(work * 5 // 4, _LARGEST_SLICE)
     except KeyboardInterrupt:
-        raise Interrupted(Solution(*bounds(), False, "interrupt", time.perf_counter() - began, search)) from None
-    return Solution(*bounds(), reason == "gap", reason, time.perf_counter() - began, search)
+        raise Interrupted(Solution(*bounds(), False, "interrupt", elapsed(), search)) from None
+
+    lower, upper = bounds()
+    if reason in _REMEDIES:
+        message = f"not converged: the bounds are {upper - lower:.3g} apart, above the gap {gap:g}; {_REMEDIES[reason]}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return Solution(lower, upper, reason == "gap", reason, elapsed(), search)
+
+
+def check_that_runs_end(model: POMDP, horizon: int | None) -> None:
+    """Refuse a model in which some policy's return has no limit."""
+    if horizon is None and model.discount == 1 and can_be_paid_for_ever(model.mdp._pairs):
+        remedy = "a horizon (--horizon) or a lower discount"
+        raise InputError(f"with discount 1 this model need not end, so it takes {remedy}")
 
 
 def _check(model: POMDP, horizon: int | None) -> None:
     if not isinstance(model, POMDP):
         raise InputError(f"pomdp.solve takes a POMDP, not a {type(model).__name__}; an MDP goes to trackdown.solve")
-    if horizon is None:
-        if model.discount == 1 and can_be_paid_for_ever(model.mdp._pairs):
-            remedy = "a horizon (--horizon) or a lower discount"
-            raise InputError(f"with discount 1 this model need not end, so it takes {remedy}")
-        return
+    check_that_runs_end(model, horizon)
     longest = _MOST_LAYERED_VALUES // (model.n_states * (model.n_actions + 32))
-    if checks.whole_number(horizon, "horizon") > longest:
+    if horizon is not None and checks.whole_number(horizon, "horizon") > longest:
         raise InputError(f"this model's horizon can be at most {longest:,}; leave it out, and use a discount")
+
+
+def _clock() -> float:
+    return time.perf_counter() - jit.overhead()

@@ -1,87 +1,154 @@
-"""What the search's kernels work on.
+"""What the kernels of HSVI work on.
 
-A *shelf* is a block at a layer, and holds that block's vectors (the lower bound) and points (the upper one).
-A node is a belief. For each edge it keeps the bounds on the child, times its chance, and how far through the
-shelf it has looked, so that a later visit reads only what is new. Equal beliefs share a node. Bounds are always
-read off the shelves for the true child, so a wrong match could waste time but not spoil them.
+A *layer* is one of the `Blocks` at one step; without a horizon all steps are step 0. Each layer has its own alpha
+vectors, which are the lower bound on its beliefs, and its own sawtooth points, which are the upper bound.
+
+Kernels cannot grow an array. So each sort of thing lives in a *pool* that has room to spare, and `Store.counts` says
+how much of it is used. Indices are often cast to unsigned, which spares compiled code its test for negative ones.
 """
 
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from trackdown.core.arrays import CSR, Array, Floats, Ints
+from trackdown.pomdp.pointbased.blocks import Blocks
 
 PAGE = 32
 MAX_DEPTH = 1000
 # What one backup can round away, as a share of the numbers in it.
 ROUNDING = 1e-14
-# How much of each pool is in use; then other counters.
-NODES, ENTRIES, LINKS, VECTORS, VALUES, SUCCESSORS, PAGES, CELLS, POINTS = range(9)
+# Up to so many entries in its tables, a search may well end before it could have been compiled.
+_SMALL_MODEL = 100
+
+# The places in `Store.counts`. First comes how much of each pool is used.
+NODES, ENTRIES, LINKS, ALPHA_VECTORS, VALUES, SUCCESSORS, PAGES, CELLS, POINTS = range(9)
 POOLS = 9
-SERIAL, WORK, CHANGES, CORNERS_SERIAL = range(9, 13)
+SERIAL = 9  # The number that the next sawtooth point gets.
+WORK = 10  # Rough machine cycles since the kernel was called.
+CHANGES = 11  # How often either bound has been improved.
+CORNERS_SERIAL = 12  # What SERIAL was when the corners were last lowered.
 COUNTS = 13
 
 NODE = np.dtype(
-    [(name, "i8") for name in ("shelf", "first", "size", "link", "best", "seen", "point", "key")]
-    + [("upper", "f8"), ("lower", "f8"), ("noise", "f8")]
+    [
+        ("layer", "i8"),
+        ("first", "i8"),  # The belief is `size` entries of `BeliefGraph.slots` and `weights`, from here on.
+        ("size", "i8"),
+        ("first_link", "i8"),  # It has one link for each edge of its block.
+        ("best", "i8"),  # Its best alpha vector, or -1.
+        ("alpha_vectors_seen", "i8"),
+        ("point", "i8"),  # Its sawtooth point, or -1.
+        ("key", "i8"),
+        ("upper", "f8"),
+        ("lower", "f8"),
+        ("noise", "f8"),  # A change of value so small that it may be rounding.
+    ]
 )
 LINK = np.dtype(
-    [(name, "f8") for name in ("chance", "upper", "lower")]
-    + [(name, "i4") for name in ("best", "vectors_seen", "points_seen", "child")]
+    [
+        ("probability", "f8"),  # Of the observation. The child's bounds are multiplied by it.
+        ("upper", "f8"),  # Infinite until the child is first looked at.
+        ("lower", "f8"),
+        ("best", "i4"),
+        ("alpha_vectors_seen", "i4"),  # A later visit reads only what is newer than these two.
+        ("points_seen", "i4"),
+        ("child", "i4"),  # Its node, or -1 until a trial goes there.
+    ]
 )
-VECTOR = np.dtype([(name, "i8") for name in ("shelf", "action", "first", "successor")])
-PAGE_HEAD = np.dtype([(name, "i8") for name in ("first", "previous", "size")])
+ALPHA_VECTOR = np.dtype(
+    [
+        ("layer", "i8"),
+        ("action", "i8"),
+        ("first", "i8"),  # In `LowerBound.values`, which has one value for each slot of the block.
+        ("first_successor", "i8"),  # In `LowerBound.successors`, which has one for each edge of the action.
+    ]
+)
+PAGE_HEAD = np.dtype([("first", "i8"), ("previous", "i8"), ("size", "i8")])
 POINT = np.dtype(
-    [(name, "i4") for name in ("previous", "serial", "node", "top", "second", "third")]
-    + [(name, "f8") for name in ("gain", "by_top", "by_second", "by_third")]
+    [
+        ("previous", "i4"),  # The layer's next older point, or -1.
+        ("serial", "i4"),
+        ("node", "i4"),
+        ("top", "i4"),  # The slots of its three heaviest states.
+        ("second", "i4"),
+        ("third", "i4"),
+        ("gain", "f8"),  # How far it lies below the plane through the corners.
+        ("by_top", "f8"),  # The gain over the weight of each of the three. A 0 here switches the point off.
+        ("by_second", "f8"),
+        ("by_third", "f8"),
+    ]
 )
 
 
 class Problem(NamedTuple):
-    """`stride` is 1 with a horizon, where each step leads to the next layer, and 0 without.
+    """The model. All values are rewards, so costs are negated."""
 
-    `noise` is, for each state, a change of value so small that it may be rounding.
-    """
-
+    blocks: Blocks
+    transitions: CSR  # The row of a state and an action is ``state * actions + action``.
+    rewards: Floats  # (states, actions)
     discount: float
-    stride: int
-    noise: Floats
-    rewards: Floats
-    moves: CSR
-    informed: Floats
+    has_horizon: bool
+    fast_informed: Floats  # The fast informed bound, (steps, states, actions).
+    noise: Floats  # For each state, a change of value so small that it may be rounding.
 
 
-class Store(NamedTuple):
-    """All that the search has found. Pools grow between calls; `counts` says how much of each is used."""
+class BeliefGraph(NamedTuple):
+    """The beliefs that trials have visited. Node 0 is the start."""
 
-    counts: Ints
     nodes: Array
-    q: Floats
+    rewards: Floats  # (nodes, actions)
+    upper_q: Floats  # (nodes, actions)
     slots: Array
     weights: Floats
     links: Array
-    vectors: Array
+    table: Array  # A hash table of one more than the nodes' numbers. A newcomer takes the place of an older one.
+
+
+class LowerBound(NamedTuple):
+    """Every alpha vector that was made. Those still in use have a copy on their layer's pages."""
+
+    alpha_vectors: Array
     values: Floats
     successors: Array
     pages: Array
-    page_members: Array
-    cells: Floats
+    page_members: Array  # (pages, PAGE): the alpha vectors' numbers, rising.
+    cells: Floats  # A page's values, slot by slot, so that all its products are worked out side by side.
+    last_pages: Ints  # (layers,)
+
+
+class UpperBound(NamedTuple):
+    """The sawtooth: a value for each belief that is certain of its state, and points below the plane through those."""
+
+    corners: Floats  # (steps, states)
     points: Array
-    last_pages: Ints
-    last_points: Ints
-    corners: Floats
-    table: Array
+    last_points: Ints  # (layers,)
+
+
+class Store(NamedTuple):
+    """All that the search has found."""
+
+    counts: Ints
+    graph: BeliefGraph
+    lower: LowerBound
+    upper: UpperBound
 
 
 class Scratch(NamedTuple):
-    """`predicted`, `spread` and `earnings` are all zero between uses."""
+    """The belief in hand is listed in `slots`, `states` and `weights`, and need not add up to 1."""
 
-    predicted: Floats
-    spread: Floats
-    earnings: Floats
     slots: Array
     states: Array
     weights: Floats
-    scores: Floats
-    path: Ints
+    predicted: Floats  # (states,), all zero between uses.
+    by_slot: Floats  # (slots,), all zero between uses.
+    earnings: Floats  # (states,), all zero between uses.
+    scores: Floats  # (PAGE,)
+    path: Ints  # The nodes of the present trial.
+
+
+def steps_or_whole_search(problem: Problem, steps: float) -> float:
+    """A kernel's `work`. Only a small model's search is judged call by call: any other is sure to repay compiling."""
+    entries = len(problem.blocks.states) + len(problem.transitions.data)
+    return steps if entries <= _SMALL_MODEL else inf

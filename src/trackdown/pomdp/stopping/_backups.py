@@ -13,7 +13,6 @@ import numpy as np
 from trackdown.core.arrays import CSR, Array, Floats, Ints
 from trackdown.core.jit import kernel, part
 from trackdown.core.jit.loops import first_largest
-from trackdown.pomdp._vectors import add_plan
 
 _index = np.uint64
 # A regret in `blocks` is the float32 whose bits from here up are the 16 that it has: 6 of exponent, 10 of mantissa.
@@ -263,6 +262,13 @@ def look_ahead(
     return work
 
 
+@part
+def _add_plan(states: Array, chances: Floats, vector: Array, sign: float, shift: float, earnings: Floats) -> None:
+    """Each of `states` emits an observation with its chance, and the plan then earns ``vector[state] + shift``."""
+    for k in range(len(states)):
+        earnings[_index(states[k])] += sign * chances[k] * (vector[_index(states[k])] + shift)
+
+
 @kernel
 def add_changes(plans: Array, usual: Array, by_symbol: CSR, stops: Array, shelves: Shelves, earnings: Floats) -> None:
     """Add to each row of `earnings` what its `plans` earn beyond the `usual` ones, from each next state."""
@@ -276,5 +282,5 @@ def add_changes(plans: Array, usual: Array, by_symbol: CSR, stops: Array, shelve
             lost = stops[~old] if old < 0 else shelves.vectors[old]
             states = columns[starts[symbol] : starts[symbol + 1]]
             own = chances[starts[symbol] : starts[symbol + 1]]
-            add_plan(states, states, own, gained, 1.0, shelves.offset * (new >= 0), earnings[b])
-            add_plan(states, states, own, lost, -1.0, shelves.offset * (old >= 0), earnings[b])
+            _add_plan(states, own, gained, 1.0, shelves.offset * (new >= 0), earnings[b])
+            _add_plan(states, own, lost, -1.0, shelves.offset * (old >= 0), earnings[b])

@@ -7,9 +7,9 @@ import numpy as np
 from trackdown.core.arrays import Array, Floats
 from trackdown.pomdp.stopping import _backups
 from trackdown.pomdp.stopping._backups import Shelves
+from trackdown.pomdp.stopping.buckets import no_shelves
 from trackdown.pomdp.stopping.channel import Channel
 from trackdown.pomdp.stopping.problem import StoppingProblem
-from trackdown.pomdp.stopping.shelves import no_shelves
 
 _NO_PLANS = np.empty((0, 0), dtype=np.int32)
 # At a coarseness of 1, a rough look ahead skips states this many times less likely than under a uniform belief.

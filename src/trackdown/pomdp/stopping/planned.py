@@ -9,12 +9,12 @@ from trackdown.core.errors import InputError
 from trackdown.core.reading import inputs
 from trackdown.pomdp.stopping import _backups
 from trackdown.pomdp.stopping._backups import Shelves
+from trackdown.pomdp.stopping.buckets import shelve
 from trackdown.pomdp.stopping.channel import Channel
 from trackdown.pomdp.stopping.exact import exact_waiting, look_up
 from trackdown.pomdp.stopping.lookahead import Lookahead
 from trackdown.pomdp.stopping.policy import StoppingPolicy
 from trackdown.pomdp.stopping.problem import StoppingProblem
-from trackdown.pomdp.stopping.shelves import shelve
 
 
 @dataclass(frozen=True, eq=False)

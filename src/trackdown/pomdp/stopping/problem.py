@@ -14,7 +14,7 @@ from trackdown.core.reading import checks, inputs
 from trackdown.core.storage import archive
 from trackdown.hmm import HMM, Evidence, Family
 from trackdown.pomdp.stopping import _backups
-from trackdown.pomdp.stopping.informed import Informed
+from trackdown.pomdp.stopping.full_information import Informed
 
 # Variances of rewards must not overflow.
 _LARGEST_REWARD = 1e150

@@ -8,7 +8,7 @@ weighted stake is above twice the mean stake, however rare the state that holds 
 import numpy as np
 
 from trackdown.core.arrays import Floats, Ints
-from trackdown.pomdp.rows import normalised
+from trackdown.pomdp.beliefs import condition
 from trackdown.pomdp.stopping.problem import StoppingProblem
 
 
@@ -47,7 +47,7 @@ class RunSampler:
         so_far = np.ones(runs)
         for step in range(len(stakes)):
             states = systematic_draws(predicted * (so_far[:, None] + outlook[step]), 1, rng)
-            beliefs[step] = normalised(predicted * problem.sample_likelihoods(states, rng))
+            beliefs[step] = condition(predicted, problem.sample_likelihoods(states, rng))
             so_far += beliefs[step] @ stakes[step]
             predicted = beliefs[step] @ transition
         return beliefs[problem.readings - 1 :], 2 / so_far

@@ -13,16 +13,16 @@ from trackdown.core.reading import checks
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import parallel_map, spans
 from trackdown.core.storage.files import PathLike
-from trackdown.pomdp.rows import normalised, proportional_groups
+from trackdown.pomdp.rows import proportional_groups
 from trackdown.pomdp.stopping import storage
 from trackdown.pomdp.stopping.bound import Bound, earnings, upper_bound
+from trackdown.pomdp.stopping.buckets import filing
 from trackdown.pomdp.stopping.channel import Channel
 from trackdown.pomdp.stopping.exact import solve_exactly
 from trackdown.pomdp.stopping.planned import PlannedPolicy, Stage
 from trackdown.pomdp.stopping.policy import inner_draws
 from trackdown.pomdp.stopping.problem import StoppingProblem
 from trackdown.pomdp.stopping.sampling import RunSampler
-from trackdown.pomdp.stopping.shelves import filing
 
 # Budgets at effort 1. Work is counted, not timed, so that every machine builds the same policy.
 _POINTS = 16_000
@@ -171,7 +171,8 @@ def _random_beliefs(problem: StoppingProblem, points: int, rng: np.random.Genera
     found = []
     for support in problem.informed.live, np.ones(problem.hmm.n_states, np.bool_):
         count = int(points / 4 * max(0, 1 - support.sum() / _MANY_STATES))
-        found.append(normalised(rng.gamma(0.5, size=(count, len(support))) * support).astype(np.float32))
+        weights = rng.gamma(0.5, size=(count, len(support))) * support
+        found.append((weights / weights.sum(axis=1, keepdims=True)).astype(np.float32))
     return found
 
 

@@ -1,4 +1,8 @@
-"""Alpha vectors that are known on some states only, and their products with beliefs."""
+"""Alpha vectors that are known on some states only, and their products with beliefs.
+
+An alpha vector holds what one way of acting earns from each state. Its product with a belief is what that earns from
+the belief, and the best product is a lower bound on the belief's value (Smallwood and Sondik 1973).
+"""
 
 import numpy as np
 from scipy import sparse
@@ -7,14 +11,14 @@ from trackdown.core.arrays import Floats, Matrix, Sparse, dense
 
 
 class AlphaVectors:
-    """Each row of `known` is a vector on the states where it has entries, zeros included. Elsewhere it is `floor`."""
+    """Each row of `known` is an alpha vector where it has entries, zeros included. Elsewhere it is `floor`."""
 
     def __init__(self, known: Sparse, floor: Floats) -> None:
         self._known, self._floor = known, floor
         self._by_state = sparse.csr_array(known.T)
         self._partial = known.nnz < known.shape[0] * known.shape[1]
         if self._partial:
-            # Many vectors are known on the same block of states, which a random projection tells.
+            # Many alpha vectors are known on the same block of states, which a random projection tells.
             marks = sparse.csr_array((np.ones(known.nnz), known.indices, known.indptr), known.shape)
             keys = np.asarray(marks @ np.random.default_rng(0).random(len(floor)))
             _, firsts, self._blocks = np.unique(keys, return_index=True, return_inverse=True)
@@ -22,7 +26,7 @@ class AlphaVectors:
             self._member_floors = sparse.csr_array(self._members * floor[:, None])
 
     def products(self, weights: Matrix) -> Floats:
-        """Every vector's product with each row of `weights`, (rows, vectors)."""
+        """Every alpha vector's product with each row of `weights`, (rows, alpha vectors)."""
         products = dense(weights @ self._by_state)
         if self._partial:
             held = weights.astype(np.bool_)
@@ -34,8 +38,8 @@ class AlphaVectors:
         return products
 
     def __getitem__(self, index: int) -> Floats:
-        """One vector, on all states."""
+        """One alpha vector, on all states."""
         own = slice(*self._known.indptr[index : index + 2])
-        vector = self._floor.copy()
-        vector[self._known.indices[own]] = self._known.data[own]
-        return vector
+        alpha_vector = self._floor.copy()
+        alpha_vector[self._known.indices[own]] = self._known.data[own]
+        return alpha_vector

@@ -1,0 +1,1 @@
+"""POMDP policies: alpha vectors, their policy graph, simulation, and other programs' formats."""

@@ -1,0 +1,219 @@
+"""A POMDP policy: alpha vectors, each with its first action and the alpha vector for after each observation.
+
+Those links make a policy graph (Kaelbling, Littman and Cassandra 1998). A call looks one step ahead from its belief:
+
+    Q(b, a) = b . R(a) + discount * sum over o of max over alpha of alpha . b(a, o)
+
+where b(a, o) is the next belief, times the probability of o.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from trackdown.core.arrays import Floats, Ints, Sparse
+from trackdown.core.display.notebook import Tabular, index
+from trackdown.core.errors import InputError
+from trackdown.core.extras import needs_extra
+from trackdown.core.reading import checks, inputs
+from trackdown.core.storage import archive
+from trackdown.core.storage.files import PathLike
+from trackdown.pomdp.beliefs import branch
+from trackdown.pomdp.model import POMDP
+from trackdown.pomdp.policies import export
+from trackdown.pomdp.policies.alpha_vectors import AlphaVectors
+from trackdown.pomdp.policies.controller import Controller, Supports
+from trackdown.pomdp.rows import row_entries
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_FORMAT = "POMDP policy", 2
+_MOST_CELLS_IN_A_NOTEBOOK = 10_000_000
+
+
+class PolicyGraph(NamedTuple):
+    """One node for each alpha vector; node 0 is the start's. A policy's file holds these fields by name.
+
+    Attributes
+    ----------
+    vectors : (nodes, states)
+        The alpha vectors, on the states that each was made for. They are rewards, so costs are negated.
+    floor : (states,)
+        What every node earns at least from any other state.
+    actions, steps : (nodes,)
+        Each node's action; and with a horizon, the step that it is for.
+    successors : (nodes, observations)
+        One more than the next node's number. QMDP's alpha vectors have none.
+    """
+
+    vectors: Sparse
+    floor: Floats
+    actions: Ints
+    steps: Ints
+    successors: Sparse | None
+
+
+@dataclass(frozen=True, eq=False)
+class Policy(Tabular):
+    """Call it with a belief for an action's name, or let a `controller` step through the observations.
+
+    Both earn at least the solver's bound from the start. The alpha vectors were made for the beliefs that the start
+    leads to. A call looks one step ahead from any belief, and `value` says what it is sure of there.
+    `solve`, `qmdp` and `load` make policies.
+
+    Attributes
+    ----------
+    model : POMDP
+    horizon : int or None
+        The number of actions that it was planned for. With one, a call takes the step too, counted from 0.
+    """
+
+    model: POMDP
+    _graph: PolicyGraph
+    horizon: int | None = None
+
+    def __post_init__(self) -> None:
+        model, graph = self.model, self._graph
+        nodes = len(graph.actions)
+        fits = (
+            nodes > 0
+            and graph.vectors.shape == (nodes, model.n_states)
+            and graph.floor.shape == (model.n_states,)
+            and graph.steps.shape == (nodes,)
+            and 0 <= graph.actions.min() <= graph.actions.max() < model.n_actions
+            and (graph.successors is None or graph.successors.shape == (nodes, len(model.observations)))
+        )
+        if not fits:
+            raise InputError("the policy's tables are not those of its model")
+
+    def __call__(self, belief: inputs.VectorLike, step: int = 0) -> Hashable:
+        """The action's name, for (states,) probabilities by position or by label."""
+        action: Hashable = self.model.actions[self._look_ahead(belief, step).argmax()]
+        return action
+
+    def value(self, belief: inputs.VectorLike, step: int = 0) -> float:
+        """What the policy earns at least from a belief, or with costs pays at most. QMDP's is only a hope."""
+        return self.model.mdp._sign * float(self._look_ahead(belief, step).max())
+
+    def controller(self) -> Controller:
+        """Follow the policy from the start."""
+        return Controller(self)
+
+    @property
+    def alpha_vectors(self) -> Floats:
+        """A new (alpha vectors, states) array of what each earns at least, or with costs pays at most."""
+        rows = [self._alpha_vectors[node] for node in range(len(self._graph.actions))]
+        return self.model.mdp._sign * np.array(rows)
+
+    def to_frame(self) -> "DataFrame":
+        """`alpha_vectors`, with a column for each state. The index has their actions, and any horizon's steps."""
+        with needs_extra("tables"):
+            import pandas as pd
+        rows = index([self.model.actions[action] for action in self._graph.actions], "action")
+        if self.horizon is not None:
+            rows = pd.MultiIndex.from_arrays([self._graph.steps, rows], names=["step", "action"])
+        return pd.DataFrame(self.alpha_vectors, rows, index(self.model.states, "state"))
+
+    def save(self, path: PathLike) -> None:
+        """Write one versioned file, without pickle."""
+        owner = {"fingerprint": self.model._fingerprint, "rewards": archive.checksum(self.model._rewards.ravel())}
+        archive.save(path, *_FORMAT, self._graph._asdict() | {"horizon": self.horizon} | owner)
+
+    @classmethod
+    def load(cls, path: PathLike, model: POMDP) -> "Policy":
+        """Read what `save` wrote for this same `model`. Any other is refused."""
+
+        def build(fingerprint: str, rewards: list[float] | None, horizon: int | None, **graph: Any) -> "Policy":
+            same_rewards = rewards is None or archive.has_checksum(model._rewards.ravel(), rewards)
+            if fingerprint != model._fingerprint or not same_rewards:
+                raise InputError("holds the policy of another model")
+            return cls(model, PolicyGraph(**graph), horizon)
+
+        return archive.load(path, *_FORMAT, build, [_from_version_1])
+
+    def export(self, path: PathLike) -> None:
+        """Write pomdp-solve's ``.alpha``, SARSOP's XML (``.xml``, ``.policy``) or Graphviz's ``.dot``.
+
+        Of these, only ``.dot`` can hold a policy with a horizon. Costs are written negated.
+        """
+        export.export(self, path)
+
+    @staticmethod
+    def check_export(path: PathLike, horizon: int | None = None) -> None:
+        """Refuse, before a long search, a name that `export` would refuse for a policy with this horizon."""
+        export.exported_kind(path, horizon)
+
+    def to_dot(self) -> str:
+        """The policy graph from the start on, for Graphviz: actions in the nodes, and observations on the arrows."""
+        return export.to_dot(self)
+
+    def _look_ahead(self, given: inputs.VectorLike, step: int) -> Floats:
+        """Q(b, a) for each action."""
+        model, graph = self.model, self._graph
+        belief = inputs.distribution(given, model.states, "belief")
+        if checks.whole_number(step, "step", least=0) >= (self.horizon or np.inf):
+            raise InputError(f"the step must be below the horizon, {self.horizon}, not {step}")
+        if graph.successors is None:
+            return np.asarray(graph.vectors @ belief)
+        rewards: Floats = belief @ model._rewards
+        if step + 1 == self.horizon:
+            return rewards
+
+        actions, children = _children(model, belief)
+        scores = self._alpha_vectors.products(children)
+        if self.horizon is not None:
+            scores = scores[:, graph.steps == step + 1]
+        best = scores.max(axis=1) if scores.size else np.asarray(children @ graph.floor)
+        return rewards + model.discount * np.bincount(actions, best, model.n_actions)
+
+    def _best_alpha_vectors(self, beliefs: Floats, step: int) -> Ints:
+        """The best node for each of (n, states) beliefs."""
+        scores = self._alpha_vectors.products(beliefs)
+        if self.horizon is not None:
+            scores[:, self._graph.steps != step] = -np.inf
+        return np.asarray(scores.argmax(axis=1), dtype=np.intp)
+
+    @cached_property
+    def _alpha_vectors(self) -> AlphaVectors:
+        return AlphaVectors(self._graph.vectors, self._graph.floor)
+
+    @cached_property
+    def _supports(self) -> Supports:
+        return Supports(self.model)
+
+    @property
+    def _fits_a_notebook(self) -> bool:
+        return len(self._graph.actions) * self.model.n_states <= _MOST_CELLS_IN_A_NOTEBOOK
+
+    def _repr_html_(self) -> str | None:
+        return super()._repr_html_() if self._fits_a_notebook else None
+
+    def __repr__(self) -> str:
+        return f"Policy({len(self._graph.actions)} alpha vectors)"
+
+
+def _children(model: POMDP, belief: Floats) -> tuple[Ints, Sparse]:
+    """`branch` under every action. It reads only the rows of the states that the belief holds."""
+    n, n_actions, transitions = model.n_states, model.n_actions, model._transitions
+    pairs = (np.flatnonzero(belief)[:, None] * n_actions + np.arange(n_actions)).ravel()
+    owners, entries = row_entries(transitions.indptr, pairs)
+    states, actions = np.divmod(pairs[owners], n_actions)
+    predicted = np.bincount(actions * n + transitions.indices[entries], belief[states] * transitions.data[entries])
+    reached = np.flatnonzero(predicted)
+    return branch(reached // n, reached, np.asarray(predicted[reached], np.float64), model._emissions, n)
+
+
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 held what each alpha vector holds beyond the floor, and no checksum."""
+    vectors, floor = content.pop("excess"), content["floor"]
+    if content["successors"] is None:
+        vectors = sparse.csr_array(vectors.toarray() + floor)
+        floor = np.zeros_like(floor)
+    else:
+        vectors.data += floor[vectors.indices]
+    return content | {"vectors": vectors, "floor": floor, "rewards": None}
