@@ -10,6 +10,7 @@ from PIL import Image
 
 from trackdown import InputError, tracking
 from trackdown.tracking import LogFormat, Motion, Plan, Sensor, Site, demo, track
+from trackdown.tracking.sites.motion import start_and_transition
 
 SHORT = WALK[WALK.time < 8].assign(time=lambda log: log.time + 1_700_000_000, rssi=lambda log: log.rssi + 0.5)
 
@@ -110,7 +111,7 @@ def test_mixed_kinds_and_several_targets():
 
 @pytest.mark.parametrize("motion", [Motion(), Motion(heading=False), Motion(0.3, step=7), Motion(2, step=0.01)])
 def test_motion_never_skips_a_cell(motion):
-    start, transition = motion.tables(PLAN)
+    start, transition = start_and_transition(motion, PLAN)
     np.testing.assert_allclose(transition.sum(axis=1), 1)
     moves = transition[:-1, :-1].tocoo()
     origins, ends = (PLAN.grid.points[states[moves.data > 0] % PLAN.grid.n_cells] for states in (moves.row, moves.col))

@@ -10,7 +10,8 @@ from trackdown.tracking.reading.columns import LogFormat
 from trackdown.tracking.scoring import Score
 from trackdown.tracking.sites.motion import Motion
 from trackdown.tracking.sites.plan import Plan
-from trackdown.tracking.sites.site import Sensor, Site
+from trackdown.tracking.sites.sensor import Sensor
+from trackdown.tracking.sites.site import SensorFit, Site
 from trackdown.tracking.tracks import follow, track, track_many
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Plan",
     "Score",
     "Sensor",
+    "SensorFit",
     "Site",
     "fit",
     "fit_motion",

@@ -1,12 +1,11 @@
 """A simulated office, with the files that a real one would have."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from trackdown.core.arrays import Floats, Seed
+from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.numerics.seeding import generator
 from trackdown.grid import Grid
 from trackdown.search import Map, astar
@@ -30,14 +29,25 @@ _RECEIVERS = [(1, 1), (10.5, 1), (20.5, 1), (5, 5.5), (16, 5.5), (1, 10.5), (12.
 _STOPS = [(3, 2), (12, 7), (20, 12), (22, 2), (40, 11), (38, 21), (24, 20), (3, 21), (5, 12)]
 
 
-def simulate(rng: Seed = 0) -> tuple[Any, Any, Any]:
-    """The sensors, a survey and a walk, as data frames."""
+def simulate(rng: Seed = 0) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The tables of an office whose plan is `FLOOR`, with cells of `CELL` metres.
+
+    Parameters
+    ----------
+    rng : int or Generator
+        The same seed gives the same tables.
+
+    Returns
+    -------
+    sensors, survey, walk : DataFrame
+        Eight receivers; their signals at points 1.5 m apart; and the log of a walk, with its true positions.
+    """
     rng = generator(rng)
     plan = Plan(Grid.from_text(FLOOR), CELL)
     sensors = pd.DataFrame(_RECEIVERS, columns=["x", "y"])
     sensors.insert(0, "sensor", [f"rx{number}" for number in range(1, len(sensors) + 1)])
 
-    def hear(points: Floats, which: Any) -> Any:
+    def hear(points: Floats, which: Ints) -> pd.DataFrame:
         places = np.array(_RECEIVERS)[which]
         line = np.rint((points + (places - points) * np.linspace(0, 1, 200)[:, None, None]) / CELL).astype(np.intp)
         distances = np.linalg.norm(points - places, axis=1)

@@ -47,7 +47,7 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Build a site from a floor plan, its sensors and a survey."""
-    from dataclasses import replace
+    from dataclasses import asdict, replace
 
     from trackdown import tracking
     from trackdown.cli import terminal
@@ -64,15 +64,15 @@ def fit(
         site = tracking.fit(plan, sensors, survey, height=height, form=timeless).moving(speed=speed, heading=heading)
         site = (tracking.fit_motion(site, log, form=form, progress=progress) if log else site).moving(step=step)
     site.save(output)
-    motion = {"speed": site.motion.speed, "step": site.motion.timing(plan)[0]}
+    motion = {"speed": site.motion.speed, "step": site.step}
     if as_json:
-        terminal.print_json({"sensors": site.report} | motion)
+        terminal.print_json({"sensors": list(map(asdict, site.report))} | motion)
         return
     rows = [
         [
-            *(str(line[key]) for key in ("sensor", "kind", "law", "points", "readings")),
-            "-" if line["error"] is None else f"{line['error']:.2f}{_UNITS[line['kind']]}",
-            "-" if line["explained"] is None else f"{line['explained']:.0%}",
+            *(str(cell) for cell in (line.sensor, line.kind, line.law, line.points, line.readings)),
+            "-" if line.error is None else f"{line.error:.2f}{_UNITS[line.kind]}",
+            "-" if line.explained is None else f"{line.explained:.0%}",
         ]
         for line in site.report
     ]

@@ -1,4 +1,10 @@
-"""Learn signal strength from a survey: a log-distance law, plus a Gaussian process for what walls do to it."""
+"""Learn signal strength from a survey: a log-distance law, plus a Gaussian process for what walls do to it.
+
+The level at a point is ``power - exponent * loss + shadow``. The shadows at two points a distance d apart have the
+covariance ``variance * exp(-d / length)``, and each point has noise of its own, the nugget. With K the covariance of
+the survey's residuals r, the shadows elsewhere are their covariance with those points times K^-1 r. Point i, as the
+others alone would predict it, is off by ``(K^-1 r)[i] / K^-1[i, i]`` (Rasmussen and Williams 2006, section 5.4.2).
+"""
 
 from dataclasses import dataclass, replace
 
@@ -8,10 +14,11 @@ from scipy.spatial.distance import cdist
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.running.threads import spans
+from trackdown.tracking.calibration.laws import Fitted
 from trackdown.tracking.inference.likelihoods import TAILS
 from trackdown.tracking.reading.readings import Readings
 from trackdown.tracking.sites.plan import Plan
-from trackdown.tracking.sites.site import Sensor
+from trackdown.tracking.sites.sensor import Sensor
 
 _MAX_POINTS = 300
 _WILD = 25.0  # dB from its point's median.
@@ -37,9 +44,8 @@ class Surveyed:
         order = np.lexsort((readings.values, where))
         counts = np.bincount(where)
         medians = readings.values[order][np.cumsum(counts) - (counts + 1) // 2]
-        tame = (np.abs(readings.values - medians[where]) <= _WILD) & (
-            np.abs(medians[where] - np.median(medians)) <= 2 * _WILD
-        )
+        tame = np.abs(readings.values - medians[where]) <= _WILD
+        tame &= np.abs(medians[where] - np.median(medians)) <= 2 * _WILD
         where = np.unique(where[tame], return_inverse=True)[1]
         values, counts = readings.values[tame], np.bincount(where)
         points = np.column_stack([np.bincount(where, axis) / counts for axis in readings.truth[tame].T])
@@ -59,7 +65,7 @@ def gather(points: Floats, size: float) -> Ints:
     return np.unique(x + 1j * y, return_inverse=True)[1].astype(np.intp)
 
 
-def fit_signals(plan: Plan, surveys: list[Surveyed]) -> list[tuple[Sensor, Floats, Floats]]:
+def fit_signals(plan: Plan, surveys: list[Surveyed]) -> list[Fitted]:
     """Each sensor with its law, its level at each point, and that level as predicted from the other points.
 
     All sensors share the exponent, the process and the shape of the noise, because one alone has too few points.
@@ -71,43 +77,45 @@ def fit_signals(plan: Plan, surveys: list[Surveyed]) -> list[tuple[Sensor, Float
     powers = [float(np.mean(each.levels + exponent * each.loss)) for each in surveys]
     residuals = [each.levels + exponent * each.loss - power for each, power in zip(surveys, powers, strict=True)]
     gaps = [cdist(each.points, each.points) for each in surveys]
-    length, strength, nugget = _process(gaps[:24], residuals[:24], plan.cell)
+    length, variance, nugget = _process(gaps[:24], residuals[:24], plan.cell)
 
     fitted = []
     for each, power, residual, gap in zip(surveys, powers, residuals, gaps, strict=True):
-        precision = np.linalg.inv(_covariance(gap, length, strength) + nugget * np.eye(len(gap)))
-        pull = precision @ residual
+        precision = np.linalg.inv(_covariance(gap, length, variance) + nugget * np.eye(len(gap)))
+        weights = precision @ residual
         blocks = (plan.centres[span] for span in spans(len(plan.centres), 5000))
-        shadows = np.concatenate([_covariance(cdist(block, each.points), length, strength) @ pull for block in blocks])
-        held_out = each.levels - pull / precision.diagonal()
-        sensor = replace(each.sensor, power=power, exponent=exponent, shadows=shadows, surveyed_on=plan)
-        fitted.append((sensor, each.levels, held_out))
+        parts = [_covariance(cdist(block, each.points), length, variance) @ weights for block in blocks]
+        held_out = each.levels - weights / precision.diagonal()
+        sensor = replace(each.sensor, power=power, exponent=exponent, shadows=np.concatenate(parts), surveyed_on=plan)
+        fitted.append(Fitted(sensor, each.levels, held_out))
 
-    errors = np.concatenate(
-        [each.values - held_out[each.where] for each, (_, _, held_out) in zip(surveys, fitted, strict=True)]
-    )
+    errors = [survey.values - each.predicted[survey.where] for survey, each in zip(surveys, fitted, strict=True)]
+    return _with_noise(fitted, np.concatenate(errors))
+
+
+def _with_noise(fitted: list[Fitted], errors: Floats) -> list[Fitted]:
+    """Give the sensors the noise of all readings' `errors`. What a point's readings share of it is lasting."""
     centre, noise, skew = _noise(errors)
-    lasting = min(
-        float(np.concatenate([level - held_out for _, level, held_out in fitted]).var() / (errors.var() + 1e-9)), 0.6
-    )
+    shared = np.concatenate([each.seen - each.predicted for each in fitted])
+    lasting = min(float(shared.var() / (errors.var() + 1e-9)), 0.6)
     return [
-        (replace(sensor, power=(sensor.power or 0) + centre, noise=noise, skew=skew, lasting=lasting), level, held_out)
-        for sensor, level, held_out in fitted
+        Fitted(replace(sensor, power=(sensor.power or 0) + centre, noise=noise, skew=skew, lasting=lasting), *levels)
+        for sensor, *levels in fitted
     ]
 
 
-def _covariance(gaps: Array, length: float, strength: float) -> Floats:
-    return np.asarray(strength * np.exp(-gaps / length) + _OFFSET_VARIANCE)
+def _covariance(gaps: Array, length: float, variance: float) -> Floats:
+    return np.asarray(variance * np.exp(-gaps / length) + _OFFSET_VARIANCE)
 
 
 def _process(gaps: list[Array], residuals: list[Floats], cell: float) -> Floats:
     """The length, variance and nugget under which the residuals are likeliest."""
 
     def cost(logs: Floats) -> float:
-        length, strength, nugget = np.exp(logs)
+        length, variance, nugget = np.exp(logs)
         total = 0.0
         for gap, residual in zip(gaps, residuals, strict=True):
-            factor = linalg.cho_factor(_covariance(gap, length, strength) + nugget * np.eye(len(gap)))
+            factor = linalg.cho_factor(_covariance(gap, length, variance) + nugget * np.eye(len(gap)))
             total += residual @ linalg.cho_solve(factor, residual) + 2 * np.log(factor[0].diagonal()).sum()
         return total
 

@@ -1,14 +1,26 @@
-"""Judge a stream's times as they arrive. A jump ahead cannot be taken back, so it waits until others bear it out."""
+"""Judge a stream's times as they arrive. A jump ahead cannot be taken back, so it waits until others bear it out.
 
-from collections import deque
-from collections.abc import Callable
+Each target has a lane, which compares a new time with the latest that it has trusted:
+
+- A time near that one passes.
+- A time far ahead is held. It passes once others follow it, and is skipped if the next one returns.
+- A time far behind passes if only its gateway is late, and is skipped if its own sensor was further on. Many of the
+  latter mean that the clock went back, which ends the stream.
+
+Readings are judged one by one, so the outcome does not depend on how the stream was cut into chunks.
+"""
+
 from dataclasses import dataclass, field
+from itertools import groupby, repeat
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
+from trackdown.core.errors import InputError
 from trackdown.tracking.checks.order import FAR, JUMP, MOST_STRAYS, RESTART, STRAY
 from trackdown.tracking.reading.readings import Entries
+from trackdown.tracking.reading.skips import Skips
 from trackdown.tracking.times import summer_time
 from trackdown.tracking.times.clock import MAX_TICKS, MINUTE, Clock
 
@@ -17,173 +29,188 @@ _MOST_BEHIND = 20
 _TOO_LATE = "came over a minute after its step was written"
 
 
+class Verdict(NamedTuple):
+    """Readings that can be tracked, and why the stream cannot go on after them, if it cannot."""
+
+    trusted: Entries
+    fault: InputError | None = None
+
+
 class _Arrival(NamedTuple):
-    number: int
+    """The reading at a `place` of a `batch`."""
+
+    batch: Entries
+    place: int
     time: int
     sensor: int
     row: int
 
 
 @dataclass
-class _Lane:
-    """What is known of one target's clock."""
+class _Stream:
+    """What all lanes share. `passed` has the arrivals that are trusted, and not yet handed on."""
 
-    first: int = 0
-    latest: int | None = None
-    gap: int = 0
-    by_sensor: dict[int, int] = field(default_factory=dict)
-    held: list[_Arrival] = field(default_factory=list)
-    behind: dict[int, int] = field(default_factory=dict)
+    skips: Skips
+    longest_gap: float
+    clock: Clock = field(default_factory=lambda: Clock("number"))
+    passed: list[_Arrival] = field(default_factory=list)
 
-
-class ClockFault(Exception):
-    """The stream cannot go on from a row. Its arguments are that row and the complaint."""
+    def fault(self, row: int, complaint: str) -> InputError:
+        return InputError(f"{self.skips.unit} {row}, time: {complaint}")
 
 
 class Arrivals:
-    """Lets entries through in an order that does not depend on how the stream was cut.
+    """Lets readings through once their times can be trusted. The `tick` is in microseconds."""
 
-    Parameters
-    ----------
-    tick
-        In microseconds.
-    skip
-        Is told each row that is left out, and why.
-
-    Attributes
-    ----------
-    fault
-        Once it is set, nothing more is let through.
-    """
-
-    def __init__(self, tick: float, skip: Callable[[int, str], None]) -> None:
-        self.fault: ClockFault | None = None
-        self._longest_gap = MAX_TICKS * tick
-        self._skip = skip
+    def __init__(self, tick: float, skips: Skips) -> None:
+        self._stream = _Stream(skips, MAX_TICKS * tick)
         self._lanes: dict[int, _Lane] = {}
-        self._waiting: set[int] = set()
-        self._held: list[Entries] = []
-        self._held_numbers = np.empty(0, np.intp)
-        self._count = 0
-        self._passed: list[int] = []
 
     @property
     def holds_any(self) -> bool:
-        """Whether some entries are still waiting."""
-        return bool(self._held)
+        """Whether some readings are still waiting."""
+        return any(lane.held for lane in self._lanes.values())
 
-    def admit(self, entries: Entries | None, clock: Clock) -> Entries:
-        """Those of these entries, and of earlier ones, that can now be trusted. None ends the stream."""
-        last = entries is None
-        entries = self._held[0][:0] if entries is None else entries
-        pool = Entries.join([*self._held, entries])
-        fresh = np.arange(self._count, self._count + len(entries))
-        numbers = np.concatenate([self._held_numbers, fresh])
-        self._count += len(entries)
-        self._passed = []
-        fields = fresh, entries.times, entries.sensors, entries.rows
-        arrivals = map(_Arrival._make, zip(*(each.tolist() for each in fields), strict=True))
+    def admit(self, entries: Entries, clock: Clock) -> Verdict:
+        """Those of these entries, and of earlier ones, that can now be trusted."""
+        self._stream.clock = clock
+        fields = range(len(entries)), entries.times.tolist(), entries.sensors.tolist(), entries.rows.tolist()
         try:
-            for target, arrival in zip(entries.targets.tolist(), arrivals, strict=True):
-                lane = self._lanes.get(target) or self._lanes.setdefault(target, _Lane())
-                if lane.held or lane.latest is None or not 0 <= arrival.time - lane.latest <= JUMP:
-                    self._waiting.add(target)
-                    self._judge(lane, deque([arrival]), clock)
-                else:
-                    self._pass(lane, arrival)
-            for target in sorted(self._waiting) if last else ():
-                self._release(self._lanes[target], clock)
-        except ClockFault as fault:
-            self.fault = fault
-        self._waiting = {target for target in self._waiting if self._lanes[target].held}
-        held = [arrival.number for target in self._waiting for arrival in self._lanes[target].held]
-        self._held_numbers = np.array(sorted(held), np.intp)
-        self._held = [pool[np.searchsorted(numbers, self._held_numbers)]] if held else []
-        return pool[np.searchsorted(numbers, self._passed)]
+            for target, arrival in zip(entries.targets.tolist(), map(_Arrival, repeat(entries), *fields), strict=True):
+                if target not in self._lanes:
+                    self._lanes[target] = _Lane(self._stream)
+                self._lanes[target].judge(arrival)
+        except InputError as fault:
+            return Verdict(self._hand_on(), fault)
+        return Verdict(self._hand_on())
 
-    def _judge(self, lane: _Lane, queue: deque[_Arrival], clock: Clock) -> None:
-        while queue:
-            arrival = queue.popleft()
-            tolerance = max(JUMP, 3 * lane.gap)
-            if lane.latest is None:
-                lane.held.append(arrival)
-                if arrival.time != lane.held[0].time:
-                    queue.extendleft(reversed(self._open(lane, clock)))
-            elif arrival.time < lane.latest - tolerance:
-                self._behind(lane, arrival, tolerance, clock)
-            elif lane.held and 2 * arrival.time < lane.latest + lane.held[0].time:
-                self._drop(lane.held)
-                lane.held = []
-                queue.appendleft(arrival)
-            elif lane.held or arrival.time > lane.latest + tolerance:
-                lane.held.append(arrival)
-                needed = 1 if lane.held[0].time - lane.latest <= MINUTE else MOST_STRAYS
-                if arrival.time != lane.held[0].time and len({each.time for each in lane.held}) > needed:
-                    queue.extendleft(reversed(self._trust(lane, clock)))
-            else:
-                self._check_gap(lane, arrival, clock)
-                self._pass(lane, arrival)
+    def finish(self) -> Verdict:
+        """Those that can be trusted though nothing more will come."""
+        try:
+            for target in sorted(self._lanes):
+                self._lanes[target].finish()
+        except InputError as fault:
+            return Verdict(self._hand_on(), fault)
+        return Verdict(self._hand_on())
 
-    def _open(self, lane: _Lane, clock: Clock) -> list[_Arrival]:
-        """The first time has nothing before it, so the next two judge it. Returns what is still to be judged."""
-        first, second, *third = dict.fromkeys(each.time for each in lane.held)
-        if abs(second - first) <= JUMP:
-            return self._trust(lane, clock)
-        if not third:
-            return []
-        apart = 3 * abs(third[0] - second)
-        if first - max(second, *third) > max(JUMP, apart) or min(second, *third) - first > max(FAR, apart):
-            held, lane.held = lane.held, []
-            self._drop([each for each in held if each.time == first])
-            return [each for each in held if each.time != first]
-        return self._trust(lane, clock)
+    def _hand_on(self) -> Entries:
+        passed, self._stream.passed = self._stream.passed, []
+        runs = groupby(passed, attrgetter("batch"))
+        parts = [batch[np.array([each.place for each in run])] for batch, run in runs]
+        return Entries.join(parts) if parts else Entries.none()
 
-    def _trust(self, lane: _Lane, clock: Clock) -> list[_Arrival]:
-        """Pass the first that is held. Returns the others, which are still to be judged."""
-        (first, *others), lane.held = lane.held, []
-        self._check_gap(lane, first, clock)
-        self._pass(lane, first)
-        return others
 
-    def _release(self, lane: _Lane, clock: Clock) -> None:
-        while lane.held:
-            far = max(FAR, 5 * lane.gap, (lane.latest or 0) - lane.first)
-            if lane.latest is not None and lane.held[0].time - lane.latest > far:
-                self._drop(lane.held)
-                lane.held = []
-            else:
-                self._judge(lane, deque(self._trust(lane, clock)), clock)
+class _Lane:
+    """One target's clock. `held` has the arrivals that wait to be borne out."""
 
-    def _behind(self, lane: _Lane, arrival: _Arrival, tolerance: int, clock: Clock) -> None:
-        # A gateway that sends late is behind the others, but not behind itself.
-        if arrival.time < lane.by_sensor.get(arrival.sensor, arrival.time) - tolerance:
-            lane.behind.setdefault(arrival.time, arrival.row)
-            if len(lane.behind) >= _MOST_BEHIND:
-                complaint = summer_time.BACK if summer_time.may_repeat(clock, arrival.time) else RESTART
-                raise ClockFault(min(lane.behind.values()), complaint)
-            self._skip(arrival.row, STRAY)
-        elif arrival.time < (lane.latest or 0) - MINUTE:
-            self._skip(arrival.row, _TOO_LATE)
+    def __init__(self, stream: _Stream) -> None:
+        self.held: list[_Arrival] = []
+        self._stream = stream
+        self._first = 0
+        self._latest: int | None = None
+        self._gap = 0
+        self._latest_by_sensor: dict[int, int] = {}
+        self._rows_behind: dict[int, int] = {}
+
+    def judge(self, arrival: _Arrival) -> None:
+        latest = self._latest
+        if latest is None:
+            self._hold_at_start(arrival)
+        elif not self.held and 0 <= arrival.time - latest <= JUMP:
+            self._pass(arrival)
+        elif arrival.time < latest - self._tolerance:
+            self._judge_behind(arrival, latest)
+        elif self.held and arrival.time - latest < self.held[0].time - arrival.time:
+            # It is nearer to where the clock was than to where it jumped.
+            self._skip_held()
+            self.judge(arrival)
+        elif self.held or arrival.time > latest + self._tolerance:
+            self._hold_ahead(arrival, latest)
         else:
-            self._passed.append(arrival.number)
+            self._check_gap(arrival)
+            self._pass(arrival)
 
-    def _check_gap(self, lane: _Lane, arrival: _Arrival, clock: Clock) -> None:
-        if lane.latest is None:
+    def finish(self) -> None:
+        """Nothing can bear out what is still held, so it is trusted unless it is very far ahead."""
+        while self.held:
+            latest = self._latest
+            if latest is not None and self.held[0].time - latest > max(FAR, 5 * self._gap, latest - self._first):
+                self._skip_held()
+            else:
+                self._trust_first_held()
+
+    @property
+    def _tolerance(self) -> int:
+        return max(JUMP, 3 * self._gap)
+
+    def _hold_at_start(self, arrival: _Arrival) -> None:
+        """The first time has nothing before it, so the next one judges it; or the next two, if it is far off."""
+        self.held.append(arrival)
+        if arrival.time == self.held[0].time:
             return
-        if summer_time.skips_an_hour(clock, lane.latest, arrival.time, lane.gap):
-            raise ClockFault(arrival.row, summer_time.FORWARD)
-        if arrival.time - lane.latest > self._longest_gap:
-            raise ClockFault(arrival.row, f"is more than {MAX_TICKS:,} steps after the row before; check the clock")
+        first, second, *third = dict.fromkeys(each.time for each in self.held)
+        if abs(second - first) <= JUMP:
+            self._trust_first_held()
+        elif third:
+            earlier, later = sorted([second, *third])
+            usual = 3 * (later - earlier)
+            if first - later > max(JUMP, usual) or earlier - first > max(FAR, usual):
+                others = [each for each in self.held if each.time != first]
+                self.held = [each for each in self.held if each.time == first]
+                self._skip_held()
+                for other in others:
+                    self.judge(other)
+            else:
+                self._trust_first_held()
 
-    def _pass(self, lane: _Lane, arrival: _Arrival) -> None:
-        self._passed.append(arrival.number)
-        lane.by_sensor[arrival.sensor] = arrival.time
-        if lane.latest is None:
-            lane.first = lane.latest = arrival.time
-        elif arrival.time > lane.latest:
-            lane.gap, lane.latest = arrival.time - lane.latest, arrival.time
-            lane.behind.clear()
+    def _hold_ahead(self, arrival: _Arrival, latest: int) -> None:
+        self.held.append(arrival)
+        jumped_to = self.held[0].time
+        witnesses = 1 if jumped_to - latest <= MINUTE else MOST_STRAYS
+        if arrival.time != jumped_to and len({each.time for each in self.held}) > witnesses:
+            self._trust_first_held()
 
-    def _drop(self, arrivals: list[_Arrival]) -> None:
-        for arrival in arrivals:
-            self._skip(arrival.row, STRAY)
+    def _judge_behind(self, arrival: _Arrival, latest: int) -> None:
+        stream = self._stream
+        # A gateway that sends late is behind the others, but not behind itself.
+        if arrival.time < self._latest_by_sensor.get(arrival.sensor, arrival.time) - self._tolerance:
+            self._rows_behind.setdefault(arrival.time, arrival.row)
+            if len(self._rows_behind) >= _MOST_BEHIND:
+                complaint = summer_time.BACK if summer_time.may_repeat(stream.clock, arrival.time) else RESTART
+                raise stream.fault(min(self._rows_behind.values()), complaint)
+            stream.skips.bad_time(arrival.row, STRAY)
+        elif arrival.time < latest - MINUTE:
+            stream.skips.bad_time(arrival.row, _TOO_LATE)
+        else:
+            stream.passed.append(arrival)
+
+    def _trust_first_held(self) -> None:
+        """Pass the first that is held, and judge the others by it."""
+        (first, *others), self.held = self.held, []
+        self._check_gap(first)
+        self._pass(first)
+        for other in others:
+            self.judge(other)
+
+    def _skip_held(self) -> None:
+        for arrival in self.held:
+            self._stream.skips.bad_time(arrival.row, STRAY)
+        self.held = []
+
+    def _check_gap(self, arrival: _Arrival) -> None:
+        stream = self._stream
+        if self._latest is None:
+            return
+        if summer_time.skips_an_hour(stream.clock, self._latest, arrival.time, self._gap):
+            raise stream.fault(arrival.row, summer_time.FORWARD)
+        if arrival.time - self._latest > stream.longest_gap:
+            raise stream.fault(arrival.row, f"is more than {MAX_TICKS:,} steps after the row before; check the clock")
+
+    def _pass(self, arrival: _Arrival) -> None:
+        self._stream.passed.append(arrival)
+        self._latest_by_sensor[arrival.sensor] = arrival.time
+        if self._latest is None:
+            self._first = self._latest = arrival.time
+        elif arrival.time > self._latest:
+            self._gap, self._latest = arrival.time - self._latest, arrival.time
+            self._rows_behind.clear()

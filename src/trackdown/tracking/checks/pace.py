@@ -9,25 +9,28 @@ from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
 from trackdown.tracking.inference.likelihoods import Laws
 from trackdown.tracking.reading.readings import Readings
-from trackdown.tracking.times.clock import EPOCH, MINUTE, SECOND, Clock
+from trackdown.tracking.times.clock import EPOCH, HOUR, MINUTE, SECOND, Clock
 
 _log = logging.getLogger(__name__)
 _ENOUGH_READINGS = 10
 _MOST_HERTZ = 500
 # Bluetooth advertises no faster than this. A reading a second, with times in minutes, looks faster.
 _MOST_SIGNAL_HERTZ = 50
-_DOUBTFUL_HERTZ = 10
+# Above this rate the target's speed is looked at.
+_SUSPECT_HERTZ = 10
 # Readings enough to place a target roughly, and how far a place's log-likelihood may be from the best.
 _BLOCK, _PLAUSIBLE = 32, 3.0
 _PAIRS = 12
+_MOMENT = 0.3
 _TOO_FAST = 6
 
 
 def check_pace(readings: Readings, clock: Clock, laws: Laws) -> None:
-    """Look at the sensor and the target that have the most readings."""
+    """Judge by the sensor and the target that have the most readings."""
     sources = readings.targets * len(laws.site.sensors) + readings.sensors
     distinct, counts = np.unique(sources, return_counts=True)
     busiest = distinct[counts.argmax()]
+    target, sensor = divmod(busiest, len(laws.site.sensors))
     times = np.sort(readings.times[sources == busiest])
     if len(times) < _ENOUGH_READINGS:
         return
@@ -40,35 +43,33 @@ def check_pace(readings: Readings, clock: Clock, laws: Laws) -> None:
         )
     if not clock.guessed:
         return
-    target, sensor = divmod(busiest, len(laws.site.sensors))
-    span, is_epoch = (times[-1] - times[0]) / SECOND, times[-1] >= EPOCH
-    if not is_epoch:
-        _check_digits(readings.times, gaps)
-    if len(times) > _MOST_HERTZ * span or (
-        not is_epoch and laws.kinds[sensor] == "signal" and len(times) > _MOST_SIGNAL_HERTZ * span
-    ):
+    # The size of an epoch time shows its unit. Smaller numbers could be in any.
+    any_unit = times[-1] < EPOCH
+    if any_unit and len(gaps):
+        _check_digits(np.unique(readings.times), np.median(gaps))
+    seconds = (times[-1] - times[0]) / SECOND
+    most_hertz = _MOST_SIGNAL_HERTZ if any_unit and laws.kinds[sensor] == "signal" else _MOST_HERTZ
+    if len(times) > most_hertz * seconds:
         raise InputError(
-            f"one sensor has {len(times):,} readings within {span:.3g} seconds; give the times' unit, such as "
+            f"one sensor has {len(times):,} readings within {seconds:.3g} seconds; give the times' unit, such as "
             "--time-unit min, or days for a spreadsheet's numbers, or s if the sensor is that quick"
         )
-    if not is_epoch and len(times) > _DOUBTFUL_HERTZ * span:
+    if any_unit and len(times) > _SUSPECT_HERTZ * seconds:
         own = readings[readings.targets == target]
         _check_speed(own[own.order()], laws)
 
 
-def _check_digits(times: Array, sensor_gaps: Array) -> None:
-    times = np.unique(times)
-    if not len(gaps := np.diff(times)) or not len(sensor_gaps):
-        return
-    if 30_000 * SECOND < times[0] < 70_000 * SECOND and np.median(gaps) < 100:
+def _check_digits(times: Array, sensor_gap: float) -> None:
+    """Look at the different times, in order, for the marks of other ways to write them."""
+    gaps = np.diff(times)
+    # The days from 1900 to our own time, with steps of under ten seconds.
+    if 30_000 * SECOND < times[0] < 70_000 * SECOND and np.median(gaps) < 1e-4 * SECOND:
         raise InputError("the times look like a spreadsheet's day numbers; say so with --time-unit days, or else s")
-    if times[0] >= 100 * SECOND and times[-1] < 240_000 * SECOND and (times % (100 * SECOND) < MINUTE).all():
-        leaps = gaps[np.diff(times // (100 * SECOND)) > 0]
-        if len(leaps) and np.median(gaps) < 10 * SECOND and np.median(leaps) <= 42 * SECOND + 3 * np.median(gaps):
-            raise InputError("the times look like HHMMSS; write them as HH:MM:SS, or else give --time-unit s")
+    if _look_like_hhmmss(times):
+        raise InputError("the times look like HHMMSS; write them as HH:MM:SS, or else give --time-unit s")
     if gaps.mean() >= 2 * SECOND and not (times % SECOND).any():
-        hours = (times[-1] - times[0]) / 3.6e9
-        if np.median(sensor_gaps) >= 100 * SECOND:
+        hours = (times[-1] - times[0]) / HOUR
+        if sensor_gap >= 100 * SECOND:
             raise InputError(
                 f"the times could be milliseconds, or seconds that span {hours:,.1f} hours; "
                 "say which with --time-unit ms or s"
@@ -77,21 +78,36 @@ def _check_digits(times: Array, sensor_gaps: Array) -> None:
             _log.warning("As seconds, the times span %.1f hours; if they are milliseconds, give --time-unit ms", hours)
 
 
+def _look_like_hhmmss(times: Array) -> bool:
+    """The last two digits stay below 60, and leap by about 40 at each new hundred."""
+    hundred = 100 * SECOND
+    if times[0] < hundred or times[-1] >= 240_000 * SECOND or (times % hundred >= MINUTE).any():
+        return False
+    gaps = np.diff(times)
+    leaps, usual = gaps[np.diff(times // hundred) > 0], np.median(gaps)
+    return bool(len(leaps) and usual < 10 * SECOND and np.median(leaps) <= 42 * SECOND + 3 * usual)
+
+
 def _check_speed(readings: Readings, laws: Laws) -> None:
-    """Minutes that are taken for seconds make a walker cross the plan in a moment."""
+    """Minutes that are taken for seconds make a walker cross the plan in a moment.
+
+    It places the target by two blocks of readings, a moment apart, and takes the least way between those places.
+    """
     plan, speed = laws.site.plan, laws.site.motion.speed
     times = readings.times
-    starts = np.arange(max(len(times) - 2 * _BLOCK, 0))
-    laters = np.maximum(np.searchsorted(times, times[starts] + 0.3 * SECOND), starts + _BLOCK)
+    firsts = np.arange(max(len(times) - 2 * _BLOCK, 0))
+    laters = np.maximum(np.searchsorted(times, times[firsts] + _MOMENT * SECOND), firsts + _BLOCK)
     count = np.count_nonzero(laters + _BLOCK <= len(times))
+    if not count:
+        return
     speeds = []
-    for start in np.unique(np.linspace(0, count - 1, _PAIRS).astype(np.intp)) if count else ():
-        pair = readings[np.r_[start : start + _BLOCK, laters[start] : laters[start] + _BLOCK]]
+    for first in np.unique(np.linspace(0, count - 1, _PAIRS).astype(np.intp)):
+        pair = readings[np.r_[first : first + _BLOCK, laters[first] : laters[first] + _BLOCK]]
         logs = laws.logs(pair, np.ones(len(pair)), np.array([0, _BLOCK, 2 * _BLOCK]))
         here, there = (plan.centres[row > -_PLAUSIBLE] for row in logs)
-        least = np.min(KDTree(here).query(there)[0]) - 2 * plan.cell
+        way = np.min(KDTree(here).query(there)[0]) - 2 * plan.cell
         seconds = (pair.times[_BLOCK:].mean() - pair.times[:_BLOCK].mean()) / SECOND
-        speeds.append(least / max(seconds, 0.3))
+        speeds.append(way / max(seconds, _MOMENT))
     if len(speeds) > 2 and (least := float(np.quantile(speeds, 0.7))) > _TOO_FAST * speed:
         raise InputError(
             f"if the times are seconds, the target moves at {least:.0f} m/s or more; give their unit, such as "

@@ -1,16 +1,27 @@
-"""From readings to a likelihood for each cell."""
+"""From readings to a likelihood for each cell.
+
+A reading's error e on a cell is its distance from what the sensor's law expects there. It follows Student's t with
+v degrees of freedom, with one scale s above the law and another below it:
+
+    log p(e) = -(v + dimensions) / 2 * log(1 + (e / s)^2 / v) + constant
+
+Far out it is flat, so that an absurd reading says nothing. A tick's log-likelihood is the sum over its readings, each
+weighted by how much news it is.
+"""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.hmm import Emission, Evidence
 from trackdown.tracking.reading.readings import Readings
-from trackdown.tracking.sites.site import Site
+from trackdown.tracking.sites.motion import Timing
+from trackdown.tracking.sites.site import Site, chain_of
 
 # Student's t with these degrees of freedom, and flat beyond so many scales: an absurd reading says nothing.
 TAILS = 6.0
@@ -21,67 +32,84 @@ _LASTING_METRES = 1.0
 _LEAST_LOG = -130.0
 
 
+class Memory(NamedTuple):
+    """For each sensor: when it last heard one target, and how many of its readings were recent then."""
+
+    times: Floats
+    counts: Floats
+
+
 class Laws:
-    """A site's sensors as tables over its cells."""
+    """A site's sensors as tables over its cells. They are in single precision, which halves the time.
+
+    Attributes
+    ----------
+    kinds : (sensors,)
+    expected : (sensors, cells)
+        As `Sensor.expected`.
+    """
 
     def __init__(self, site: Site) -> None:
         if not isinstance(site, Site):
             raise InputError(f"the site must be a Site, from `fit` or `Site.load`, not {type(site).__name__}")
         plan, sensors = site.plan, site.sensors
         self.site = site
+        self.timing = Timing.of(site.motion, plan)
         self.n_cells = plan.grid.n_cells
-        self._origin = plan.origin
         self.kinds = np.array([sensor.kind for sensor in sensors])
         self.expected = np.array([sensor.expected(plan) for sensor in sensors], np.float32)
+        self._origin = plan.origin
         self._x, self._y = (plan.centres - plan.origin).T.astype(np.float32, order="C")
         # A target is anywhere within its cell, which a sharp sensor would notice.
-        spreads = np.array([np.hypot(each.spread, 0.3 * plan.cell * (each.kind != "signal")) for each in sensors])
+        spreads = np.hypot([sensor.spread for sensor in sensors], 0.3 * plan.cell * (self.kinds != "signal"))
         skews = np.array([sensor.skew for sensor in sensors])
-        self._over, self._under = ((skews**way / spreads / TAILS**0.5).astype(np.float32)[:, None] for way in (1, -1))
+        # What turns an error above, or below, the law into e / (s sqrt(v)); and the most that its square counts for.
+        self._above = (skews / spreads / TAILS**0.5).astype(np.float32)[:, None]
+        self._below = (1 / skews / spreads / TAILS**0.5).astype(np.float32)[:, None]
         self._caps = np.array([[_FLAT_BEYOND[sensor.kind] ** 2 / TAILS] for sensor in sensors], np.float32)
         self._lasting = np.array([sensor.lasting for sensor in sensors])
-        self._memory = _LASTING_METRES / site.motion.speed * 1e6
+        self._time_to_forget = _LASTING_METRES / site.motion.speed * 1e6
 
-    def weights(self, readings: Readings, heard: Floats) -> Floats:
+    def no_memory(self) -> Memory:
+        """That of a target which has not been heard yet."""
+        return Memory(*np.zeros((2, len(self.kinds))))
+
+    def weights(self, readings: Readings, memory: Memory) -> Floats:
         """How much news each reading is, given that its sensor's recent ones shared part of its error.
 
-        `heard` is (2, sensors), starts as zeros, and carries on from one call to the next.
+        The `memory` is brought up to date, for the next call.
         """
         recent = np.empty(len(readings))
-        _count_recent(readings.times.astype(np.float64), readings.sensors, self._memory, heard, recent)
+        _count_recent(readings.times.astype(np.float64), readings.sensors, self._time_to_forget, *memory, recent)
         return np.asarray(1 / (1 + 2 * self._lasting[readings.sensors] * recent))
 
-    def check(self, readings: Readings) -> None:
-        """Refuse a log in which most readings are absurd for every cell: its track would be a guess."""
-        kinds = self.kinds[readings.sensors]
-        which = readings.sensors
-        tolerances = np.sqrt(self._caps[:, 0])
-        highest = self.expected.max(axis=1) + tolerances / self._over[:, 0]
-        lowest = self.expected.min(axis=1) - tolerances / self._under[:, 0]
-        absurd = ((readings.values > highest[which]) | (readings.values < lowest[which])) & (kinds != "proximity")
+    def absurd(self, readings: Readings) -> Bools:
+        """Which readings lie where the law is flat, on every cell."""
+        which, kinds = readings.sensors, self.kinds[readings.sensors]
+        flat_above, flat_below = ((np.sqrt(self._caps) / scale)[:, 0] for scale in (self._above, self._below))
+        highest, lowest = self.expected.max(axis=1) + flat_above, self.expected.min(axis=1) - flat_below
+        absurd: Bools = (readings.values > highest[which]) | (readings.values < lowest[which])
         if (fixes := kinds == "fix").any():
             x, y = readings.values[fixes] - self._origin[0], readings.second_values[fixes] - self._origin[1]
             outside = np.hypot(x - x.clip(self._x.min(), self._x.max()), y - y.clip(self._y.min(), self._y.max()))
-            absurd[fixes] = outside > (tolerances / self._over[:, 0])[which[fixes]]
-        for kind in np.unique(kinds[absurd]):
-            if (count := np.count_nonzero(absurd & (kinds == kind))) >= max(10, 0.75 * np.count_nonzero(kinds == kind)):
-                example = readings.values[absurd & (kinds == kind)][0]
-                raise InputError(
-                    f"{count:,} {kind} readings, such as {example:g}, fit no place; check their unit and sign"
-                )
+            absurd[fixes] = outside > flat_above[which[fixes]]
+        absurd[kinds == "proximity"] = False
+        return absurd
 
     def logs(self, readings: Readings, weights: Floats, bounds: Ints) -> Array:
         """The log-likelihood of each cell for each tick ``bounds[k]:bounds[k + 1]`` of the readings; the best is 0."""
         totals = np.zeros((len(bounds) - 1, self.n_cells), np.float32)
-        owners = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+        tick_of = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
         for span in _whole_ticks(bounds - bounds[0], max(1, 2**18 // self.n_cells)):
             part = slice(bounds[0] + span.start, bounds[0] + span.stop)
-            ticks = owners[span]
+            ticks = tick_of[span]
+            # Row k of this matrix adds up the readings of the span's k-th tick, with their weights.
             adder = sparse.csr_array((weights[part].astype(np.float32), (ticks - ticks[0], np.arange(len(ticks)))))
-            totals[ticks[0] : ticks[-1] + 1] += adder @ self._each(readings[part])
+            totals[ticks[0] : ticks[-1] + 1] += adder @ self._logs_of_each(readings[part])
         return np.asarray(np.maximum(totals - totals.max(axis=1, keepdims=True), _LEAST_LOG))
 
-    def _each(self, readings: Readings) -> Array:
+    def _logs_of_each(self, readings: Readings) -> Array:
+        """(readings, cells). The steps work in place, since this is most of the time that a dense log takes."""
         which = readings.sensors
         values = readings.values.clip(-1e9, 1e9)[:, None]
         fixes, detections = (self.kinds[which] == kind for kind in ("fix", "proximity"))
@@ -90,13 +118,15 @@ class Laws:
             x = values[fixes] - self._origin[0]
             y = readings.second_values[fixes, None].clip(-1e9, 1e9) - self._origin[1]
             errors[fixes] = np.hypot(x.astype(np.float32) - self._x, y.astype(np.float32) - self._y)
-        errors = np.maximum(errors * self._over[which], errors * -self._under[which])
-        np.minimum(np.square(errors, out=errors), self._caps[which], out=errors)
-        errors += 1
-        logs: Array = np.log(errors, out=errors)
-        logs *= np.float32(-(TAILS + 1 + fixes[:, None]) / 2)
-        chances = _FALSE_ALARMS + (1 - _FALSE_ALARMS - _MISSES) * self.expected[which[detections]]
-        logs[detections] = np.log(np.where(values[detections] > 0, chances, 1 - chances))
+        scaled = np.maximum(errors * self._above[which], errors * -self._below[which])
+        np.minimum(np.square(scaled, out=scaled), self._caps[which], out=scaled)
+        scaled += 1
+        logs: Array = np.log(scaled, out=scaled)
+        dimensions = 1 + fixes[:, None]
+        logs *= np.float32(-(TAILS + dimensions) / 2)
+        if detections.any():
+            detected = _FALSE_ALARMS + (1 - _FALSE_ALARMS - _MISSES) * self.expected[which[detections]]
+            logs[detections] = np.log(np.where(values[detections] > 0, detected, 1 - detected))
         return logs
 
 
@@ -119,7 +149,7 @@ class Ticks(Emission):
     def __init__(
         self, site: Site, laws: Laws, readings: Readings, weights: Floats, bounds: Ints, *, leaps: bool = True
     ) -> None:
-        self.n_states = len(site.chain[0])
+        self.n_states = len(chain_of(site)[0])
         self._laws = laws
         self._readings = readings
         self._weights = weights
@@ -145,9 +175,13 @@ class Ticks(Emission):
         return Evidence.from_probabilities(table)
 
 
-@kernel
-def _count_recent(times: Floats, sensors: Ints, memory: float, heard: Floats, recent: Floats) -> None:
+@kernel(work=lambda times, *_: 3 * len(times))
+def _count_recent(
+    times: Floats, sensors: Ints, time_to_forget: float, last_times: Floats, counts: Floats, recent: Floats
+) -> None:
+    """How many readings each one's sensor had before it, with each counting for less the older it is."""
     for k in range(len(times)):
         sensor = sensors[k]
-        recent[k] = heard[1, sensor] * np.exp(min(heard[0, sensor] - times[k], 0.0) / memory)
-        heard[0, sensor], heard[1, sensor] = times[k], recent[k] + 1
+        age = max(times[k] - last_times[sensor], 0.0)
+        recent[k] = counts[sensor] * np.exp(-age / time_to_forget)
+        last_times[sensor], counts[sensor] = times[k], recent[k] + 1

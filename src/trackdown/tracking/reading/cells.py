@@ -1,4 +1,4 @@
-"""From a table's cells to readings: a row a reading, or a column a sensor. No row depends on another."""
+"""From a table's cells to readings. No row depends on another, so a stream can be read in any pieces."""
 
 import logging
 import re
@@ -11,20 +11,22 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import folded
 from trackdown.core.tables.table import Table
-from trackdown.tracking.reading.columns import ABOUT_THE_ROW, ROLES, LogFormat
+from trackdown.tracking.reading.columns import ROLES, LogFormat
 from trackdown.tracking.reading.readings import Entries
+from trackdown.tracking.reading.sensor_columns import is_wide, sensor_columns, unused_columns
 from trackdown.tracking.reading.units import length_unit, metres
-from trackdown.tracking.sites.site import Sensor
+from trackdown.tracking.sites.sensor import Kind, Sensor
 
 _log = logging.getLogger(__name__)
-_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-# What a sensor's column may say besides its name, as in "rssi_1" or "A3 (cm)".
-_AROUND_A_NAME = r"^(rssi?|signal|range|dist|distance)[\s_\-.:]*|[\s_\-.:]+(rssi?|dbm|range)$|\s*[(\[].*[)\]]$"
+_DETECTIONS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _ROW_NUMBERS = r"(unnamed: \d+|index)?"
 _NO_POSITION = -9999, -999, 9999
+_UNKNOWN = -1
 
 
 class _Cells(NamedTuple):
+    """Cells of readings, each with its row's place in the table. The other fields are as in `Entries`."""
+
     places: Ints
     sensors: Ints
     values: Floats
@@ -32,134 +34,126 @@ class _Cells(NamedTuple):
     written: Floats
 
 
-class Targets:
-    """Numbers the targets. Names that differ only in letter case are one, spelt as it came first."""
+class CellReader:
+    """Reads the tables of one log, and numbers its targets.
 
-    def __init__(self) -> None:
-        self.names: list[str | None] = []
-        self._numbers: dict[str | None, int] = {}
+    Attributes
+    ----------
+    target_names
+        Names that differ only in letter case are one, spelt as it came first. Without a column for it, it is None.
+    """
 
-    def of(self, table: Table, times: Array) -> Ints:
-        """Each row's target."""
+    def __init__(self, sensors: Sequence[Sensor], form: LogFormat) -> None:
+        self.target_names: list[str | None] = []
+        self._target_numbers: dict[str | None, int] = {}
+        self._sensors = sensors
+        self._sensor_numbers = {folded(sensor.name): number for number, sensor in enumerate(sensors)}
+        self._form = form
+
+    def entries(self, table: Table, times: Array) -> Entries:
+        """The readings of a table whose rows have these times, in the order of its rows."""
+        truth = _true_positions(table)
+        parts = self._wide(table) if is_wide(table) else self._long(table)
+        cells = _Cells(*map(np.concatenate, zip(*parts, strict=True)))
+        filled = np.flatnonzero(~np.isnan(cells.values))
+        order = filled[np.argsort(cells.places[filled], kind="stable")]
+        places = cells.places[order]
+        return Entries(
+            times=times[places],
+            sensors=cells.sensors[order],
+            values=cells.values[order],
+            second_values=cells.second_values[order],
+            targets=self._targets(table, times)[places],
+            truth=truth[places],
+            rows=table.rows[places],
+            written=cells.written[order],
+        )
+
+    def _long(self, table: Table) -> list[_Cells]:
+        codes, names = table.names("sensor")
+        sensors = np.array([self._sensor_numbers.get(folded(name), _UNKNOWN) for name in names], np.intp)[codes]
+        unknown = sensors == _UNKNOWN
+        if not self._form.skip_unknown:
+            table.refuse(unknown, "sensor", "is not a sensor of this site; --skip-unknown leaves such rows out")
+        values, second_values, written = np.full((3, len(table)), np.nan)
+        for kind in dict.fromkeys(sensor.kind for sensor in self._sensors):
+            own = np.array([sensor.kind == kind for sensor in self._sensors])[sensors] & ~unknown
+            if own.any():
+                values[own], second_values[own], written[own] = self._of_kind(table if own.all() else table[own], kind)
+        _warn(table, unknown, "have a sensor that the site does not")
+        _warn(table, ~unknown & np.isnan(values), "have no reading")
+        return [_Cells(np.arange(len(table)), sensors, values, second_values, written)]
+
+    def _of_kind(self, table: Table, kind: Kind) -> tuple[Floats, Floats, Floats]:
+        """Read the rows of a long table whose sensors are all of one kind."""
+        if kind == "fix":
+            columns = ["fix_x", "fix_y"] if "fix_x" in table and "fix_y" in table else []
+            wanted, role = "fix_x and fix_y", "fix_x"
+        else:
+            choices = ["value", kind] if "value" in self._form.columns else [kind, "value"]
+            columns = [name for name in choices if name in table][:1]
+            wanted, role = f"{ROLES[kind][0]} or value", "value"
+        if kind == "proximity":
+            # A row is a detection unless it says otherwise.
+            values = np.nan_to_num(_detections(table, columns[0]), nan=1.0) if columns else np.ones(len(table))
+            return values, np.zeros(len(table)), values
+        if not columns:
+            complaint = f"gives {kind} readings, which need a column {wanted}; --column {role}=NAME names another"
+            table.refuse(np.ones(len(table), np.bool_), "sensor", complaint)
+        return _read(table, kind, columns, units=True)
+
+    def _wide(self, table: Table) -> list[_Cells]:
+        parts = []
+        for number, columns in sensor_columns(table, self._sensors).items():
+            sensor = self._sensors[number]
+            # A sensor may be called "door_in", which is not in inches.
+            units = sensor.kind == "fix" or folded(table.written[columns[0]].strip()) != folded(sensor.name)
+            values, second_values, written = _read(table, sensor.kind, columns, units=units)
+            places = np.flatnonzero(~np.isnan(values))
+            sensors = np.full(len(places), number)
+            parts.append(_Cells(places, sensors, values[places], second_values[places], written[places]))
+        if not parts:
+            raise InputError(
+                "no column is called 'sensor', and none is named after a sensor; --column sensor=NAME names it"
+            )
+        for name in unused_columns(table, self._sensors):
+            is_index = name == table.frame.columns[0] and not table.written[name].strip()
+            if is_index or re.fullmatch(_ROW_NUMBERS, name.lower()):
+                continue
+            filled = ~table.blank(name)
+            if not self._form.skip_unknown:
+                table.refuse(filled, name, "is under no sensor of this site; --skip-unknown leaves such columns out")
+            _warn(table, filled, f"have a cell under {name!r}, which is no sensor")
+        return parts
+
+    def _targets(self, table: Table, times: Array) -> Ints:
         if "target" not in table:
-            return np.full(len(table), self._number(None))
+            return np.full(len(table), self._target_number(None))
         codes, names = table.names("target")
+        # In a stream, what came first must not depend on which rows arrived together.
         earliest = np.full(len(names), np.iinfo(np.int64).max)
         np.minimum.at(earliest, codes, np.arange(len(table)) if table.partial else times)
         numbers = np.empty(len(names), np.intp)
         for code in np.argsort(earliest, kind="stable"):
-            numbers[code] = self._number(names[code])
-        return np.asarray(numbers[codes])
+            numbers[code] = self._target_number(names[code])
+        return numbers[codes]
 
-    def _number(self, name: str | None) -> int:
-        number = self._numbers.setdefault(name and folded(name), len(self.names))
-        if number == len(self.names):
-            self.names.append(name)
+    def _target_number(self, name: str | None) -> int:
+        number = self._target_numbers.setdefault(name and folded(name), len(self.target_names))
+        if number == len(self.target_names):
+            self.target_names.append(name)
         return number
 
 
-def read_entries(table: Table, times: Array, sensors: Sequence[Sensor], form: LogFormat, targets: Targets) -> Entries:
-    """The readings of a table whose rows have these times."""
+def _true_positions(table: Table) -> Floats:
     truth = np.column_stack([metres(table, axis) if axis in table else np.full(len(table), np.nan) for axis in "xy"])
-    if len(same := np.flatnonzero(truth[:, 0] == truth[:, 1])):
-        truth[same[np.isin(truth[same, 0], _NO_POSITION)]] = np.nan
-    places, which, values, seconds, written = (_long if "sensor" in table else _wide)(table, sensors, form)
-    owners = targets.of(table, times)[places]
-    rows = table.rows[places]
-    return Entries(times[places], which, values, seconds, owners, truth[places], rows, written)
+    if len(alike := np.flatnonzero(truth[:, 0] == truth[:, 1])):
+        truth[alike[np.isin(truth[alike, 0], _NO_POSITION)]] = np.nan
+    return truth
 
 
-def unused_columns(table: Table, sensors: Sequence[Sensor]) -> list[str]:
-    """The columns that no reading comes from, and that say nothing we know about their row."""
-    if "sensor" in table:
-        return [name for name in table.frame.columns if name not in ROLES]
-    used = {column for columns in sensors_columns(table, sensors).values() for column in columns}
-    return [name for name in table.frame.columns if name not in used and name not in ABOUT_THE_ROW]
-
-
-def _long(table: Table, sensors: Sequence[Sensor], form: LogFormat) -> _Cells:
-    numbers = {folded(sensor.name): number for number, sensor in enumerate(sensors)}
-    codes, names = table.names("sensor")
-    which = np.array([numbers.get(folded(name), -1) for name in names], np.intp)[codes]
-    if not form.skip_unknown:
-        table.refuse(which < 0, "sensor", "is not a sensor of this site; --skip-unknown leaves such rows out")
-    values, seconds, written = np.full((3, len(table)), np.nan)
-    for kind in dict.fromkeys(sensor.kind for sensor in sensors):
-        own = np.array([*(sensor.kind == kind for sensor in sensors), False])[which]
-        if not own.any():
-            continue
-        part = table if own.all() else table[own]
-        choices = ["fix_x"] if kind == "fix" else [kind, "value"]
-        column = next((name for name in (choices[::-1] if "value" in form.columns else choices) if name in table), None)
-        if kind == "proximity":
-            # A row is a detection unless it says otherwise.
-            values[own] = np.nan_to_num(_detections(part, column), nan=1.0) if column else 1.0
-            seconds[own] = 0
-        elif column is None or (kind == "fix" and "fix_y" not in table):
-            wanted = "fix_x and fix_y" if kind == "fix" else " or ".join([ROLES[kind][0], "value"])
-            remedy = f"--column {choices[-1]}=NAME names another"
-            table.refuse(own, "sensor", f"gives {kind} readings, which need a column {wanted}; {remedy}")
-        else:
-            values[own], seconds[own], written[own] = _read(part, kind, [column, "fix_y"], units=True)
-    _warn(table, which < 0, "have a sensor that the site does not")
-    _warn(table, (which >= 0) & np.isnan(values), "have no reading")
-    places = np.flatnonzero(~np.isnan(values))
-    return _Cells(places, which[places], values[places], seconds[places], written[places])
-
-
-def _wide(table: Table, sensors: Sequence[Sensor], form: LogFormat) -> _Cells:
-    parts = []
-    for number, columns in sensors_columns(table, sensors).items():
-        sensor = sensors[number]
-        # A sensor may be called "door_in", which is not in inches.
-        units = sensor.kind == "fix" or folded(table.written[columns[0]].strip()) != folded(sensor.name)
-        values, seconds, written = _read(table, sensor.kind, columns, units=units)
-        places = np.flatnonzero(~np.isnan(values))
-        parts.append(_Cells(places, np.full(len(places), number), values[places], seconds[places], written[places]))
-    if not parts:
-        raise InputError(
-            "no column is called 'sensor', and none is named after a sensor; --column sensor=NAME names it"
-        )
-    for name in unused_columns(table, sensors):
-        is_first = name == table.frame.columns[0] and not table.written[name].strip()
-        if is_first or re.fullmatch(_ROW_NUMBERS, name.lower()):
-            continue
-        filled = ~table.blank(name)
-        if not form.skip_unknown:
-            table.refuse(filled, name, "is under no sensor of this site; --skip-unknown leaves such columns out")
-        _warn(table, filled, f"have a cell under {name!r}, which is no sensor")
-    joined = [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
-    order = np.argsort(joined[0], kind="stable")
-    return _Cells(*(array[order] for array in joined))
-
-
-def sensors_columns(table: Table, sensors: Sequence[Sensor]) -> dict[int, list[str]]:
-    """For each sensor that the table has, its column; or its two, for a fix."""
-    exact: dict[str, list[str]] = {}
-    loose: dict[str, list[str]] = {}
-    names = {folded(sensor.name) for sensor in sensors}
-    for column in table.frame.columns:
-        if column not in ABOUT_THE_ROW:
-            name = folded(table.written[column].strip())
-            exact.setdefault(name, []).append(column)
-            if name not in names:
-                loose.setdefault(re.sub(_AROUND_A_NAME, "", name), []).append(column)
-    found = {}
-    for number, sensor in enumerate(sensors):
-        wanted = [folded(sensor.name) + end for end in (("_x", "_y") if sensor.kind == "fix" else ("",))]
-        matches = [exact.get(name) or loose.get(name, []) for name in wanted]
-        if twice := [columns for columns in matches if len(columns) > 1]:
-            first, second = (table.written[column] for column in twice[0][:2])
-            raise InputError(f"the columns {first!r} and {second!r} are of one sensor; rename or remove one")
-        if all(matches):
-            found[number] = [columns[0] for columns in matches]
-        elif any(matches):
-            raise InputError(f"the fixes of {sensor.name!r} need both columns, {' and '.join(wanted)}")
-    return found
-
-
-def _read(table: Table, kind: str, columns: Sequence[str], *, units: bool) -> tuple[Floats, Floats, Floats]:
-    """Values, second values, and the values as written."""
+def _read(table: Table, kind: Kind, columns: Sequence[str], *, units: bool) -> tuple[Floats, Floats, Floats]:
+    """Values, second values, and the values as written. With `units`, a length is in its header's unit."""
     written = _detections(table, columns[0]) if kind == "proximity" else table.numbers(columns[0], gaps=True)
     values = written * length_unit(table, columns[0]) if units and kind in ("range", "fix") else written
     if kind != "fix":
@@ -170,11 +164,12 @@ def _read(table: Table, kind: str, columns: Sequence[str], *, units: bool) -> tu
 
 
 def _detections(table: Table, column: str) -> Floats:
-    values, wrong = table.try_numbers(column)
-    if wrong.any():
-        codes, words = table.names(column, gaps=True)
-        values = np.where(wrong, np.array([_WORDS.get(word.lower(), np.nan) for word in words])[codes], values)
-    table.refuse(~np.isin(values, (0, 1)) & (wrong | ~np.isnan(values)), column, "is not 1 (detected) or 0 (not)")
+    values, is_word = table.try_numbers(column)
+    is_blank = np.isnan(values) & ~is_word
+    if is_word.any():
+        meanings = table.look_up(column, lambda word: _DETECTIONS.get(word.lower(), np.nan), blank=np.nan)
+        values = np.where(is_word, meanings, values)
+    table.refuse(~is_blank & ~np.isin(values, (0, 1)), column, "is not 1 (detected) or 0 (not)")
     return values
 
 

@@ -8,7 +8,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import Aliases, Schema, folded, plain_name
 from trackdown.core.tables.table import Table
 from trackdown.tracking.reading.units import MICROSECONDS
-from trackdown.tracking.sites.site import Sensor
+from trackdown.tracking.sites.sensor import Sensor
 
 _RECEIVERS = "sensor", "receiver", "anchor", "gateway", "station", "reader"
 SENSOR_NAMES = ["sensor", "sensor id", "sensor name", *_RECEIVERS[1:], *(f"{name} id" for name in _RECEIVERS[1:])]
@@ -41,21 +41,25 @@ ABOUT_THE_ROW = "time", "date", "target", "x", "y", "z"
 class LogFormat:
     """What to say when a log cannot be recognised by itself.
 
-    Attributes
+    Parameters
     ----------
-    columns
+    columns : mapping
         The log's own name for any of time, date, sensor, target, value, fix_x, fix_y, x and y.
-    time_unit
-        Of numbers: s, ms, us, ns, min, h or days. By default the header's, an epoch's by its size, or seconds.
-    day_first
-        How to read a date such as 01/02/2024.
-    skip_unknown
+    time_unit : {"s", "ms", "us", "ns", "min", "h", "days"}, optional
+        Of numbers. By default the header's, an epoch's by its size, or seconds.
+    day_first : bool, optional
+        How to read a date such as 01/02/2024. By default it is refused, unless other dates settle it.
+    skip_unknown : bool
         Leave out sensors that the site does not have, with a warning, in place of refusing them.
-    ignore
+    ignore : str or collection of str
         Columns that do not matter, though they may look as if they told targets or floors apart.
-    not_heard
+    not_heard : float, optional
         The number that the logger writes for no reading, or NaN if it has none. By default the usual ones are
         recognised, such as -200 dBm or a range of -1.
+
+    Examples
+    --------
+    >>> form = LogFormat({"time": "stamp", "target": "mac"}, time_unit="ms", ignore="floor")
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Read a whole log, or a survey."""
+"""Read a whole log, or a survey: its times, its cells, less the placeholders; and then check it."""
 
 import os
 from collections.abc import Sequence
@@ -7,20 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trackdown.core.arrays import Bools
 from trackdown.core.errors import InputError
 from trackdown.core.storage.files import blaming
 from trackdown.core.tables.reader import TableSource, read_table
 from trackdown.core.tables.table import Table
 from trackdown.tracking.checks import groups, order
-from trackdown.tracking.checks.misfit import check_ranges
-from trackdown.tracking.checks.pace import check_pace
+from trackdown.tracking.checks.misfit import check_readings
 from trackdown.tracking.inference.likelihoods import Laws
-from trackdown.tracking.reading.cells import Targets, read_entries, sensors_columns
+from trackdown.tracking.reading.cells import CellReader
 from trackdown.tracking.reading.columns import LogFormat, log_schema, sensors_first, without_ignored
 from trackdown.tracking.reading.placeholders import Placeholders
 from trackdown.tracking.reading.readings import Entries, Readings
-from trackdown.tracking.sites.site import Sensor
+from trackdown.tracking.sites.sensor import Sensor
 from trackdown.tracking.times.clock import Clock
 
 
@@ -40,9 +38,9 @@ class Log:
         return sorted(((name, part) for name, part in parts if len(part)), key=lambda each: each[0] or "")
 
 
-def open_table(data: TableSource, form: LogFormat, *roles: str) -> Table:
-    """A table that has these roles, with the columns that we know renamed."""
-    return without_ignored(read_table(data, log_schema(form, *roles)), form)
+def open_table(data: TableSource, form: LogFormat, *required: str) -> Table:
+    """A table that has the `required` roles, with the columns that we know renamed."""
+    return without_ignored(read_table(data, log_schema(form, *required)), form)
 
 
 def naming(data: object) -> AbstractContextManager[None]:
@@ -57,14 +55,14 @@ def read_log(data: TableSource, laws: Laws, form: LogFormat, *, live: bool = Fal
     with naming(data):
         if not len(table):
             raise InputError("holds no readings")
-        clock, targets = Clock.of(table, form), Targets()
+        clock, cells = Clock.of(table, form), CellReader(sensors, form)
         times = clock.unwrap(clock.read(table))
-        order.check_wraps(table, clock, times)
-        entries = _heard(table, read_entries(table, times, sensors, form, targets), sensors, form, live=live)
+        order.check_days(table, clock, times)
+        entries = _heard(table, cells.entries(table, times), sensors, form, live=live)
         groups.check_log(table, entries, sensors, form)
         readings = order.sound_times(table, entries, clock, live=live).readings()
         check_readings(readings, clock, laws, form)
-    return Log(readings[readings.order()], clock, targets.names)
+    return Log(readings[readings.order()], clock, cells.target_names)
 
 
 def read_survey(table: Table, sensors: Sequence[Sensor], form: LogFormat) -> Readings:
@@ -73,36 +71,17 @@ def read_survey(table: Table, sensors: Sequence[Sensor], form: LogFormat) -> Rea
     for axis in "xy":
         if axis not in table:
             raise InputError(f"{axis!r} is a sensor too; call the position's column 'true {axis}'")
-        table.numbers(axis)
-    entries = read_entries(table, np.zeros(len(table), np.int64), sensors, form, Targets())
-    if (unplaced := np.isnan(entries.truth[:, 0])).any():
-        entries = entries[~unplaced]
-    entries = _heard(table, entries, sensors, form, live=False)
+        table.numbers(axis)  # Refuses blanks, which a log may have.
+    entries = CellReader(sensors, form).entries(table, np.zeros(len(table), np.int64))
+    entries = _heard(table, entries.without(np.isnan(entries.truth[:, 0])), sensors, form, live=False)
     groups.check_survey(table, entries, sensors)
     return entries.readings()[entries.order()]
-
-
-def check_readings(readings: Readings, clock: Clock, laws: Laws, form: LogFormat) -> None:
-    """Refuse times or values that are in another unit."""
-    if form.time_unit is None:
-        check_pace(readings, clock, laws)
-    laws.check(readings)
-    check_ranges(readings, laws)
-
-
-def full_rows(table: Table, entries: Entries, sensors: Sequence[Sensor]) -> Bools:
-    """Which entries come from a row with a reading from every sensor."""
-    if "sensor" in table or not len(entries):
-        return np.zeros(len(entries), np.bool_)
-    _, codes, counts = np.unique(entries.rows, return_inverse=True, return_counts=True)
-    return np.asarray(counts[codes] == len(sensors_columns(table, sensors)))
 
 
 def _heard(table: Table, entries: Entries, sensors: Sequence[Sensor], form: LogFormat, *, live: bool) -> Entries:
     by_time = np.argsort(entries.times, kind="stable") if live else slice(None)
     unheard = np.empty(len(entries), np.bool_)
-    full = full_rows(table, entries, sensors)
-    unheard[by_time] = Placeholders(sensors, form.not_heard).among(entries[by_time], full[by_time], past_only=live)
+    unheard[by_time] = Placeholders(sensors, form.not_heard).among(table, entries[by_time], past_only=live)
     if unheard.all():
         raise InputError("holds no readings")
-    return entries[~unheard] if unheard.any() else entries
+    return entries.without(unheard)

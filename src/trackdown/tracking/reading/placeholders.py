@@ -10,8 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from trackdown.core.arrays import Bools, Floats
+from trackdown.core.tables.table import Table
 from trackdown.tracking.reading.readings import Entries
-from trackdown.tracking.sites.site import Sensor
+from trackdown.tracking.reading.sensor_columns import is_wide, sensor_columns
+from trackdown.tracking.sites.sensor import Sensor
 
 _log = logging.getLogger(__name__)
 _EXTREMES = {-32768, -9999, -999, 32767, 65535, 99999, 2**31 - 1, 2**32 - 1}
@@ -31,62 +33,69 @@ _REPEATS = 4
 _BELOW_ANY_RECEIVER = -150
 _WEAK = -90
 _BESIDE = -3, -2, -1, 1, 2, 3
+_WATCHED = {
+    kind: np.unique([number + step for number in _UNLIKELY[kind] | _POSSIBLE[kind] for step in (0, *_BESIDE)])
+    for kind in _UNLIKELY
+}
 
 
 class Placeholders:
     """Tells them from readings, by how often each number has come so far, unless the user has `stated` the number."""
 
     def __init__(self, sensors: Sequence[Sensor], stated: float | None) -> None:
+        self._sensors = sensors
         self._stated = stated
         kinds = np.array([sensor.kind for sensor in sensors])
-        self._sensors = {kind: kinds == kind for kind in _UNLIKELY if kind in kinds}
-        self._counts: dict[str, Counter[float]] = {kind: Counter() for kind in self._sensors}
+        self._is_of_kind = {kind: kinds == kind for kind in _UNLIKELY if kind in kinds}
+        self._counts: dict[str, Counter[float]] = {kind: Counter() for kind in self._is_of_kind}
         self._reported: set[float] = set()
         self._has_blanks = False
 
-    def among(self, entries: Entries, full: Bools, *, past_only: bool) -> Bools:
-        """Which entries are placeholders; with `past_only`, each is judged before the next is seen.
-
-        `full` marks those from a row with a column a sensor and no blank. A logger that never leaves a blank
-        has some other way to say that it heard nothing.
-        """
+    def among(self, table: Table, entries: Entries, *, past_only: bool) -> Bools:
+        """Which of a table's entries are placeholders; with `past_only`, each is judged before the next is seen."""
         found = np.zeros(len(entries), np.bool_)
-        blanks = np.logical_or.accumulate(~full) | self._has_blanks
-        self._has_blanks |= bool(blanks.any())
-        for kind, is_kind in self._sensors.items():
-            own = np.flatnonzero(is_kind[entries.sensors])
+        blanks_so_far = np.logical_or.accumulate(self._from_row_with_blanks(table, entries)) | self._has_blanks
+        self._has_blanks |= bool(blanks_so_far.any())
+        for kind, is_of_kind in self._is_of_kind.items():
+            own = np.flatnonzero(is_of_kind[entries.sensors])
             numbers = _one_number(entries[own]) if kind == "fix" else entries.written[own]
             if self._stated is not None:
                 found[own] = numbers == self._stated
-                continue
-            telling = _telling(kind, numbers)
-            own, numbers = own[telling], numbers[telling]
-            counts = self._counts[kind]
-            if past_only:
-                for place, number, has_blanks in zip(own.tolist(), numbers.tolist(), blanks[own].tolist(), strict=True):
-                    counts[number] += 1
-                    found[place] = _stands_out(kind, number, counts, has_blanks)
-            elif len(own):
-                distinct, codes, totals = np.unique(numbers, return_inverse=True, return_counts=True)
-                counts.update(dict(zip(distinct.tolist(), totals.tolist(), strict=True)))
-                verdicts = [_stands_out(kind, number, counts, self._has_blanks) for number in distinct.tolist()]
-                found[own] = np.array(verdicts)[codes]
+            elif (telling := _telling(kind, numbers)).any():
+                own, numbers = own[telling], numbers[telling]
+                found[own] = (
+                    self._judge_in_turn(kind, numbers, blanks_so_far[own]) if past_only else self._judge(kind, numbers)
+                )
         for number in sorted(set(entries.written[found].tolist()) - self._reported - {self._stated}):
             self._reported.add(number)
             _log.warning('A reading of %g is left out, as "not heard"; --not-heard nan keeps it', number)
         return found
+
+    def _from_row_with_blanks(self, table: Table, entries: Entries) -> Bools:
+        """A long table leaves out what was not heard, which is as good as a blank."""
+        if not is_wide(table):
+            return np.ones(len(entries), np.bool_)
+        _, codes, counts = np.unique(entries.rows, return_inverse=True, return_counts=True)
+        return counts[codes] < len(sensor_columns(table, self._sensors))
+
+    def _judge(self, kind: str, numbers: Floats) -> Bools:
+        counts = self._counts[kind]
+        distinct, codes, totals = np.unique(numbers, return_inverse=True, return_counts=True)
+        counts.update(dict(zip(distinct.tolist(), totals.tolist(), strict=True)))
+        return np.array([_stands_out(kind, number, counts, self._has_blanks) for number in distinct.tolist()])[codes]
+
+    def _judge_in_turn(self, kind: str, numbers: Floats, blanks_so_far: Bools) -> Bools:
+        counts, verdicts = self._counts[kind], []
+        for number, has_blanks in zip(numbers.tolist(), blanks_so_far.tolist(), strict=True):
+            counts[number] += 1
+            verdicts.append(_stands_out(kind, number, counts, has_blanks))
+        return np.array(verdicts)
 
 
 def _one_number(fixes: Entries) -> Floats:
     """A placeholder fills both columns alike. A real fix near (0, 0) counts as the number beside 0."""
     near_zero = np.hypot(fixes.values, fixes.second_values) <= max(_BESIDE)
     return np.where(fixes.values == fixes.second_values, fixes.written, np.where(near_zero, 1.0, np.nan))
-
-
-_WATCHED = {
-    kind: np.unique([number + step for number in _UNLIKELY[kind] | _POSSIBLE[kind] for step in (0, *_BESIDE)])
-    for kind in _UNLIKELY
-}
 
 
 def _telling(kind: str, numbers: Floats) -> Bools:
@@ -105,7 +114,9 @@ def _stands_out(kind: str, number: float, counts: Counter[float], has_blanks: bo
     if number in _UNLIKELY[kind]:
         return counts[number] > beside
     if number in _POSSIBLE[kind]:
-        return counts[number] > beside + _REPEATS * (has_blanks or kind != "signal")
+        # A logger of signals that never leaves a blank has some other way to say that it heard nothing.
+        is_expected = kind == "signal" and not has_blanks
+        return counts[number] > beside + (0 if is_expected else _REPEATS)
     # Any other weak signal must be a heap at the very bottom.
     is_heap = kind == "signal" and number <= _WEAK and counts[number] > 2 * (beside + _REPEATS)
     return is_heap and not any(_BELOW_ANY_RECEIVER < other < number for other in counts)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.arrays import Array, Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,8 @@ class Readings:
     ----------
     times
         In microseconds.
+    sensors, targets
+        Their numbers.
     truth : (n, 2)
         The true position, or NaN. Tracking never reads it.
     """
@@ -38,12 +40,16 @@ class Readings:
     def __getitem__(self, which: Array | slice) -> Self:
         return type(self)(*(array[which] for array in vars(self).values()))
 
+    def without(self, unwanted: Bools) -> Self:
+        """The others, copied only if some are `unwanted`."""
+        return self[~unwanted] if unwanted.any() else self
+
     def __len__(self) -> int:
         return len(self.times)
 
-    def order(self) -> Ints:
-        """By time, and then by content, so that the order of a table's rows cannot change a track."""
-        return np.lexsort((self.second_values, self.values, self.sensors, self.times))
+    def order(self, *groups: Ints) -> Ints:
+        """By any `groups`, by time, and then by content, so that the order of a table's rows cannot change a track."""
+        return np.lexsort((self.second_values, self.values, self.sensors, self.times, *groups))
 
     def split(self, groups: Ints, count: int) -> list[Self]:
         """The readings of each of `count` groups, given each reading's group."""
@@ -56,6 +62,12 @@ class Entries(Readings):
 
     rows: Ints
     written: Floats
+
+    @classmethod
+    def none(cls) -> "Entries":
+        """No entries."""
+        whole, real = np.empty(0, np.intp), np.empty(0)
+        return cls(whole, whole, real, real, whole, np.empty((0, 2)), whole, real)
 
     def readings(self) -> Readings:
         """Without what only the table's checks need."""

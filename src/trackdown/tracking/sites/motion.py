@@ -1,35 +1,45 @@
-"""How a target moves between the cells of a plan."""
+"""How a target moves between the cells of a plan: a Markov chain whose step is one tick.
+
+A state is ``mode * cells + cell``. A mode is one of eight headings at one of the paces, or rest. One more state, the
+last, lies between leaps: it lets a track recover from what the model calls impossible.
+"""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import ceil, floor, hypot, log10
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Array, Floats, Sparse
+from trackdown.core.arrays import Array, Floats, Ints, Sparse
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
-from trackdown.tracking.sites.plan import HEADINGS, Plan
+from trackdown.tracking.sites.plan import Plan
 
 MAX_STEP = 86_400
+# Clockwise from east.
+_HEADINGS = (1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)
 # How often each happens, for each metre that the target could have gone at its full speed.
 _TURNS, _STOPS, _STARTS, _PACE_CHANGES = 0.16, 0.02, 0.5, 0.05
 _SLOW = 0.4
 _TWO_PACES_UP_TO = 20_000
-# The probability at each tick to vanish and turn up anywhere. It lets a track recover from what the model calls
-# impossible, and keeps far cells out of the filter's slow logarithms.
+# The probability at each tick to vanish and turn up anywhere.
+# It also keeps far cells out of the filter's slow logarithms.
 _LEAP = 1e-30
 
 
 @dataclass(frozen=True)
 class Motion:
-    """A target that rests, strolls, or goes at its full `speed` in metres a second.
+    """A target that rests, strolls, or goes at its full speed.
 
-    Attributes
+    Parameters
     ----------
-    step
+    speed : float
+        The full speed, in metres a second.
+    step : float, optional
         The seconds between a track's rows. By default, the time to cross one cell.
-    heading
+    heading : bool
         Whether it tends to keep its direction. Without, it is a random walk.
     """
 
@@ -42,28 +52,51 @@ class Motion:
         if self.step is not None and not 1e-3 <= checks.positive(self.step, "step") <= MAX_STEP:
             raise InputError(f"the step must be from 0.001 to {MAX_STEP:,} seconds, not {self.step:g}")
 
-    def timing(self, plan: Plan) -> tuple[float, int]:
-        """The step, and how many ticks it has. In a tick the target crosses at most one cell."""
-        crossing = plan.cell / self.speed
+
+class Timing(NamedTuple):
+    """The seconds between a track's rows, and the ticks in them. In a tick the target crosses at most one cell."""
+
+    step: float
+    ticks_a_row: int
+
+    @classmethod
+    def of(cls, motion: Motion, plan: Plan) -> "Timing":
+        """Without a step of its own, a motion takes the time to cross a cell, rounded down to two digits."""
+        crossing = plan.cell / motion.speed
         if not 1e-4 <= crossing <= MAX_STEP:
             raise InputError(
-                f"check the speed and the cell: {plan.cell:g} m at {self.speed:g} m/s take {crossing:.2g} s"
+                f"check the speed and the cell: {plan.cell:g} m at {motion.speed:g} m/s take {crossing:.2g} s"
             )
         unit = 10.0 ** (floor(log10(crossing)) - 1)
-        step = self.step or round(max(floor(crossing / unit + 1e-9) * unit, 1e-3), 6)
-        return step, ceil(step / crossing - 1e-9)
+        step = motion.step or round(max(floor(crossing / unit + 1e-9) * unit, 1e-3), 6)
+        return cls(step, ceil(step / crossing - 1e-9))
 
-    def tables(self, plan: Plan) -> tuple[Floats, Sparse]:
-        """The start, and one tick's transition. State ``mode * cells + cell``; the last state is between leaps."""
-        step, ticks = self.timing(plan)
-        metres, n = self.speed * step / ticks, plan.grid.n_cells
-        paces = (_SLOW, 1.0) if n <= _TWO_PACES_UP_TO else ((1 + _SLOW) / 2,)
-        blocks = _headed(plan, metres, paces) if self.heading else [[_wandering(plan, metres)]]
-        size = len(blocks) * n
-        vanish = sparse.csr_array(np.full((n, 1), _LEAP))
-        anywhere = sparse.csr_array(np.full((1, n), 1 / size))
-        rows = [*([*row, vanish] for row in blocks), [anywhere] * len(blocks) + [None]]
-        return np.append(np.full(size, 1 / size), 0), sparse.block_array(rows, format="csr")
+    @property
+    def tick(self) -> float:
+        """In microseconds, as the times of readings are."""
+        return self.step * 1e6 / self.ticks_a_row
+
+
+@lru_cache(maxsize=4)
+def cells_ahead(plan: Plan) -> Ints:
+    """The next cell in each heading, or -1; (8, cells). A diagonal needs both cells beside it open."""
+    (x, y), at = plan.grid.points.T, plan.grid.cells_at
+    return np.array(
+        [np.where((at(x + dx, y) >= 0) & (at(x, y + dy) >= 0), at(x + dx, y + dy), -1) for dx, dy in _HEADINGS]
+    )
+
+
+def start_and_transition(motion: Motion, plan: Plan) -> tuple[Floats, Sparse]:
+    """The chain's tables. A target starts in any state but the last."""
+    timing, n = Timing.of(motion, plan), plan.grid.n_cells
+    metres = motion.speed * timing.step / timing.ticks_a_row
+    paces = (_SLOW, 1.0) if n <= _TWO_PACES_UP_TO else ((1 + _SLOW) / 2,)
+    blocks = _headed(plan, metres, paces) if motion.heading else [[_wandering(plan, metres)]]
+    size = len(blocks) * n
+    vanish = sparse.csr_array(np.full((n, 1), _LEAP))
+    anywhere = sparse.csr_array(np.full((1, n), 1 / size))
+    rows = [*([*row, vanish] for row in blocks), [anywhere] * len(blocks) + [None]]
+    return np.append(np.full(size, 1 / size), 0), sparse.block_array(rows, format="csr")
 
 
 def _to(cells: Array, probabilities: Array | float) -> Sparse:
@@ -74,16 +107,17 @@ def _to(cells: Array, probabilities: Array | float) -> Sparse:
 
 
 def _wandering(plan: Plan, metres: float) -> Sparse:
-    each_way = metres / plan.cell / 9
-    stays = _to(np.arange(plan.grid.n_cells), 1 - (plan.ahead >= 0).sum(axis=0) * each_way)
-    return sum((_to(cells, each_way) for cells in plan.ahead), stays)
+    ahead, each_way = cells_ahead(plan), metres / plan.cell / 9
+    stays = _to(np.arange(plan.grid.n_cells), 1 - (ahead >= 0).sum(axis=0) * each_way)
+    return sum((_to(cells, each_way) for cells in ahead), stays)
 
 
 def _headed(plan: Plan, metres: float, paces: tuple[float, ...]) -> list[list[Sparse | None]]:
     """A block for each pair of modes: eight headings at each pace, and then rest."""
     here = np.arange(plan.grid.n_cells)
     rest = 8 * len(paces)
-    walled = plan.ahead < 0
+    ahead = cells_ahead(plan)
+    walled = ahead < 0
     rates = np.array([_TURNS, _STOPS, _PACE_CHANGES * (len(paces) > 1)])
     keep = np.exp(-rates.sum() * metres)
     start = -np.expm1(-_STARTS * metres)
@@ -91,9 +125,9 @@ def _headed(plan: Plan, metres: float, paces: tuple[float, ...]) -> list[list[Sp
     blocks: list[list[Sparse | None]] = [[None] * (rest + 1) for _ in range(rest + 1)]
     for mode in range(rest):
         pace, heading = divmod(mode, 8)
-        go = keep * min(paces[pace] * metres / plan.cell / hypot(*HEADINGS[heading]), 1)
+        go = keep * min(paces[pace] * metres / plan.cell / hypot(*_HEADINGS[heading]), 1)
         blocks[mode][(mode + 8) % rest] = _to(here, change)
-        onward = _to(plan.ahead[heading], go) + _to(here, keep - go)
+        onward = _to(ahead[heading], go) + _to(here, keep - go)
         # What would walk into a wall sets off away from it. Stopping, or sliding along it, would make walls
         # attract the belief.
         bounced = go * walled[heading] / np.maximum(walled.sum(axis=0), 1)

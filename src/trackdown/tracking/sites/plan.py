@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trackdown.core.arrays import Floats, Ints
+from trackdown.core.arrays import Bools, Floats, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.extras import needs_extra
 from trackdown.core.labels import Labels
@@ -19,13 +19,28 @@ MAX_CELLS = 100_000
 _MAX_PIXELS = 50_000_000
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".pgm", ".pbm", ".ppm", ".tif", ".tiff", ".webp")
 _AXES = Labels("coordinate", 2, "xy")
-# Clockwise from east.
-HEADINGS = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Column i of row j is the square of side `cell` that is centred on ``origin + (i, j) * cell``, in metres."""
+    r"""A floor plan: a grid with a place and a size in the world.
+
+    Column i of row j is the square of side `cell` that is centred on ``origin + (i, j) * cell``, so y grows downwards.
+
+    Parameters
+    ----------
+    grid : Grid
+        Up to 100,000 open cells.
+    cell : float
+        The side of a cell, in metres.
+    origin : (x, y)
+        The centre of the first cell, in metres.
+
+    Examples
+    --------
+    >>> Plan(Grid.from_text("....\n.#.."), cell=0.5, origin=(10, 0)).extent
+    (9.75, 11.75, -0.25, 0.75)
+    """
 
     grid: Grid
     cell: float
@@ -51,8 +66,21 @@ class Plan:
     ) -> "Plan":
         """Read text, a Moving AI map, or a picture in which dark is blocked.
 
-        If the file is finer than `cell`, `pixel` is the size of its own squares, and `origin` the centre of the
-        first one. A cell is then blocked if any of its pixels is, so that no thin wall is lost.
+        Parameters
+        ----------
+        path : str or Path
+            A picture is told by the end of its name.
+        cell : float
+            The side of a cell, in metres.
+        origin : (x, y)
+            The centre of the file's first square.
+        pixel : float, optional
+            The side of the file's own squares, if they are finer than `cell`. A cell is then blocked if any of its
+            pixels is, so that no thin wall is lost.
+
+        Returns
+        -------
+        Plan
         """
         with blaming(path):
             is_open = _read_picture(path) if Path(path).suffix.lower() in _PICTURES else read_map(path)[0].is_open
@@ -69,24 +97,16 @@ class Plan:
     @cached_property
     def centres(self) -> Floats:
         """The centre of each open cell, (cells, 2)."""
-        return np.asarray(self.origin + self.cell * self.grid.points, dtype=np.float64)
+        return frozen(np.asarray(self.origin + self.cell * self.grid.points, dtype=np.float64))
 
     @property
     def extent(self) -> tuple[float, float, float, float]:
-        """The least and greatest x, then y."""
+        """The least and greatest x, then y, in metres."""
         left, top = (each - self.cell / 2 for each in self.origin)
         return left, left + self.cell * self.grid.width, top, top + self.cell * self.grid.height
 
-    @cached_property
-    def ahead(self) -> Ints:
-        """The next cell in each of `HEADINGS`, or -1; (8, cells). A diagonal needs both cells beside it open."""
-        (x, y), at = self.grid.points.T, self.grid.cells_at
-        return np.array(
-            [np.where((at(x + dx, y) >= 0) & (at(x, y + dy) >= 0), at(x + dx, y + dy), -1) for dx, dy in HEADINGS]
-        )
 
-
-def _read_picture(path: PathLike) -> np.ndarray:
+def _read_picture(path: PathLike) -> Bools:
     with needs_extra("track"):
         from PIL import Image, ImageOps
     try:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
+from trackdown.core.tables.numerals import Words
 from trackdown.core.tables.table import Table
 from trackdown.tracking.reading.columns import LogFormat
 from trackdown.tracking.reading.units import MICROSECONDS, time_unit
@@ -21,6 +23,7 @@ EPOCH = 10**9 * SECOND
 _TIME_OF_DAY = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
 _TWO_FIELDS = r"\d{1,2}:\d\d(\.\d+)?"
 _DURATION = r"\d+ days? \d\d:\d\d:\d\d(\.\d+)?"
+_NO_NUMBER = r".*(:|\d[-/]\d|\dT\d).*"
 _VOTERS = 25
 _PERIODS = {"time of day": DAY, "minutes and seconds": HOUR}
 
@@ -35,12 +38,14 @@ class Clock:
         Of numbers.
     guessed
         Nothing but the want of a unit says that the numbers are seconds.
+    zone, day_first
+        Of dates. The latter is None while every date has read the same either way.
     """
 
     style: Literal["number", "duration", "digits", "date", "time of day", "minutes and seconds"]
     unit: str = "s"
     guessed: bool = False
-    zone: Any = None
+    zone: tzinfo | None = None
     day_first: bool | None = None
 
     @classmethod
@@ -52,7 +57,11 @@ class Clock:
         if cells.dtype.kind == "M":
             return cls("date", zone=cells.dt.tz)
         if cells.dtype.kind in "iuf":
-            return cls._of_numbers(table, form.time_unit or time_unit(table))
+            return cls._of_numbers(table, form)
+        return cls._of_text(table, form)
+
+    @classmethod
+    def _of_text(cls, table: Table, form: LogFormat) -> "Clock":
         # The first rows vote, so that one date among numbers is a cell that is no number.
         head = table[:_VOTERS]
         words = _words(head)
@@ -60,8 +69,8 @@ class Clock:
         def most(pattern: str) -> bool:
             return 2 * sum(bool(re.fullmatch(pattern, word)) for word in words.tolist()) > len(words)
 
-        if not most(r".*(:|\d[-/]\d|\dT\d).*"):
-            return cls._of_numbers(table, form.time_unit or time_unit(table))
+        if not most(_NO_NUMBER):
+            return cls._of_numbers(table, form)
         if most(_DURATION):
             return cls("duration")
         if "date" not in table and most(_TWO_FIELDS):
@@ -74,8 +83,8 @@ class Clock:
         return cls("date", zone=dates.zone_of(head, words, day_first), day_first=day_first)
 
     @classmethod
-    def _of_numbers(cls, table: Table, unit: str | None) -> "Clock":
-        if unit:
+    def _of_numbers(cls, table: Table, form: LogFormat) -> "Clock":
+        if unit := form.time_unit or time_unit(table):
             return cls("number", unit)
         middle = float(np.median(table.numbers("time")))
         if 1.9e13 < middle < 2.2e13:
@@ -85,7 +94,7 @@ class Clock:
         return cls("number", unit, guessed=unit == "s")
 
     @classmethod
-    def _of_two_fields(cls, table: Table, words: Any, unit: str | None) -> "Clock":
+    def _of_two_fields(cls, table: Table, words: Words, unit: str | None) -> "Clock":
         header = table.written.get("time", "").lower()
         if unit == "s" or "ss" in header or words.str.contains(".", regex=False).any():
             return cls("minutes and seconds")
@@ -120,7 +129,8 @@ class Clock:
             return np.asarray(pd.DatetimeIndex(cells).as_unit("us").asi8)
         return np.asarray(dates.parse(table, self._in_full(table), self.day_first, zoned=self.zone is not None).asi8)
 
-    def _in_full(self, table: Table) -> Any:
+    def _in_full(self, table: Table) -> Words:
+        """Each row's time as text, with a date."""
         if self.style == "digits":
             words = pd.Series(table.numbers("time"), table.frame.index).map("{:.2f}".format)
             return words.str[:8] + "T" + words.str[8:]
@@ -140,9 +150,10 @@ class Clock:
         turns, before = divmod(int(times[0]) if previous is None else previous, self.period)
         steps = np.diff(times, prepend=before)
         margin = self.period - self.period // 24
-        return np.asarray(times + self.period * (turns + np.cumsum(1 * (steps <= -margin) - (steps >= margin))))
+        forwards, backwards = np.cumsum(steps <= -margin), np.cumsum(steps >= margin)
+        return np.asarray(times + self.period * (turns + forwards - backwards))
 
-    def write(self, microseconds: Array) -> Any:
+    def write(self, microseconds: Array) -> "Array | pd.Index[Any]":
         """Times as the log has them: numbers, timestamps, or text."""
         if self.style in ("number", "duration"):
             return microseconds / MICROSECONDS[self.unit]
@@ -156,23 +167,25 @@ def tick_count(microseconds: float, tick: float) -> int:
     """How many ticks cover a stretch of time; an error if that is absurd."""
     if microseconds / tick > MAX_TICKS:
         raise InputError(
-            f"the times span {microseconds / 3.6e9:,.1f} hours, which is more than {MAX_TICKS:,} steps of "
-            f"{tick / 1e6:.3g} s; look for a wrong time or speed, give --time-unit, or split the log"
+            f"the times span {microseconds / HOUR:,.1f} hours, which is more than {MAX_TICKS:,} steps of "
+            f"{tick / SECOND:.3g} s; look for a wrong time or speed, give --time-unit, or split the log"
         )
     return int(np.ceil(microseconds / tick - 1e-9))
 
 
-def _filled(table: Table) -> Any:
+def _filled(table: Table) -> "pd.Series[Any]":
     cells = table.frame["time"]
     table.refuse(np.asarray(pd.isna(cells.array)), "time", "is blank")
     return cells
 
 
-def _words(table: Table) -> Any:
+def _words(table: Table) -> Words:
+    """The times as text, with a point before any fraction of a second."""
     return table.frame["time"].astype(str).str.strip().str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
 
 
-def _with_dates(table: Table, words: Any) -> Any:
+def _with_dates(table: Table, words: Words) -> Words:
+    """Times of day gain the date that their row has in a column of its own."""
     if "date" in table:
         days = table.frame["date"].astype(str).fillna("").str.strip().str.replace(r"[ T]00:00:00$", "", regex=True)
         words = words.where(~words.str.match(r"\d{1,2}:\d\d"), days + " " + words)

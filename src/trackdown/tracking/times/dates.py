@@ -2,13 +2,14 @@
 
 import re
 import warnings
-from typing import Any
+from datetime import tzinfo
 
 import pandas as pd
 
+from trackdown.core.tables.numerals import Words
 from trackdown.core.tables.table import RowError, Table
 
-_DAY_FIRST_OR_NOT = r"^(\d{1,2})([./-])(\d{1,2})[./-](\d{4}|\d{2})\b"
+_YEAR_LAST = r"^(?P<first>\d{1,2})(?P<mark>[./-])(?P<second>\d{1,2})[./-](?P<year>\d{4}|\d{2})\b"
 _ZONE = r"(?::\d\d|T\d{4,6})(?:\.\d+)? ?(?:[Zz]|UTC|GMT|[+-]\d\d:?(?:\d\d)?)$"
 _NAMED_OFFSET = r" ?(?:UTC|GMT)([+-])(\d{1,2}):?(\d\d)?(?: \(.*\))?$"
 
@@ -17,7 +18,7 @@ class UndecidedError(RowError):
     """A time could be read in two ways. Later rows may show which is meant."""
 
 
-def tidy(words: Any) -> Any:
+def tidy(words: Words) -> Words:
     """Without weekdays, and with offsets as ISO 8601 has them."""
     if words.str.contains("[A-SU-Ya-y]").any():
         words = words.str.replace(r"^[^\W\d]+\.?,? +(?=\d+[./-]\d)", "", regex=True)
@@ -26,20 +27,21 @@ def tidy(words: Any) -> Any:
     return words
 
 
-def has_year_last(words: Any) -> bool:
+def has_year_last(words: Words) -> bool:
     """Whether any date is such as 01/02/2024."""
-    return any(map(re.compile(_DAY_FIRST_OR_NOT).match, words.tolist()))
+    return any(map(re.compile(_YEAR_LAST).match, words.tolist()))
 
 
-def is_day_first(table: Table, words: Any) -> bool | None:
+def is_day_first(table: Table, words: Words) -> bool | None:
     """What the dates show, or None if they read the same either way."""
-    parts = words.str.extract(_DAY_FIRST_OR_NOT)
-    first, second, last = (pd.to_numeric(parts[k]) for k in (0, 2, 3))
-    if first.nunique() == 1 and (last.nunique() > 1 or (parts[1] == "-").any()):
-        unclear = ((last <= 31) & (second <= 12)).to_numpy()
+    parts = words.str.extract(_YEAR_LAST)
+    first, second, year = (pd.to_numeric(parts[name]) for name in ("first", "second", "year"))
+    # In 24-03-04 and 24-03-05 it is the first number that stays the same, as a year does.
+    if first.nunique() == 1 and (year.nunique() > 1 or (parts["mark"] == "-").any()):
+        unclear = ((year <= 31) & (second <= 12)).to_numpy()
         complaint = "could begin with the year; write that in full, or give --day-first"
         table.refuse(unclear, _column(table), complaint, error=UndecidedError)
-    if (first > 12).any() or (parts[1] == ".").all():
+    if (first > 12).any() or (parts["mark"] == ".").all():
         return True
     if (second > 12).any():
         return False
@@ -47,17 +49,17 @@ def is_day_first(table: Table, words: Any) -> bool | None:
     return None
 
 
-def zone_of(table: Table, words: Any, day_first: bool | None) -> Any:
+def zone_of(table: Table, words: Words, day_first: bool | None) -> tzinfo | None:
     """The time zone of the first row, or None."""
     if not re.search(_ZONE, words.iloc[0]):
         return None
     first = _year_first(table[:1], words.iloc[:1], day_first)
-    _stamps(table[:1], first)
+    _stamps(table[:1], first)  # Refuses what is no time.
     with warnings.catch_warnings(action="ignore"):
         return pd.Timestamp(first.iloc[0]).tz
 
 
-def parse(table: Table, words: Any, day_first: bool | None, *, zoned: bool) -> Any:
+def parse(table: Table, words: Words, day_first: bool | None, *, zoned: bool) -> pd.DatetimeIndex:
     """A pandas index of the times in `words`, which stand for the table's column "time"."""
     words = _year_first(table, words, day_first)
     stamps = _stamps(table, words)
@@ -66,7 +68,7 @@ def parse(table: Table, words: Any, day_first: bool | None, *, zoned: bool) -> A
     return stamps
 
 
-def _stamps(table: Table, words: Any) -> Any:
+def _stamps(table: Table, words: Words) -> pd.DatetimeIndex:
     # pandas would read "now" as the present, and a bare "2024" as New Year.
     dated = words.where(words.str.match(r"\d{4}\D?\d\d?\D?\d"))
     stamps = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
@@ -81,22 +83,24 @@ def _stamps(table: Table, words: Any) -> Any:
     return pd.DatetimeIndex(stamps)
 
 
-def _year_first(table: Table, words: Any, day_first: bool | None) -> Any:
+def _year_first(table: Table, words: Words, day_first: bool | None) -> Words:
+    """The words, with each date such as 01/02/2024 as ISO 8601 has it."""
     if not has_year_last(words):
         return words
     if day_first is None:
-        _refuse_either_order(table, words.str.extract(_DAY_FIRST_OR_NOT))
+        _refuse_either_order(table, words.str.extract(_YEAR_LAST))
 
     def reorder(match: re.Match[str]) -> str:
-        day, month = (match[1], match[3]) if day_first else (match[3], match[1])
-        century = "" if len(match[4]) == 4 else "20" if match[4] < "69" else "19"
-        return f"{century}{match[4]}-{month:0>2}-{day:0>2}"
+        day, month = match.group("first", "second") if day_first else match.group("second", "first")
+        year = match["year"]
+        century = "" if len(year) == 4 else "20" if year < "69" else "19"
+        return f"{century}{year}-{month:0>2}-{day:0>2}"
 
-    return words.str.replace(_DAY_FIRST_OR_NOT, reorder, regex=True)
+    return words.str.replace(_YEAR_LAST, reorder, regex=True)
 
 
-def _refuse_either_order(table: Table, parts: Any) -> None:
-    first, second = (pd.to_numeric(parts[k]) for k in (0, 2))
+def _refuse_either_order(table: Table, parts: pd.DataFrame) -> None:
+    first, second = (pd.to_numeric(parts[name]) for name in ("first", "second"))
     unclear = (first.notna() & (first != second)).to_numpy()
     complaint = "could be day or month first; give --day-first or --month-first"
     table.refuse(unclear, _column(table), complaint, error=UndecidedError)

@@ -1,0 +1,106 @@
+"""Check a stream as a file is checked, on one window of its rows after another.
+
+Windows end at fixed rows, so a verdict does not depend on how the stream was cut into chunks.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from trackdown.core.errors import InputError
+from trackdown.core.tables.table import Table
+from trackdown.tracking.checks import groups, order
+from trackdown.tracking.checks.arrivals import Verdict
+from trackdown.tracking.checks.misfit import check_readings, check_values
+from trackdown.tracking.checks.pace import check_pace
+from trackdown.tracking.inference.likelihoods import Laws
+from trackdown.tracking.reading.columns import LogFormat
+from trackdown.tracking.reading.readings import Entries
+from trackdown.tracking.reading.sensor_columns import is_wide, sensor_columns, unused_columns
+from trackdown.tracking.times.clock import HOUR, Clock
+
+FIRST_WINDOW, _WINDOW = 1000, 10_000
+# Some checks need less, and are made at this reading too, so that little is written of a log that will be refused.
+_EARLY = 100
+_NUMBERS = "signal", "range", "value", "fix_x", "fix_y", "x", "y"
+
+
+class Windows:
+    """Keeps the rows and the readings of the present window.
+
+    Attributes
+    ----------
+    end
+        The first row of the next window.
+    any_checked
+        Whether a window with readings has been closed.
+    """
+
+    def __init__(self, laws: Laws, form: LogFormat) -> None:
+        self.end = FIRST_WINDOW
+        self.any_checked = False
+        self._laws = laws
+        self._sensors = laws.site.sensors
+        self._form = form
+        self._tables: list[Table] = []
+        self._entries: list[Entries] = []
+        self._admitted = 0
+
+    def add_rows(self, table: Table) -> None:
+        """Keep rows, whose readings may be admitted later."""
+        self._tables.append(table)
+
+    def admit(self, entries: Entries, clock: Clock) -> Verdict:
+        """Keep readings. If the early check falls on one of them and fails, only those before it are trusted."""
+        until_early = _EARLY - self._admitted
+        self._admitted += len(entries)
+        if 0 < until_early <= len(entries):
+            try:
+                self._check_early(Entries.join([*self._entries, entries[:until_early]]), clock)
+            except InputError as fault:
+                return Verdict(entries[: until_early - 1], fault)
+        if len(entries):
+            self._entries.append(entries)
+        return Verdict(entries)
+
+    def close(self, clock: Clock) -> None:
+        """Check this window, and open the next."""
+        if self._entries and self._tables:
+            entries = Entries.join(self._entries)
+            self._check_groups(entries)
+            # The rest is for the first one only. Later on, a target may have left the plan for a while.
+            if not self.any_checked:
+                self.any_checked = True
+                self._check_as_file(replace(Table.join(self._tables), partial=False), entries, clock)
+        self._tables, self._entries = [], []
+        self.end += _WINDOW
+
+    def _check_early(self, entries: Entries, clock: Clock) -> None:
+        self._check_groups(entries)
+        check_values(entries, self._laws)
+        # A short burst says little about the pace.
+        if self._form.time_unit is None and np.ptp(entries.times) > HOUR:
+            check_pace(entries, clock, self._laws)
+
+    def _check_groups(self, entries: Entries) -> None:
+        if not any("target" in table or unused_columns(table, self._sensors) for table in self._tables):
+            return
+        # Entries that were held back may be from the window before.
+        entries = entries[entries.rows >= self._tables[0].rows[0]]
+        if len(entries):
+            table, _ = Table.join(self._tables).split_at(entries.rows.max() + 1)
+            groups.check_log(table, entries, self._sensors, self._form)
+
+    def _check_as_file(self, table: Table, entries: Entries, clock: Clock) -> None:
+        numbers = [*_NUMBERS, "time"] if clock.style == "number" else [*_NUMBERS]
+        if is_wide(table):
+            numbers += [name for names in sensor_columns(table, self._sensors).values() for name in names]
+        for name in numbers:
+            if name in table and table.is_text(name):
+                table.try_numbers(name)  # Marks for thousands show only among other numbers.
+        if not clock.period and "date" in table:
+            order.check_days(table, clock, clock.read(table))
+        steps = np.diff(entries.times)[np.diff(entries.targets) == 0]
+        if np.count_nonzero(steps < 0) > 3 * np.count_nonzero(steps > 0) + order.MOST_STRAYS:
+            raise InputError("its newest rows come first; turn it round, or read it as a file")
+        check_readings(entries, clock, self._laws, self._form)

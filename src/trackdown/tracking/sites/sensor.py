@@ -1,0 +1,152 @@
+"""A sensor, and the law by which its readings follow from where the target is."""
+
+from dataclasses import dataclass, field
+from math import hypot
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from trackdown.core.arrays import Floats, frozen
+from trackdown.core.errors import InputError
+from trackdown.core.reading import checks
+from trackdown.tracking.sites.plan import Plan
+
+Kind: TypeAlias = Literal["signal", "range", "fix", "proximity"]
+LARGEST = 1e12
+_USUAL_NOISE = {"signal": 6.0, "range": 0.5, "fix": 1.0}
+
+
+@dataclass(frozen=True, eq=False)
+class Sensor:
+    """One sensor and its law.
+
+    With d the distance from it, in metres, the four kinds read:
+
+    - signal: ``power - 10 * exponent * log10(d) + shadows[cell]``, in dB;
+    - range: ``bias + d``;
+    - fix: the position itself;
+    - proximity: a detection, with a probability that falls through one half at `reach`, over about `noise` metres.
+
+    Parameters
+    ----------
+    name : str
+        As logs have it. Letter case plays no part.
+    x, y : float
+        Where it is, in metres. A fix needs no position.
+    kind : {"signal", "range", "fix", "proximity"}
+        What it reads.
+    above : float
+        How far above the target it is mounted.
+    power, exponent : float
+        Of a signal: its strength at one metre, which a survey or the user must give, and how fast it falls.
+    bias : float
+        Of a range: how much too long it is.
+    reach : float
+        Of proximity: the distance at which half of all targets are detected.
+    noise : float, optional
+        The scale of the error, whose tails are heavy. By default 6 dB for a signal, 0.5 m for a range, 1 m for a fix
+        and 15% of `reach` for proximity.
+    skew : float
+        Above 1, readings stray further below the law than above it, as fading makes them.
+    lasting : float
+        The share of the error's variance that stays the same from one reading to the next.
+    shadows : (cells,) array, optional
+        What walls add to a signal on each open cell, as `fit` learns it.
+    surveyed_on : Plan, optional
+        The plan whose cells `shadows` are for. A site with another plan refuses the sensor.
+
+    Examples
+    --------
+    >>> Sensor("door", 20, 6, "proximity", reach=1.5)
+    Sensor('door', x=20, y=6, kind='proximity', reach=1.5)
+    """
+
+    name: str
+    x: float = 0.0
+    y: float = 0.0
+    kind: Kind = "signal"
+    above: float = 0.0
+    power: float | None = None
+    exponent: float = 2.0
+    bias: float = 0.0
+    reach: float | None = None
+    noise: float | None = None
+    skew: float = 1.0
+    lasting: float = 0.0
+    shadows: Floats | None = field(default=None, repr=False)
+    surveyed_on: Plan | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", str(self.name).strip())
+        if self.kind not in get_args(Kind):
+            raise InputError(f"sensor {self.name!r}: its kind must be one of {', '.join(get_args(Kind))}")
+        numbers = [self.x, self.y, self.above, self.power or 0, self.exponent, self.bias]
+        if np.abs(checks.finite(numbers, f"sensor {self.name!r}: its numbers")).max() > LARGEST:
+            raise InputError(f"sensor {self.name!r}: its numbers must be within {LARGEST:g} of zero; check their unit")
+        checks.fraction(self.lasting, f"sensor {self.name!r}: lasting")
+        for name in "reach", "noise", "skew":
+            value, subject = getattr(self, name), f"sensor {self.name!r}: {name}"
+            if value is not None and not 1 / LARGEST <= checks.positive(value, subject) <= LARGEST:
+                raise InputError(f"{subject} must be from {1 / LARGEST:g} to {LARGEST:g}, not {value:g}")
+        if self.shadows is not None:
+            object.__setattr__(self, "shadows", frozen(checks.finite(self.shadows, f"sensor {self.name!r}: shadows")))
+
+    @property
+    def spread(self) -> float:
+        """`noise`, or the usual one for the kind."""
+        return self.noise or _USUAL_NOISE.get(self.kind) or 0.15 * (self.reach or 1)
+
+    def distances(self, points: Floats) -> Floats:
+        """The d of the law, from the sensor to each of some points.
+
+        Parameters
+        ----------
+        points : (n, 2) array
+            In metres.
+
+        Returns
+        -------
+        (n,) array
+            The law of signals does not hold within a metre, so their sensors count as at least that far above.
+        """
+        above = max(abs(self.above), 1.0) if self.kind == "signal" else self.above
+        return np.asarray(np.sqrt(np.square(points - (self.x, self.y)).sum(axis=1) + above**2))
+
+    def expected(self, plan: Plan) -> Floats:
+        """What the law says on each open cell of a plan.
+
+        Parameters
+        ----------
+        plan : Plan
+            If the sensor was surveyed, the plan of that survey.
+
+        Returns
+        -------
+        (cells,) array
+            The likeliest signal or range, or for proximity the probability of a detection.
+        """
+        check_plan(self, plan)
+        distances = self.distances(plan.centres)
+        if self.kind == "signal":
+            levels = (self.power or 0) - 10 * self.exponent * np.log10(distances)
+            return levels if self.shadows is None else levels + self.shadows
+        if self.kind == "proximity":
+            return 0.5 + 0.5 * np.tanh(((self.reach or 0) - distances) / hypot(self.spread, plan.cell / 4) / 2)
+        return self.bias + distances
+
+    def __repr__(self) -> str:
+        stated = [
+            f"{name}={value!r}" if name == "kind" else f"{name}={value:.6g}"
+            for name, value in vars(self).items()
+            if name not in ("name", "shadows", "surveyed_on") and value != getattr(Sensor, name)
+        ]
+        return f"Sensor({', '.join([repr(self.name), *stated])})"
+
+
+def check_plan(sensor: Sensor, plan: Plan) -> None:
+    """Refuse a plan whose cells are not those of the sensor's shadows."""
+    if sensor.shadows is None:
+        return
+    own = sensor.surveyed_on or plan
+    if sensor.shadows.shape != (plan.grid.n_cells,) or not (own is plan or np.array_equal(own.centres, plan.centres)):
+        raise InputError(f"sensor {sensor.name!r}: its shadows belong to another plan; fit the survey on this one")
