@@ -1,7 +1,8 @@
 """Markov decision processes and games: exact when small, fast when large, always with a bound."""
 
+from trackdown.mdp.analysis.discounts import discount_regimes
 from trackdown.mdp.analysis.exact import ExactSolution, solve_exact
-from trackdown.mdp.analysis.sensitivity import Regime, discount_regimes, regimes
+from trackdown.mdp.analysis.sensitivity import Regime, regimes
 from trackdown.mdp.analysis.symbolic import symbolic_values
 from trackdown.mdp.builders.absorbing import never_ending
 from trackdown.mdp.builders.grids import from_grid

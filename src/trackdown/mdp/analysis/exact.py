@@ -7,6 +7,7 @@ action's exact value is greater.
 from collections import defaultdict
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 from math import inf, lcm, nextafter
 from typing import TYPE_CHECKING
@@ -153,6 +154,7 @@ def _by_name(mdp: MDP, own: list[range], values: list[Fraction], q: list[Fractio
     return ExactSolution(named_values, named_q, best, mdp, frozen(mdp._pair_actions[mdp._pairs.best(weights)]))
 
 
+@lru_cache(1024)
 def rational(number: float) -> Fraction:
     """The simple fraction that a float stands for, or the float's own value if there is none.
 

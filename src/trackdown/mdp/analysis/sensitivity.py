@@ -1,31 +1,24 @@
-"""Where the optimal policy changes, as the discount or another parameter does.
+"""Where the optimal policy changes, as any parameter of a model does.
 
-A policy is optimal for as long as no action has a positive advantage over it. For the discount, the advantages are
-power series, whose first root is found. For any other parameter the end of a stretch is found by bisection.
+A policy is optimal for as long as no action has a positive advantage over it. The end of each stretch is found by
+bisection. For the discount, `discounts` does better.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
-from numpy.polynomial import Polynomial
 
-from trackdown.core.arrays import Floats, Ints, frozen
+from trackdown.core.arrays import Ints, frozen
 from trackdown.core.errors import InputError, UnboundedError
 from trackdown.core.reading import checks
-from trackdown.core.running.interrupts import checkpoint, stoppable
-from trackdown.mdp.analysis.polynomials import first_rise
-from trackdown.mdp.model.pairs import BRIEF, EPSILON, Pairs
+from trackdown.mdp.model.pairs import EPSILON
 from trackdown.mdp.model.policies import pair_weights
 from trackdown.mdp.model.process import MDP, checked
 from trackdown.mdp.solvers import howard
 from trackdown.mdp.solvers.infinite import evaluate, policy_iteration
 
 _LOOSE = 1e300
-_HIGHEST_DISCOUNT = 0.999999
-_NARROWEST = 1e-12
-_MOST_TERMS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,111 +42,6 @@ class Regime:
 
     def __repr__(self) -> str:
         return f"Regime({self.low:.10g} to {self.high:.10g})"
-
-
-def discount_regimes(mdp: MDP, *, samples: int = 20) -> list[Regime]:
-    """Cut the discounts from 0 to 0.999999 into stretches that each have one optimal policy.
-
-    Every action's advantage is expanded as a power series in the discount, and the series are searched for their
-    first root. So no change is missed, unless the two actions differ by less than rounding on one side of it.
-
-    Parameters
-    ----------
-    mdp
-        Its own discount plays no part.
-    samples
-        The least number of points at which the series are expanded. It affects only the time.
-
-    Returns
-    -------
-    list of Regime
-        In order. Each policy is optimal throughout its stretch, to within the rounding of its values.
-    """
-    reach = min(1 - (1 - _HIGHEST_DISCOUNT) ** (1 / checks.whole_number(samples, "samples", least=4)), 0.5)
-    pairs = _without_offset(checked(mdp)._pairs)
-    choice = pairs.best(pairs.rewards)
-    found: list[Regime] = []
-    low = discount = 0.0
-    behind = np.zeros(len(pairs.rewards), np.bool_)
-    tried: list[bytes] = []
-    while discount < _HIGHEST_DISCOUNT:
-        step = min(reach * (1 - discount), _HIGHEST_DISCOUNT - discount + EPSILON)
-        with np.errstate(all="ignore"):
-            expand = partial(_advantage_series, pairs, choice, discount, step)
-            advantages, noise = stoppable(
-                expand, brief=pairs.quick_to_factorise and _MOST_TERMS * pairs.sweep_cost <= BRIEF
-            )
-        # A policy that comes back has shown that the noise was underrated.
-        noise *= 4.0 ** tried.count(choice.tobytes())
-        excess = advantages - noise
-        excess[choice] = 0
-        rise = 0.0 if (excess[:, 0] > 0).any() else first_rise(excess, resolution=2.0**-44)
-        passed = np.linspace(0, 1 if rise is None else rise, 9) ** np.arange(excess.shape[1])[:, None]
-        behind |= ((advantages + noise) @ passed < 0).any(axis=1)
-        if rise is None:
-            discount += step
-            tried.clear()
-            continue
-        tried.append(choice.tobytes())
-        discount += rise * step
-        scores = (advantages - noise / 2) @ passed[:, -1]
-        scores[choice] = 0
-        best = pairs.best(scores)
-        better = np.where(scores[best] > 0, best, choice)
-        # If the new actions were never behind, they serve for the whole of this regime too.
-        overtaking = better[(better != choice) & behind[better]]
-        if len(overtaking) and discount > low + _NARROWEST:
-            high = discount - step * _overshoot(Polynomial(advantages[overtaking[0]]), rise)
-            found.append(Regime(low, high if low < high < discount else discount, mdp._pair_actions[choice]))
-            low, behind[:] = found[-1].high, False
-        choice = better
-    return [*found, Regime(low, _HIGHEST_DISCOUNT, mdp._pair_actions[choice])]
-
-
-def _overshoot(advantage: Polynomial, rise: float) -> float:
-    """An advantage passes 0 a little before it passes the noise. A step of Newton's method says how long before."""
-    return float(advantage(rise) / (advantage.deriv()(rise) or np.inf))
-
-
-def _without_offset(pairs: Pairs) -> Pairs:
-    """Where the process never ends, what all states earn anyway changes no policy, and only costs digits."""
-    best = pairs.rewards[pairs.best(pairs.rewards)]
-    offset = 0.0 if pairs.can_end else np.clip(0, best.min(), best.max())
-    return pairs.paying(pairs.rewards - offset, pairs.doubts)
-
-
-def _advantage_series(pairs: Pairs, choice: Ints, discount: float, step: float) -> tuple[Floats, Floats]:
-    """Each pair's advantage over a policy at `discount + u * step`, in powers of u; and the rounding in that.
-
-    All is multiplied by 1 minus the discount. That takes away the pole at 1, so that few terms are needed near it.
-    Each term of the values is at most half the one before, in the maximum norm.
-    """
-    chain = howard.system(pairs, discount, choice)
-    own, rewards = pairs.only(choice), np.outer(pairs.rewards, [1 - discount, -step])
-    terms = [chain.totals(rewards[choice, 0])]
-    terms.append(chain.totals(rewards[choice, 1] + step * own.expect(terms[0])))
-    first_size = chain.totals(np.abs(rewards[choice, 0]))
-    size = first_size + np.abs(terms[1])
-    while len(terms) < _MOST_TERMS and (np.abs(terms[-1]) > EPSILON * size).any():
-        checkpoint()
-        terms.append(chain.totals(step * own.expect(terms[-1])))
-        size += np.abs(terms[-1])
-    values = howard.representable(np.column_stack([*terms, np.zeros(len(choice))]))
-    sizes = np.abs(values)
-    sizes[:, 0] = first_size
-
-    def ahead(series: Floats) -> Floats:
-        means = pairs.matrix @ series
-        return np.asarray(discount * means + step * np.roll(means, 1, axis=1))
-
-    advantages = ahead(values) - values[pairs.owners]
-    advantages[:, :2] += rewards
-    noise = 4 * pairs.rounding(ahead(sizes) + sizes[pairs.owners])
-    noise[:, 0] += 2 * (1 - discount) * (pairs.reward_noise + pairs.reward_noise[choice][pairs.owners])
-    # What one step of iterative refinement would change shows the solver's own error.
-    correction = chain.totals(rewards[choice, 0] + own.drift(discount, terms[0])[0])
-    noise[:, 0] += 16 * np.abs(pairs.drift(discount, correction)[0])
-    return advantages, noise
 
 
 def regimes(build: Callable[[float], MDP], low: float, high: float, *, samples: int = 50) -> list[Regime]:
