@@ -10,7 +10,8 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.grid import DIRECTIONS, Grid, Point
-from trackdown.mdp.model.process import MDP, StartLike
+from trackdown.mdp.model.process import MDP
+from trackdown.mdp.model.tables import StartLike
 
 
 def from_grid(

@@ -12,7 +12,8 @@ from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
 from trackdown.core.running.interrupts import checkpoint, paced, stop_flag, stoppable
 from trackdown.mdp.learning.estimates import Learned, learned
-from trackdown.mdp.model.process import MDP, StartLike, checked
+from trackdown.mdp.model.process import MDP, checked
+from trackdown.mdp.model.tables import StartLike, start_distribution
 from trackdown.mdp.solvers import howard
 
 # So many steps take a few tenths of a second, for which Ctrl-C can wait.
@@ -141,7 +142,7 @@ def brief_steps(n_actions: int = 0) -> int:
 
 def first_states(mdp: MDP, episodes: int, start: StartLike, rng: np.random.Generator) -> Iterator[Ints]:
     """Where each episode begins, a batch at a time."""
-    probabilities = mdp.start if start is None else mdp._distribution(start)
+    probabilities = mdp.start if start is None else start_distribution(start, mdp.states)
     for batch in paced(checks.whole_number(episodes, "episodes"), _BATCH):
         yield rng.choice(mdp.n_states, batch.stop - batch.start, p=probabilities).astype(np.intp)
 

@@ -15,7 +15,8 @@ from trackdown.mdp.learning.acting import Slice, World, brief_steps, first_state
 from trackdown.mdp.learning.episodes import Episodes
 from trackdown.mdp.learning.estimates import Learned
 from trackdown.mdp.model.policies import ChoiceReader, PolicyLike, pair_weights
-from trackdown.mdp.model.process import MDP, StartLike, State
+from trackdown.mdp.model.process import MDP, State
+from trackdown.mdp.model.tables import StartLike
 from trackdown.mdp.solvers.finite import FiniteSolution
 from trackdown.mdp.solvers.solution import Solution
 

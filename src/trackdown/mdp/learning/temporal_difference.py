@@ -31,7 +31,8 @@ from trackdown.mdp.learning.acting import (
 )
 from trackdown.mdp.learning.episodes import Episodes
 from trackdown.mdp.learning.estimates import Estimates, Learned, discount_for, estimates, learned, slots_of
-from trackdown.mdp.model.process import MDP, StartLike
+from trackdown.mdp.model.process import MDP
+from trackdown.mdp.model.tables import StartLike
 from trackdown.mdp.solvers import howard
 
 

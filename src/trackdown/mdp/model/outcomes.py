@@ -6,11 +6,20 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Bools, Floats, Ints, Sparse
+from trackdown.core.arrays import Array, Bools, Floats, Ints, Sparse
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.sampling import RowSampler, over_entries
 from trackdown.mdp.model.arrays import are_bounds, are_within
 from trackdown.mdp.model.pairs import Pairs, mean_rewards, read_only
+
+# What files call each field of `Outcomes`.
+_STORED = {
+    "starts": "starts",
+    "chances": "probabilities",
+    "successors": "successors",
+    "rewards": "rewards",
+    "ends": "ends",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +42,15 @@ class Outcomes:
             rewards=read_only(rewards),
             ends=read_only(np.zeros(len(rewards)) if ends is None else ends, np.bool_),
         )
+
+    def contents(self) -> dict[str, Array]:
+        """The fields, as a file holds them."""
+        return {stored: getattr(self, name) for stored, name in _STORED.items()}
+
+    @classmethod
+    def from_contents(cls, contents: dict[str, Array]) -> "Outcomes":
+        """The reverse of `contents`. Nothing is checked yet."""
+        return cls(**{_STORED.get(stored, stored): array for stored, array in contents.items()})
 
     @cached_property
     def sampler(self) -> RowSampler:

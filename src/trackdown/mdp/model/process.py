@@ -1,6 +1,6 @@
 """The Markov decision process."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,29 +11,19 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints, Seed, Sparse, froz
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.numerics.seeding import generator
-from trackdown.core.reading import checks, inputs
-from trackdown.core.reading.inputs import SubsetLike, TableLike, VectorLike
+from trackdown.core.reading import checks
+from trackdown.core.reading.inputs import SubsetLike, TableLike
 from trackdown.core.storage import archive
 from trackdown.core.storage.files import PathLike
-from trackdown.mdp.model import arrays, tables
+from trackdown.mdp.model import layout, tables
 from trackdown.mdp.model.outcomes import Outcomes, check_layout
-from trackdown.mdp.model.pairs import Pairs
-from trackdown.mdp.model.tables import TablesLike
+from trackdown.mdp.model.tables import StartLike, TablesLike
 
 _FORMAT = "MDP", 1
-# What files call each field of `Outcomes`.
-_STORED_OUTCOMES = {
-    "starts": "starts",
-    "chances": "probabilities",
-    "successors": "successors",
-    "rewards": "rewards",
-    "ends": "ends",
-}
 
 # The names that the user gave, of whatever hashable type. `Hashable` would refuse a function that takes only tuples.
 State: TypeAlias = Any
 Action: TypeAlias = Any
-StartLike: TypeAlias = Hashable | VectorLike
 
 
 class Step(NamedTuple):
@@ -102,26 +92,8 @@ class MDP:
     ) -> None:
         given = tables.read(transitions, rewards, available, states, actions)
         self._name(given.states, given.actions, discount, costs)
-        allowed, paid = given.available, given.rewards
-        if given.reward_axes == 2:
-            allowed &= paid != -self._sign * np.inf
-        firsts, owners, chosen = self._list_pairs(allowed, self._mask(terminal))
-
-        rows = arrays.pair_rows(given.transitions, owners, chosen, self._describe)
-        endings = (chosen < 0).astype(np.float64) if chosen.min() < 0 else None
-        pairs = Pairs.of(firsts, np.zeros(len(owners)), rows, endings)
-        doubts = None
-        if given.reward_axes == 3:
-            paid = arrays.entry_rewards(paid, pairs.matrix, owners, chosen)
-            self._outcomes = Outcomes.of(pairs.matrix, paid)
-            expected, doubts = self._outcomes.mean_rewards()
-        elif given.reward_axes == 2:
-            expected = paid[owners, chosen]
-            if endings is not None:
-                expected[chosen < 0] = 0
-        else:
-            expected = paid[owners]
-        self._finish(pairs, expected, doubts, chosen, start)
+        ends = tables.terminal_mask(terminal, given.states)
+        self._adopt(layout.of_tables(given, ends, self._sign, self._describe), start)
 
     @classmethod
     def _assemble(
@@ -141,53 +113,22 @@ class MDP:
         self = cls.__new__(cls)
         self._name(states, actions, discount, costs)
         check_layout(len(states), len(actions), firsts, chosen, outcomes, terminal_values)
-        owners = np.repeat(np.arange(len(states)), np.diff(firsts))
-        entries = outcomes.probabilities, outcomes.successors, outcomes.starts
-        listed = sparse.csr_array(entries, (len(chosen), len(states)), dtype=np.float64, copy=True)
-        arrays.normalise(listed, owners, chosen, self._describe)
-        self._outcomes = Outcomes.of(listed, outcomes.rewards, outcomes.ends)
-        expected, doubts = self._outcomes.mean_rewards()
-        expected = np.where(chosen < 0, terminal_values[owners], expected)
-        self._finish(self._outcomes.as_pairs(firsts, chosen < 0), expected, doubts, chosen, start)
+        self._adopt(layout.of_outcomes(firsts, chosen, outcomes, terminal_values, self._sign, self._describe), start)
         return self
 
     def _name(self, states: Labels, actions: Labels, discount: float, costs: bool) -> None:
         self._states = states
         self._actions = actions
         self._costs = bool(costs)
+        self._sign = -1.0 if costs else 1.0  # Turns the user's numbers into rewards to maximise, and back.
         self._discount = checks.fraction(discount, "discount")
 
-    def _mask(self, terminal: SubsetLike) -> Bools:
-        if type(terminal) is np.ndarray and terminal.dtype == np.bool_ and terminal.shape == (self.n_states,):
-            return terminal
-        if type(terminal) is tuple and not terminal:
-            return np.zeros(self.n_states, np.bool_)
-        return inputs.subset(terminal, self._states, "terminal")
-
-    def _list_pairs(self, allowed: Bools, terminal: Bools) -> tuple[Ints, Ints, Ints]:
-        """Where each state's pairs begin, and the state and the action of each. A terminal state has the action -1."""
-        n, width = allowed.shape
-        if np.count_nonzero(allowed) == allowed.size and not np.count_nonzero(terminal):
-            owners = np.arange(n).repeat(width)
-            return np.arange(0, n * width + 1, width), owners, np.arange(n * width) - owners * width
-        counts = np.where(terminal, 1, width if allowed.all() else allowed.sum(axis=1))
-        allowed[terminal] = np.arange(self.n_actions) == 0
-        if not counts.all():
-            raise InputError(f"{self._states.describe(int(counts.argmin()))} has no action; is it terminal?")
-        firsts = np.concatenate([[0], np.cumsum(counts)])
-        owners = np.repeat(np.arange(self.n_states), counts)
-        chosen = np.flatnonzero(allowed) - owners * self.n_actions
-        chosen[firsts[:-1][terminal]] = -1
-        return firsts, owners, chosen
-
-    def _finish(self, pairs: Pairs, expected: Array, doubts: Floats | None, chosen: Ints, start: StartLike) -> None:
-        if not np.isfinite(expected).all():
-            pair = int(np.argmin(np.isfinite(expected)))
-            raise InputError(f"the reward of {self._describe(pairs.owners[pair], chosen[pair])} is {expected[pair]}")
-        self._pairs = pairs.paying(self._sign * expected, doubts)
-        self._pair_actions = frozen(chosen.astype(np.intp, copy=False))
+    def _adopt(self, laid_out: layout.Layout, start: StartLike) -> None:
+        self._pairs, self._pair_actions, outcomes = laid_out
+        if outcomes is not None:
+            self._outcomes = outcomes
         if start is not None:
-            self._start = frozen(self._distribution(start))
+            self._start = frozen(tables.start_distribution(start, self._states))
 
     @property
     def discount(self) -> float:
@@ -198,11 +139,6 @@ class MDP:
     def costs(self) -> bool:
         """Whether rewards and values are costs."""
         return self._costs
-
-    @property
-    def _sign(self) -> float:
-        """Turns the user's numbers into rewards to maximise, and back."""
-        return -1.0 if self._costs else 1.0
 
     @property
     def states(self) -> Labels:
@@ -354,7 +290,7 @@ class MDP:
             "n_actions": self.n_actions,
             "firsts": self._pairs.firsts,
             "chosen": self._pair_actions,
-            "outcomes": {stored: getattr(self._outcomes, name) for stored, name in _STORED_OUTCOMES.items()},
+            "outcomes": self._outcomes.contents(),
             "terminal_values": self._sign * self._pairs.rewards[self._pairs.firsts[:-1]],
             "discount": self._discount,
             "costs": self._costs,
@@ -365,8 +301,7 @@ class MDP:
     def _from_contents(cls, states: Any, actions: Any, n_actions: int, outcomes: Any, **rest: Any) -> "MDP":
         """The model whose `contents` are given as keywords."""
         labels = Labels("state", len(rest["start"]), states), Labels("action", n_actions, actions)
-        fields = {_STORED_OUTCOMES.get(stored, stored): array for stored, array in outcomes.items()}
-        return cls._assemble(*labels, outcomes=Outcomes(**fields), **rest)
+        return cls._assemble(*labels, outcomes=Outcomes.from_contents(outcomes), **rest)
 
     def _by_action(self, values: Array, fill: Any) -> Array:
         """Lay one value a pair out as (states, actions), with `fill` for actions that are not available."""
@@ -374,21 +309,6 @@ class MDP:
         acting = self._pair_actions >= 0
         table[self._pairs.owners[acting], self._pair_actions[acting]] = values[acting]
         return table
-
-    def _distribution(self, start: StartLike) -> Floats:
-        """A distribution over states, from one state or from probabilities by position or by label."""
-        listed = isinstance(start, Iterable) and not isinstance(start, str | frozenset)
-        if isinstance(start, tuple):
-            listed = not (start in self._states or isinstance(self._states[0], tuple))
-        given: Any = start
-        if listed and not isinstance(start, Mapping):
-            return inputs.distribution(given, self._states, "start")
-        # A start is often one state of millions.
-        named = given if listed else {self._states[self._states.index(start)]: 1}
-        probabilities = np.zeros(self.n_states)
-        places = inputs.positions(list(named), self._states, "start")
-        probabilities[places] = inputs.vector(list(named.values()), Labels("state", len(named)), "start")
-        return checks.distribution(probabilities, "start")
 
     def _describe(self, state: int, action: int) -> str:
         """A pair as messages call it."""

@@ -10,10 +10,11 @@ from trackdown.core.arrays import Bools, Floats, Sparse
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
-from trackdown.core.reading.inputs import Labelled, TableLike
+from trackdown.core.reading.inputs import Labelled, SubsetLike, TableLike, VectorLike
 from trackdown.mdp.model import arrays
 
 TablesLike: TypeAlias = Iterable[TableLike] | Labelled
+StartLike: TypeAlias = Hashable | VectorLike
 
 
 class Tables(NamedTuple):
@@ -67,6 +68,31 @@ def read(
     if shape not in ((n,), (n, width), (width, n, n)):
         raise InputError(f"rewards must have shape {(n,)}, {(n, width)} or {(width, n, n)}, not {shape}")
     return Tables(states, actions, stack, rewards, len(shape), _available(available, states, actions))
+
+
+def terminal_mask(terminal: SubsetLike, states: Labels) -> Bools:
+    """Whether each state is terminal."""
+    if type(terminal) is np.ndarray and terminal.dtype == np.bool_ and terminal.shape == (len(states),):
+        return terminal
+    if type(terminal) is tuple and not terminal:
+        return np.zeros(len(states), np.bool_)
+    return inputs.subset(terminal, states, "terminal")
+
+
+def start_distribution(start: StartLike, states: Labels) -> Floats:
+    """A distribution over states, from one state or from probabilities by position or by label."""
+    listed = isinstance(start, Iterable) and not isinstance(start, str | frozenset)
+    if isinstance(start, tuple):
+        listed = not (start in states or isinstance(states[0], tuple))
+    given: Any = start
+    if listed and not isinstance(start, Mapping):
+        return inputs.distribution(given, states, "start")
+    # A start is often one state of millions.
+    named = given if listed else {states[states.index(start)]: 1}
+    probabilities = np.zeros(len(states))
+    places = inputs.positions(list(named), states, "start")
+    probabilities[places] = inputs.vector(list(named.values()), Labels("state", len(named)), "start")
+    return checks.distribution(probabilities, "start")
 
 
 def _is_plain(table: Any) -> bool:
