@@ -1,6 +1,11 @@
+"""Saved and exported models keep their answers."""
+
 import gymnasium
 import numpy as np
 import pytest
+from containers import generators
+from decision_models import check_bound, extreme_model
+from hypothesis import given
 
 from trackdown import MDP, pomdp, solve
 from trackdown import mdp as m
@@ -11,6 +16,14 @@ MODELS = {
     "dense": MDP(np.random.default_rng(0).dirichlet([1] * 5, (3, 5)), np.arange(15).reshape(5, 3) % 4, 0.9),
     "costs": m.from_outcomes({("s", "a"): [("s", 1, 0.5), ("end", 4, 0.5)]}, costs=True),
 }
+
+
+@pytest.mark.filterwarnings("ignore::trackdown.ConvergenceWarning")
+@given(generators)
+def test_a_saved_model_keeps_its_bounds(tmp_path_factory, rng):
+    (mdp, tables), path = extreme_model(rng, 0.9999), tmp_path_factory.mktemp("models") / "model.npz"
+    mdp.save(path)
+    check_bound(m.solve(MDP.load(path)), tables, 0.9999)
 
 
 @pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)

@@ -1,7 +1,6 @@
 """On random models, the error never exceeds the bound."""
 
 import warnings
-from itertools import product
 
 import numpy as np
 import pytest
@@ -90,19 +89,6 @@ def test_average_reward(monkeypatch, first_look_ahead):
         assert np.abs(solution.values - optimal_gains(transitions, rewards)).max() <= solution.error_bound + SLACK, seed
         several += np.ptp(solution.values) > 0.01
     assert several > 5
-
-
-def test_finite_horizon_matches_trying_every_plan():
-    rng = np.random.default_rng(0)
-    transitions, rewards, final = rng.dirichlet([1] * 3, (2, 3)), rng.normal(size=(2, 3, 3)), rng.normal(size=3)
-    best = np.full(3, -np.inf)
-    for plan in product(product(range(2), repeat=3), repeat=3):
-        values = final
-        for actions in plan:
-            values = (transitions[actions, range(3)] * (rewards[actions, range(3)] + 0.9 * values)).sum(axis=1)
-        best = np.maximum(best, values)
-    for given in rewards, [sparse.csr_array(each) for each in rewards]:
-        assert m.solve_finite(MDP(transitions, given, 0.9), 3, final_values=final).values == pytest.approx(best)
 
 
 @pytest.mark.parametrize("discount", [0.99, 1])

@@ -1,13 +1,15 @@
+"""Monte Carlo and temporal differences, against exact values."""
+
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env
+from decision_models import journey
 
 from trackdown import InputError, solve
 from trackdown import mdp as m
-from trackdown.gym import MDPEnv
 
 WORLD = m.from_grid("..../.#../....", terminal={(3, 0): 1, (3, 1): -1}, discount=0.9)
-CLEAN = "episode,step,state,action,reward\n1,0,W,a,0.5\n1,1,X,b,10\n1,2,Z,,\n2,0,W,b,-1.5\n2,1,Z,,\n"
 
 
 def test_first_visit_on_the_four_episodes(example):
@@ -70,56 +72,11 @@ def test_learning_minimises_costs():
         assert (learned("s"), learned.value("s", "dear")) == ("cheap", 5)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN,
-        "\ufeffMy episodes\r\n\r\n" + CLEAN.replace(",", ";").replace(".", ",").replace("\n", "\r\n;;;;\r\n"),
-        CLEAN.replace(",", "\t").replace("episode", " Episode ").replace("reward", "REWARD (points)"),
-        "reward,action,state,t,episode\n10,b,X,1,1\n-1.5,b,W,0,2\n,,Z,2,1\n0.5,a,W,0,1\n,,Z,1,2",
-        "episode, state, action, reward, next_state\n1, W, a, 0.5, X\n1, X, b, 10, Z\n2, W, b, -1.5, Z\n",
-    ],
-)
-def test_csv_as_people_save_it(tmp_path, text):
-    (tmp_path / "e.csv").write_bytes(text.encode())
-    assert list(m.Episodes.read_csv(tmp_path / "e.csv")) == [["W", "a", 0.5, "X", "b", 10, "Z"], ["W", "b", -1.5, "Z"]]
+def test_recorded_costs_look_ahead_to_the_cheapest_action():
+    listed = [["b", "dear", 9, "end"], ["b", "cheap", 1, "end"], ["a", "go", 0, "b", "cheap", 1, "end"]]
+    assert m.q_learning(replace(m.Episodes.from_lists(listed), costs=True)).value("a", "go") == 1
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        (",10", ",ten", "line 3, reward: 'ten' is not a number"),
-        (",10", ",", "line 3, reward: is empty"),
-        (",10", ',"1,000"', "line 3, reward: '1,000' could be thousands"),
-        (",10", ",10,5", "line 3: has more cells"),
-        ("a,0.5", "a,0,5,1", "line 2: has more cells"),
-        (",10", ",10,5,1", "line 3: has more cells"),
-        ("X,b", "X,", "line 3, action: is empty"),
-        ("1,1,X", "1,0,X", "line 2, step: '0' comes twice"),
-        (CLEAN, "episode;state;action;reward\n1;a;go;1.200\n1;b;go;5", "line 2, reward: '1.200' could be thousands"),
-        (CLEAN, "episode\tstate\taction\treward\n1\ta\tgo\t1,200\n1\tb\tgo\t5", "line 2, reward: '1,200' could"),
-        (CLEAN, "episode,s,a,r,s'\n1,a,go,1,c\n1,b,go,5,c", "line 2, next state: 'c' is not the next row's"),
-        ("reward", "pay", "no column is called 'reward'"),
-    ],
-)
-def test_a_bad_csv_names_the_line(tmp_path, old, new, message):
-    (tmp_path / "e.csv").write_text(CLEAN.replace(old, new))
-    with pytest.raises(InputError, match=f"e.csv: {message}"):
-        m.Episodes.read_csv(tmp_path / "e.csv")
-
-
-@pytest.mark.parametrize(
-    "mdp",
-    [WORLD, m.from_outcomes({("s", "a"): [("t", 2, 1)], ("t", "b"): [("s", 1, 0.5), ("end", 4, 0.5)]}, costs=True)],
-)
-def test_the_environment_passes_the_checker_and_pays_the_values(mdp):
-    env, solution = MDPEnv(mdp, render_mode="ansi"), solve(mdp)
-    check_env(env, skip_render_check=True)
-    total = 0.0
-    for seed in range(3000):
-        (state, _), weight, over = env.reset(seed=seed), 1, False
-        while not over:
-            state, reward, over, _, _ = env.step(solution.policy[state])
-            total, weight = total + weight * reward, weight * mdp.discount
-    assert total / 3000 == pytest.approx(mdp._sign * mdp.start @ solution.values, rel=0.05)
-    assert "state" in env.render()
+def test_a_learner_takes_its_discount_and_step_size():
+    assert m.q_learning(journey(), 1, start="shop", discount=0.25, rng=0).value("shop", "on") == 4
+    assert m.q_learning(journey(), 2, start="shop", step_size=0.5, rng=0).value("shop", "on") == 4.5

@@ -1,0 +1,91 @@
+"""Episodes from simulation and from files."""
+
+import unicodedata
+
+import pytest
+from decision_models import journey
+
+from trackdown import InputError
+from trackdown import mdp as m
+
+CLEAN = "episode,step,state,action,reward\n1,0,W,a,0.5\n1,1,X,b,10\n1,2,Z,,\n2,0,W,b,-1.5\n2,1,Z,,\n"
+
+
+def test_both_spellings_of_an_accent_are_one_state(tmp_path):
+    rows = [f"{k},{unicodedata.normalize(form, 'café')},go,{k}\n" for k, form in enumerate(["NFC", "NFD"])]
+    (tmp_path / "log.csv").write_text("episode,state,action,reward\n" + "".join(rows), "utf-8")
+    assert m.monte_carlo(m.Episodes.read_csv(tmp_path / "log.csv")).value("café") == 0.5
+
+
+@pytest.mark.parametrize(
+    ("flags", "values", "cut"),
+    [
+        ("terminated", ["true", "False"], [False, True]),
+        ("truncated", ["1", "0"], [True, False]),
+        ("done", ["yes", "no"], [False, True]),
+    ],
+)
+def test_a_file_can_say_which_episodes_were_cut_short(tmp_path, flags, values, cut):
+    rows = [f"{k},s,go,1,{value}\n" for k, value in enumerate(values)]
+    (tmp_path / "log.csv").write_text(f"episode,state,action,reward,{flags}\n" + "".join(rows))
+    episodes = m.Episodes.read_csv(tmp_path / "log.csv")
+    assert episodes.cut.tolist() == cut
+    assert m.td_zero(episodes).counts.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeffMy episodes\r\n\r\n" + CLEAN.replace(",", ";").replace(".", ",").replace("\n", "\r\n;;;;\r\n"),
+        CLEAN.replace(",", "\t").replace("episode", " Episode ").replace("reward", "REWARD (points)"),
+        "reward,action,state,t,episode\n10,b,X,1,1\n-1.5,b,W,0,2\n,,Z,2,1\n0.5,a,W,0,1\n,,Z,1,2",
+        "episode, state, action, reward, next_state\n1, W, a, 0.5, X\n1, X, b, 10, Z\n2, W, b, -1.5, Z\n",
+    ],
+)
+def test_csv_as_people_save_it(tmp_path, text):
+    (tmp_path / "e.csv").write_bytes(text.encode())
+    assert list(m.Episodes.read_csv(tmp_path / "e.csv")) == [["W", "a", 0.5, "X", "b", 10, "Z"], ["W", "b", -1.5, "Z"]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (",10", ",ten", "line 3, reward: 'ten' is not a number"),
+        (",10", ",", "line 3, reward: is empty"),
+        (",10", ',"1,000"', "line 3, reward: '1,000' could be thousands"),
+        (",10", ",10,5", "line 3: has more cells"),
+        ("a,0.5", "a,0,5,1", "line 2: has more cells"),
+        (",10", ",10,5,1", "line 3: has more cells"),
+        ("X,b", "X,", "line 3, action: is empty"),
+        ("1,1,X", "1,0,X", "line 2, step: '0' comes twice"),
+        (CLEAN, "episode;state;action;reward\n1;a;go;1.200\n1;b;go;5", "line 2, reward: '1.200' could be thousands"),
+        (CLEAN, "episode\tstate\taction\treward\n1\ta\tgo\t1,200\n1\tb\tgo\t5", "line 2, reward: '1,200' could"),
+        (CLEAN, "episode,s,a,r,s'\n1,a,go,1,c\n1,b,go,5,c", "line 2, next state: 'c' is not the next row's"),
+        ("reward", "pay", "no column is called 'reward'"),
+    ],
+)
+def test_a_bad_csv_names_the_line(tmp_path, old, new, message):
+    (tmp_path / "e.csv").write_text(CLEAN.replace(old, new))
+    with pytest.raises(InputError, match=f"e.csv: {message}"):
+        m.Episodes.read_csv(tmp_path / "e.csv")
+
+
+def test_episodes_of_costs_from_a_given_start():
+    assert m.simulate(journey(), "uniform", start="shop")[0] == ["shop", "on", 2, "work"]
+    episodes = m.simulate(journey(), "uniform", 50, rng=0)
+    assert m.monte_carlo(episodes).value("shop") == 6
+    learned = m.q_learning(episodes, step_size=1)
+    assert (learned.value("home", "ride"), learned.value("home", "walk"), learned("home")) == (8, 4, "walk")
+    assert m.td_zero(episodes, step_size=1).value("shop") == 6
+
+
+def test_a_seed_gives_the_same_episodes_however_the_work_is_cut(monkeypatch):
+    def outcomes():
+        world = m.from_grid("....", terminal={(3, 0): 1})
+        episodes = m.simulate(world, "uniform", 60, max_steps=9, rng=0)
+        return list(episodes), episodes.cut.tolist(), m.q_learning(world, 60, rng=0).counts.tolist()
+
+    whole = outcomes()
+    monkeypatch.setattr("trackdown.mdp.learning.acting.BRIEF_STEPS", 20)
+    assert outcomes() == whole
