@@ -31,7 +31,7 @@ from trackdown.hmm.inference.packed import pack_in_place, unpacked_logs
 from trackdown.hmm.learning.tables import free_entries
 from trackdown.hmm.online import Filter
 from trackdown.hmm.reading.containers import Observations
-from trackdown.hmm.reading.labelling import axis_labels, is_plain
+from trackdown.hmm.reading.labelling import axis_labels, is_plain, plain_distributions
 from trackdown.hmm.reading.observations import read
 from trackdown.hmm.reading.sequences import Batch, over_batches, runs_on, sequence_bounds
 from trackdown.hmm.results import Decoding, Posterior, Sample
@@ -86,8 +86,8 @@ class HMM:
         if chain is not transition:
             chain._states = self._states
         self._chain = chain._over(self._states)
-        self._start = frozen(inputs.distribution(start, self._states, "start"))
-        if emission.n_states != self.n_states:
+        self._start = self._distribution(start, "start")
+        if emission.n_states != len(self._start):
             raise InputError(f"start has {self.n_states} states, but emission has {emission.n_states}")
         self._emission = emission._over(self._states)
 
@@ -281,14 +281,7 @@ class HMM:
         Forecast
             An array of shape (steps, states).
         """
-        current = inputs.distribution(belief, self._states, "belief")
-        if start_step:
-            start_step = checks.whole_number(start_step, "start_step", least=0)
-        ahead = np.empty((checks.whole_number(steps, "steps"), len(current)))
-        for step in range(steps):
-            packed = passes.predict(self._chain._layout, start_step + step, current)
-            current = np.maximum(packed, 0.0, out=ahead[step])
-        return Forecast._of(ahead, self._states)
+        return Forecast._of(self._ahead(belief, steps, start_step), self._states)
 
     def forecast_observations(self, belief: VectorLike, steps: int = 1, *, start_step: int = 0) -> Expected:
         """What will be observed 1 to `steps` steps after `belief`. The arguments are those of `forecast`.
@@ -299,7 +292,7 @@ class HMM:
             The probability of each symbol, shape (steps, symbols), or the mean and variance of numbers.
             `Sensors` give one of those for each sensor.
         """
-        return self._emission.expected(np.asarray(self.forecast(belief, steps, start_step=start_step)))
+        return self._emission.expected(self._ahead(belief, steps, start_step))
 
     def stationary(self) -> Floats:
         """The long-run share of time in each state, shape (states,). Where the start matters, it is `start`."""
@@ -371,6 +364,13 @@ class HMM:
     def _log_start(self) -> Floats:
         return unpacked_logs(self._start)
 
+    def _distribution(self, values: VectorLike, name: str) -> Floats:
+        """A read-only copy of a distribution over the states."""
+        vector = plain_distributions(values, 1)
+        if vector is not None and len(vector) == self._chain._layout.n_states:
+            return vector
+        return frozen(inputs.distribution(values, self._states, name))
+
     def _with_emission(self, emission: Emission) -> "HMM":
         """This model, with a variant of its emission that has the same states and free parameters."""
         if emission is self._emission:
@@ -378,6 +378,18 @@ class HMM:
         other = copy(self)
         other._emission = emission
         return other
+
+    def _ahead(self, belief: VectorLike, steps: int, start_step: int) -> Floats:
+        current = inputs.distribution(belief, self._states, "belief")
+        if start_step:
+            start_step = checks.whole_number(start_step, "start_step", least=0)
+        if type(steps) is not int or steps < 1:
+            steps = checks.whole_number(steps, "steps")
+        ahead = np.empty((steps, len(current)))
+        for step in range(steps):
+            packed = passes.predict(self._chain._layout, start_step + step, current)
+            current = np.maximum(packed, 0.0, out=ahead[step])
+        return ahead
 
     def _read(self, observations: Observations, lengths: ArrayLike | None) -> tuple[Array, Ints]:
         """Check observations against this model. Returns them as an array, and the sequences' bounds."""
@@ -389,7 +401,7 @@ class HMM:
     def _each_batch(self, run: Callable[[Stretch], Array], prior: Floats, prepared: Array, bounds: Ints) -> Array:
         """What `run` makes of each batch of sequences, joined along its last axis."""
         if len(bounds) == 2:
-            batch = Batch(slice(0, len(prepared)), slice(0, 1), bounds, True)
+            batch = Batch(slice(0, len(prepared)), 0, bounds, True)
             return run(Stretch(prior, self._chain._layout, self._emission, prepared, batch))
 
         def run_batch(chain: Layout, batch: Batch) -> Array:
@@ -403,9 +415,9 @@ class HMM:
 
 def _states_of(start: Any, chain: Chain, emission: Emission) -> Labels:
     """The states by the transition's labels, or else by those on which the other parts agree."""
-    if chain.states is not None and chain.states.named:
-        return chain.states
-    if is_plain([start] if type(start) is list else start) and not emission._state_labels():
+    if chain._states is not None and chain._states.named:
+        return chain._states
+    if is_plain(start) and not emission._state_labels():
         return Labels("state", chain.n_states)
     found = [inputs.names_on(start), *map(list, emission._state_labels())]
     complete = [names for names in found if names and len(names) == chain.n_states]

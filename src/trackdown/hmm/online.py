@@ -61,7 +61,7 @@ class OverModel:
         self._model = model
 
     def _evidence(self, observation: Observation) -> Evidence:
-        emission = self._model.emission
+        emission = self._model._emission
         return evidence_of(emission, emission.prepare([observation]))
 
     def _likelihoods(self, likelihoods: VectorLike) -> Evidence:
@@ -71,7 +71,7 @@ class OverModel:
 
     def _chain(self, transition: Chain | TableLike | None) -> Chain:
         if transition is None:
-            return self._model.chain
+            return self._model._chain
         states = self._model.states
         return transition._over(states) if isinstance(transition, Chain) else Chain(transition, states=states)
 
@@ -127,7 +127,7 @@ class Filter(OverModel):
         """
         evidence = self._evidence(observation)
         if self._observed:
-            predicted = passes.predict(self._model.chain._layout, self.step, self._packed)
+            predicted = passes.predict(self._model._chain._layout, self.step, self._packed)
             self._absorb(evidence, predicted, self.step + 1)
         else:
             self._absorb(evidence, self._packed, self.step)

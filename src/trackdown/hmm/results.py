@@ -56,7 +56,7 @@ class Posterior(Tabular):
         return f"Posterior({steps} steps x {states} states, log_likelihood={self.log_likelihood:.6f})"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Decoding(Tabular):
     """The likeliest path of states, from `HMM.viterbi`.
 
@@ -74,6 +74,10 @@ class Decoding(Tabular):
     log_probabilities: Floats
     states: Labels
     bounds: Ints
+
+    def __init__(self, path: Ints, log_probabilities: Floats, states: Labels, bounds: Ints) -> None:
+        # A frozen dataclass's own way takes a tenth of a short decoding.
+        vars(self).update(path=path, log_probabilities=log_probabilities, states=states, bounds=bounds)
 
     def to_frame(self) -> "DataFrame":
         """The column `state`, by name. Rows are indexed by step, or by sequence and step."""

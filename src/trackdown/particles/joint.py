@@ -112,6 +112,8 @@ class JointFilter(ParticleSet, OverModel):
 
     def _by_target(self, observations: Any) -> Any:
         """The observations in the targets' order. Mappings, series and the rows of frames are read by label."""
+        if type(observations) in (list, tuple):
+            return observations
         if not is_collection(observations) and not isinstance(observations, str):
             raise InputError(f"give one observation for each of the {self.targets} targets")
         if isinstance(observations, Mapping) or (hasattr(observations, "reindex") and np.ndim(observations) == 1):
@@ -122,8 +124,8 @@ class JointFilter(ParticleSet, OverModel):
         return observations
 
     def _absorb(self, logs: Floats, log_scales: Floats | None = None) -> None:
-        pinned = list(self.pinned)
-        logs[pinned] = 0.0
+        for target in self.pinned:
+            logs[target] = 0.0
         scales = [] if log_scales is None else log_scales.tolist()
         log_scale = sum(scale for target, scale in enumerate(scales) if target not in self.pinned)
         states = checked_indices(self.particles, self._model.n_states, "particles")
@@ -140,7 +142,8 @@ class JointFilter(ParticleSet, OverModel):
         return np.column_stack([self._rng.permutation(spread(belief, self.count, self._rng)) for belief in beliefs])
 
     def _held(self, particles: Array) -> Array:
-        particles[:, list(self.pinned)] = list(self.pinned.values())
+        for target, state in self.pinned.items():
+            particles[:, target] = state
         return particles
 
     def _checked(self, result: ArrayLike) -> Array:

@@ -60,7 +60,8 @@ class ParticleFilter(ParticleSet, OverModel):
     def predict(self, transition: Chain | TableLike | None = None) -> None:
         """Let one step pass, by the model's transition or, for this step only, by another."""
         chain = self._chain(transition)
-        chain._layout.check_reaches(self.step + 1)
+        if chain._layout.varying:
+            chain._layout.check_reaches(self.step + 1)
         self._advance(lambda particles: chain.draw(particles, self.step, self._rng))
 
     def weigh(self, likelihoods: VectorLike) -> None:

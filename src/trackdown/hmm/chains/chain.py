@@ -14,7 +14,7 @@ from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike
 from trackdown.hmm.chains.layout import Layout
 from trackdown.hmm.reading.indices import checked_indices
-from trackdown.hmm.reading.labelling import axis_labels, depth, is_plain, reordering
+from trackdown.hmm.reading.labelling import axis_labels, depth, is_plain, plain_distributions, reordering
 
 
 class Chain:
@@ -36,28 +36,11 @@ class Chain:
     """
 
     def __init__(self, transition: TableLike | Sequence[TableLike], *, states: Labels | None = None) -> None:
-        given: Any = transition
-        given = list(given) if hasattr(given, "__next__") else given
-        varying = depth(given) == 3 and len(given) > 0
-        if not is_plain(given) and not sparse.issparse(given):
-            given, states = _arranged(given, states, varying=varying)
-        if varying:
-            stacked, shape = _stacked(given)
+        matrix = plain_distributions(transition, 2)
+        if matrix is not None and len(matrix) == matrix.shape[1] and (states is None or len(states) == len(matrix)):
+            self._layout, self._states = Layout(matrix, varying=False), states
         else:
-            stacked = checks.matrix(given, "transition")
-            shape = stacked.shape
-        n = shape[0] if states is None else len(states)
-        if shape != (n, n):
-            raise InputError(f"transition must have shape {(n, n)} for its states, not {shape}")
-
-        def describe(row: int) -> str:
-            matrix, state = divmod(row, n)
-            place = f"row {state}" if states is None else f"from {states.describe(state)}"
-            return f"transition {matrix}, {place}," if varying else f"transition, {place},"
-
-        checks.normalise_rows(stacked, describe)
-        self._states = states
-        self._layout = Layout(frozen(stacked), varying=varying)
+            self._layout, self._states = _read(transition, states)
 
     @property
     def states(self) -> Labels | None:
@@ -122,6 +105,30 @@ class Chain:
 
     def __repr__(self) -> str:
         return f"Chain({self.n_states} states{f', {self.n_matrices} matrices' if self.varying else ''})"
+
+
+def _read(transition: Any, states: Labels | None) -> tuple[Layout, Labels | None]:
+    """The checked matrices from any container, and their states."""
+    given = list(transition) if hasattr(transition, "__next__") else transition
+    varying = depth(given) == 3 and len(given) > 0
+    if not is_plain(given) and not sparse.issparse(given):
+        given, states = _arranged(given, states, varying=varying)
+    if varying:
+        stacked, shape = _stacked(given)
+    else:
+        stacked = checks.matrix(given, "transition")
+        shape = stacked.shape
+    n = shape[0] if states is None else len(states)
+    if shape != (n, n):
+        raise InputError(f"transition must have shape {(n, n)} for its states, not {shape}")
+
+    def describe(row: int) -> str:
+        matrix, state = divmod(row, n)
+        place = f"row {state}" if states is None else f"from {states.describe(state)}"
+        return f"transition {matrix}, {place}," if varying else f"transition, {place},"
+
+    checks.normalise_rows(stacked, describe)
+    return Layout(frozen(stacked), varying=varying), states
 
 
 def _arranged(given: Any, states: Labels | None, *, varying: bool) -> tuple[Any, Labels | None]:

@@ -1,7 +1,6 @@
 """States that emit one of finitely many symbols."""
 
 from collections.abc import Hashable, Iterable, Set
-from contextlib import suppress
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -23,7 +22,7 @@ from trackdown.hmm.inference.packed import unpacked_logs
 from trackdown.hmm.learning.tables import free_entries, reestimated
 from trackdown.hmm.reading.containers import Observations, is_missing, row_columns, steps_of, table_columns
 from trackdown.hmm.reading.indices import checked_indices
-from trackdown.hmm.reading.labelling import axis_labels, is_plain, reordering
+from trackdown.hmm.reading.labelling import axis_labels, plain_distributions, reordering
 
 _SHORT = 5  # A list of so few symbols is looked up one by one, which is quicker than an array's checks.
 _SIMPLE = {int, str, np.int64}
@@ -46,18 +45,24 @@ class Categorical(Family):
     symbols : Labels
     """
 
+    probabilities: Matrix
+    symbols: Labels
+
     def __init__(self, probabilities: TableLike, *, symbols: Iterable[Hashable] | None = None) -> None:
-        table: Any
-        if is_plain(probabilities):
-            self._states, labels, table = None, axis_labels("symbol", symbols, None), probabilities
+        table: Matrix | None = plain_distributions(probabilities, 2)
+        if table is not None:
+            self._states, labels = None, axis_labels("symbol", symbols, None)
         else:
             self._states = axis_labels("state", None, inputs.names_on(probabilities))
             labels = axis_labels("symbol", symbols, inputs.names_on(probabilities, 1))
-            table = inputs.arranged(probabilities, [self._states, labels], "emission", fill=0.0)
-        self.probabilities = frozen(checks.stochastic(table, "emission"))
-        self.n_states = self.probabilities.shape[0]
-        self._missing: int = self.probabilities.shape[1]
-        self.symbols = Labels("symbol", self._missing, labels)
+            arranged = inputs.arranged(probabilities, [self._states, labels], "emission", fill=0.0)
+            table = frozen(checks.stochastic(arranged, "emission"))
+        n_states, n_symbols = table.shape
+        self._missing: int = n_symbols
+        if labels is None or len(labels) != n_symbols:
+            labels = Labels("symbol", n_symbols, labels)
+        # Past the guard of `built_in`, which would add a tenth to the building of a small model.
+        vars(self).update(n_states=n_states, probabilities=table, symbols=labels)
 
     def _state_labels(self) -> list[Labels]:
         return [self._states] if self._states else []
@@ -137,10 +142,10 @@ class Categorical(Family):
         return unpacked_logs(dense(self._by_symbol))
 
     def _log_table(self, observations: Array) -> LogTable:
+        if type(self) is Categorical and type(self.probabilities) is np.ndarray:
+            return LogTable(self._logs_by_symbol, kernel_array(observations, np.intp), None, 0.0)
         evidence = evidence_of(self, observations)
-        table = evidence._table
-        logs = self._logs_by_symbol if table is self._by_symbol else unpacked_logs(table)
-        return LogTable(logs, evidence._rows, evidence._log_scales, 0.0)
+        return LogTable(unpacked_logs(evidence._table), evidence._rows, evidence._log_scales, 0.0)
 
     @cached_property
     def _sampler(self) -> RowSampler:
@@ -208,15 +213,19 @@ def _symbols_of(observations: Any) -> Any:
     """One symbol a step: as an array where all are numbers, and else as a list."""
     if type(observations) is np.ndarray and observations.ndim == 1 and observations.dtype.kind in "iubf":
         return observations
-    if type(observations) is list and len(observations) < _SHORT and _SIMPLE.issuperset(map(type, observations)):
-        return observations
-    columns = table_columns(observations)
-    given = None if columns else steps_of(observations)
+    columns, given = None, observations
+    if type(given) is not list:
+        columns = table_columns(observations)
+        given = None if columns else steps_of(observations)
     if type(given) is list:
         kinds = set(map(type, given))
+        if len(given) < _SHORT and kinds <= _SIMPLE:
+            return given
         if kinds == {int}:
-            with suppress(OverflowError):
+            try:
                 return np.fromiter(given, np.intp, len(given))
+            except OverflowError:
+                return given
         if kinds <= {float, np.float64} or kinds == {np.int64}:
             return np.array(given)
         if all(kind.__hash__ for kind in kinds):

@@ -8,7 +8,7 @@ import numpy as np
 from trackdown.core.arrays import Array, Floats, Ints, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
-from trackdown.core.reading import checks, inputs
+from trackdown.core.reading import inputs
 from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.hmm.emissions import collapse, kmeans, numeric
 from trackdown.hmm.emissions.base import built_in, checked_posteriors
@@ -16,6 +16,7 @@ from trackdown.hmm.emissions.normal import Normal
 from trackdown.hmm.forecasts import Moments
 from trackdown.hmm.reading.containers import Observations
 from trackdown.hmm.reading.indices import checked_indices
+from trackdown.hmm.reading.labelling import is_plain
 
 
 @built_in("means", "variances", "columns")
@@ -45,19 +46,24 @@ class Gaussian(Normal):
         *,
         columns: Iterable[Hashable] | None = None,
     ) -> None:
-        rows, header = _varying_names(variances, 0), _varying_names(variances, 1)
-        self.means = self._read_centres(means, "means", columns, (rows, header))
-        axes = [self._states if rows else None, self.columns if header else None]
-        given = checks.finite(inputs.arranged(variances, axes, "variances"), "variances")
-        sizes = zip(given.shape, self.means.shape, strict=False)
-        if given.ndim not in (0, self.means.ndim) or any(size not in (1, full) for size, full in sizes):
+        if is_plain(variances):
+            rows, self.means = None, self._read_centres(means, "means", columns)
+        else:
+            rows, header = _varying_names(variances, 0), _varying_names(variances, 1)
+            self.means = self._read_centres(means, "means", columns, (rows, header))
+            axes = [self._states if rows else None, self.columns if header else None]
+            variances = inputs.arranged(variances, axes, "variances")
+        given = numeric.finite(variances, "variances")
+        is_shared = given.shape != self.means.shape
+        if is_shared and not _broadcasts(given.shape, self.means.shape):
             raise InputError(
                 f"variances must be one number or have the means' shape {self.means.shape}, not {given.shape}"
             )
         self._shared = frozen(given)
-        self._partly_labelled = given.shape[:1] == (self.n_states,) and bool(rows) != bool(inputs.names_on(means))
-        self.variances = frozen(np.full(self.means.shape, given))
-        if given.min() <= 0:
+        if self._states is not None and given.shape[:1] == (self.n_states,):
+            self._partly_labelled = bool(rows) != bool(inputs.names_on(means))
+        self.variances = frozen(np.full(self.means.shape, given)) if is_shared else given
+        if given.item(given.argmin()) <= 0:
             raise InputError(f"variances{np.argwhere(self.variances <= 0)[0].tolist()} must be positive")
         # Dimension-major, so that the kernels' inner loops run over states.
         self._means = self.means.reshape(self.n_states, -1).T.copy()
@@ -139,6 +145,11 @@ class Gaussian(Normal):
 
     def __repr__(self) -> str:
         return f"Gaussian({len(self._means)} dimensions)"
+
+
+def _broadcasts(shape: tuple[int, ...], full: tuple[int, ...]) -> bool:
+    """NumPy would also match a vector to the last axis, but a user may have meant it for the states."""
+    return not shape or (len(shape) == len(full) and all(a in (1, b) for a, b in zip(shape, full, strict=True)))
 
 
 def _varying_names(variances: Any, axis: int) -> list[Any] | None:

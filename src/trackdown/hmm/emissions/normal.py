@@ -23,7 +23,7 @@ class Normal(numeric.Numeric):
     def _log_table(self, observations: Array) -> LogTable:
         plain = super()._log_table(observations)
         logs = plain.table
-        if type(self) not in BUILT_IN or logs[logs[:, 0].argmin(), 0] > -_EXTREME:
+        if type(self) not in BUILT_IN or logs.item(logs[:, 0].argmin(), 0) > -_EXTREME:
             return plain
         peaks = logs.max(axis=1)
         unsettled = extreme = (peaks < -_EXTREME) & (peaks > -np.inf)

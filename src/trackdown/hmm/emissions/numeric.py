@@ -21,8 +21,9 @@ from trackdown.hmm.reading.containers import (
     is_missing,
     steps_of,
 )
-from trackdown.hmm.reading.labelling import Names, axis_labels, reordering
+from trackdown.hmm.reading.labelling import Names, axis_labels, is_plain, reordering
 
+_FEW = 10_000
 _PLAIN = {float, int, np.float64, type(None)}
 
 
@@ -37,9 +38,13 @@ class Numeric(Family):
         self, values: Any, name: str, columns: Iterable[Hashable] | None, spread: tuple[Names, Names] = (None, None)
     ) -> Floats:
         """Read the means or rates. Their labels, or else those of the `spread`, name the states and the columns."""
-        self._states = axis_labels("state", None, inputs.names_on(values), spread[0])
-        labels = axis_labels("column", columns, inputs.names_on(values, 1), spread[1])
-        centres = checks.finite(inputs.arranged(values, [self._states, labels], name), name)
+        if spread == (None, None) and is_plain(values):
+            self._states, labels = None, axis_labels("column", columns, None)
+        else:
+            self._states = axis_labels("state", None, inputs.names_on(values), spread[0])
+            labels = axis_labels("column", columns, inputs.names_on(values, 1), spread[1])
+            values = inputs.arranged(values, [self._states, labels], name)
+        centres = finite(values, name)
         if centres.ndim not in (1, 2) or centres.size == 0:
             raise InputError(f"{name} must have shape (states,) or (states, dimensions), not {centres.shape}")
         self.n_states = len(centres)
@@ -85,6 +90,12 @@ class Numeric(Family):
         return kernel_array(observations if is_prepared else self.prepare(observations))
 
 
+def finite(values: Any, name: str) -> Floats:
+    """`checks.finite`, but quicker for the few numbers of a parameter."""
+    array = checks.numbers(values, name)
+    return array if np.count_nonzero(np.isfinite(array)) == array.size else checks.finite(array, name)
+
+
 def column_names(observations: Any, width: int) -> Names:
     """The names of the observations' `width` columns, or those of the first of several sequences."""
     if type(observations) is np.ndarray and observations.dtype.kind in "fiu":
@@ -109,9 +120,16 @@ def rows_of(observations: Any, labels: Labels | None) -> Floats:
     rows = rows[:, None] if rows.ndim == 1 else rows
     if rows.ndim != 2 or (len(rows) and width not in (None, rows.shape[1])) or not rows.shape[1]:
         raise InputError(f"observations must have shape (steps, {width or 'dimensions'}), not {rows.shape}")
-    if rows.size and np.inf in (np.fmax.reduce(rows, axis=None), -np.fmin.reduce(rows, axis=None)):
+    if rows.size and _has_infinity(rows):
         refuse(rows, np.isinf(rows), "must be finite")
     return rows
+
+
+def _has_infinity(rows: Floats) -> bool:
+    if rows.size < _FEW:
+        return bool(np.count_nonzero(np.isinf(rows)))
+    # This takes no memory, however long the sequence is.
+    return np.inf in (np.fmax.reduce(rows, axis=None), -np.fmin.reduce(rows, axis=None))
 
 
 def _numbers(steps: Any, width: int | None) -> Floats:

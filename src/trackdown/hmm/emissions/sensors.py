@@ -11,8 +11,9 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.storage.files import blaming
-from trackdown.hmm.emissions.base import Emission, Expected, Family, LogTable, Parameter, built_in, bundle, updated
+from trackdown.hmm.emissions.base import BUILT_IN, Emission, Expected, Family, LogTable, Parameter, built_in, bundle, updated
 from trackdown.hmm.emissions.given import LogLikelihoods
+from trackdown.hmm.inference.packed import HUGE_LOG
 from trackdown.hmm.reading.containers import Observations, is_collection, is_missing, named_row, steps_of, table_columns
 
 
@@ -119,6 +120,7 @@ class Sensors(Family):
         logs, scales, highest = np.zeros((len(observations), self.n_states)), [], 0.0
         for name, part in self._parts.items():
             own = part._log_table(observations[name])
+            own = own if isinstance(part, Family) and type(part) in BUILT_IN else _without_offsets(own)
             logs += own.table[own.rows]
             highest += max(own.highest, 0.0)
             if own.log_scales is not None:
@@ -161,6 +163,17 @@ class Sensors(Family):
 
     def __repr__(self) -> str:
         return f"Sensors({', '.join(self._parts)})"
+
+
+def _without_offsets(own: LogTable) -> LogTable:
+    """Move what is huge in all states of a step into its scale, so that it cannot round the other sensors away."""
+    table, rows, log_scales, _ = own
+    if abs(table[:, 0]).max() < HUGE_LOG:
+        return own
+    offsets = table[np.arange(len(table)), abs(table).argmin(axis=1)]
+    offsets[(abs(offsets) < HUGE_LOG) | np.isinf(offsets)] = 0
+    table = table - offsets[:, None]
+    return LogTable(table, rows, offsets[rows] + (0 if log_scales is None else log_scales), float(table.max()))
 
 
 def _records(columns: dict[str, Array]) -> Array:

@@ -18,6 +18,7 @@ from trackdown.core.reading import checks
 from trackdown.hmm.inference import passes
 from trackdown.hmm.inference.arguments import Stretch, origins
 from trackdown.hmm.inference.decoding import WindowedViterbi
+from trackdown.hmm.inference.exact_viterbi import ExactViterbi
 from trackdown.hmm.model import HMM
 from trackdown.hmm.reading.containers import Observations
 from trackdown.hmm.reading.sequences import Batch
@@ -83,16 +84,31 @@ def viterbi_in_pieces(model: HMM, observations: Observations, *, megabytes: floa
     """
     whole = _one_sequence(model, observations, model._log_start)
     path = np.empty(len(whole.observations), np.intp)
+    length, rounded = _piece_length(model, megabytes), False
 
+    def in_floats(stretch: Stretch) -> WindowedViterbi:
+        nonlocal rounded
+        recursion = WindowedViterbi(stretch)
+        rounded |= recursion.rounded
+        return recursion
+
+    _decode_pieces(in_floats, whole, length, path)
+    if rounded:
+        _decode_pieces(ExactViterbi, whole, length, path)
+    return path
+
+
+def _decode_pieces(
+    recursion: Callable[[Stretch], WindowedViterbi | ExactViterbi], whole: Stretch, length: int, path: Ints
+) -> None:
     def advance(delta: Floats, first: int, last: int) -> Floats:
-        return WindowedViterbi(_piece(whole, delta, first, last + 1)).last_delta
+        return recursion(_piece(whole, delta, first, last + 1)).last_delta
 
-    for first, last, delta in _pieces(advance, whole.prior, 0, len(path) - 1, _piece_length(model, megabytes)):
-        piece = WindowedViterbi(_piece(whole, delta, first, last + 1))
+    for first, last, delta in _pieces(advance, whole.prior, 0, len(path) - 1, length):
+        piece = recursion(_piece(whole, delta, first, last + 1))
         state = piece.last_delta.argmax() if last == len(path) - 1 else path[last]
         piece.backtrack(int(state), path[first : last + 1])
         del piece
-    return path
 
 
 def _pieces(

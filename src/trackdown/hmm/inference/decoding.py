@@ -1,11 +1,15 @@
 """Run `viterbi` over a stretch of observations. A long sequence passes through in windows."""
 
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.running.interrupts import checkpoint
 from trackdown.hmm.inference import viterbi
 from trackdown.hmm.inference.arguments import Sequences, Stretch, origins
+from trackdown.hmm.inference.exact_viterbi import ExactViterbi
 from trackdown.hmm.inference.unrolling import unrolling
 from trackdown.hmm.inference.viterbi import Beginning, Trellis
 
@@ -19,9 +23,7 @@ def decode(stretch: Stretch, path: Ints) -> Floats:
     chain, bounds = stretch.chain, stretch.batch.bounds
     if len(path) > chain.window:
         windows = WindowedViterbi(stretch)
-        state = int(windows.last_delta.argmax())
-        windows.backtrack(state, path)
-        return np.array([windows.offset + windows.last_delta[state]])
+        return np.array([_finish(ExactViterbi(stretch) if windows.rounded else windows, path)])
     unrolled = unrolling(chain, len(path))
     longest = len(path) if len(bounds) == 2 else np.diff(bounds).max()
     table, rows, log_scales, highest = stretch.emission._log_table(stretch.observations)
@@ -29,12 +31,23 @@ def decode(stretch: Stretch, path: Ints) -> Floats:
     beginning = Beginning(stretch.prior, False, highest > _SOARING)
     trellis = _trellis(unrolled, longest, chain.n_states)
     totals = np.empty(len(bounds) - 1)
-    impossible = viterbi.viterbi(unrolled, chain.log_forward, sequences, beginning, trellis, path, totals)
+    impossible, any_rounded = viterbi.viterbi(unrolled, chain.log_forward, sequences, beginning, trellis, path, totals)
     if impossible >= 0:
         raise stretch.batch.impossible(impossible)
     if log_scales is not None:
         totals += np.add.reduceat(log_scales, bounds[:-1])
+    if any_rounded:
+        for k, (first, stop) in enumerate(pairwise(bounds.tolist())):
+            if np.isnan(totals[k]):
+                alone = replace(stretch, observations=stretch.observations[first:stop])
+                totals[k] = _finish(ExactViterbi(alone), path[first:stop])
     return totals
+
+
+def _finish(recursion: "WindowedViterbi | ExactViterbi", path: Ints) -> float:
+    state = int(recursion.last_delta.argmax())
+    recursion.backtrack(state, path)
+    return recursion.log_probability(state)
 
 
 class WindowedViterbi:
@@ -45,7 +58,9 @@ class WindowedViterbi:
     Attributes
     ----------
     last_delta
-        That of the last step, less `offset`.
+        That of the last step, less a constant.
+    rounded
+        Whether only `ExactViterbi` can be sure of the path.
     """
 
     def __init__(self, stretch: Stretch) -> None:
@@ -54,7 +69,7 @@ class WindowedViterbi:
         self._unrolled = unrolling(stretch.chain, steps)
         self._trellis = _trellis(self._unrolled, steps, stretch.chain.n_states)
         self._windows = [slice(first, min(first + size + 1, steps)) for first in range(0, max(steps - 1, 1), size)]
-        self.last_delta, self.offset = stretch.prior, 0.0
+        self.last_delta, self._offset, self.rounded = stretch.prior, 0.0, False
         for window in self._windows:
             checkpoint()
             self._advance(window)
@@ -67,13 +82,18 @@ class WindowedViterbi:
         sequences = Sequences(table, rows, bounds, origins(chain, bounds, origin))
         beginning = Beginning(self.last_delta, resumes=origin > 0, soars=highest > _SOARING)
         trellis = self._trellis_of(window)
-        impossible, offset = viterbi.recursion(self._unrolled, chain.log_forward, sequences, 0, beginning, trellis)
+        impossible, offset, rounded = viterbi.recursion(self._unrolled, chain.log_forward, sequences, 0, beginning, trellis)
         if impossible >= 0:
             raise stretch.batch.impossible(origin + impossible)
-        self.offset += offset
+        self.rounded |= rounded
+        self._offset += offset
         if log_scales is not None:
-            self.offset += log_scales[1 if beginning.resumes else 0 :].sum()
+            self._offset += log_scales[1 if beginning.resumes else 0 :].sum()
         self.last_delta = trellis.delta[viterbi.delta_row(self._unrolled, steps - 1)].copy()
+
+    def log_probability(self, state: int) -> float:
+        """That of the likeliest path that ends in `state`, for a whole sequence."""
+        return float(self._offset + self.last_delta[state])
 
     def backtrack(self, state: int, path: Ints) -> None:
         """Fill `path` with the likeliest one that ends in `state`."""

@@ -20,7 +20,7 @@ from trackdown.hmm.chains.layout import WINDOW_WORK, Transitions
 from trackdown.hmm.inference import passes
 from trackdown.hmm.inference.arguments import Stretch
 from trackdown.hmm.inference.max_products import score_ways_in
-from trackdown.hmm.inference.packed import unpacked_logs
+from trackdown.hmm.inference.packed import log_of
 from trackdown.hmm.inference.products import source_of
 
 
@@ -40,7 +40,7 @@ def sample_paths(stretch: Stretch, uniforms: Floats) -> Ints:
     # Each way into a state costs an exponential, which is worth several products.
     size = max(WINDOW_WORK // 8 // n, 1)
     for span in paced(steps, size):
-        log_alphas[span] = unpacked_logs(log_alphas[span])
+        _take_logs(log_alphas[span].reshape(-1))
     paths, scratch = np.empty(uniforms.shape, np.intp), np.empty(n)
     for draws in paced(len(paths), size // steps):
         for stop in range(steps, 0, -size):
@@ -48,6 +48,12 @@ def sample_paths(stretch: Stretch, uniforms: Floats) -> Ints:
             window = _Window(stretch.batch.bounds, max(stop - size, 0), stop)
             _sample_backwards(stretch.chain.log_forward, log_alphas, window, uniforms[draws], scratch, paths[draws])
     return paths
+
+
+@kernel
+def _take_logs(packed: Floats) -> None:
+    for k in range(len(packed)):
+        packed[k] = log_of(packed[k])
 
 
 def _work(chain: Transitions, log_alphas: Floats, window: _Window, uniforms: Floats, *_: object) -> float:

@@ -9,10 +9,14 @@ delta[t](j) is the log-probability of the best path that is in state j at step t
 The path ends in the state with the largest last delta, and backtracking follows psi from there. Ties go to the lowest
 index. `decoding` calls these kernels.
 
+A huge delta would round away the later steps, so the *leader's*, which is the largest, is then taken off them all. That
+cannot help a state that lags far behind the leader. If one of those catches up, the result is marked as *rounded*, and
+`exact_viterbi` takes over.
+
 Source: Viterbi (1967), in the notation of Rabiner's tutorial on hidden Markov models (1989).
 """
 
-from math import inf
+from math import inf, nan
 from typing import NamedTuple
 
 from numpy import uint64
@@ -26,6 +30,8 @@ from trackdown.hmm.inference.max_products import dense_step, plain_step, score_w
 from trackdown.hmm.inference.packed import HUGE_LOG, relative_sum
 from trackdown.hmm.inference.products import source_of
 from trackdown.hmm.inference.unrolling import unrollable
+
+_FAR_BEHIND = -1e8  # A delta below this has lost more than 1e-8 to rounding.
 
 
 class Trellis(NamedTuple):
@@ -60,57 +66,86 @@ def viterbi(
     trellis: Trellis,
     path: Ints,
     log_probabilities: Floats,
-) -> int:
-    """The likeliest path of each sequence. Returns the first impossible step, or -1."""
+) -> tuple[int, bool]:
+    """The likeliest path of each sequence. Returns the first impossible step or -1, and whether any was rounded.
+
+    The log-probability of one that was rounded is NaN.
+    """
+    any_rounded = False
     for k in range(len(log_probabilities)):
         first, stop = sequences.bounds[k], sequences.bounds[k + 1]
-        impossible, offset = _recursion(unrolled, chain, sequences, k, beginning, trellis)
+        impossible, offset, rounded = _recursion(unrolled, chain, sequences, k, beginning, trellis)
         if impossible >= 0:
-            return impossible
+            return impossible, False
         delta = trellis.delta[delta_row(unrolled, stop - first - 1)]
         state = first_largest(delta, len(delta))
-        log_probabilities[k] = offset + delta[state]
+        log_probabilities[k] = nan if rounded else offset + delta[state]
+        any_rounded |= rounded
         origin = sequences.origins[k] if chain.varying else 0
         _backtrack(unrolled, chain, origin, trellis, state, path[first:stop])
-    return -1
+    return -1, any_rounded
 
 
 @part
 def _recursion(
     unrolled: tuple[int, ...], chain: Transitions, sequences: Sequences, k: int, beginning: Beginning, trellis: Trellis
-) -> tuple[int, float]:
-    """Fill the trellis for sequence `k`. Returns its impossible step or -1, and what was taken off the last delta."""
+) -> tuple[int, float, bool]:
+    """Fill the trellis for sequence `k`.
+
+    Returns its impossible step or -1, what was taken off the last delta, and whether it was rounded.
+    """
     table, rows, bounds, origins = sequences
-    n = len(unrolled) if len(unrolled) else len(beginning.scores)
-    first = bounds[k]
-    leader, offset = first_largest(beginning.scores, n) if beginning.resumes else 0, 0.0
-    for t in range(bounds[k + 1] - first):
-        previous = trellis.delta[uint64(delta_row(unrolled, max(t - 1, 0)))]
+    first, steps = bounds[k], bounds[k + 1] - bounds[k]
+    origin = origins[k] if chain.varying else 0
+    offset, rounded = 0.0, False
+    for j in range(len(beginning.scores)):
+        trellis.delta[0, j] = beginning.scores[j] + (0.0 if beginning.resumes else table[rows[first], j])
+    t = 0
+    while t < steps:
+        delta, log_b = trellis.delta[delta_row(unrolled, t)], table[rows[first + t]]
+        leader = first_largest(delta, len(delta))
+        if delta[leader] == -inf:
+            return int(first + t), offset, rounded
+        has_soared = beginning.soars and log_b[first_largest(log_b, len(log_b))] >= HUGE_LOG
+        if (abs(delta[leader]) >= HUGE_LOG or has_soared) and (t > 0 or not beginning.resumes):
+            # Do the step again, relative to the leader.
+            offset += delta[leader]
+            if t > 0:
+                previous = trellis.delta[delta_row(unrolled, t - 1)]
+                plain_step(chain, origin + t - 1 if chain.varying else 0, previous, trellis.scratch, delta)
+            rounded |= _add_relative(delta if t > 0 else beginning.scores, log_b, leader, delta)
+        limit = 0.0 if beginning.soars else HUGE_LOG
+        t = _steps(unrolled, chain, origin, table, rows[first : first + steps], trellis, t + 1, leader, limit)
+    return -1, offset, rounded
+
+
+@part(inline=False)
+def _steps(
+    unrolled: tuple[int, ...],
+    chain: Transitions,
+    origin: int,
+    table: Floats,
+    rows: Ints,
+    trellis: Trellis,
+    begin: int,
+    leader: int,
+    limit: float,
+) -> int:
+    """The recursion from step `begin` on. Returns the step at which the `leader`'s delta reaches `limit`, or the end."""
+    for t in range(begin, len(rows)):
+        previous = trellis.delta[uint64(delta_row(unrolled, t - 1))]
         delta = trellis.delta[uint64(delta_row(unrolled, t))]
-        log_b = table[uint64(rows[uint64(first + t)])]
-        matrix = origins[k] + t - 1 if chain.varying else 0
-        if t == 0:
-            for j in range(n):
-                delta[j] = beginning.scores[j] + (0.0 if beginning.resumes else log_b[j])
-        elif len(unrolled):
-            unrolled_step(n, chain.entries.data, matrix, previous, log_b, delta, trellis.psi[uint64(t)])
+        log_b = table[uint64(rows[uint64(t)])]
+        matrix = origin + t - 1 if chain.varying else 0
+        if len(unrolled):
+            unrolled_step(unrolled, chain.entries.data, matrix, previous, log_b, delta, trellis.psi[uint64(t)])
         elif chain.is_dense:
             dense_step(chain.entries.data, matrix, previous, log_b, delta)
         else:
             sparse_step(chain.entries, matrix, previous, log_b, delta)
-
-        # A huge delta would round away the later steps. Unless deltas soar, a recent leader's shows when that is near.
-        if beginning.soars or not abs(delta[uint64(leader)]) < HUGE_LOG:
-            leader = first_largest(delta, n)
-            if delta[leader] == -inf:
-                return int(first + t), offset
-            if abs(delta[leader]) >= HUGE_LOG and (t > 0 or not beginning.resumes):
-                # Do the step again, relative to the leader.
-                offset += delta[leader]
-                if t > 0:
-                    plain_step(chain, matrix, previous, trellis.scratch, delta)
-                _add_relative(delta if t > 0 else beginning.scores, log_b, leader, delta)
-    return -1, offset
+        if not abs(delta[uint64(leader)]) < limit:
+            return t
+    return len(rows)
 
 
 @part
@@ -136,11 +171,14 @@ def delta_row(unrolled: tuple[int, ...], t: int) -> int:
 
 
 @part(inline=False)
-def _add_relative(predicted: Floats, log_b: Floats, leader: int, delta: Floats) -> None:
-    """``delta = predicted + log_b``, less the `leader`'s sum."""
-    base = predicted[leader]
+def _add_relative(predicted: Floats, log_b: Floats, leader: int, delta: Floats) -> bool:
+    """``delta = predicted + log_b``, less the `leader`'s sum. Returns whether a state far behind has caught up."""
+    base, caught_up = predicted[leader], False
     for j in range(len(delta)):
-        delta[j] = relative_sum(predicted[j], base, log_b[j], log_b[leader])
+        before = predicted[j]
+        delta[j] = relative_sum(before, base, log_b[j], log_b[leader])
+        caught_up |= before < _FAR_BEHIND and delta[j] > before / 2
+    return caught_up
 
 
 def _work_of_backtracking(

@@ -14,8 +14,6 @@ from trackdown.hmm.emissions.full_gaussian import FullGaussian
 from trackdown.hmm.reading.containers import as_sequences, columns_of, is_collection, is_missing, joined, steps_of
 from trackdown.hmm.reading.sequences import sequence_bounds
 
-_FEW_DIMENSIONS = 4  # Many lists of no more numbers than this are points, such as positions.
-
 
 def rereadable(observations: Any) -> Any:
     """`observations`, with a generator listed."""
@@ -63,6 +61,8 @@ def _is_batch(family: Any, observations: Any) -> bool:
         columns = columns_of(observations)
         if columns is None:
             return as_sequences(observations) is not None
+        if any(map(_has_one_value_a_step, columns.values())):
+            return False
         return any(_is_batch(part, columns[name]) for name, part in family.items() if name in columns)
     if getattr(observations, "ndim", 0) == 2:
         rows, width = observations.shape
@@ -79,6 +79,12 @@ def _is_batch(family: Any, observations: Any) -> bool:
     return sequences is not None and _are_sequences(family, sequences)
 
 
+def _has_one_value_a_step(column: Any) -> bool:
+    """Such a column shows that the table's rows are steps."""
+    first = next((step for step in steps_of(column) if not is_missing(step)), None)
+    return first is not None and not is_collection(first)
+
+
 def _are_sequences(family: Any, entries: list[Any]) -> bool:
     """Whether collections are sequences, and not the vectors of single steps."""
     if len(widths := set(map(len, entries))) > 1 or any(hasattr(entry, "reindex") for entry in entries):
@@ -90,7 +96,7 @@ def _are_sequences(family: Any, entries: list[Any]) -> bool:
         return False
     if family is Categorical or width > len(entries):
         return True
-    if family is not FullGaussian and width > _FEW_DIMENSIONS:
+    if family is not FullGaussian:
         raise _unclear(len(entries), width)
     return False
 
@@ -98,5 +104,5 @@ def _are_sequences(family: Any, entries: list[Any]) -> bool:
 def _unclear(rows: int, width: int) -> InputError:
     return InputError(
         f"the observations may be {rows} sequences of {width} steps, or {rows} steps in {width} dimensions; "
-        f"pass `lengths`: [{width}] * {rows} with the sequences joined, or [{rows}] for one sequence"
+        f"pass `lengths`: [{width}] * {rows} with the sequences joined, or [{rows}] for one sequence of vectors"
     )

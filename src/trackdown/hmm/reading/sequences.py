@@ -1,7 +1,8 @@
 """Cut observations into sequences, and sequences into batches for the threads."""
 
 from collections.abc import Callable, Iterator, ValuesView
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,23 +17,24 @@ _Part = TypeVar("_Part")
 _Whole = TypeVar("_Whole")
 
 
-class Batch(NamedTuple):
+@dataclass(slots=True)
+class Batch:
     """Whole sequences that one thread handles. `bounds` count from the batch's first step."""
 
     steps: slice
-    sequences: slice
+    first_sequence: int
     bounds: Ints
     alone: bool
 
     @classmethod
     def whole(cls, steps: int) -> "Batch":
         """One sequence, which is all there is."""
-        return cls(slice(0, steps), slice(0, 1), np.array([0, steps]), True)
+        return cls(slice(0, steps), 0, np.array([0, steps]), True)
 
     def impossible(self, step: int) -> ImpossibleEvidenceError:
         """The error for a step of this batch."""
         k = int(np.searchsorted(self.bounds, step, "right")) - 1
-        return ImpossibleEvidenceError(step - int(self.bounds[k]), None if self.alone else self.sequences.start + k)
+        return ImpossibleEvidenceError(step - int(self.bounds[k]), None if self.alone else self.first_sequence + k)
 
 
 def sequence_bounds(lengths: ArrayLike | None, steps: int | None = None) -> Ints:
@@ -40,7 +42,7 @@ def sequence_bounds(lengths: ArrayLike | None, steps: int | None = None) -> Ints
     if steps == 0:
         raise InputError("there are no observations")
     if lengths is None:
-        return np.array([0, steps], dtype=np.intp)
+        return np.array((0, steps))
     try:
         sizes = np.asarray(list(lengths) if isinstance(lengths, Iterator | ValuesView) else lengths)
     except ValueError:
@@ -61,7 +63,7 @@ def over_batches(
 ) -> _Whole:
     """`gather` what `run` makes of each batch and its transitions, in order. The batches are spread over the cores."""
     if len(bounds) == 2:
-        return gather(iter([run(chain, Batch(slice(0, bounds.item(1)), slice(0, 1), bounds, True))]))
+        return gather(iter([run(chain, Batch(slice(0, bounds.item(1)), 0, bounds, True))]))
     size, runs_across = chain.window, runs_on(chain, bounds)
 
     def job(batch: Batch) -> _Part:
@@ -101,5 +103,5 @@ def batches(bounds: Ints, size: int) -> Iterator[Batch]:
         if last < count:
             last = max(last, int(np.searchsorted(bounds, begin + size, "right")) - 1)
         steps = slice(begin, int(bounds[last]))
-        yield Batch(steps, slice(first, last), bounds[first : last + 1] - begin, count == 1)
+        yield Batch(steps, first, bounds[first : last + 1] - begin, count == 1)
         first = last
