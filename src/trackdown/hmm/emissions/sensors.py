@@ -11,7 +11,17 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.storage.files import blaming
-from trackdown.hmm.emissions.base import BUILT_IN, Emission, Expected, Family, LogTable, Parameter, built_in, bundle, updated
+from trackdown.hmm.emissions.base import (
+    BUILT_IN,
+    Emission,
+    Expected,
+    Family,
+    LogTable,
+    Parameter,
+    built_in,
+    bundle,
+    updated,
+)
 from trackdown.hmm.emissions.given import LogLikelihoods
 from trackdown.hmm.inference.packed import HUGE_LOG
 from trackdown.hmm.reading.containers import Observations, is_collection, is_missing, named_row, steps_of, table_columns

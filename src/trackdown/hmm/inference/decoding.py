@@ -82,7 +82,9 @@ class WindowedViterbi:
         sequences = Sequences(table, rows, bounds, origins(chain, bounds, origin))
         beginning = Beginning(self.last_delta, resumes=origin > 0, soars=highest > _SOARING)
         trellis = self._trellis_of(window)
-        impossible, offset, rounded = viterbi.recursion(self._unrolled, chain.log_forward, sequences, 0, beginning, trellis)
+        impossible, offset, rounded = viterbi.recursion(
+            self._unrolled, chain.log_forward, sequences, 0, beginning, trellis
+        )
         if impossible >= 0:
             raise stretch.batch.impossible(origin + impossible)
         self.rounded |= rounded

@@ -37,7 +37,9 @@ def plain_step(chain: Transitions, matrix: int, before: Floats, scratch: Floats,
 
 
 @part
-def unrolled_step(unrolled: tuple[int, ...], data: Floats, matrix: int, before: Floats, log_b: Floats, after: Floats, psi: Array) -> None:
+def unrolled_step(
+    unrolled: tuple[int, ...], data: Floats, matrix: int, before: Floats, log_b: Floats, after: Floats, psi: Array
+) -> None:
     """It also notes each best i in `psi`."""
     n = len(unrolled)
     for j in range(n):

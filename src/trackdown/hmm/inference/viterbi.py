@@ -7,7 +7,7 @@ delta[t](j) is the log-probability of the best path that is in state j at step t
     psi[t](j)   = the i that gives that maximum
 
 The path ends in the state with the largest last delta, and backtracking follows psi from there. Ties go to the lowest
-index. `decoding` calls these kernels.
+index. `max_products` has the step for each form of A, and `decoding` calls these kernels.
 
 A huge delta would round away the later steps, so the *leader's*, which is the largest, is then taken off them all. That
 cannot help a state that lags far behind the leader. If one of those catches up, the result is marked as *rounded*, and
@@ -90,7 +90,7 @@ def viterbi(
 def _recursion(
     unrolled: tuple[int, ...], chain: Transitions, sequences: Sequences, k: int, beginning: Beginning, trellis: Trellis
 ) -> tuple[int, float, bool]:
-    """Fill the trellis for sequence `k`.
+    """Fill the trellis for sequence `k`: the first delta, then `_steps`, with a pause wherever deltas become huge.
 
     Returns its impossible step or -1, what was taken off the last delta, and whether it was rounded.
     """
@@ -131,7 +131,7 @@ def _steps(
     leader: int,
     limit: float,
 ) -> int:
-    """The recursion from step `begin` on. Returns the step at which the `leader`'s delta reaches `limit`, or the end."""
+    """The recursion itself, from step `begin` until the `leader`'s delta reaches `limit`. Returns where it stopped."""
     for t in range(begin, len(rows)):
         previous = trellis.delta[uint64(delta_row(unrolled, t - 1))]
         delta = trellis.delta[uint64(delta_row(unrolled, t))]

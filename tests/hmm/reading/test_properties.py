@@ -175,7 +175,8 @@ def test_learning_reads_every_container(family):
 
     for name, sequence in as_sequence(y).items():
         if (family, name) != ("sensors", "lists"):
-            assert learned(sequence) == learned(y), name
+            needs_lengths = (family, name) == ("vectors", "lists")
+            assert learned(sequence, [120] if needs_lengths else None) == learned(y), name
             assert learned([as_sequence(part)[name] for part in (y[:60], y[60:])]) == learned(y), name
             assert learned([as_sequence(part)[name] for part in (y[:50], y[50:])]) == learned(y), name
 

@@ -36,7 +36,7 @@ FAMILIES = {
 
 @pytest.fixture(scope="module")
 def earthquakes():
-    return runpy.run_path(str(Path(__file__).parents[2] / "examples/earthquakes.py"))
+    return runpy.run_path(str(Path(__file__).parents[3] / "examples/earthquakes.py"))
 
 
 @pytest.mark.parametrize(
