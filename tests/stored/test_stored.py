@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from stored import samples
+from stored import hmm_samples, samples
 
 
 def assert_same(found, expected, place):
@@ -27,3 +27,8 @@ def test_version_1(kind, tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "version-1", tmp_path / "copy")
     expected = json.loads((folder / "answers.json").read_text())[kind]
     assert_same(samples.answers(kind, folder), expected, kind)
+
+
+def test_hmm_version_2():
+    folder = Path(__file__).parent / "hmm-version-2"
+    assert_same(hmm_samples.answers(folder), json.loads((folder / "answers.json").read_text()), "HMM")
