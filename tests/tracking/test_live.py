@@ -26,7 +26,6 @@ LOG = WALK[WALK.time < 8]
         b'3,"rx1,-60,1,1\n',
         b"3,rx1,-60,1,1,1,1,1,1,1\n",
         b"3,rx\xff,-60,1,1\n",
-        b"time,sensor,rssi,x,y\n",
         b"1700000000,rx1,-60,1,1\n",
         b"100,rx1,-60,1,1\n",
         b"1e300,rx1,-60,1,1\n",
@@ -160,3 +159,35 @@ def test_rows_are_in_the_file_before_the_process_is_ended(tmp_path):
         process.terminate()
         assert b"Skipped line 61" in process.stderr.read()
     np.testing.assert_allclose(pd.read_csv(out), expected, atol=1e-3)
+
+
+def test_a_header_with_other_columns_ends_the_stream():
+    lines = [*lines_of(LOG[:60]), *lines_of(LOG[60:][["rssi", "sensor", "time", "x", "y"]])]
+    frames = []
+    with pytest.raises(InputError, match="line 62: is a header with other columns"):
+        frames.extend(follow(office(), Pipe([b"".join(lines)])))
+    assert_same_places(pd.concat(frames), track(office(), LOG[:60], live=True)[:-1])
+
+
+@pytest.mark.parametrize("way", ["redirected", "piped", "linked", "appended"])
+def test_the_log_is_never_written_over(cli, tmp_path, monkeypatch, way):
+    office().save(tmp_path / "site")
+    text, path = b"".join(lines_of(LOG)), tmp_path / "log.csv"
+    path.write_bytes(text)
+    (tmp_path / "link.csv").hardlink_to(path)
+    output = [] if way == "appended" else ["-o", tmp_path / ("link.csv" if way == "linked" else "log.csv")]
+    with path.open() as source, path.open("a") as sink, monkeypatch.context() as patch:
+        patch.setattr("sys.stdin", SimpleNamespace(buffer=io.BytesIO(text)) if way == "piped" else source)
+        if way == "appended":
+            patch.setattr("sys.stdout", sink)
+        outcome = cli("track", "run", tmp_path / "site", "-", "--live", *output)
+    assert (outcome.code, path.read_bytes()) == (2, text)
+    assert "choose another name" in outcome.err
+
+
+def test_an_older_track_is_written_over(cli, tmp_path, monkeypatch):
+    office().save(tmp_path / "site")
+    for count in 100, 50:
+        monkeypatch.setattr("sys.stdin", SimpleNamespace(buffer=io.BytesIO(b"".join(lines_of(LOG[:count])))))
+        assert cli("track", "run", tmp_path / "site", "-", "--live", "-o", tmp_path / "out.csv").code == 0
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "out.csv"), track(office(), LOG[:50], live=True), atol=1e-3)

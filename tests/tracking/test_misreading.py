@@ -1,5 +1,6 @@
 """Logs and surveys that could be misread in silence. Each gives the track of its clean twin, or is refused."""
 
+import io
 import unicodedata
 
 import numpy as np
@@ -251,3 +252,22 @@ def test_a_nul_does_not_cut_a_number_short(tmp_path):
     (tmp_path / "log.csv").write_bytes(b"time,sensor,rssi\n0,rx1,-6\x005\n")
     with pytest.raises(InputError, match="line 2, signal"):
         track(office(), tmp_path / "log.csv")
+
+
+def test_tags_that_differ_only_in_letter_case(caplog):
+    log = two_tags("tag", ("A", "a"))
+    with pytest.raises(InputError, match=r"target: '[Aa]' differs from '[Aa]' only in letter case"):
+        track(office(), log)
+    with pytest.raises(InputError, match="--column target=trolley"):
+        track(office(), two_tags("trolley", ("A", "a")))
+    first = log[log.tag == log.tag.iloc[0]]
+    assert_same_places(followed(office(), [b"".join(lines_of(log))]), track(office(), first, live=True))
+    assert "only in letter case" in caplog.text
+
+
+def test_millimetres_with_marks_for_thousands():
+    sensors = "sensor;x_mm;y_mm;power\nrx1;1.000;1.000;-55 dBm\nrx2;10.500;1.000;-55 dBm\n"
+    with pytest.raises(InputError, match=r"line 2, x: '1\.000' could be thousands"):
+        tracking.fit(PLAN, io.StringIO(sensors))
+    second = tracking.fit(PLAN, io.StringIO(sensors.replace(".", ""))).sensors[1]
+    assert (second.x, second.y, second.power) == (10.5, 1, -55)

@@ -151,7 +151,21 @@ FORMS = {
     "minutes and seconds": dated("%M:%S.%f"),
     "a weekday": dated("%a %d/%m/%Y %H:%M:%S.%f"),
     "javascript": dated("%a %b %d %Y %H:%M:%S.%f GMT+0100 (CET)"),
-    "one tag in two cases": csv(SHORT.assign(tag=np.resize(["Zoë", "ZOE\u0308"], len(SHORT)))),
+    "an accent typed in two ways": csv(SHORT.assign(tag=np.resize(["Zoë", "Zoe\u0308"], len(SHORT)))),
+    "an address in two cases": csv(SHORT.assign(tag=np.resize(["C4:7C:8D:6A:01:FF", "c4:7c:8d:6a:01:ff"], len(SHORT)))),
+    "joined files": "Export\n" + csv(SHORT[:50]) + "\ufeffExport\n" + csv(SHORT[50:]),
+    "comments": csv().replace("\n", '\n# Restarted, 12:00, by "Al, a, b, c, d, e, f, g\n#3,rx1,-60,1,1\n', 9),
+    "a cell of several lines": csv(SHORT.assign(note=["one\n# two"] + [""] * (len(SHORT) - 1))),
+    "names that begin like comments": csv(SHORT.assign(tag="#7")[["tag", *SHORT.columns]]),
+    "units in the cells": csv(SHORT.astype(str) + [" s", "", " dBm", "m", " Metres"]),
+    "units after decimal commas": csv(SHORT.assign(rssi=SHORT.rssi.map("{} dB".format)), sep=";").replace(".", ","),
+    **{
+        name: csv(SHORT.assign(time=np.rint(SHORT.time % 100 * 1000)).rename(columns={"time": name}))
+        for name in ("elapsed_ms", "ELAPSEDMS", "Elapsed time (msec)", "uptimeMillis", "epoch_ms")
+    },
+    "a named zone": dated("%Y-%m-%d %H:%M:%S.%f CEST"),
+    "a name of several zones": dated("%Y-%m-%d %H:%M:%S.%f IST"),
+    "hhmmss": dated("%H%M%S.%f").replace("time", "time (HHMMSS)"),
     "iso": dated("%Y-%m-%dT%H:%M:%S.%f+01:00"),
     "german": dated("%d.%m.%Y %H:%M:%S,%f"),
     "american": dated("%m/%d/%Y %I:%M:%S.%f %p"),
@@ -165,7 +179,7 @@ FORMS = {
 def test_logs_as_people_save_them(site, tmp_path, name):
     (tmp_path / "log.csv").write_bytes(FORMS[name].encode())
     np.testing.assert_allclose(track(site, tmp_path / "log.csv")[PLACES], track(site, SHORT)[PLACES], atol=1e-6)
-    if name != "shuffled":
+    if name not in ("shuffled", "a cell of several lines"):
         streamed = pd.concat(tracking.follow(site, io.BytesIO(FORMS[name].encode())))
         np.testing.assert_allclose(streamed[PLACES], track(site, SHORT, live=True)[PLACES], atol=1e-6)
 
@@ -189,6 +203,11 @@ def test_logs_as_people_save_them(site, tmp_path, name):
         ("".join(f"{0.5 + k / 86_400},rx1,-60\n" for k in range(12)), "one sensor has 12 readings within"),
         ('0,rx1,-60\n1,"rx1,-60', "line 3: opens a quote"),
         ("".join(f"{k},rx1,60\n" for k in range(12)), "12 signal readings, such as 60, fit no place"),
+        ("0,rx1,-60\n1,rx1,5 mW", "line 3, signal: '5 mW' is not in dBm"),
+        ("0,rx1,-60\n900 ms,rx1,-60", "line 3, time: '900 ms' is not in s"),
+        ("0,rx1,-60\n#N/A,rx1,-60", "line 3, time: '#N/A' is not a number"),
+        ("0,rx1,-60\n# A comment\ntime,rssi,sensor", "line 4, time: 'time' is not a number"),
+        ("2024-03-04 14:05:01 XYZT,rx1,-60", "line 2, time: .* time zone that is not known"),
         ("", "holds no readings"),
     ],
 )
@@ -203,6 +222,12 @@ def test_a_bad_log_names_the_line(site, tmp_path, rows, message):
     [
         ("20240304140501", "2024-03-04 14:05:01"),
         ("2024-03-04 14:05:01 UTC+1", "2024-03-04 14:05:01+01:00"),
+        ("2024-07-04 14:05:01 CEST", "2024-07-04 12:05:01Z"),
+        ("04.07.2024 14:05:01,5 MESZ", "2024-07-04 12:05:01.5Z"),
+        ("07/14/2024 2:05:01 PM EDT", "2024-07-14 18:05:01Z"),
+        ("Mon Mar  4 14:05:01 PST 2024", "2024-03-04 22:05:01Z"),
+        ("2024-03-04 14:05:01 +0530 IST", "2024-03-04 08:35:01Z"),
+        ("2024-03-04 14:05:01 UTC", "2024-03-04 14:05:01Z"),
         ("13/03/99 14:05:01", "1999-03-13 14:05:01"),
         ("4 Mar 2024 14:05:01", "2024-03-04 14:05:01"),
     ],

@@ -1,10 +1,7 @@
 """``trackdown track run``."""
 
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -21,6 +18,10 @@ from trackdown.cli.track.options import (
     log_format,
 )
 from trackdown.core.errors import InputError
+from trackdown.core.running.progress import silent
+
+if TYPE_CHECKING:
+    from trackdown.tracking import Score
 
 
 def run(
@@ -50,6 +51,7 @@ def run(
     from trackdown import tracking
     from trackdown.cli import terminal
     from trackdown.cli.cluster import executor_at
+    from trackdown.cli.track import writing
     from trackdown.core.storage.files import check_outputs
 
     several, streaming = len(logs) > 1, Path("-") in logs
@@ -62,89 +64,57 @@ def run(
         check_outputs([output], [])
         output.mkdir()
     check_outputs([*outputs, draw], [site_file, *logs])
+    if output is None:
+        writing.check_standard_output([site_file, *logs])
     site = tracking.Site.load(site_file).moving(speed=speed, step=step)
-    options: dict[str, Any] = {
-        "forecast": forecast,
-        "form": log_format(columns, time_unit, day_first, skip_unknown, ignore, not_heard),
-    }
+    form = log_format(columns, time_unit, day_first, skip_unknown, ignore, not_heard)
     if streaming:
-        count = _write_live(_from_standard_input(site, options), output)
+        count = writing.follow_standard_input(site, output, forecast, form)
         if as_json:
             terminal.print_json({"log": "-", "rows": count})
         return
-    summaries: list[dict[str, Any]] = []
+
+    summaries: list[_Summary] = []
     with executor_at(scheduler) as executor, terminal.showing_progress() as progress:
-        options |= {} if several or executor else {"progress": progress}
         tracks = tracking.track_many(
-            site, [log.absolute() if executor else log for log in logs], executor=executor, live=live, **options
+            site,
+            [log.absolute() if executor else log for log in logs],
+            live=live,
+            forecast=forecast,
+            form=form,
+            executor=executor,
+            progress=silent if several or executor else progress,
         )
         for log, target, track in zip(logs, outputs, tracks, strict=True):
             if target:
-                _write(track, target)
+                writing.write(track, target)
+            summaries.append(_Summary(log, len(track), track.attrs["score"]))
             if several:
-                progress("Tracking", len(summaries) + 1, len(logs))
-            score = track.attrs["score"]
-            summaries.append({"log": str(log), "rows": len(track)} | (score.figures() if score else {}))
+                progress("Tracking", len(summaries), len(logs))
     if output is None:
-        _write(track, None)
+        writing.write(track, None)
     if draw:
-        from trackdown import plot
-
-        if draw.suffix.lower() == ".gif":
-            with terminal.showing_progress() as progress:
-                plot.save_gif(plot.track_frames(site, track, progress=progress), draw, seconds=0.1)
-        else:
-            plot.save(plot.track_on_plan(site, track), draw)
+        writing.draw(site, track, draw)
     if as_json:
-        terminal.print_json(summaries if several else summaries[0])
-    for each in [] if as_json else summaries:
-        scored = "; mean error {mean_error:.2f} m, and the radius holds the truth {within_radius:.0%} of the time"
-        line = ("{log}: {rows:,} rows" + scored * ("mean_error" in each)).format(**each)
-        (terminal.out if output else terminal.err).print(line, soft_wrap=True)
+        terminal.print_json([each.figures() for each in summaries] if several else summaries[0].figures())
+    else:
+        for each in summaries:
+            (terminal.out if output else terminal.err).print(each.sentence(), soft_wrap=True)
 
 
-def _write(track: Any, path: Path | None) -> None:
-    from trackdown.core.storage.files import replacing
+class _Summary(NamedTuple):
+    """What is said about one log's track."""
 
-    with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
-        file.write(_as_csv(track, header=True))
-        file.flush()
+    log: Path
+    rows: int
+    score: "Score | None"
 
+    def figures(self) -> dict[str, object]:
+        return {"log": str(self.log), "rows": self.rows, **(self.score.figures() if self.score else {})}
 
-def _from_standard_input(site: Any, options: dict[str, Any]) -> Iterator[Any]:
-    from trackdown.core.storage.files import blaming
-    from trackdown.tracking import follow
-
-    with blaming("standard input"):
-        yield from follow(site, sys.stdin.buffer, **options)
-
-
-def _write_live(frames: Iterable[Any], path: Path | None) -> int:
-    """Write rows where they will stay, as soon as they come. Returns how many there were."""
-    count = 0
-    # Ctrl-C is how a stream is ended.
-    with ExitStack() as stack, suppress(KeyboardInterrupt):
-        file: BinaryIO | None = None if path else sys.stdout.buffer
-        for frame in frames:
-            try:
-                # Not before the first row, so that a stream that is refused leaves an older file alone.
-                file = file or stack.enter_context(Path(path or "").open("wb"))
-                file.write(_as_csv(frame, header=not count))
-                file.flush()
-            except OSError as error:
-                if path is None:
-                    raise
-                raise InputError(f"{path}: cannot be written ({error.strerror})") from None
-            count += len(frame)
-    return count
-
-
-def _as_csv(frame: Any, *, header: bool) -> bytes:
-    from trackdown.core.storage.files import as_cell
-
-    rows = frame.round(dict.fromkeys(frame.columns[1:], 3))
-    if "target" in rows:
-        rows["target"] = rows["target"].map(as_cell)
-    if rows["time"].dtype.kind == "M":
-        rows["time"] = [each.isoformat(timespec="milliseconds") for each in rows["time"]]
-    return str(rows.to_csv(index=False, header=header, lineterminator="\n")).encode()
+    def sentence(self) -> str:
+        rows = f"{self.log}: {self.rows:,} rows"
+        if self.score is None:
+            return rows
+        error, within = self.score.mean_error, self.score.within_radius
+        return f"{rows}; mean error {error:.2f} m, and the radius holds the truth {within:.0%} of the time"

@@ -6,12 +6,14 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from trackdown.core.errors import InputError
 
 MAX_LINE = 100_000
 _HEAD_LINES = 60
+_ALIASES_SHOWN = 6
 _DATE_OR_TIME = r"\s*\d{1,4}[-./:]\d{1,2}([-./:]\d{1,4})?(\s|T|$)"
 
 TOO_LONG = f"is longer than the limit of {MAX_LINE:,} characters"
@@ -38,7 +40,7 @@ class Schema:
 
     def recognise(self, cells: Sequence[object]) -> list[str]:
         """Give known columns our name for them. Where two could be it, the earlier alias wins."""
-        plain = [plain_name(cell) for cell in cells]
+        plain = [plain_name(str(cell)) for cell in cells]
         known: dict[int, str] = {}
         for ours, theirs in self.aliases.items():
             best = next((alias for alias in map(plain_name, theirs) if alias in plain), None)
@@ -54,10 +56,12 @@ class Schema:
 
     def no_column(self, name: str, detail: str) -> InputError:
         """The error for a column that is missing."""
-        return InputError(f"no column is called {' or '.join(map(repr, self.aliases[name]))}; {detail}")
+        names = " or ".join(map(repr, self.aliases[name][:_ALIASES_SHOWN]))
+        return InputError(f"no column is called {names}; {detail}")
 
 
-def plain_name(name: object) -> str:
+@lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
     """A column's name without letter case, separators or a unit in brackets."""
     return re.sub(r"[(\[].*?[)\]]|[\s_\-.#\ufeff]", "", unicodedata.normalize("NFKC", str(name))).casefold()
 
@@ -69,12 +73,19 @@ def folded(name: str) -> str:
 
 @dataclass(frozen=True)
 class Header:
-    """Where a file's header is, how its cells are parted, and what each column is called."""
+    """Where a file's header is, how its cells are parted, and what each column is called.
+
+    Attributes
+    ----------
+    lines
+        Its own text, and that of the titles above it.
+    """
 
     line: int
     separator: str
     names: list[str]
     written: list[str]
+    lines: frozenset[str]
 
     @property
     def widest(self) -> int:
@@ -85,16 +96,18 @@ class Header:
     def find(cls, lines: Iterable[str], schema: Schema) -> "Header":
         """Search the first lines, with each usual separator. It reads no further than the header."""
         missing, nearest = list(schema.required), ""
+        seen = set()
         for number, line in enumerate(islice(lines, _HEAD_LINES), 1):
             if len(line) >= MAX_LINE:
                 raise InputError(f"line {number}: {TOO_LONG}")
             line = line.rstrip("\n")
+            seen.add(line)
             for separator in ",;\t|":
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 names = schema.recognise(cells)
                 absent = schema.missing_from(names)
                 if not absent and not _is_title(cells):
-                    return cls(number, separator, distinct(names), cells)
+                    return cls(number, separator, distinct(names), cells, frozenset(seen - {""}))
                 if len(absent) < len(missing) or not nearest:
                     missing, nearest = absent or missing, line.strip()[:80]
         detail = f"the closest line is {nearest!r}" if nearest else "the file is empty"

@@ -14,6 +14,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.storage.files import PathLike, reading
 from trackdown.core.tables.containers import from_container
 from trackdown.core.tables.headers import MAX_LINE, Header, Schema
+from trackdown.core.tables.remarks import Remarks
 from trackdown.core.tables.table import Table
 
 MAX_MEGABYTES = 1000
@@ -42,12 +43,12 @@ def parse_rows(rows: IO[str], header: Header, schema: Schema, *, first_line: int
     spares = [f"beyond the header {k}" for k in range(len(header.names), header.widest)]
     try:
         frame = pd.read_csv(
-            cast("IO[str]", _WithoutNul(rows)),
+            cast("IO[str]", _Cleaned(rows, Remarks(header, schema))),
             sep=header.separator,
             header=None,
             names=[*header.names, *spares],
-            # Beside semicolons a point can part thousands, and pandas would read it as a fraction without a word.
-            dtype=str if header.separator == ";" else dict.fromkeys(schema.text, str),
+            # Unless commas part the cells, a point can part thousands, and pandas would read it as a fraction.
+            dtype=dict.fromkeys(schema.text, str) if header.separator == "," else str,
             skip_blank_lines=False,
             skipinitialspace=True,
             keep_default_na=False,
@@ -81,14 +82,19 @@ def _text_of(file: IO[str] | IO[bytes]) -> IO[str]:
     return io.StringIO(text.removeprefix("\ufeff"), newline=None)
 
 
-class _WithoutNul(io.TextIOBase):
-    """pandas ends a cell at a NUL, such as a power cut leaves, and would read "-6\\x005" as -6."""
+class _Cleaned(io.TextIOBase):
+    """The lines of a file as pandas should see them."""
 
-    def __init__(self, file: IO[str]) -> None:
+    def __init__(self, file: IO[str], remarks: Remarks) -> None:
         self._file = file
+        self._remarks = remarks
 
     def read(self, size: int | None = -1) -> str:
-        return self._file.read(-1 if size is None else size).replace("\0", "\N{REPLACEMENT CHARACTER}")
+        text = self._file.read(-1 if size is None else size) + self._file.readline()
+        # Each of the files that were joined into this one may begin with a byte order mark.
+        text = self._remarks.emptied(text.replace("\ufeff", ""))
+        # pandas ends a cell at a NUL, such as a power cut leaves, and would read "-6\x005" as -6.
+        return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 def _parser_fault(message: str, first_line: int) -> str:

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -14,9 +15,11 @@ from trackdown.core.errors import InputError
 from trackdown.core.tables.containers import is_record
 from trackdown.core.tables.headers import MAX_LINE, TOO_LONG, Header, Schema
 from trackdown.core.tables.reader import OPEN_QUOTE, TOO_MANY_CELLS, TableSource, parse_rows, read_table
+from trackdown.core.tables.remarks import is_remark
 from trackdown.core.tables.table import Table
 
 _CHUNK = 2**16
+_NUMBER_CELL = re.compile(r'(?:^|[,;\t|]) *"?[-+.]?\d')
 _UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 
 
@@ -84,15 +87,35 @@ def _from_lines(batches: Iterator[list[str]], schema: Schema, skip: Callable[[st
     header = Header.find(head(), schema)
     first = header.line + 1
     for lines in chain([list(unread)], batches):
-        for number, line in enumerate(lines):
-            if fault := _fault(line, header):
-                skip(f"line {first + number}: {fault}")
-                lines[number] = ""
-        if any(lines):
-            table = parse_rows(io.StringIO("\n".join(lines)), header, schema, first_line=first)
-            if len(table):
-                yield replace(table, partial=True)
+        rows: list[str] = []
+        for number, line in enumerate(lines, first):
+            if is_remark(line, header, schema):
+                line = ""
+            elif fault := _fault(line, header):
+                skip(f"line {number}: {fault}")
+                line = ""
+            elif _is_other_header(line, header, schema):
+                yield from _table_of(rows, header, schema, first)
+                raise InputError(f"line {number}: is a header with other columns; give each table a run of its own")
+            rows.append(line)
+        yield from _table_of(rows, header, schema, first)
         first += len(lines)
+
+
+def _table_of(lines: list[str], header: Header, schema: Schema, first_line: int) -> Iterator[Table]:
+    """One table, unless the lines are empty."""
+    if any(lines):
+        table = parse_rows(io.StringIO("\n".join(lines)), header, schema, first_line=first_line)
+        if len(table):
+            yield replace(table, partial=True)
+
+
+def _is_other_header(line: str, header: Header, schema: Schema) -> bool:
+    """If it were skipped as a bad row, the rows below it would be read by the wrong names."""
+    if _NUMBER_CELL.search(line):
+        return False
+    cells = next(csv.reader([line], delimiter=header.separator, skipinitialspace=True), [])
+    return len(cells) > 1 and cells != header.written and not schema.missing_from(schema.recognise(cells))
 
 
 def _fault(line: str, header: Header) -> str | None:

@@ -1,5 +1,6 @@
 """Rows whose columns can be read as numbers or names, with messages that name the cell at fault."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,9 @@ import pandas as pd
 from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.tables import numerals
+from trackdown.core.tables.numerals import Unit
+
+_WITH_UNIT = r"[-+]?[\d.,]+\s*[^\W\d_]+"
 
 
 class RowError(InputError):
@@ -93,26 +97,28 @@ class Table:
             return np.asarray(pd.isna(cells.array))
         return self.names(column, gaps=True)[0] < 0
 
-    def numbers(self, column: str, *, gaps: bool = False) -> Floats:
-        """A column as finite floats. With `gaps`, blank cells are NaN."""
-        values, wrong = self.try_numbers(column)
+    def numbers(self, column: str, unit: Unit | None = None, *, gaps: bool = False) -> Floats:
+        """A column as finite floats, which may be followed by its `unit`. With `gaps`, blank cells are NaN."""
+        values, wrong = self.try_numbers(column, unit)
+        if unit and wrong.any():
+            has_unit = self.look_up(column, lambda word: bool(re.fullmatch(_WITH_UNIT, word)), blank=False)
+            self.refuse(wrong & has_unit, column, f"is not in {unit.name}; the header must name any other unit")
         self.refuse(wrong if gaps else ~np.isfinite(values), column, "is not a number")
         return values
 
-    def try_numbers(self, column: str) -> tuple[Floats, Bools]:
+    def try_numbers(self, column: str, unit: Unit | None = None) -> tuple[Floats, Bools]:
         """A column as floats, NaN where it is blank or no number; and where it is the latter."""
         cells = self.frame[column]
         if cells.dtype.kind in "iuf":
             values = cells.to_numpy(np.float64, na_value=np.nan)
             return values, np.isinf(values)
         codes, listed = self._distinct_cells(column)
-        words = numerals.without_plain_thousands(listed)
+        words, values, wrong = numerals.parse(listed, unit)
         # A blank's code is -1, which picks what is appended.
         if not self.partial:
-            unclear = np.append(numerals.could_be_thousands(words, self.separator), False)[codes]
+            unclear = np.append(numerals.could_be_thousands(words, self.separator, unit), False)[codes]
             remedy = "save the numbers without marks for thousands"
             self.refuse(unclear, column, f"could be thousands or a fraction; {remedy}")
-        values, wrong = numerals.parse(words)
         return np.append(values, np.nan)[codes], np.append(wrong, False)[codes]
 
     def names(self, column: str, *, gaps: bool = False) -> tuple[Ints, list[str]]:

@@ -16,8 +16,8 @@ from trackdown.core.tables.reader import TableSource, read_table
 from trackdown.core.tables.table import Table
 from trackdown.tracking.checks.groups import check_places
 from trackdown.tracking.reading import logs
-from trackdown.tracking.reading.columns import SENSOR_NAMES, LogFormat, without_ignored
-from trackdown.tracking.reading.units import metres
+from trackdown.tracking.reading.columns import SENSOR_NAMES, LogFormat, with_length_units, without_ignored
+from trackdown.tracking.reading.units import DECIBELS, metres
 from trackdown.tracking.sites.sensor import Kind, Sensor
 from trackdown.tracking.sites.site import MAX_SENSORS
 
@@ -26,8 +26,10 @@ _LAWS = "power", "exponent", "bias", "reach", "noise"
 _COLUMNS = {
     "sensor": [*SENSOR_NAMES, "name", "id"],
     "kind": ["kind", "type"],
-    **{name: [name, f"{name} m", f"{name} db", f"{name} dbm"] for name in ("x", "y", *_LAWS)},
-    "z": ["z", "z m", "height"],
+    **{name: [name, f"{name} m", f"{name} db", f"{name} dbm"] for name in _LAWS},
+    "x": with_length_units("x"),
+    "y": with_length_units("y"),
+    "z": [*with_length_units("z"), "height"],
 }
 _SCHEMA = Schema(_COLUMNS, ["sensor", "x", "y"], text=["sensor", "kind"])
 _KINDS = {"rssi": "signal", "distance": "range", "position": "fix", "gps": "fix", "detection": "proximity"}
@@ -81,7 +83,9 @@ def _kinds(table: Table, usual: Kind) -> Array:
 def _numbers(table: Table, kinds: Array, height: float | None) -> dict[str, Floats]:
     """The columns that are fields of `Sensor`, with NaN for a blank."""
     columns = {name: metres(table, name) for name in ("x", "y", "bias", "reach", "noise") if name in table}
-    columns |= {name: table.numbers(name, gaps=True) for name in ("power", "exponent") if name in table}
+    for name, unit in ("power", DECIBELS), ("exponent", None):
+        if name in table:
+            columns[name] = table.numbers(name, unit, gaps=True)
     for axis in "xy":
         table.refuse(np.isnan(columns[axis]) & (kinds != "fix"), axis, "is not a number")
     if height is not None and "z" in table:

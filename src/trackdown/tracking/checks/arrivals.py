@@ -3,7 +3,8 @@
 Each target has a lane, which compares a new time with the latest that it has trusted:
 
 - A time near that one passes.
-- A time far ahead is held. It passes once others follow it, and is skipped if the next one returns.
+- A time far ahead is held. It passes once others follow it, and is skipped if they return. The further the jump, the
+  longer they must follow it, since more rows would be written for it.
 - A time far behind passes if only its gateway is late, and is skipped if its own sensor was further on. Many of the
   latter mean that the clock went back, which ends the stream.
 
@@ -18,14 +19,16 @@ from typing import NamedTuple
 import numpy as np
 
 from trackdown.core.errors import InputError
-from trackdown.tracking.checks.order import FAR, JUMP, MOST_STRAYS, RESTART, STRAY
+from trackdown.tracking.checks.order import FAR, JUMP, MOST_STRAYS, RESTART, STRAY, is_slip
 from trackdown.tracking.reading.readings import Entries
 from trackdown.tracking.reading.skips import Skips
-from trackdown.tracking.times import summer_time
-from trackdown.tracking.times.clock import MAX_TICKS, MINUTE, Clock
+from trackdown.tracking.times import hhmmss, summer_time
+from trackdown.tracking.times.clock import MAX_TICKS, MINUTE, SECOND, Clock
 
 # So many different times in a row that go back mean that the clock did.
 _MOST_BEHIND = 20
+# A jump of over a minute must be followed for this share of its length, or for so long.
+_PROBATION_SHARE, _LONGEST_PROBATION = 0.01, 20 * SECOND
 _TOO_LATE = "came over a minute after its step was written"
 
 
@@ -43,6 +46,14 @@ class _Arrival(NamedTuple):
     place: int
     time: int
     sensor: int
+    row: int
+
+
+class _Jump(NamedTuple):
+    """The `row` at which a lane's time went from `before` to `after`."""
+
+    before: int
+    after: int
     row: int
 
 
@@ -109,6 +120,8 @@ class _Lane:
         self._first = 0
         self._latest: int | None = None
         self._gap = 0
+        self._count = 0
+        self._last_jump: _Jump | None = None
         self._latest_by_sensor: dict[int, int] = {}
         self._rows_behind: dict[int, int] = {}
 
@@ -134,7 +147,8 @@ class _Lane:
         """Nothing can bear out what is still held, so it is trusted unless it is very far ahead."""
         while self.held:
             latest = self._latest
-            if latest is not None and self.held[0].time - latest > max(FAR, 5 * self._gap, latest - self._first):
+            is_far = latest is not None and self.held[0].time - latest > max(FAR, 5 * self._gap, latest - self._first)
+            if is_far and is_slip(self._different_held, self._count):
                 self._skip_held()
             else:
                 self._trust_first_held()
@@ -142,6 +156,10 @@ class _Lane:
     @property
     def _tolerance(self) -> int:
         return max(JUMP, 3 * self._gap)
+
+    @property
+    def _different_held(self) -> int:
+        return len({each.time for each in self.held})
 
     def _hold_at_start(self, arrival: _Arrival) -> None:
         """The first time has nothing before it, so the next one judges it; or the next two, if it is far off."""
@@ -166,23 +184,38 @@ class _Lane:
     def _hold_ahead(self, arrival: _Arrival, latest: int) -> None:
         self.held.append(arrival)
         jumped_to = self.held[0].time
-        witnesses = 1 if jumped_to - latest <= MINUTE else MOST_STRAYS
-        if arrival.time != jumped_to and len({each.time for each in self.held}) > witnesses:
+        jump, followed_for = jumped_to - latest, abs(arrival.time - jumped_to)
+        if jump <= MINUTE:
+            is_borne_out = followed_for > 0
+        else:
+            probation = min(_PROBATION_SHARE * jump, _LONGEST_PROBATION)
+            is_borne_out = followed_for >= probation and self._different_held > MOST_STRAYS
+        if is_borne_out:
             self._trust_first_held()
 
     def _judge_behind(self, arrival: _Arrival, latest: int) -> None:
         stream = self._stream
+        self._check_digits(arrival)
         # A gateway that sends late is behind the others, but not behind itself.
         if arrival.time < self._latest_by_sensor.get(arrival.sensor, arrival.time) - self._tolerance:
             self._rows_behind.setdefault(arrival.time, arrival.row)
             if len(self._rows_behind) >= _MOST_BEHIND:
-                complaint = summer_time.BACK if summer_time.may_repeat(stream.clock, arrival.time) else RESTART
-                raise stream.fault(min(self._rows_behind.values()), complaint)
+                raise self._why_behind(arrival)
             stream.skips.bad_time(arrival.row, STRAY)
         elif arrival.time < latest - MINUTE:
             stream.skips.bad_time(arrival.row, _TOO_LATE)
         else:
             stream.passed.append(arrival)
+
+    def _why_behind(self, arrival: _Arrival) -> InputError:
+        stream, jump, row = self._stream, self._last_jump, min(self._rows_behind.values())
+        if summer_time.may_repeat(stream.clock, arrival.time):
+            return stream.fault(row, summer_time.BACK)
+        if jump and jump.before <= arrival.time < jump.after:
+            seconds = (jump.after - jump.before) / SECOND
+            complaint = f"jumps {seconds:,.0f} s ahead, and {stream.skips.unit} {row} goes back; correct those between"
+            return stream.fault(jump.row, complaint)
+        return stream.fault(row, RESTART)
 
     def _trust_first_held(self) -> None:
         """Pass the first that is held, and judge the others by it."""
@@ -201,10 +234,17 @@ class _Lane:
         stream = self._stream
         if self._latest is None:
             return
+        self._check_digits(arrival)
+        if arrival.time - self._latest > self._tolerance:
+            self._last_jump = _Jump(self._latest, arrival.time, arrival.row)
         if summer_time.skips_an_hour(stream.clock, self._latest, arrival.time, self._gap):
             raise stream.fault(arrival.row, summer_time.FORWARD)
         if arrival.time - self._latest > stream.longest_gap:
             raise stream.fault(arrival.row, f"is more than {MAX_TICKS:,} steps after the row before; check the clock")
+
+    def _check_digits(self, arrival: _Arrival) -> None:
+        if self._latest is not None and hhmmss.is_leap(self._stream.clock, self._first, self._latest, arrival.time):
+            raise self._stream.fault(arrival.row, hhmmss.COMPLAINT)
 
     def _pass(self, arrival: _Arrival) -> None:
         self._stream.passed.append(arrival)
@@ -213,4 +253,5 @@ class _Lane:
             self._first = self._latest = arrival.time
         elif arrival.time > self._latest:
             self._gap, self._latest = arrival.time - self._latest, arrival.time
+            self._count += 1
             self._rows_behind.clear()

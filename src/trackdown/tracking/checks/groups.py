@@ -5,7 +5,8 @@ A column gives itself away by its name, or by the readings: they differ more bet
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import folded, plain_name
 from trackdown.core.tables.table import Table
-from trackdown.tracking.reading.columns import LogFormat
+from trackdown.tracking.reading.columns import LogFormat, identity
 from trackdown.tracking.reading.readings import Entries
 from trackdown.tracking.reading.sensor_columns import is_wide, unused_columns
 from trackdown.tracking.reading.units import is_other_length, metres
@@ -40,7 +41,9 @@ def check_places(table: Table, columns: Sequence[str]) -> None:
             table.refuse(is_other, column, "is not metres; put the unit in the header, as in 'range (cm)'")
         elif _is_called(table, column, _PLACE) or (_is_called(table, column, _LEVEL) and _are_storeys(table, column)):
             remedy = f"a site has one plan, so make a site for each, or give --ignore {_as_typed(table, column)}"
-            table.refuse(_labels(table, column) > 1, column, f"is another place than in the rows above; {remedy}")
+            table.refuse(
+                _labels(table, column, folded) > 1, column, f"is another place than in the rows above; {remedy}"
+            )
 
 
 def check_log(table: Table, entries: Entries, sensors: Sequence[Sensor], form: LogFormat) -> None:
@@ -114,10 +117,10 @@ def _are_storeys(table: Table, column: str) -> bool:
     return len(words) <= 12 and all(re.fullmatch(r"-?\d|[LFB]\d|\dF|G|ground|first", word, re.I) for word in words)
 
 
-def _labels(table: Table, column: str) -> Ints:
+def _labels(table: Table, column: str, key: Callable[[str], str]) -> Ints:
     """Each row's label, numbered from 1 in order of appearance; 0 for a blank."""
     numbers: dict[str, int] = {}
-    return table.look_up(column, lambda word: numbers.setdefault(folded(word), len(numbers) + 1), blank=0)
+    return table.look_up(column, lambda word: numbers.setdefault(key(word), len(numbers) + 1), blank=0)
 
 
 def _telling_labels(table: Table, column: str, entries: Entries, sources: Ints) -> Ints | None:
@@ -125,11 +128,12 @@ def _telling_labels(table: Table, column: str, entries: Entries, sources: Ints) 
     cells = table.frame[column]
     if _is_called(table, column, _POOLED) or cells.dtype.kind in "mM":
         return None
-    if cells.dtype.kind in "iuf" and ((cells < 0) | (cells % 1 > 0)).any():
-        return None
     if 2 * cells.nunique() > len(entries):
         return None
-    labels = _labels(table, column)[np.searchsorted(table.rows, entries.rows)]
+    numbers, is_word = replace(table, partial=True).try_numbers(column)
+    if not is_word.any() and ((numbers < 0) | (numbers % 1 > 0)).any():
+        return None
+    labels = _labels(table, column, identity)[np.searchsorted(table.rows, entries.rows)]
     pairs = sources * (labels.max() + 1) + labels
     return labels if len(np.unique(pairs)) > len(np.unique(sources)) else None
 

@@ -14,7 +14,7 @@ from trackdown.core.arrays import Array, Bools, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.tables.table import Table
 from trackdown.tracking.reading.readings import Entries, members
-from trackdown.tracking.times import summer_time
+from trackdown.tracking.times import hhmmss, summer_time
 from trackdown.tracking.times.clock import DAY, EPOCH, HOUR, MINUTE, SECOND, Clock
 
 _log = logging.getLogger(__name__)
@@ -24,14 +24,26 @@ RESTART = "goes back in time, as if the clock had been reset; correct the times,
 JUMP, FAR = 5 * SECOND, 12 * HOUR
 # So many different times in a row can be a slip. More are what the clock says.
 MOST_STRAYS = 3
+# At either end of a log, so can this share of it.
+_STRAY_SHARE = 0.05
 
 
 class _Runs(NamedTuple):
-    """Stretches of times without a jump: each entry's run, and each run's first entry and count of different times."""
+    """Stretches of times without a jump.
+
+    Attributes
+    ----------
+    of_entry
+        Each entry's run.
+    firsts, sizes, begins, ends
+        Each run's first entry, its count of different times, and its first and last time.
+    """
 
     of_entry: Ints
     firsts: Ints
     sizes: Ints
+    begins: Array
+    ends: Array
 
     @classmethod
     def of(cls, times: Array, tolerance: float) -> "_Runs":
@@ -39,11 +51,15 @@ class _Runs(NamedTuple):
         of_entry = np.cumsum(np.abs(steps) > tolerance).astype(np.intp)
         sizes = np.bincount(of_entry, steps != 0).astype(np.intp)
         sizes[0] += 1
-        return cls(of_entry, np.flatnonzero(np.diff(of_entry, prepend=-1)), sizes)
+        firsts = np.flatnonzero(np.diff(of_entry, prepend=-1))
+        lasts = np.append(firsts[1:], len(times)) - 1
+        return cls(of_entry, firsts, sizes, times[firsts], times[lasts])
 
 
 def check_days(table: Table, clock: Clock, times: Array) -> None:
-    """Refuse times, once they are unwrapped, that leave a doubt about their day."""
+    """Refuse times, once they are unwrapped, that leave a doubt about their day or their time of day."""
+    if (place := hhmmss.find_leap(times, clock)) is not None:
+        raise InputError(table.describe(table.rows[place], "time", hhmmss.COMPLAINT))
     if clock.period:
         steps = np.diff(times, prepend=times[0])
         has_wrapped = times.min() < 0 or times.max() >= clock.period
@@ -60,6 +76,11 @@ def check_days(table: Table, clock: Clock, times: Array) -> None:
             table.refuse(days != days[0], "time", "starts again on a new date; write it as HH:MM:SS")
 
 
+def is_slip(count: int, total: int) -> bool:
+    """Whether so many different times, far off at one end of a log, are likelier wrong than after a pause."""
+    return count <= max(MOST_STRAYS, _STRAY_SHARE * total)
+
+
 def sound_times(table: Table, entries: Entries, clock: Clock, *, live: bool) -> Entries:
     """The entries, if each target's clock ran true. `live` leaves out a stray time, which is otherwise refused."""
     is_stray = np.zeros(len(entries), np.bool_)
@@ -71,10 +92,10 @@ def sound_times(table: Table, entries: Entries, clock: Clock, *, live: bool) -> 
             places = places[::-1]  # The newest rows come first.
         usual_step = float(np.median(np.abs(steps[steps != 0])))
 
-        is_stray[places] = strays = _strays(entries.times[places], max(JUMP, 5 * usual_step))
+        is_stray[places] = strays = _strays(entries[places], max(JUMP, 5 * usual_step))
         for row in np.unique(entries.rows[places[strays]]):
             if not live:
-                raise InputError(table.describe(row, "time", f"{STRAY}; correct it, or delete the row"))
+                raise InputError(table.describe(row, "time", f"{STRAY}; correct or delete such rows"))
             _log.warning("Skipped %s", table.describe(row, "time", STRAY))
 
         own = entries[places[~strays]]
@@ -86,29 +107,52 @@ def sound_times(table: Table, entries: Entries, clock: Clock, *, live: bool) -> 
     return entries.without(is_stray)
 
 
-def _strays(times: Array, tolerance: float) -> Bools:
-    """Short runs that break the order of the long runs round them, and lie far from every other reading."""
+def _strays(entries: Entries, tolerance: float) -> Bools:
+    """Runs that break the order of the sound runs round them, and lie far from every other reading."""
+    times = entries.times
     runs = _Runs.of(times, tolerance)
-    is_long = runs.sizes > MOST_STRAYS
-    if not is_long.any():
+    sound = _sound_runs(runs, entries.sensors, tolerance)
+    if not len(sound):
         return np.zeros(len(times), np.bool_)
-    begins = times[runs.firsts]
-    ends = times[np.append(runs.firsts[1:], len(times)) - 1]
-    far = max(FAR, np.ptp(times[is_long[runs.of_entry]]))
-    long_runs = np.flatnonzero(is_long)
+    begins, ends = runs.begins, runs.ends
+    far = max(FAR, ends[sound].max() - begins[sound].min())
     breaks_order = np.zeros(len(begins), np.bool_)
-    for run in np.flatnonzero(~is_long):
-        time, place = begins[run], np.searchsorted(long_runs, run)
+    for run in np.setdiff1d(np.arange(len(begins)), sound):
+        time, place = begins[run], np.searchsorted(sound, run)
         if place == 0:
-            breaks_order[run] = time > begins[long_runs[0]] or (run == 0 and begins[1] - time > far)
-        elif place == len(long_runs):
-            breaks_order[run] = time < ends[long_runs[-1]] or (run == len(begins) - 1 and time - ends[-2] > far)
+            breaks_order[run] = time > begins[sound[0]] or (run == 0 and begins[1] - time > far)
+        elif place == len(sound):
+            breaks_order[run] = time < ends[sound[-1]] or (run == len(begins) - 1 and time - ends[-2] > far)
         else:
-            before, after = ends[long_runs[place - 1]], begins[long_runs[place]]
+            before, after = ends[sound[place - 1]], begins[sound[place]]
             breaks_order[run] = before - tolerance <= after and not before <= time <= after
     others = np.sort(times[~breaks_order[runs.of_entry]])
     is_alone = np.searchsorted(others, begins - tolerance) == np.searchsorted(others, begins + tolerance)
     return np.asarray((breaks_order & is_alone)[runs.of_entry])
+
+
+def _sound_runs(runs: _Runs, sensors: Ints, tolerance: float) -> Ints:
+    """The runs that are taken on trust. Short ones are not, nor are excursions, nor slips that lie far off at an end.
+
+    After an excursion, a sensor's clock comes back to where it would have been had it never left.
+    """
+    long = np.flatnonzero(runs.sizes > MOST_STRAYS)
+    if len(long) < 2:
+        return long
+    begins, ends, sizes = runs.begins[long], runs.ends[long], runs.sizes[long]
+    hole, duration = begins[2:] - ends[:-2], (ends - begins)[1:-1]
+    fills_hole = (-tolerance <= hole) & (hole <= duration + 2 * tolerance)
+    # Between two excursions, the true times look like one from them.
+    is_smaller = sizes[1:-1] < sizes[2:] + sizes[:-2]
+    is_doubted = np.zeros(len(long), np.bool_)
+    heard_in = np.split(sensors, runs.firsts[1:])
+    for k in np.flatnonzero(fills_hole & is_smaller) + 1:
+        is_doubted[k] = np.isin(heard_in[long[k - 1]], heard_in[long[k + 1]]).any()
+    for end, others in (0, slice(1, None)), (-1, slice(-1)):
+        earliest, latest = begins[others].min(), ends[others].max()
+        distance = max(earliest - ends[end], begins[end] - latest)
+        is_doubted[end] = distance > max(FAR, latest - earliest) and is_slip(sizes[end], sizes.sum())
+    return long[~is_doubted]
 
 
 def _restart(entries: Entries, clock: Clock, tolerance: float) -> int | None:

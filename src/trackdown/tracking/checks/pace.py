@@ -65,8 +65,6 @@ def _check_digits(times: Array, sensor_gap: float) -> None:
     # The days from 1900 to our own time, with steps of under ten seconds.
     if 30_000 * SECOND < times[0] < 70_000 * SECOND and np.median(gaps) < 1e-4 * SECOND:
         raise InputError("the times look like a spreadsheet's day numbers; say so with --time-unit days, or else s")
-    if _look_like_hhmmss(times):
-        raise InputError("the times look like HHMMSS; write them as HH:MM:SS, or else give --time-unit s")
     if gaps.mean() >= 2 * SECOND and not (times % SECOND).any():
         hours = (times[-1] - times[0]) / HOUR
         if sensor_gap >= 100 * SECOND:
@@ -76,16 +74,6 @@ def _check_digits(times: Array, sensor_gap: float) -> None:
             )
         if len(gaps) >= 100 and gaps.mean() >= 10 * SECOND:
             _log.warning("As seconds, the times span %.1f hours; if they are milliseconds, give --time-unit ms", hours)
-
-
-def _look_like_hhmmss(times: Array) -> bool:
-    """The last two digits stay below 60, and leap by about 40 at each new hundred."""
-    hundred = 100 * SECOND
-    if times[0] < hundred or times[-1] >= 240_000 * SECOND or (times % hundred >= MINUTE).any():
-        return False
-    gaps = np.diff(times)
-    leaps, usual = gaps[np.diff(times // hundred) > 0], np.median(gaps)
-    return bool(len(leaps) and usual < 10 * SECOND and np.median(leaps) <= 42 * SECOND + 3 * usual)
 
 
 def _check_speed(readings: Readings, laws: Laws) -> None:

@@ -14,15 +14,16 @@ from trackdown.tracking.checks.arrivals import Verdict
 from trackdown.tracking.checks.misfit import check_readings, check_values
 from trackdown.tracking.checks.pace import check_pace
 from trackdown.tracking.inference.likelihoods import Laws
+from trackdown.tracking.reading.cells import CellReader
 from trackdown.tracking.reading.columns import LogFormat
 from trackdown.tracking.reading.readings import Entries
-from trackdown.tracking.reading.sensor_columns import is_wide, sensor_columns, unused_columns
+from trackdown.tracking.reading.sensor_columns import unused_columns
+from trackdown.tracking.reading.units import TIME_UNITS
 from trackdown.tracking.times.clock import HOUR, Clock
 
 FIRST_WINDOW, _WINDOW = 1000, 10_000
 # Some checks need less, and are made at this reading too, so that little is written of a log that will be refused.
 _EARLY = 100
-_NUMBERS = "signal", "range", "value", "fix_x", "fix_y", "x", "y"
 
 
 class Windows:
@@ -77,6 +78,7 @@ class Windows:
 
     def _check_early(self, entries: Entries, clock: Clock) -> None:
         self._check_groups(entries)
+        self._check_numerals(self._rows_up_to(entries), clock)
         check_values(entries, self._laws)
         # A short burst says little about the pace.
         if self._form.time_unit is None and np.ptp(entries.times) > HOUR:
@@ -88,17 +90,22 @@ class Windows:
         # Entries that were held back may be from the window before.
         entries = entries[entries.rows >= self._tables[0].rows[0]]
         if len(entries):
-            table, _ = Table.join(self._tables).split_at(entries.rows.max() + 1)
-            groups.check_log(table, entries, self._sensors, self._form)
+            groups.check_log(self._rows_up_to(entries), entries, self._sensors, self._form)
+
+    def _rows_up_to(self, entries: Entries) -> Table:
+        return Table.join(self._tables).split_at(entries.rows.max() + 1)[0]
+
+    def _check_numerals(self, table: Table, clock: Clock) -> None:
+        """Marks for thousands show only among other numbers, so the rows are read again, together."""
+        table = replace(table, partial=False)
+        if len(table) and any(map(table.is_text, table.frame.columns.difference(["sensor", "target"]))):
+            if clock.style == "number":
+                table.try_numbers("time", TIME_UNITS[clock.unit])
+            CellReader(self._sensors, self._form, warns=False).entries(table, np.zeros(len(table), np.int64))
 
     def _check_as_file(self, table: Table, entries: Entries, clock: Clock) -> None:
-        numbers = [*_NUMBERS, "time"] if clock.style == "number" else [*_NUMBERS]
-        if is_wide(table):
-            numbers += [name for names in sensor_columns(table, self._sensors).values() for name in names]
-        for name in numbers:
-            if name in table and table.is_text(name):
-                table.try_numbers(name)  # Marks for thousands show only among other numbers.
-        if not clock.period and "date" in table:
+        self._check_numerals(table, clock)
+        if not clock.period and ("date" in table or clock.guessed):
             order.check_days(table, clock, clock.read(table))
         steps = np.diff(entries.times)[np.diff(entries.targets) == 0]
         if np.count_nonzero(steps < 0) > 3 * np.count_nonzero(steps > 0) + order.MOST_STRAYS:

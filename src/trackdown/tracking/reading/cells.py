@@ -11,10 +11,10 @@ from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import folded
 from trackdown.core.tables.table import Table
-from trackdown.tracking.reading.columns import ROLES, LogFormat
+from trackdown.tracking.reading.columns import ROLES, LogFormat, identity
 from trackdown.tracking.reading.readings import Entries
 from trackdown.tracking.reading.sensor_columns import is_wide, sensor_columns, unused_columns
-from trackdown.tracking.reading.units import length_unit, metres
+from trackdown.tracking.reading.units import DECIBELS, METRE, METRES, length_unit, metres
 from trackdown.tracking.sites.sensor import Kind, Sensor
 
 _log = logging.getLogger(__name__)
@@ -40,15 +40,16 @@ class CellReader:
     Attributes
     ----------
     target_names
-        Names that differ only in letter case are one, spelt as it came first. Without a column for it, it is None.
+        Each as it came first. Without a column for it, the one name is None.
     """
 
-    def __init__(self, sensors: Sequence[Sensor], form: LogFormat) -> None:
+    def __init__(self, sensors: Sequence[Sensor], form: LogFormat, *, warns: bool = True) -> None:
         self.target_names: list[str | None] = []
         self._target_numbers: dict[str | None, int] = {}
         self._sensors = sensors
         self._sensor_numbers = {folded(sensor.name): number for number, sensor in enumerate(sensors)}
         self._form = form
+        self._warns = warns
 
     def entries(self, table: Table, times: Array) -> Entries:
         """The readings of a table whose rows have these times, in the order of its rows."""
@@ -80,8 +81,8 @@ class CellReader:
             own = np.array([sensor.kind == kind for sensor in self._sensors])[sensors] & ~unknown
             if own.any():
                 values[own], second_values[own], written[own] = self._of_kind(table if own.all() else table[own], kind)
-        _warn(table, unknown, "have a sensor that the site does not")
-        _warn(table, ~unknown & np.isnan(values), "have no reading")
+        self._warn(table, unknown, "have a sensor that the site does not")
+        self._warn(table, ~unknown & np.isnan(values), "have no reading")
         return [_Cells(np.arange(len(table)), sensors, values, second_values, written)]
 
     def _of_kind(self, table: Table, kind: Kind) -> tuple[Floats, Floats, Floats]:
@@ -123,7 +124,7 @@ class CellReader:
             filled = ~table.blank(name)
             if not self._form.skip_unknown:
                 table.refuse(filled, name, "is under no sensor of this site; --skip-unknown leaves such columns out")
-            _warn(table, filled, f"have a cell under {name!r}, which is no sensor")
+            self._warn(table, filled, f"have a cell under {name!r}, which is no sensor")
         return parts
 
     def _targets(self, table: Table, times: Array) -> Ints:
@@ -134,15 +135,32 @@ class CellReader:
         earliest = np.full(len(names), np.iinfo(np.int64).max)
         np.minimum.at(earliest, codes, np.arange(len(table)) if table.partial else times)
         numbers = np.empty(len(names), np.intp)
-        for code in np.argsort(earliest, kind="stable"):
+        in_order = np.argsort(earliest, kind="stable")
+        self._check_spellings(table, codes, {code: names[code] for code in in_order})
+        for code in in_order:
             numbers[code] = self._target_number(names[code])
         return numbers[codes]
+
+    def _check_spellings(self, table: Table, codes: Ints, names: dict[int, str]) -> None:
+        """Tags "A" and "a" may be two, or one that was typed in two ways."""
+        new: dict[str, str] = {}
+        for code, name in names.items():
+            number = self._target_numbers.get(folded(name))
+            first = new.setdefault(folded(name), name) if number is None else self.target_names[number] or ""
+            if identity(name) != identity(first):
+                remedy = "spell them alike if they are one target, or else rename one"
+                table.refuse(codes == code, "target", f"differs from {first!r} only in letter case; {remedy}")
 
     def _target_number(self, name: str | None) -> int:
         number = self._target_numbers.setdefault(name and folded(name), len(self.target_names))
         if number == len(self.target_names):
             self.target_names.append(name)
         return number
+
+    def _warn(self, table: Table, left_out: Bools, reason: str) -> None:
+        if self._warns and left_out.any():
+            first = table.rows[left_out.argmax()]
+            _log.warning("Left out: %d rows %s; the first is %s %s", left_out.sum(), reason, table.unit, first)
 
 
 def _true_positions(table: Table) -> Floats:
@@ -154,8 +172,14 @@ def _true_positions(table: Table) -> Floats:
 
 def _read(table: Table, kind: Kind, columns: Sequence[str], *, units: bool) -> tuple[Floats, Floats, Floats]:
     """Values, second values, and the values as written. With `units`, a length is in its header's unit."""
-    written = _detections(table, columns[0]) if kind == "proximity" else table.numbers(columns[0], gaps=True)
-    values = written * length_unit(table, columns[0]) if units and kind in ("range", "fix") else written
+    if kind == "proximity":
+        values = written = _detections(table, columns[0])
+    elif kind == "signal":
+        values = written = table.numbers(columns[0], DECIBELS, gaps=True)
+    else:
+        unit = length_unit(table, columns[0]) if units else METRE
+        written = table.numbers(columns[0], unit, gaps=True)
+        values = written * METRES[unit.name]
     if kind != "fix":
         return values, np.zeros(len(table)), written
     y = metres(table, columns[1])
@@ -171,9 +195,3 @@ def _detections(table: Table, column: str) -> Floats:
         values = np.where(is_word, meanings, values)
     table.refuse(~is_blank & ~np.isin(values, (0, 1)), column, "is not 1 (detected) or 0 (not)")
     return values
-
-
-def _warn(table: Table, left_out: Bools, reason: str) -> None:
-    if left_out.any():
-        first = table.rows[left_out.argmax()]
-        _log.warning("Left out: %d rows %s; the first is %s %s", left_out.sum(), reason, table.unit, first)

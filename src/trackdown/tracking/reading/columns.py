@@ -1,5 +1,6 @@
 """What the columns of logs and surveys are called, and what a user can say about them."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -7,30 +8,43 @@ from numbers import Real
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import Aliases, Schema, folded, plain_name
 from trackdown.core.tables.table import Table
-from trackdown.tracking.reading.units import MICROSECONDS
+from trackdown.tracking.reading.units import MICROSECONDS, TIME_STEMS
 from trackdown.tracking.sites.sensor import Sensor
 
 _RECEIVERS = "sensor", "receiver", "anchor", "gateway", "station", "reader"
 SENSOR_NAMES = ["sensor", "sensor id", "sensor name", *_RECEIVERS[1:], *(f"{name} id" for name in _RECEIVERS[1:])]
 _TAGS = "beacon", "device", "animal", "robot"
-_TIMES_WITH_UNITS = [f"{name} {unit}" for name in ("time", "timestamp", "t") for unit in MICROSECONDS]
+_TIME_ENDINGS = *MICROSECONDS, "sec", "secs", "seconds", "msec", "millis", "milliseconds", "micros", "nanos", "minutes"
+
+
+def with_length_units(*names: str) -> list[str]:
+    """The names, and then each of them before a unit, as in "range_cm"."""
+    return [*names, *(f"{name} {unit}" for name in names for unit in ("m", "cm", "mm", "ft"))]
+
+
+def _with_time_units(*names: str) -> list[str]:
+    return [*names, *(f"{name} {unit}" for name in names for unit in _TIME_ENDINGS)]
+
+
 ROLES: Aliases = {
     "time": [
         *("time", "timestamp", "datetime", "t", "seconds", "epoch"),
-        *_TIMES_WITH_UNITS,
+        *_with_time_units("time", "timestamp", "t"),
         *("date", "ts", "minutes", "millis", "milliseconds"),
+        *_with_time_units(*TIME_STEMS),
+        *("hhmmss", "time hhmmss"),
     ],
     "date": ["date", "day"],
     "sensor": SENSOR_NAMES,
     "target": ["target", "tag", "tag id", "target id", *_TAGS, "tag name", "target name", *(f"{n} id" for n in _TAGS)],
     "signal": ["rssi", "rssi dbm", "rss", "signal", "signal strength", "dbm"],
-    "range": ["range", "distance", *(f"{name} {unit}" for name in ("range", "distance") for unit in ("m", "cm", "mm"))],
+    "range": with_length_units("range", "distance"),
     "proximity": ["detected", "detection"],
     "value": ["value", "reading"],
     "fix_x": ["fix x", "gps x"],
     "fix_y": ["fix y", "gps y"],
-    "x": ["true x", "x true", "x", "x m"],
-    "y": ["true y", "y true", "y", "y m"],
+    "x": ["true x", "x true", *with_length_units("x")],
+    "y": ["true y", "y true", *with_length_units("y")],
     "z": ["z", "true z"],
 }
 # The roles that a table with a column a sensor has too.
@@ -77,6 +91,11 @@ class LogFormat:
             raise InputError(f"not_heard must be a number, not {self.not_heard!r}")
         if self.time_unit is not None and self.time_unit not in MICROSECONDS:
             raise InputError(f"the time's unit must be one of {', '.join(MICROSECONDS)}, not {self.time_unit!r}")
+
+
+def identity(label: str) -> str:
+    """What tells a label from others. Letter case does, except in a hexadecimal address, such as a MAC or a UUID."""
+    return label.lower() if re.fullmatch(r"(?:[0-9A-Fa-f][:-]?){12,}", label) else label
 
 
 def log_schema(form: LogFormat, *required: str) -> Schema:

@@ -11,13 +11,14 @@ from trackdown.core.errors import InputError
 from trackdown.core.storage.files import blaming
 from trackdown.core.tables.reader import TableSource, read_table
 from trackdown.core.tables.table import Table
-from trackdown.tracking.checks import groups, order
+from trackdown.tracking.checks import groups, offsets, order
 from trackdown.tracking.checks.misfit import check_readings
 from trackdown.tracking.inference.likelihoods import Laws
 from trackdown.tracking.reading.cells import CellReader
 from trackdown.tracking.reading.columns import LogFormat, log_schema, sensors_first, without_ignored
 from trackdown.tracking.reading.placeholders import Placeholders
 from trackdown.tracking.reading.readings import Entries, Readings
+from trackdown.tracking.reading.units import length_unit
 from trackdown.tracking.sites.sensor import Sensor
 from trackdown.tracking.times.clock import Clock
 
@@ -60,6 +61,7 @@ def read_log(data: TableSource, laws: Laws, form: LogFormat, *, live: bool = Fal
         order.check_days(table, clock, times)
         entries = _heard(table, cells.entries(table, times), sensors, form, live=live)
         groups.check_log(table, entries, sensors, form)
+        offsets.check_clocks(entries, sensors, table.unit)
         readings = order.sound_times(table, entries, clock, live=live).readings()
         check_readings(readings, clock, laws, form)
     return Log(readings[readings.order()], clock, cells.target_names)
@@ -71,7 +73,7 @@ def read_survey(table: Table, sensors: Sequence[Sensor], form: LogFormat) -> Rea
     for axis in "xy":
         if axis not in table:
             raise InputError(f"{axis!r} is a sensor too; call the position's column 'true {axis}'")
-        table.numbers(axis)  # Refuses blanks, which a log may have.
+        table.numbers(axis, length_unit(table, axis))  # Refuses blanks, which a log may have.
     entries = CellReader(sensors, form).entries(table, np.zeros(len(table), np.int64))
     entries = _heard(table, entries.without(np.isnan(entries.truth[:, 0])), sensors, form, live=False)
     groups.check_survey(table, entries, sensors)

@@ -4,8 +4,9 @@ Rows go through the stages of a file, each of which here sees only the past:
 
 1. `StreamClock` reads their times.
 2. `CellReader` and `Placeholders` turn their cells into readings.
-3. `Arrivals` holds back a time that jumps ahead, until others bear it out.
-4. `Windows` makes the checks that need many rows.
+3. `ClockWatch` looks for a sensor whose own clock is off.
+4. `Arrivals` holds back a time that jumps ahead, until others bear it out.
+5. `Windows` makes the checks that need many rows.
 """
 
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,7 @@ from trackdown.core.tables.reader import TableSource
 from trackdown.core.tables.streams import arriving
 from trackdown.core.tables.table import RowError, Table
 from trackdown.tracking.checks.arrivals import Arrivals, Verdict
+from trackdown.tracking.checks.offsets import ClockWatch
 from trackdown.tracking.checks.windows import FIRST_WINDOW, Windows
 from trackdown.tracking.inference.likelihoods import Laws
 from trackdown.tracking.reading.cells import CellReader
@@ -41,6 +43,7 @@ class LogStream:
         self._times = StreamClock(form, self._skips)
         self._cells = CellReader(self._sensors, form)
         self._placeholders = Placeholders(self._sensors, form.not_heard)
+        self._watch = ClockWatch(self._sensors)
         self._arrivals = Arrivals(laws.timing.tick, self._skips)
         self._windows = Windows(laws, form)
         self._previous_time: int | None = None
@@ -68,7 +71,10 @@ class LogStream:
                 self._previous_time = int(entries.times[-1])
             entries = entries.without(self._placeholders.among(table, entries, past_only=True))
             self._windows.add_rows(table)
+            entries, fault = self._watch.admit(entries, table.unit)
             yield from self._pass_on(self._arrivals.admit(entries, clock))
+            if fault:
+                raise fault
 
     def _good_rows(self, table: Table, times: Array) -> tuple[Table, Entries]:
         """The rows whose cells can be read, and their readings."""
@@ -91,6 +97,7 @@ class LogStream:
     def _close_window(self, *, last: bool) -> Iterator[Log]:
         yield from self._read(self._times.stop_waiting())
         if last:
+            self._watch.check(self._skips.unit)
             yield from self._pass_on(self._arrivals.finish())
         self._windows.close(self._times.clock)
         skips = self._skips

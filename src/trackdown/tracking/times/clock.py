@@ -13,7 +13,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.tables.numerals import Words
 from trackdown.core.tables.table import Table
 from trackdown.tracking.reading.columns import LogFormat
-from trackdown.tracking.reading.units import MICROSECONDS, time_unit
+from trackdown.tracking.reading.units import MICROSECONDS, TIME_UNITS, time_unit
 from trackdown.tracking.times import dates
 
 MAX_TICKS = 5_000_000
@@ -25,7 +25,7 @@ _TWO_FIELDS = r"\d{1,2}:\d\d(\.\d+)?"
 _DURATION = r"\d+ days? \d\d:\d\d:\d\d(\.\d+)?"
 _NO_NUMBER = r".*(:|\d[-/]\d|\dT\d).*"
 _VOTERS = 25
-_PERIODS = {"time of day": DAY, "minutes and seconds": HOUR}
+_PERIODS = {"time of day": DAY, "hhmmss": DAY, "minutes and seconds": HOUR}
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Clock:
         Of dates. The latter is None while every date has read the same either way.
     """
 
-    style: Literal["number", "duration", "digits", "date", "time of day", "minutes and seconds"]
+    style: Literal["number", "duration", "digits", "date", "time of day", "hhmmss", "minutes and seconds"]
     unit: str = "s"
     guessed: bool = False
     zone: tzinfo | None = None
@@ -84,9 +84,11 @@ class Clock:
 
     @classmethod
     def _of_numbers(cls, table: Table, form: LogFormat) -> "Clock":
+        if form.time_unit is None and re.search(r"(?<!d)(?<!d[ _T])hhmmss", table.written.get("time", ""), re.I):
+            return cls("hhmmss")
         if unit := form.time_unit or time_unit(table):
             return cls("number", unit)
-        middle = float(np.median(table.numbers("time")))
+        middle = float(np.median(table.numbers("time", TIME_UNITS["s"])))
         if 1.9e13 < middle < 2.2e13:
             return cls("digits")  # 20240304140500. As epoch milliseconds it would lie six centuries ahead.
         # Epoch times of our century have a size that gives their unit away.
@@ -111,13 +113,13 @@ class Clock:
     @property
     def is_local(self) -> bool:
         """Whether it may follow summer time without saying so."""
-        return self.style in ("date", "digits", "time of day") and self.zone is None
+        return self.style in ("date", "digits", "time of day", "hhmmss") and self.zone is None
 
     def read(self, table: Table) -> Array:
         """Each row's time."""
         cells = _filled(table)
         if self.style == "number":
-            values = table.numbers("time")
+            values = table.numbers("time", TIME_UNITS[self.unit])
             table.refuse(np.abs(values) > 2**62 / MICROSECONDS[self.unit], "time", "is too large to be a time")
             return np.asarray(np.rint(values * MICROSECONDS[self.unit]).astype(np.int64))
         if self.style == "duration":
@@ -134,6 +136,8 @@ class Clock:
         if self.style == "digits":
             words = pd.Series(table.numbers("time"), table.frame.index).map("{:.2f}".format)
             return words.str[:8] + "T" + words.str[8:]
+        if self.style == "hhmmss":
+            return pd.Series(table.numbers("time"), table.frame.index).map("19700101T{:013.6f}".format)
         words = _words(table)
         if self.style == "date":
             return _with_dates(table, words)

@@ -4,14 +4,54 @@ import re
 import warnings
 from datetime import tzinfo
 
+import numpy as np
 import pandas as pd
 
 from trackdown.core.tables.numerals import Words
 from trackdown.core.tables.table import RowError, Table
 
 _YEAR_LAST = r"^(?P<first>\d{1,2})(?P<mark>[./-])(?P<second>\d{1,2})[./-](?P<year>\d{4}|\d{2})\b"
-_ZONE = r"(?::\d\d|T\d{4,6})(?:\.\d+)? ?(?:[Zz]|UTC|GMT|[+-]\d\d:?(?:\d\d)?)$"
+_ZONE = r"(?::\d\d|T\d{4,6})(?:\.\d+)?(?: ?[AP]M)?(?: \d{4})? ?(?:[Zz]|UTC|GMT|[+-]\d\d:?(?:\d\d)?)$"
 _NAMED_OFFSET = r" ?(?:UTC|GMT)([+-])(\d{1,2}):?(\d\d)?(?: \(.*\))?$"
+# The hours ahead of UTC that the usual abbreviations stand for.
+_ZONE_HOURS = {
+    "WET": 0,
+    "WEST": 1,
+    "BST": 1,
+    "CET": 1,
+    "CEST": 2,
+    "MEZ": 1,
+    "MESZ": 2,
+    "EET": 2,
+    "EEST": 3,
+    "MSK": 3,
+    "HKT": 8,
+    "SGT": 8,
+    "AWST": 8,
+    "JST": 9,
+    "KST": 9,
+    "AEST": 10,
+    "AEDT": 11,
+    "NZST": 12,
+    "NZDT": 13,
+    "EST": -5,
+    "EDT": -4,
+    "MST": -7,
+    "MDT": -6,
+    "PST": -8,
+    "PDT": -7,
+    "AKST": -9,
+    "AKDT": -8,
+    "HST": -10,
+    "UTC": 0,
+    "GMT": 0,
+}
+# Several zones go by each of these. Such times are read as local ones, which needs no offset.
+_SHARED_NAMES = "CST", "CDT", "IST"
+_NAMED_ZONE = (
+    r"(?P<clock>:\d\d(?:\.\d+)?(?: ?[AP]M)?)(?P<offset> ?[+-]\d\d:?\d\d)? ?"
+    rf"\(?(?P<name>{'|'.join([*_ZONE_HOURS, *_SHARED_NAMES])})\)?(?: (?P<year>\d{{4}}))?$"
+)
 
 
 class UndecidedError(RowError):
@@ -24,7 +64,15 @@ def tidy(words: Words) -> Words:
         words = words.str.replace(r"^[^\W\d]+\.?,? +(?=\d+[./-]\d)", "", regex=True)
         # The library would read UTC+1 as POSIX does: an hour behind.
         words = words.str.replace(_NAMED_OFFSET, lambda m: f" {m[1]}{m[2]:0>2}:{m[3] or '00'}", regex=True)
+        words = words.str.replace(_NAMED_ZONE, _as_offset, regex=True)
     return words
+
+
+def _as_offset(match: re.Match[str]) -> str:
+    """The `date` command puts the year after the zone; the offset goes last."""
+    hours = _ZONE_HOURS.get(match["name"])
+    offset = match["offset"] or ("" if hours is None else f"{hours:+03}:00")
+    return " ".join(filter(None, [match["clock"], match["year"], offset.strip()]))
 
 
 def has_year_last(words: Words) -> bool:
@@ -73,6 +121,8 @@ def _stamps(table: Table, words: Words) -> pd.DatetimeIndex:
     dated = words.where(words.str.match(r"\d{4}\D?\d\d?\D?\d"))
     stamps = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
     if stamps.isna().any():
+        has_other_zone = words.str.contains(r":\d\d\S* (?:[AP]M )?(?!UTC|GMT)[A-Z]{3,5}\b").to_numpy(np.bool_)
+        table.refuse(has_other_zone, "time", "has a time zone that is not known; write its offset, such as +01:00")
         # Other spellings are read one by one, which is slow. They must name their year, and make the month plain.
         odd = stamps.isna() & words.str.contains(r"\d{4}.*\d:\d") & ~words.str.match(r"\d{4}-(?:1[3-9]|[2-9]\d)")
         odd &= words.str.contains(r"^\d{4}|[A-Za-z]{3}.*\d:\d")

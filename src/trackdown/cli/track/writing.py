@@ -1,0 +1,107 @@
+"""Where ``trackdown track run`` puts a track: in a CSV file, whole or row by row, or in a picture."""
+
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, nullcontext, suppress
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from pandas import DataFrame
+
+from trackdown.cli import terminal
+from trackdown.core.errors import InputError
+from trackdown.core.storage.files import as_cell, blaming, replacing
+from trackdown.tracking import LogFormat, Site, follow
+
+_HEAD_BYTES = 4096
+
+
+def write(track: DataFrame, path: Path | None) -> None:
+    """Write a whole track to a file, or to standard output."""
+    with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
+        file.write(_as_csv(track, header=True))
+        file.flush()
+
+
+def draw(site: Site, track: DataFrame, path: Path) -> None:
+    """Save a picture, or for a .gif an animation."""
+    from trackdown import plot
+
+    if path.suffix.lower() == ".gif":
+        with terminal.showing_progress() as progress:
+            plot.save_gif(plot.track_frames(site, track, progress=progress), path, seconds=0.1)
+    else:
+        plot.save(plot.track_on_plan(site, track), path)
+
+
+def check_standard_output(inputs: Iterable[Path]) -> None:
+    """Refuse to let the shell append a track to one of its own inputs, of which "-" is standard input."""
+    for path in inputs:
+        with suppress(OSError, AttributeError):  # Either may be no real file.
+            source = os.fstat(sys.stdin.fileno()) if path == Path("-") else path.stat()
+            if stat.S_ISREG(source.st_mode) and os.path.samestat(source, os.fstat(sys.stdout.fileno())):
+                raise InputError("standard output goes to a file that is being read; choose another name")
+
+
+def follow_standard_input(site: Site, path: Path | None, forecast: float, form: LogFormat) -> int:
+    """Write rows where they will stay, as soon as they come. Returns how many there were."""
+    stream, count = _StandardInput(), 0
+
+    def frames() -> Iterator[DataFrame]:
+        with blaming("standard input"):
+            yield from follow(site, stream, forecast=forecast, form=form)
+
+    # Ctrl-C is how a stream is ended.
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        file: BinaryIO = sys.stdout.buffer
+        for frame in frames():
+            try:
+                # Not before the first row, so that a stream that is refused leaves an older file alone.
+                if path and not count:
+                    stream.check_output(path)
+                    file = stack.enter_context(path.open("wb"))
+                file.write(_as_csv(frame, header=not count))
+                file.flush()
+            except OSError as error:
+                if path is None:
+                    raise
+                raise InputError(f"{path}: cannot be written ({error.strerror})") from None
+            count += len(frame)
+    return count
+
+
+class _StandardInput(io.BufferedIOBase):
+    """Keeps its first bytes. A pipe does not say which file feeds it, but that file begins as the pipe does."""
+
+    def __init__(self) -> None:
+        self._head = b""
+
+    def read1(self, size: int = -1, /) -> bytes:
+        chunk = cast("io.BufferedIOBase", sys.stdin.buffer).read1(size)
+        self._head += chunk[: _HEAD_BYTES - len(self._head)]
+        return chunk
+
+    def check_output(self, path: Path) -> None:
+        """Refuse to write over the log, whatever name or program it came through."""
+        with suppress(PermissionError):
+            if path.is_file():
+                with path.open("rb") as file:
+                    is_log = _first_line(file.read(_HEAD_BYTES)) == _first_line(self._head)
+                if is_log:
+                    raise InputError(f"{path}: begins as the log does, and would be written over; choose another name")
+
+
+def _first_line(text: bytes) -> list[bytes]:
+    return text.lstrip().splitlines()[:1]
+
+
+def _as_csv(frame: DataFrame, *, header: bool) -> bytes:
+    rows = frame.round(dict.fromkeys(frame.columns[1:], 3))
+    if "target" in rows:
+        rows["target"] = rows["target"].map(as_cell)
+    if rows["time"].dtype.kind == "M":
+        rows["time"] = [each.isoformat(timespec="milliseconds") for each in rows["time"]]
+    return rows.to_csv(index=False, header=header, lineterminator="\n").encode()
