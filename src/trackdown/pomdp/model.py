@@ -3,29 +3,41 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from copy import copy
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
-from scipy import sparse
 
 from trackdown.core.arrays import Floats, Ints, Matrix, Seed, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.numerics.sampling import RowSampler
 from trackdown.core.numerics.seeding import generator
-from trackdown.core.reading import checks, inputs
+from trackdown.core.reading import inputs
 from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.core.storage import archive
 from trackdown.core.storage.files import PathLike
 from trackdown.hmm import HMM, Categorical
-from trackdown.mdp import MDP, from_rules, never_ending
+from trackdown.mdp import MDP, Action, State, from_rules, never_ending
+from trackdown.mdp.builders.rules import Law
 from trackdown.mdp.model.tables import TablesLike
 from trackdown.pomdp import beliefs as bayes
+from trackdown.pomdp.emissions import Observation, emissions_by_rule, read_emissions, with_end_state
 from trackdown.pomdp.rows import dense_rows
 
 _FORMAT = "POMDP", 1
 # Up to so many entries, a table is quicker to use dense.
 _MOST_DENSE = 2**14
+
+
+class RuleOptions(TypedDict, total=False):
+    """What `POMDP.from_rules` hands on to `trackdown.mdp.from_rules`."""
+
+    reward: Callable[[State, Action], float] | None
+    state_reward: Callable[[State], float] | None
+    terminal: Callable[[State], bool] | Iterable[Hashable] | None
+    states: Iterable[Hashable]
+    costs: bool
+    max_states: int
 
 
 class _ActionTables(NamedTuple):
@@ -44,8 +56,9 @@ class POMDP:
     ----------
     transitions : one (states, states) matrix an action, dense or sparse
         Every action is available in every state.
-    emissions : one (states, observations) matrix an action, dense or sparse
-        Or all of them in one, as the attribute has them. Frames and mappings are read by their labels.
+    emissions : one (states, observations) matrix for all actions, or one an action; dense or sparse
+        The actions' matrices may also stand one above the other, as the attribute has them.
+        Frames and mappings are read by their labels.
     rewards : (states,), (states, actions), or one (states, states) matrix an action
     discount
         From 0 to 1.
@@ -90,13 +103,13 @@ class POMDP:
     @classmethod
     def from_rules(
         cls,
-        start: Hashable | Mapping[Any, float],
-        actions: Iterable[Hashable],
-        step: Callable[[Any, Any], Any],
-        observe: Callable[[Any, Any], Mapping[Hashable, float]],
+        start: State | Mapping[State, float],
+        actions: Iterable[Action],
+        step: Callable[[State, Action], Law],
+        observe: Callable[[Action, State], Mapping[Observation, float]],
         *,
         discount: float = 0.95,
-        **options: Any,
+        **options: Unpack[RuleOptions],
     ) -> "POMDP":
         """Build a model from rules over named states.
 
@@ -104,34 +117,26 @@ class POMDP:
         ----------
         start, actions, step, discount, **options
             As for `trackdown.mdp.from_rules`.
-        observe : (action, next state) -> {observation: probability}
+        observe
+            From an action and the state that it led to, to ``{observation: probability}``.
+
+        Returns
+        -------
+        POMDP
+            With states and observations in the order in which they were found.
         """
         mdp = from_rules(start, actions, step, discount=discount, **options)
-        laws = [observe(action, state) for action in mdp.actions for state in mdp.states]
-        if not all(hasattr(law, "items") for law in laws):
-            raise InputError("observe(action, next state) must return a mapping from observations to probabilities")
-        numbers: dict[Hashable, int] = {}
-        columns = [numbers.setdefault(name, len(numbers)) for law in laws for name, _ in law.items()]
-        entries = checks.numbers([each for law in laws for _, each in law.items()], "observations' probabilities")
-        table = sparse.csr_array((entries, columns, np.cumsum([0, *map(len, laws)])), (len(laws), len(numbers)))
-        return cls.from_mdp(mdp, table, observations=numbers)
+        table, observations = emissions_by_rule(mdp, observe)
+        return cls.from_mdp(mdp, table, observations=observations)
 
     def _observe(self, mdp: MDP, emissions: TablesLike | TableLike, names: Iterable[Hashable] | None) -> None:
         if not isinstance(mdp, MDP):
             raise InputError(f"only an MDP's state can be hidden, not a {type(mdp).__name__}'s")
         if not mdp.available[~mdp.terminal].all():
             raise InputError("in a POMDP every state has every action, since the agent cannot tell which it is in")
-        n = mdp.n_states
-        whole = sparse.issparse(emissions) or getattr(emissions, "ndim", 0) == 2
-        names = inputs.agreed_names("observation", names, inputs.names_on(emissions, 1 if whole else 2))
-        named = None if names is None else Labels("observation", len(names := list(names)), names)
-        table = _stacked(emissions, whole, mdp, named)
-        checks.normalise_rows(table, lambda row: f"the observations' row of {mdp._describe(row % n, row // n)}")
-        self._observations = Labels("observation", table.shape[1], named)
+        table, self._observations = read_emissions(emissions, mdp, names)
         if mdp._pairs.can_end:
-            parts = (table[first : first + n] for first in range(0, table.shape[0], n))
-            ending = sparse.csr_array(np.ones((1, 1)))
-            table = sparse.vstack([sparse.block_diag([part, ending], format="csr") for part in parts], format="csr")
+            table = with_end_state(table, mdp.n_states)
             self._observations = self._observations.and_one_more("end")
         self._mdp = never_ending(mdp)
         self._emissions = frozen(table)
@@ -292,22 +297,3 @@ class POMDP:
 def _transposed(matrix: Sparse) -> Matrix:
     size = matrix.shape[0] * matrix.shape[1]
     return matrix.T.toarray(order="C") if size <= max(_MOST_DENSE, 3 * matrix.nnz) else matrix.T.tocsr()
-
-
-def _stacked(emissions: Any, whole: bool, mdp: MDP, observations: Labels | None) -> Sparse:
-    """A copy of the actions' emissions, one above the other."""
-    n, width = mdp.n_states, mdp.n_actions
-    if whole:
-        rows = n * width
-        if width > 1 and inputs.names_on(emissions) is not None:
-            raise InputError("emissions with labelled rows must come as one table an action, in a list or a mapping")
-        tables = [inputs.table(emissions, mdp.states if width == 1 else None, observations, "emissions", fill=0.0)]
-    else:
-        rows = n
-        by_action = inputs.arranged(emissions, [mdp.actions, mdp.states, observations], "emissions", fill=0.0)
-        if isinstance(by_action, str) or not isinstance(by_action, Iterable):
-            raise InputError(f"emissions must be {width} matrices, one an action, not {emissions!r}")
-        tables = [checks.matrix(each, "each action's emissions") for each in by_action]
-    if len(tables) * rows != n * width or {each.shape for each in tables} != {(rows, tables[0].shape[1])}:
-        raise InputError(f"emissions must be {width} matrices, one an action, of {n} rows each")
-    return sparse.csr_array(sparse.vstack([sparse.csr_array(each) for each in tables], format="csr"))

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _Z95 = 1.959963984540054
+# With 95% confidence, what none of n samples has shown has a probability below 3 / n.
+_RULE_OF_THREE = 3
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,9 @@ class Estimate:
         The sum of the samples' squared distances from `mean`.
     binary
         Whether the samples are the outcomes of trials, so that the mean is a proportion.
+    unmet
+        The least and the most that a sample can be, where some sort of sample is known to be missing so far.
+        The interval then allows for it.
 
     Examples
     --------
@@ -32,6 +37,7 @@ class Estimate:
     mean: float = nan
     squared_deviations: float = 0.0
     binary: bool = True
+    unmet: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, samples: ArrayLike) -> "Estimate":
@@ -48,11 +54,13 @@ class Estimate:
         count = self.count + other.count
         shift = other.mean - self.mean
         between = shift**2 * self.count * other.count / count
+        limits = (*(self.unmet or ()), *(other.unmet or ()))
         return Estimate(
             count,
             self.mean + shift * other.count / count,
             self.squared_deviations + other.squared_deviations + between,
             self.binary and other.binary,
+            (min(limits), max(limits)) if limits else None,
         )
 
     @property
@@ -71,13 +79,15 @@ class Estimate:
         from scipy.special import stdtrit
 
         half = float(stdtrit(max(self.count - 1, 1), 0.975)) * self.standard_error
-        return self.mean - half, self.mean + half
+        least, most = self.unmet or (self.mean, self.mean)
+        share = _RULE_OF_THREE / max(self.count, _RULE_OF_THREE)
+        return self.mean - half - share * max(self.mean - least, 0), self.mean + half + share * max(most - self.mean, 0)
 
     @property
     def margin(self) -> float:
-        """Half the width of `interval`."""
+        """Half the width of `interval`; or its longer side, if `unmet` samples make it lopsided."""
         low, high = self.interval
-        return (high - low) / 2
+        return max(high - self.mean, self.mean - low) if self.unmet else (high - low) / 2
 
     def __repr__(self) -> str:
         return f"{self.mean:.6g} ± {self.margin:.2g} (95%, n={self.count})"

@@ -14,6 +14,7 @@ from trackdown.pomdp.model import POMDP
 
 _RESERVED = {"discount", "values", "states", "actions", "observations", "start", "include", "exclude", "T", "O", "R"}
 _RESERVED |= {"uniform", "identity", "reset", "reward", "cost"}
+_NO_PART_OF_A_NAME = re.compile(r"[^A-Za-z0-9_-]+")
 
 
 def write(model: POMDP | MDP, path: PathLike) -> None:
@@ -58,7 +59,12 @@ def _lines(model: POMDP | MDP, mdp: MDP) -> Iterator[str]:
         yield f"R: {action} : {state} {rest} {float(rewards[state, action])!r}"
 
 
-def _declared(labels: Labels) -> str:
-    words = [re.sub(r"[^A-Za-z0-9_-]+", "_", str(name)).strip("_") for name in labels] if labels.named else []
+def written_names(labels: Labels) -> list[str] | None:
+    """The names as a file has them, or None if it has only their count."""
+    words = [_NO_PART_OF_A_NAME.sub("_", str(name)).strip("_") for name in labels] if labels.named else []
     words = [word if word[:1].isalpha() and word not in _RESERVED else f"{labels.kind[0]}_{word}" for word in words]
-    return " ".join(words) if len(set(words)) == len(labels) else str(len(labels))
+    return words if len(set(words)) == len(labels) else None
+
+
+def _declared(labels: Labels) -> str:
+    return " ".join(written_names(labels) or [str(len(labels))])

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from trackdown import mdp as mdps
-from trackdown.core.arrays import Floats
+from trackdown.core.arrays import Bools, Floats
 from trackdown.core.errors import ConvergenceWarning, InputError
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.policies.policy import Policy, PolicyGraph
@@ -91,6 +91,12 @@ def gross_gain(model: POMDP, horizon: int | None) -> float:
             return float(model.start @ mdps.solve_finite(gaining, horizon).values)
         solution = mdps.solve(gaining, tolerance=1e6 * _tolerance(gaining, gains))
     return float(model.start @ solution.values) + solution.error_bound
+
+
+def most_paid_steps(model: POMDP, pairs: Bools) -> float:
+    """With discount 1: the most steps with a reward or a cost that a policy can expect, from the states of `pairs`."""
+    solution = mdps.solve(mdps.MDP(model.mdp.transitions, 1.0 * (model._rewards != 0), 1.0), tolerance=_LOOSE)
+    return float(solution.values[pairs.any(axis=1)].max()) + solution.error_bound
 
 
 def _tolerance(mdp: mdps.MDP, rewards: Floats) -> float:

@@ -24,6 +24,7 @@ class Controller:
 
     def __init__(self, policy: "Policy") -> None:
         self._policy = policy
+        self._index_of = policy.model.observations.index
         self._belief = policy.model.start
         self._support = policy._supports.start
         self._step = 0
@@ -38,8 +39,7 @@ class Controller:
     def action(self) -> Hashable:
         """By name; None once the horizon is reached."""
         policy = self._policy
-        action: Hashable = policy.model.actions[policy._graph.actions[self._node]]
-        return None if self._step == policy.horizon else action
+        return None if self._step == policy.horizon else policy._action_names[self._node]
 
     def observe(self, observation: Hashable) -> Hashable:
         """Take the observation that followed `action`, and return the next action. Both are by name.
@@ -49,20 +49,21 @@ class Controller:
         ImpossibleEvidenceError
             If the observation cannot follow those before it. Nothing changes then.
         """
-        policy, graph = self._policy, self._policy._graph
+        policy = self._policy
         if self._step == policy.horizon:
             raise InputError("the horizon is reached")
-        seen = policy.model.observations.index(observation)
-        action = graph.actions.item(self._node)
+        seen = self._index_of(observation)
+        action = policy._graph.actions.item(self._node)
         support = policy._supports.after(self._support, action, seen)
         if not support:
             raise ImpossibleEvidenceError(self._step)
-        if graph.successors is None:
+        successors = policy._graph.successors
+        if successors is None:
             self._belief = policy.model._update(self._belief[None], action, np.array([seen]))[0]
             self._node = self._best_at_belief()
         elif self._step + 1 != policy.horizon:
-            first, end = graph.successors.indptr[self._node : self._node + 2].tolist()
-            self._node = graph.successors.data.item(bisect_left(graph.successors.indices, seen, first, end)) - 1
+            first, end = successors.indptr.item(self._node), successors.indptr.item(self._node + 1)
+            self._node = successors.data.item(bisect_left(successors.indices.data, seen, first, end)) - 1
         self._support = support
         self._step += 1
         return self.action

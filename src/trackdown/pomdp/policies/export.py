@@ -71,5 +71,5 @@ def to_dot(policy: "Policy") -> str:
             arrows.setdefault((node, to), []).append(str(policy.model.observations[observation]))
         if len(order) > _MOST_DRAWN:
             raise InputError(f"the policy has over {_MOST_DRAWN} nodes, too many to draw; solve to a wider gap")
-    nodes = [(node, policy.model.actions[policy._graph.actions[node]], node == 0) for node in order]
+    nodes = [(node, policy._action_names[node], node == 0) for node in order]
     return digraph(nodes, [(*ends, ", ".join(names)) for ends, names in arrows.items()])

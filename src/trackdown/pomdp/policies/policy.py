@@ -27,6 +27,7 @@ from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.policies import export
 from trackdown.pomdp.policies.alpha_vectors import AlphaVectors
 from trackdown.pomdp.policies.controller import Controller, Supports
+from trackdown.pomdp.policies.identity import Identity, check_identity, identity
 from trackdown.pomdp.rows import row_entries
 
 if TYPE_CHECKING:
@@ -114,25 +115,34 @@ class Policy(Tabular):
         """`alpha_vectors`, with a column for each state. The index has their actions, and any horizon's steps."""
         with needs_extra("tables"):
             import pandas as pd
-        rows = index([self.model.actions[action] for action in self._graph.actions], "action")
+        rows = index(self._action_names, "action")
         if self.horizon is not None:
             rows = pd.MultiIndex.from_arrays([self._graph.steps, rows], names=["step", "action"])
         return pd.DataFrame(self.alpha_vectors, rows, index(self.model.states, "state"))
 
     def save(self, path: PathLike) -> None:
         """Write one versioned file, without pickle."""
-        owner = {"fingerprint": self.model._fingerprint, "rewards": archive.checksum(self.model._rewards.ravel())}
-        archive.save(path, *_FORMAT, self._graph._asdict() | {"horizon": self.horizon} | owner)
+        archive.save(path, *_FORMAT, {**self._graph._asdict(), "horizon": self.horizon, **identity(self.model)})
 
     @classmethod
     def load(cls, path: PathLike, model: POMDP) -> "Policy":
-        """Read what `save` wrote for this same `model`. Any other is refused."""
+        """Read what `save` wrote.
 
-        def build(fingerprint: str, rewards: list[float] | None, horizon: int | None, **graph: Any) -> "Policy":
-            same_rewards = rewards is None or archive.has_checksum(model._rewards.ravel(), rewards)
-            if fingerprint != model._fingerprint or not same_rewards:
-                raise InputError("holds the policy of another model")
-            return cls(model, PolicyGraph(**graph), horizon)
+        Parameters
+        ----------
+        path
+            The file.
+        model
+            The one that the policy was made for: the same tables, and the same names in the same order. It may have
+            been saved or written in between. Any other is refused.
+        """
+
+        def build(horizon: int | None, **fields: Any) -> "Policy":
+            graph = PolicyGraph(*(fields[name] for name in PolicyGraph._fields))
+            check_identity(
+                model, Identity(fingerprint=fields["fingerprint"], rewards=fields["rewards"], names=fields.get("names"))
+            )
+            return cls(model, graph, horizon)
 
         return archive.load(path, *_FORMAT, build, [_from_version_1])
 
@@ -178,9 +188,21 @@ class Policy(Tabular):
             scores[:, self._graph.steps != step] = -np.inf
         return np.asarray(scores.argmax(axis=1), dtype=np.intp)
 
+    def _actions_in_use(self) -> Ints:
+        """Those of the alpha vectors. QMDP has one for every action, even for one that is worse in every state."""
+        graph = self._graph
+        if graph.successors is not None:
+            return np.unique(graph.actions)
+        q = graph.vectors.toarray()
+        return graph.actions[[not (q > own).all(axis=1).any() for own in q]]
+
     @cached_property
     def _alpha_vectors(self) -> AlphaVectors:
         return AlphaVectors(self._graph.vectors, self._graph.floor)
+
+    @cached_property
+    def _action_names(self) -> list[Hashable]:
+        return [self.model.actions[action] for action in self._graph.actions]
 
     @cached_property
     def _supports(self) -> Supports:
@@ -209,7 +231,7 @@ def _children(model: POMDP, belief: Floats) -> tuple[Ints, Sparse]:
 
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 held what each alpha vector holds beyond the floor, and no checksum."""
+    """Version 1 held what each alpha vector holds beyond the floor, and knew its model by the fingerprint alone."""
     vectors, floor = content.pop("excess"), content["floor"]
     if content["successors"] is None:
         vectors = sparse.csr_array(vectors.toarray() + floor)

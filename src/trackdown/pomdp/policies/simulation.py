@@ -1,12 +1,13 @@
-"""Measure a POMDP policy on simulated runs, many at a time."""
+"""Measure a POMDP policy on simulated runs, with an interval that allows for what they have missed."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from trackdown.core.arrays import Floats, Ints, Seed, Sparse, frozen
+from trackdown.core.arrays import Bools, Floats, Ints, Seed, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.core.numerics.seeding import generator, in_batches
@@ -15,12 +16,24 @@ from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import spans
 from trackdown.core.solutions import PolicyFunction
 from trackdown.pomdp.model import POMDP
+from trackdown.pomdp.pointbased.mdp_bounds import most_paid_steps
 from trackdown.pomdp.pointbased.solver import Solution, check_that_runs_end
 from trackdown.pomdp.policies.policy import Policy
+from trackdown.pomdp.policies.reach import reachable_by_actions, reachable_by_graph
+from trackdown.pomdp.policies.runs import BeliefAgents, GraphAgents, Played, World
 
-_MOST_STEPS = 10_000_000
 _BATCH = 5000
 _MOST_NUMBERS_A_BATCH = 2**21
+
+
+class _Experiment(NamedTuple):
+    """The runs of a policy that takes only some `actions`. `reachable` works out the (states, actions) it can meet."""
+
+    model: POMDP
+    horizon: int | None
+    actions: Ints
+    batches: Iterator[Played]
+    reachable: Callable[[], Bools]
 
 
 def simulate(
@@ -35,7 +48,7 @@ def simulate(
 ) -> Estimate:
     """Estimate what a policy earns from the start.
 
-    A run ends at the horizon, in a state that nothing leaves or pays in, or when all that it could still earn is
+    A run ends at the horizon, where nothing more can be paid, or when all that it could still earn is
     under a ten-thousandth of the returns' spread.
 
     Parameters
@@ -58,7 +71,8 @@ def simulate(
     Returns
     -------
     Estimate
-        The mean discounted return, or cost, with its interval.
+        The mean discounted return, or cost, with its interval. Where the policy can reach a state that no run met, or
+        a reward beyond those met, the interval allows for 3 runs in `runs` that earn the most or the least possible.
 
     Examples
     --------
@@ -70,40 +84,45 @@ def simulate(
     horizon = None if horizon is None else checks.whole_number(horizon, "horizon")
     policy = policy.policy if isinstance(policy, Solution) else policy
     if not isinstance(policy, Policy):
-        batches = _run_function(policy, model, runs, horizon, generator(rng))
+        experiment = _run_function(policy, model, runs, horizon, generator(rng))
     elif model is None or model is policy.model:
-        batches = _run_policy(policy, runs, horizon, by_belief, rng)
+        experiment = _run_policy(policy, runs, horizon, by_belief, rng)
     else:
-        raise InputError(
-            "this policy has a model of its own; to run it in another, pass `lambda belief: policy(belief)`"
-        )
-    earned = Estimate()
-    for batch in batches:
-        earned += batch
+        raise InputError("this policy has its own model; to run it in another, pass `lambda belief: policy(belief)`")
+
+    earned, met, steps = Estimate(), np.zeros(experiment.model._rewards.shape, np.bool_), 0
+    for batch in experiment.batches:
+        earned += batch.returns
+        met |= batch.met
+        steps = max(steps, batch.steps)
         progress("Simulating", earned.count, runs)
-    return earned
+    return replace(earned, unmet=_unmet_returns(experiment, met, steps))
 
 
-def _run_policy(policy: Policy, runs: int, horizon: int | None, by_belief: bool, rng: Seed) -> Iterator[Estimate]:
+def _run_policy(policy: Policy, runs: int, horizon: int | None, by_belief: bool, rng: Seed) -> _Experiment:
     model, graph = policy.model, policy._graph
     if horizon and policy.horizon and horizon > policy.horizon:
         raise InputError(f"the policy is planned for {policy.horizon} steps, not for {horizon}")
-    world = _World(model, horizon or policy.horizon, np.unique(graph.actions))
-    if graph.successors is not None and not by_belief:
-        return in_batches(
-            partial(world.play, partial(_GraphAgents, graph.actions, graph.successors)), runs, _BATCH, rng
-        )
+    horizon = horizon or policy.horizon
+    actions = policy._actions_in_use()
 
     def choose(beliefs: Floats, step: int) -> Ints:
         return graph.actions[policy._best_alpha_vectors(beliefs, step)]
 
-    size = _batch_size(max(model.n_states, len(graph.actions)))
-    return in_batches(partial(world.play, partial(_BeliefAgents, model, choose)), runs, size, rng)
+    agents: partial[GraphAgents] | partial[BeliefAgents]
+    if graph.successors is None or by_belief:
+        agents, size = partial(BeliefAgents, model, choose), _batch_size(max(model.n_states, len(graph.actions)))
+        reachable = partial(reachable_by_actions, model, actions, horizon)
+    else:
+        agents, size = partial(GraphAgents, graph.actions, graph.successors), _BATCH
+        reachable = partial(reachable_by_graph, model, graph.actions, graph.successors, horizon)
+    batches = in_batches(partial(World(model, horizon, actions).play, agents), runs, size, rng)
+    return _Experiment(model, horizon, actions, batches, reachable)
 
 
 def _run_function(
     policy: PolicyFunction[Floats], model: POMDP | None, runs: int, horizon: int | None, rng: np.random.Generator
-) -> Iterator[Estimate]:
+) -> _Experiment:
     if not callable(policy):
         raise InputError(f"a policy must be callable with a belief, which a {type(policy).__name__} is not")
     if not isinstance(model, POMDP):
@@ -113,84 +132,35 @@ def _run_function(
     def choose(beliefs: Floats, step: int) -> Ints:
         return np.array([model.actions.index(policy(belief)) for belief in frozen(beliefs.view())])
 
-    world = _World(model, horizon, np.arange(model.n_actions))
+    actions = np.arange(model.n_actions)
+    world, agents = World(model, horizon, actions), partial(BeliefAgents, model, choose)
     # A user's function need not be safe to call from several threads.
-    for batch in spans(runs, _batch_size(model.n_states)):
-        yield world.play(partial(_BeliefAgents, model, choose), batch.stop - batch.start, rng)
+    batches = (world.play(agents, span.stop - span.start, rng) for span in spans(runs, _batch_size(model.n_states)))
+    return _Experiment(model, horizon, actions, batches, partial(reachable_by_actions, model, actions, horizon))
 
 
 def _batch_size(numbers_a_run: int) -> int:
     return max(1, min(_BATCH, _MOST_NUMBERS_A_BATCH // numbers_a_run))
 
 
-class _Agents(Protocol):
-    """One agent for each run of a batch. Actions and observations are indices."""
+def _unmet_returns(experiment: _Experiment, met: Bools, steps: int) -> tuple[float, float] | None:
+    """The least and the most that a run can return, if it can meet a state or a size of reward that none has met."""
+    model, horizon = experiment.model, experiment.horizon
+    rewards = model.mdp._sign * model._rewards
+    paid = rewards[met]
+    is_new = ~met.any(axis=1, keepdims=True) | (rewards < paid.min()) | (rewards > paid.max())
+    if not is_new[:, experiment.actions].any():
+        return None
+    reachable = experiment.reachable()
+    if not (is_new & reachable).any():
+        return None
 
-    def act(self, step: int) -> Ints: ...
-
-    def observe(self, actions: Ints, observations: Ints) -> None: ...
-
-
-class _GraphAgents:
-    def __init__(self, actions: Ints, successors: Sparse, count: int) -> None:
-        self._actions, self._successors = actions, successors
-        self._nodes = np.zeros(count, np.intp)
-
-    def act(self, step: int) -> Ints:
-        return self._actions[self._nodes]
-
-    def observe(self, actions: Ints, observations: Ints) -> None:
-        self._nodes = np.asarray(self._successors[self._nodes, observations]) - 1
-
-
-class _BeliefAgents:
-    def __init__(self, model: POMDP, choose: Callable[[Floats, int], Ints], count: int) -> None:
-        self._model, self._choose = model, choose
-        self._beliefs = np.tile(model.start, (count, 1))
-
-    def act(self, step: int) -> Ints:
-        return self._choose(self._beliefs, step)
-
-    def observe(self, actions: Ints, observations: Ints) -> None:
-        # A new array, since the policy may have kept the beliefs that it was given.
-        after = np.empty_like(self._beliefs)
-        for action in np.unique(actions).tolist():
-            own = actions == action
-            after[own] = self._model._update(self._beliefs[own], action, observations[own])
-        self._beliefs = after
-
-
-class _World:
-    """Plays runs of a model, for agents that take only the `actions` given."""
-
-    def __init__(self, model: POMDP, horizon: int | None, actions: Ints) -> None:
-        self._model, self._horizon = model, horizon
-        paid = model._rewards[:, actions]
-        self._middle_reward = (paid.max() + paid.min()) / 2
-        self._reward_radius = np.ptp(paid) / 2
-        pairs = np.arange(model._rewards.size)
-        stays = np.asarray(model._transitions[pairs, pairs // model.n_actions]) == 1
-        self._final = (stays.reshape(model._rewards.shape) & (model._rewards == 0)).all(axis=1)
-
-    def play(self, make_agents: Callable[[int], _Agents], count: int, rng: np.random.Generator) -> Estimate:
-        model, agents = self._model, make_agents(count)
-        # Expected rewards have the same mean as those drawn, and vary less.
-        rewards, sign = model._rewards.ravel(), model.mdp._sign
-        states = rng.choice(model.n_states, count, p=model.start)
-        returns = np.zeros(count)
-        for step in range(_MOST_STEPS):
-            actions = agents.act(step)
-            returns += model.discount**step * rewards[states * model.n_actions + actions]
-            states, observations, _ = model._step(states, actions, rng)
-            if step + 1 == self._horizon or self._final[states].all():
-                return Estimate.of(sign * returns)
-            if self._horizon is None and model.discount < 1 and step % 8 == 0:
-                steps_left = model.discount ** (step + 1) / (1 - model.discount)
-                if self._is_negligible(steps_left, returns):
-                    return Estimate.of(sign * (returns + steps_left * self._middle_reward))
-            agents.observe(actions, observations)
-        raise InputError(f"the runs have not ended after {_MOST_STEPS:,} steps")
-
-    def _is_negligible(self, steps_left: float, returns: Floats) -> bool:
-        negligible = max(1e-4 * returns.std(), 1e-12 * abs(returns.mean()), 1e-40 * self._reward_radius)
-        return bool(steps_left * self._reward_radius <= negligible)
+    least, most = float(rewards[reachable].min()), float(rewards[reachable].max())
+    if model.discount < 1:
+        length = (1 - model.discount ** (horizon or np.inf)) / (1 - model.discount)
+    elif horizon is not None:
+        length = horizon
+    else:
+        length = steps + most_paid_steps(model, reachable)
+        least, most = min(least, 0), max(most, 0)
+    return length * least, length * most
