@@ -34,5 +34,10 @@ class POMDPEnv(MDPEnv):
         return len(self.model.observations), {}
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
-        state, reward, ended, cut, _ = super()._advance(action)
-        return self.model._emitter.draw_one(action * self.mdp.n_states + state, self.np_random), reward, ended, cut, {}
+        model, states = self.model, self.mdp.states
+        state, observation, reward = model.step(states[self._state], self.mdp.actions[action], self.np_random)
+        self._state = states.index(state)
+        self._steps += 1
+        reward = -reward if self.mdp.costs else reward
+        # A POMDP has no terminal states: one that can end stays in a last state that pays nothing.
+        return model.observations.index(observation), reward, False, self._steps == self.max_steps, {}

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from scipy import sparse
 
 from trackdown import mdp as mdps
 from trackdown.core.arrays import Bools, Floats
 from trackdown.core.errors import ConvergenceWarning, InputError
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.policies.policy import Policy, PolicyGraph
+from trackdown.pomdp.rows import all_entries
 
 _LOOSE = 1e290
 
@@ -41,7 +41,7 @@ def qmdp(model: POMDP) -> Policy:
         raise InputError(f"qmdp takes a POMDP, not a {type(model).__name__}")
     q, _ = fully_observed(model)
     graph = PolicyGraph(
-        vectors=sparse.csr_array(q.T),
+        vectors=all_entries(q.T),
         floor=np.zeros(model.n_states),
         actions=np.arange(model.n_actions),
         steps=np.zeros(model.n_actions, np.intp),
@@ -104,7 +104,11 @@ def _tolerance(mdp: mdps.MDP, rewards: Floats) -> float:
     if mdp.discount == 1:
         return _LOOSE
     sizes = np.abs(rewards[rewards != 0])
-    size = min(float(sizes.max()), 1e3 * float(np.median(sizes))) if sizes.size else 0.0
+    size = 0.0
+    if sizes.size:
+        middle = (len(sizes) - 1) // 2
+        median = np.partition(sizes, middle)[middle]
+        size = float(min(sizes.max(), 1e3 * median))
     return 1e-300 + 100 * mdp._pairs.rounding(size / (1 - mdp.discount)) / (1 - mdp.discount)
 
 

@@ -1,0 +1,31 @@
+"""The tiger's policies in format version 2 open whole, earn the tiger's known values, and know their model's names."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from trackdown import POMDP, InputError, pomdp
+
+FOLDER = Path(__file__).parent
+
+
+@pytest.mark.parametrize(
+    ("name", "horizon", "value"), [("endless", None, 19.371), ("horizon", 4, 1.796), ("qmdp", None, 189)]
+)
+def test_version_2(name, horizon, value):
+    path, tiger = FOLDER / f"pomdp-policy-2/{name}.npz", POMDP.load(FOLDER / "version-1/pomdp.npz")
+    with np.load(path) as arrays:
+        assert json.loads(arrays["header"].tobytes())["version"] == 2
+    policy = pomdp.Policy.load(path, tiger)
+    assert policy.horizon == horizon
+    assert policy.value(tiger.start) == pytest.approx(value, abs=1e-3)
+    controller = policy.controller()
+    # With two steps left, it pays to listen once more.
+    listens = 2 if horizon else 1
+    assert [controller.observe("hear-left") for _ in range(listens + 1)] == ["listen"] * listens + ["open-right"]
+
+    swapped = POMDP.from_mdp(tiger.mdp, tiger.emissions, observations=["hear-right", "hear-left"])
+    with pytest.raises(InputError, match="observations have other names"):
+        pomdp.Policy.load(path, swapped)
