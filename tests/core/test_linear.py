@@ -14,3 +14,20 @@ def test_long_run_shares_across_rare_links(n):
     links = sparse.diags_array([weights, weights], offsets=[-1, 1])
     chain = sparse.csr_array(sparse.diags_array(1 / links.sum(axis=1)) @ links)
     np.testing.assert_allclose(linear.long_run(chain, np.eye(n)[0]), links.sum(axis=1) / links.sum(), rtol=1e-9)
+
+
+@pytest.mark.parametrize("far_links", [0.5, 1e-5])
+def test_totals_and_visits_of_a_large_chain_with_scattered_links(far_links):
+    """BiCGSTAB solves the one that mixes quickly, and gives the other up to a factorisation."""
+    n, rng = 1000, np.random.default_rng(0)
+    eye = sparse.eye_array(n, format="csr")
+    ring = (eye[np.roll(np.arange(n), 1)] + eye[np.roll(np.arange(n), -1)]) / 2
+    moves = 0.99999 * ((1 - far_links) * ring + far_links * eye[rng.permutation(n)])
+    chain, right, system = linear.Absorbing(moves, np.full(n, 1e-5)), rng.random(n), (eye - moves).toarray()
+    np.testing.assert_allclose(chain.totals(right), np.linalg.solve(system, right), rtol=1e-8)
+    np.testing.assert_allclose(chain.visits(right), np.linalg.solve(system.T, right), rtol=1e-8)
+
+
+def test_long_run_shares_of_two_classes():
+    chain = np.array([[0.2, 0.2, 0.6, 0], [0, 1, 0, 0], [0, 0, 0, 1], [0, 0, 1, 0]])
+    np.testing.assert_allclose(linear.long_run(chain, np.eye(4)[0]), [0, 1 / 4, 3 / 8, 3 / 8])

@@ -139,3 +139,18 @@ def test_regimes_end_where_two_policies_tie(rng):
             mdp = MDP(transitions, rewards, before.high * (1 + side * 1e-7))
             old, new = (m.evaluate(mdp, each.policy).values.sum() for each in (before, after))
             assert side * (new - old) > 0
+
+
+@pytest.mark.parametrize("discount", [0.5, 1])
+@pytest.mark.parametrize("fare", [lambda x: x**9, np.expm1, lambda x: 9 * (x > 1.25)])
+def test_a_parameter_that_is_not_linear(fare, discount):
+    """Walking costs 4, or 11 without a discount, and riding costs the fare and 4 or 8 more."""
+    break_even = 3 if discount == 1 else 0
+    first, second = m.regimes(lambda x: journey(fare(x) - 1, discount), 0, 3, samples=2)
+    assert (first.policy[0], second.policy[0]) == (0, 1)
+    assert fare(first.high - 1e-10) - 1 < break_even < fare(first.high + 1e-10) - 1
+
+
+def test_a_tie_at_the_start_of_the_range_makes_no_regime():
+    (only,) = m.regimes(lambda bonus: MDP([[[1]], [[1]]], [[0, max(bonus, 0)]], 0.5), -1, 1)
+    assert (only.low, only.high, only.policy.tolist()) == (-1, 1, [1])

@@ -89,3 +89,27 @@ def test_a_seed_gives_the_same_episodes_however_the_work_is_cut(monkeypatch):
     whole = outcomes()
     monkeypatch.setattr("trackdown.mdp.learning.acting.BRIEF_STEPS", 20)
     assert outcomes() == whole
+
+
+def test_a_function_is_asked_at_every_step():
+    turns = iter(["ride", "walk", {"on": 1}])
+    episodes = m.simulate(journey(), lambda _: next(turns), 2)
+    assert list(episodes) == [["home", "ride", 4, "work"], ["home", "walk", 1, "shop", "on", 2, "work"]]
+    with pytest.raises(InputError, match="'on' is not available in state 'home'"):
+        m.simulate(journey(), lambda _: "on")
+
+
+def test_a_plan_is_cut_short_at_its_horizon():
+    episodes = m.simulate(journey(), m.solve_finite(journey(), 1))
+    assert (episodes[0], episodes.cut.tolist()) == (["home", "walk", 1, "shop"], [True])
+
+
+def test_episodes_and_estimates_as_tables():
+    episodes = m.simulate(journey(), {"home": "walk"}, 2)
+    assert episodes.to_frame().loc[1].to_numpy().tolist() == [
+        [0, "home", "walk", 1, "shop", False],
+        [1, "shop", "on", 2, "work", True],
+    ]
+    assert m.monte_carlo(episodes).to_frame().loc["home"].tolist() == [4, 2, 0]
+    learned = m.q_learning(episodes, step_size=1).to_frame()
+    assert learned.loc[("home", "walk"), ["value", "count", "greedy"]].tolist() == [4, 2, True]

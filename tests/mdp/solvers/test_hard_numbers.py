@@ -112,3 +112,12 @@ def test_costs_stay_costs():
     assert m.solve_exact(mdp).q["home"] == {"ride": 8, "walk": 4}
     assert m.solve(m.never_ending(mdp)).values == pytest.approx([4, 6, 8, 0], abs=1e-6)
     assert m.value_iteration(mdp, initial=[4, 6, 8]).iterations == 1
+
+
+def test_a_loop_whose_rewards_cancel_gets_no_bound():
+    """Its total goes 1, 0, 1, 0 for ever. Any discount near 1 makes that about 1/2, and better than leaving."""
+    table = {("a", "on"): [("b", 1, 1)], ("b", "on"): [("a", -1, 1)], ("a", "leave"): {"end": 1}}
+    assert m.solve(m.from_outcomes(table, discount=0.9999)).value("a") == pytest.approx(0.5, abs=1e-4)
+    with pytest.warns(ConvergenceWarning, match="cancel"):
+        solution = m.solve(m.from_outcomes(table, discount=1))
+    assert (solution("a"), solution.value("a"), solution.error_bound) == ("leave", 0, np.inf)
