@@ -18,7 +18,7 @@ myst_heading_anchors = 3
 
 default_role = "code"
 nitpicky = True
-autodoc_default_options = {"members": True, "inherited-members": "BaseModel,tuple,Env,BaseException,Mapping"}
+autodoc_default_options = {"members": True, "inherited-members": "BaseModel,tuple,Env,BaseException,Mapping,ndarray"}
 autodoc_member_order = "bysource"
 # Docstrings give shapes, which say more than the expansions of aliases would.
 autodoc_typehints = "none"

@@ -263,7 +263,17 @@ class HMM:
         return self._each_batch(run, self._packed_start, prepared, bounds)
 
     def online(self, belief: VectorLike | None = None) -> Filter:
-        """A `Filter` that takes one observation at a time, from `start` or from another `belief`."""
+        """A `Filter` that takes one observation at a time, from `start` or from another `belief`.
+
+        Parameters
+        ----------
+        belief : (states,), optional
+            The distribution at step 0.
+
+        Returns
+        -------
+        Filter
+        """
         return Filter(self, belief)
 
     def forecast(self, belief: VectorLike, steps: int = 1, *, start_step: int = 0) -> Forecast:
@@ -328,13 +338,29 @@ class HMM:
         return Sample(path, self._emission.sample(path, rng), self._states, bounds)
 
     def save(self, path: PathLike) -> None:
-        """Write the model to one versioned file, atomically and without pickle."""
+        """Write the model to one versioned file, atomically and without pickle.
+
+        Parameters
+        ----------
+        path : str or Path
+            An emission of your own is code, and is refused.
+        """
         content = storage.describe(self._start, self._chain, self._emission, self._states)
         archive.save(path, *storage.FORMAT, content | {"free_parameters": self._free_parameters})
 
     @classmethod
     def load(cls, path: PathLike) -> "HMM":
-        """Read what `save` wrote."""
+        """Read what `save` wrote.
+
+        Parameters
+        ----------
+        path : str or Path
+            Files of earlier releases open too.
+
+        Returns
+        -------
+        HMM
+        """
 
         def build(free_parameters: dict[str, int] | None, **content: Any) -> HMM:
             model = cls(**storage.restore(content))
@@ -345,7 +371,17 @@ class HMM:
 
     @classmethod
     def from_hmmlearn(cls, model: object) -> "HMM":
-        """Convert hmmlearn's `CategoricalHMM`, `GaussianHMM` or `PoissonHMM`, fitted or set by hand."""
+        """Convert hmmlearn's `CategoricalHMM`, `GaussianHMM` or `PoissonHMM`, fitted or set by hand.
+
+        Parameters
+        ----------
+        model : hmmlearn model
+
+        Returns
+        -------
+        HMM
+            With the same likelihoods. Shared variances stay shared.
+        """
         return cls(**storage.from_hmmlearn(model))
 
     @cached_property

@@ -134,18 +134,39 @@ class Filter(OverModel):
         return self.belief
 
     def predict(self, transition: Chain | TableLike | None = None) -> None:
-        """Let one step pass, by the model's transition or, for this step only, by another."""
+        """Let one step pass, by the model's transition or, for this step only, by another.
+
+        Parameters
+        ----------
+        transition : Chain or (states, states), optional
+            Indexed [from, to]. A `Chain` is not checked again.
+        """
         chain = self._chain(transition)
         self._packed = passes.predict(chain._layout, self.step, self._packed)
         self.step += 1
         self._observed = False
 
     def weigh(self, likelihoods: VectorLike) -> None:
-        """Take more evidence about this same step, as a likelihood for each state."""
+        """Take more evidence about this same step, as a likelihood for each state.
+
+        Parameters
+        ----------
+        likelihoods : (states,)
+            Finite and not negative, of any size.
+        """
         self._absorb(self._likelihoods(likelihoods), self._packed, self.step)
 
     def forecast(self, steps: int = 1) -> Forecast:
-        """The distribution of the state 1 to `steps` steps from now, shape (steps, states)."""
+        """The distribution of the state 1 to `steps` steps from now, shape (steps, states).
+
+        Parameters
+        ----------
+        steps : int
+
+        Returns
+        -------
+        Forecast
+        """
         return self._model.forecast(self.belief, steps, start_step=self.step)
 
     def _absorb(self, evidence: Evidence, prior: Floats, step: int) -> None:

@@ -97,6 +97,15 @@ class Decoding(Tabular):
         """The observations that were decoded, as one array with a row for each step of `path`.
 
         A list of sequences is joined. A missing number is NaN, and a missing name is None.
+
+        Parameters
+        ----------
+        observations
+            What `HMM.viterbi` was given.
+
+        Returns
+        -------
+        (steps, ...) array
         """
         sequences = as_sequences(observations)
         if sequences and len(sequences) == len(self.log_probabilities) != len(self.path):

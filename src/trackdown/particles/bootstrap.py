@@ -73,7 +73,13 @@ class BootstrapFilter(ParticleSet):
         self._advance(lambda particles: self._checked(self._move(particles, self._rng), "move"))
 
     def update(self, observation: Observation) -> None:
-        """Take the next step's observation, or None if there is none."""
+        """Take the next step's observation, or None if there is none.
+
+        Parameters
+        ----------
+        observation
+            Whatever `log_likelihoods` takes. The first is about step 0.
+        """
         if self._observed:
             self.predict()
         if observation is not None and not self._weigh_by_logs(self._logs(self.particles, observation)):

@@ -79,13 +79,29 @@ class JointFilter(ParticleSet, OverModel):
         """Put a target on a state for good: it no longer moves, and its readings are ignored.
 
         This moves the target, as jailing does. If its being there is news about the others, `weigh` first.
+
+        Parameters
+        ----------
+        target : int
+        state
+            By name.
         """
         if checks.whole_number(target, "target", least=0) >= self.targets:
             raise InputError(f"there is no target {target}; they are 0 to {self.targets - 1}")
         self.particles[:, target] = self.pinned[target] = self._model.states.index(state)
 
     def update(self, observations: Observations) -> Floats:
-        """Take the next step's observation of each target (None where there is none), and return `belief`."""
+        """Take the next step's observation of each target (None where there is none), and return `belief`.
+
+        Parameters
+        ----------
+        observations
+            A list in the targets' order, or a mapping or pandas object by their numbers.
+
+        Returns
+        -------
+        (targets, states) array
+        """
         prepared = self._model.emission.prepare(self._by_target(observations))
         if len(prepared) != self.targets:
             raise InputError(f"give one observation for each of the {self.targets} targets, not {len(prepared)}")
@@ -96,7 +112,13 @@ class JointFilter(ParticleSet, OverModel):
         return self.belief
 
     def predict(self, transition: JointMove | Chain | TableLike | None = None) -> None:
-        """Let one step pass; for this step only, by another joint move or another transition."""
+        """Let one step pass; for this step only, by another joint move or another transition.
+
+        Parameters
+        ----------
+        transition : callable, Chain or (states, states), optional
+            A callable is like `move`. By a matrix, each target moves on its own.
+        """
         move = self._move if transition is None else transition
         if callable(move):
             self._advance(lambda particles: self._held(self._checked(move(particles, self._rng))))
@@ -105,7 +127,13 @@ class JointFilter(ParticleSet, OverModel):
             self._advance(lambda particles: self._held(chain.draw(particles, self.step, self._rng)))
 
     def weigh(self, likelihoods: TableLike) -> None:
-        """Take more evidence about this same step: a likelihood for each target and state."""
+        """Take more evidence about this same step: a likelihood for each target and state.
+
+        Parameters
+        ----------
+        likelihoods : (targets, states)
+            Finite and not negative, of any size.
+        """
         arranged = inputs.arranged(likelihoods, [self._targets, self._model.states], "likelihoods")
         table = checks.likelihoods(arranged, (self.targets, self._model.n_states))
         self._absorb(np.log(table, out=np.full(table.shape, -np.inf), where=table > 0))

@@ -48,7 +48,17 @@ class ParticleFilter(ParticleSet, OverModel):
         return self._votes(self.particles, self._model.n_states)
 
     def update(self, observation: Observation) -> Floats:
-        """Take the next step's observation (None if there is none), and return the new belief."""
+        """Take the next step's observation (None if there is none), and return the new belief.
+
+        Parameters
+        ----------
+        observation
+            One step's. The first is about step 0.
+
+        Returns
+        -------
+        (states,) array
+        """
         evidence = self._evidence(observation)
         if evidence._is_impossible(0):
             raise ImpossibleEvidenceError(self.step + self._observed)
@@ -58,18 +68,39 @@ class ParticleFilter(ParticleSet, OverModel):
         return self.belief
 
     def predict(self, transition: Chain | TableLike | None = None) -> None:
-        """Let one step pass, by the model's transition or, for this step only, by another."""
+        """Let one step pass, by the model's transition or, for this step only, by another.
+
+        Parameters
+        ----------
+        transition : Chain or (states, states), optional
+            Indexed [from, to]. A `Chain` is not checked again.
+        """
         chain = self._chain(transition)
         if chain._layout.varying:
             chain._layout.check_reaches(self.step + 1)
         self._advance(lambda particles: chain.draw(particles, self.step, self._rng))
 
     def weigh(self, likelihoods: VectorLike) -> None:
-        """Take more evidence about this same step, as a likelihood for each state."""
+        """Take more evidence about this same step, as a likelihood for each state.
+
+        Parameters
+        ----------
+        likelihoods : (states,)
+            Finite and not negative, of any size.
+        """
         self._absorb(self._likelihoods(likelihoods))
 
     def forecast(self, steps: int = 1) -> Forecast:
-        """The distribution of the state 1 to `steps` steps from now, shape (steps, states)."""
+        """The distribution of the state 1 to `steps` steps from now, shape (steps, states).
+
+        Parameters
+        ----------
+        steps : int
+
+        Returns
+        -------
+        Forecast
+        """
         return self._model.forecast(self.belief, steps, start_step=self.step)
 
     def _absorb(self, evidence: Evidence) -> None:

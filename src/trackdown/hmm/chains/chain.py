@@ -63,7 +63,18 @@ class Chain:
         return self._layout.n_matrices
 
     def matrix(self, step: int = 0) -> Matrix:
-        """The (states, states) matrix that leads from `step` to the next, dense or sparse as it was given."""
+        """The (states, states) matrix that leads from `step` to the next, dense or sparse as it was given.
+
+        Parameters
+        ----------
+        step : int
+            It matters only to a time-varying chain.
+
+        Returns
+        -------
+        array or sparse array
+            Read-only, and indexed [from, to].
+        """
         layout = self._layout
         if not layout.varying:
             return layout.stacked

@@ -74,7 +74,17 @@ class Emission(ABC):
         """
 
     def prepare(self, observations: Observations) -> Array:
-        """Check a user's observations, and return the array, a row a step, that the other methods take."""
+        """Check a user's observations, and return the array, a row a step, that the other methods take.
+
+        Parameters
+        ----------
+        observations
+            One sequence. Raise `InputError` for anything else, and it is then tried as a list of sequences.
+
+        Returns
+        -------
+        (steps, ...) array
+        """
         try:
             steps = np.asarray(observations)
         except ValueError:
@@ -89,7 +99,16 @@ class Emission(ABC):
         return np.concatenate([np.count_nonzero(logs.table, axis=1)[logs.rows] > 0 for logs in tables])
 
     def evidence(self, observations: Array) -> Evidence:
-        """The likelihoods of prepared observations. Override it where they can be had without logarithms."""
+        """The likelihoods of prepared observations. Override it where they can be had without logarithms.
+
+        Parameters
+        ----------
+        observations : (steps, ...) array
+
+        Returns
+        -------
+        Evidence
+        """
         table, rows, log_scales, _ = self._log_table(observations)
         evidence = Evidence.from_logs(table, rows)
         if log_scales is not None and evidence._log_scales is not None:
@@ -97,11 +116,32 @@ class Emission(ABC):
         return evidence
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
-        """Draw one observation from each of `states`, which are indices."""
+        """Draw one observation from each of `states`, which are indices.
+
+        Parameters
+        ----------
+        states : (steps,) array of int
+        rng : numpy.random.Generator
+
+        Returns
+        -------
+        (steps, ...) array
+            In a form that `prepare` takes.
+        """
         raise InputError(f"{type(self).__name__} emissions cannot be sampled")
 
     def expected(self, beliefs: Floats) -> Expected:
-        """What is to be observed under each row of `beliefs`, which is (n, states)."""
+        """What is to be observed under each row of `beliefs`, which is (n, states).
+
+        Parameters
+        ----------
+        beliefs : (n, states) array
+
+        Returns
+        -------
+        Forecast, Moments or dict
+            The probabilities of symbols, the moments of numbers, or one of those for each sensor.
+        """
         raise InputError(f"{type(self).__name__} emissions cannot be forecast")
 
     def table(self) -> Matrix | None:
