@@ -11,6 +11,7 @@ from trackdown.tracking import Plan, demo
 
 PLAN = Plan(Grid.from_text(demo.FLOOR), demo.CELL)
 SENSORS, SURVEY, WALK = demo.simulate()
+SHORT = WALK[WALK.time < 8].assign(time=lambda log: log.time + 1_700_000_000, rssi=lambda log: log.rssi + 0.5)
 PLACES = ["x", "y", "radius", "path_x", "path_y"]
 
 
@@ -47,3 +48,13 @@ def followed(site, chunks, **options):
 
 def assert_same_places(one, other):
     np.testing.assert_allclose(one[PLACES], other[PLACES], atol=1e-6)
+
+
+def readings_of(kind, log, rng):
+    places = SENSORS.set_index("sensor").loc[log.sensor].to_numpy()
+    distances, log = np.linalg.norm(log[["x", "y"]] - places, axis=1), log.drop(columns="rssi")
+    if kind == "fix":
+        return log.assign(fix_x=log.x + rng.normal(0, 0.7, len(log)), fix_y=log.y + rng.normal(0, 0.7, len(log)))
+    if kind == "range":
+        return log.assign(value=distances + 0.4 + rng.normal(0, 0.3, len(log)))
+    return log.assign(value=1 * (distances + rng.logistic(0, 0.4, len(log)) < 4))

@@ -9,10 +9,14 @@ from trackdown.core.arrays import Bools, Floats
 
 Words: TypeAlias = "pd.Series[str]"
 
+# How a cell begins if it is a number, a date or a time.
+NUMBER_START = r'\s*"?[-+]?\.?\d'
 _BLANKS = ["", "na", "n/a", "nan", "null", "none", "-", "--", "#n/a"]
 _SPACE = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 # A mark for thousands, and what must follow the last group to leave no doubt that it is one.
 _PLAIN_THOUSANDS = (",", r"\."), (r"\.", ","), (_SPACE, "[.,]?")
+# A true minus sign, and the full-width characters of East Asian keyboards.
+_AS_ASCII = {ord("\N{MINUS SIGN}"): ord("-")} | {ord(plain) + 0xFEE0: ord(plain) for plain in "+-.0123456789"}
 _ONE_GROUP = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 
@@ -78,7 +82,7 @@ def _values(words: Words) -> Floats:
 
 def _bare(words: Words, unit: Unit | None) -> Words:
     """Without the unit, and without the marks in "1,234.5", "1.234,5" and "1 234", which can only part thousands."""
-    words = words.str.replace("\N{MINUS SIGN}", "-")
+    words = words.str.translate(_AS_ASCII)
     if unit:
         words = words.str.replace(rf"(?<=\d)\s*(?:{unit.spellings})$", "", case=False, regex=True)
     for mark, then in _PLAIN_THOUSANDS:

@@ -6,6 +6,7 @@ They are emptied and not removed, so that the other lines keep their numbers.
 import re
 
 from trackdown.core.tables.headers import Header, Schema
+from trackdown.core.tables.numerals import NUMBER_START
 
 # What a spreadsheet shows in a cell that it could not work out, or had no room for.
 _ERROR_CELL = r"#(#*|N/A|[A-Z/0]+[!?])"
@@ -16,7 +17,7 @@ def is_remark(line: str, header: Header, schema: Schema) -> bool:
     if not line.startswith("#") or line in header.lines:
         return line in header.lines
     first, *others = line.split(header.separator)
-    has_number = any(re.match(r'\s*"?[-+.]?\d', cell) for cell in others)
+    has_number = any(re.match(NUMBER_START, cell) for cell in others)
     # A row may begin with a name such as "#3", but then it has a number in some other cell.
     begins_with_name = header.names[0] in schema.text or header.names[0] not in schema.aliases
     return not (has_number and (begins_with_name or re.fullmatch(_ERROR_CELL, first)))

@@ -14,12 +14,13 @@ from typing import Any, cast
 from trackdown.core.errors import InputError
 from trackdown.core.tables.containers import is_record
 from trackdown.core.tables.headers import MAX_LINE, TOO_LONG, Header, Schema
+from trackdown.core.tables.numerals import NUMBER_START
 from trackdown.core.tables.reader import OPEN_QUOTE, TOO_MANY_CELLS, TableSource, parse_rows, read_table
 from trackdown.core.tables.remarks import is_remark
 from trackdown.core.tables.table import Table
 
 _CHUNK = 2**16
-_NUMBER_CELL = re.compile(r'(?:^|[,;\t|]) *"?[-+.]?\d')
+_NUMBER_CELL = re.compile(rf"(?:^|[,;\t|]){NUMBER_START}")
 _UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import folded
+from trackdown.core.tables.numerals import NUMBER_START
 from trackdown.core.tables.table import Table
 from trackdown.tracking.reading.columns import ROLES, LogFormat, identity
 from trackdown.tracking.reading.readings import Entries
@@ -121,7 +122,7 @@ class CellReader:
             is_index = name == table.frame.columns[0] and not table.written[name].strip()
             if is_index or re.fullmatch(_ROW_NUMBERS, name.lower()):
                 continue
-            filled = ~table.blank(name)
+            filled = table.look_up(name, _could_be_reading, blank=False) if table.is_text(name) else ~table.blank(name)
             if not self._form.skip_unknown:
                 table.refuse(filled, name, "is under no sensor of this site; --skip-unknown leaves such columns out")
             self._warn(table, filled, f"have a cell under {name!r}, which is no sensor")
@@ -161,6 +162,11 @@ class CellReader:
         if self._warns and left_out.any():
             first = table.rows[left_out.argmax()]
             _log.warning("Left out: %d rows %s; the first is %s %s", left_out.sum(), reason, table.unit, first)
+
+
+def _could_be_reading(cell: str) -> bool:
+    """A remark beside the readings is none."""
+    return cell.lower() in _DETECTIONS or bool(re.match(NUMBER_START, cell))
 
 
 def _true_positions(table: Table) -> Floats:

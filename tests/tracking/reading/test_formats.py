@@ -1,129 +1,15 @@
+"""Tables and plans as people save them."""
+
 import io
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-from office import PLACES, PLAN, SENSORS, SURVEY, WALK, office
+from office import PLACES, PLAN, SENSORS, SHORT, SURVEY, readings_of
 from PIL import Image
 
 from trackdown import InputError, tracking
-from trackdown.tracking import LogFormat, Motion, Plan, Sensor, Site, demo, track
-from trackdown.tracking.sites.motion import start_and_transition
-
-SHORT = WALK[WALK.time < 8].assign(time=lambda log: log.time + 1_700_000_000, rssi=lambda log: log.rssi + 0.5)
-
-
-@pytest.fixture(scope="module")
-def site():
-    return office()
-
-
-@pytest.mark.parametrize(("live", "most"), [(False, 0.8), (True, 1.2)])
-def test_a_simulated_walk(site, live, most):
-    result = track(site, WALK, live=live)
-    assert result.attrs["score"].mean_error < most
-    assert 0.85 < result.attrs["score"].within_radius < 0.99
-    x, y = np.rint(result[["path_x", "path_y"]].to_numpy() / demo.CELL).astype(int).T
-    assert max(abs(np.diff(x)).max(), abs(np.diff(y)).max()) == 1
-    assert PLAN.grid.is_open[[*y, *y[1:], *y[:-1]], [*x, *x[:-1], *x[1:]]].all()
-
-
-@pytest.mark.parametrize(("live", "most"), [(False, 0.85), (True, 1.4)])
-def test_the_real_office(shared_data, live, most):
-    folder = shared_data("ble")
-    real = tracking.fit(Plan.load(folder / "floor.txt", 0.5), folder / "sensors.csv", folder / "survey.csv")
-    scores = [each.attrs["score"] for each in tracking.track_many(real, sorted(folder.glob("walks/*.csv")), live=live)]
-    assert np.mean([each.mean_error for each in scores]) < most
-    assert 0.85 < np.mean([each.within_radius for each in scores]) < 0.95
-
-
-@pytest.mark.parametrize("live", [False, True])
-def test_true_positions_are_only_scored(site, live):
-    pd.testing.assert_frame_equal(track(site, SHORT.drop(columns=["x", "y"]), live=live), track(site, SHORT, live=live))
-
-
-def test_live_rows_use_only_the_past(site):
-    whole = track(site, WALK, live=True, forecast=2)
-    cut = track(site, WALK[WALK.time <= whole.time[40]], live=True, forecast=2)
-    pd.testing.assert_frame_equal(cut, whole[:41])
-    truth = np.column_stack([np.interp(whole.time + 2, WALK.time, WALK[axis]) for axis in "xy"])
-    ahead, here = (
-        np.linalg.norm(whole[pair] - truth, axis=1).mean() for pair in (["forecast_x", "forecast_y"], ["x", "y"])
-    )
-    assert ahead < here
-
-
-def test_a_gap_and_a_forecast_widen_the_radius(site):
-    result = track(site, WALK[(WALK.time < 20) | (WALK.time > 50)], forecast=10).set_index("time")
-    assert np.diff(result.index) == pytest.approx(0.5)
-    assert result.radius.loc[30:40].min() > 1.5 * result.radius.loc[5:15].mean()
-    assert result.forecast.sum() in (20, 21)
-    assert result.radius.iloc[-1] > 2 * result.radius[~result.forecast].iloc[-1]
-
-
-def test_absurd_readings_do_not_derail(site):
-    spoiled = WALK.astype({"rssi": float})
-    spoiled.loc[::25, "rssi"] = np.resize([42, 127, -999, 1e300], len(spoiled[::25]))
-    assert track(site, spoiled).attrs["score"].mean_error < track(site, WALK).attrs["score"].mean_error + 0.1
-
-
-def readings_of(kind, log, rng):
-    places = SENSORS.set_index("sensor").loc[log.sensor].to_numpy()
-    distances, log = np.linalg.norm(log[["x", "y"]] - places, axis=1), log.drop(columns="rssi")
-    if kind == "fix":
-        return log.assign(fix_x=log.x + rng.normal(0, 0.7, len(log)), fix_y=log.y + rng.normal(0, 0.7, len(log)))
-    if kind == "range":
-        return log.assign(value=distances + 0.4 + rng.normal(0, 0.3, len(log)))
-    return log.assign(value=1 * (distances + rng.logistic(0, 0.4, len(log)) < 4))
-
-
-@pytest.mark.parametrize(
-    ("kind", "law", "most"),
-    [
-        ("range", {"bias": 0.4, "noise": 0.3}, 0.3),
-        ("fix", {"noise": 0.7}, 0.35),
-        ("proximity", {"reach": 4, "noise": 0.4}, 1.2),
-    ],
-)
-def test_other_kinds_stated_and_fitted(kind, law, most):
-    rng = np.random.default_rng(0)
-    fitted = tracking.fit(PLAN, SENSORS.assign(kind=kind.upper()), readings_of(kind, SURVEY, rng))
-    assert {name: np.mean([getattr(each, name) for each in fitted.sensors]) for name in law} == pytest.approx(
-        law, abs=0.07
-    )
-    for each in fitted, tracking.fit(PLAN, SENSORS.assign(kind=kind, **law)):
-        assert track(each, readings_of(kind, WALK, rng)).attrs["score"].mean_error < most
-
-
-def test_mixed_kinds_and_several_targets():
-    sensors = (
-        Sensor("a", 1, 1, power=-50),
-        Sensor("gps", kind="fix", noise=0.2),
-        Sensor("door", 20, 6, "proximity", reach=1),
-    )
-    rows = [(0, "gps", "=b", None, 3, 6), (1, "gps", "=b", None, 3, 6), (1, "a", "=b", -65, None, None)]
-    rows += [(time, "door", "007", None, None, None) for time in range(5)]
-    result = track(Site(PLAN, sensors), pd.DataFrame(rows, columns=["time", "sensor", "tag", "rssi", "fix_x", "fix_y"]))
-    np.testing.assert_allclose(result.groupby("target")[["x", "y"]].mean(), [[20, 6], [3, 6]], atol=0.4)
-
-
-@pytest.mark.parametrize("motion", [Motion(), Motion(heading=False), Motion(0.3, step=7), Motion(2, step=0.01)])
-def test_motion_never_skips_a_cell(motion):
-    start, transition = start_and_transition(motion, PLAN)
-    np.testing.assert_allclose(transition.sum(axis=1), 1)
-    moves = transition[:-1, :-1].tocoo()
-    origins, ends = (PLAN.grid.points[states[moves.data > 0] % PLAN.grid.n_cells] for states in (moves.row, moves.col))
-    assert (abs(origins - ends).max(), start.sum()) == (1, pytest.approx(1))
-
-
-def test_speed_and_step_can_be_fitted(site):
-    hurried = WALK.assign(time=WALK.time * 0.3)
-    fitted = tracking.fit_motion(site, hurried)
-    assert fitted.motion.speed >= 0.7 / 0.3 > tracking.fit_motion(site, WALK.assign(time=WALK.time * 2)).motion.speed
-    assert track(fitted, hurried).attrs["score"].mean_error < 0.6 * track(site, hurried).attrs["score"].mean_error
-    assert tracking.fit_motion(site, WALK.assign(time=WALK.time // 5 * 5)).motion.step == pytest.approx(5, abs=0.6)
+from trackdown.tracking import LogFormat, Plan, demo, track
 
 
 def csv(log=SHORT, **options):
@@ -132,6 +18,9 @@ def csv(log=SHORT, **options):
 
 def dated(spelling):
     return csv(SHORT.assign(time=pd.to_datetime(np.rint(SHORT.time * 1000), unit="ms").dt.strftime(spelling)))
+
+
+WIDE = SHORT[["time"]].join(SHORT.pivot(columns="sensor", values="rssi"))
 
 
 FORMS = {
@@ -157,7 +46,7 @@ FORMS = {
     "comments": csv().replace("\n", '\n# Restarted, 12:00, by "Al, a, b, c, d, e, f, g\n#3,rx1,-60,1,1\n', 9),
     "a cell of several lines": csv(SHORT.assign(note=["one\n# two"] + [""] * (len(SHORT) - 1))),
     "names that begin like comments": csv(SHORT.assign(tag="#7")[["tag", *SHORT.columns]]),
-    "units in the cells": csv(SHORT.astype(str) + [" s", "", " dBm", "m", " Metres"]),
+    "units in the cells": csv(SHORT.astype(str).add([" s", "", " dBm", "m", " Metres"])),
     "units after decimal commas": csv(SHORT.assign(rssi=SHORT.rssi.map("{} dB".format)), sep=";").replace(".", ","),
     **{
         name: csv(SHORT.assign(time=np.rint(SHORT.time % 100 * 1000)).rename(columns={"time": name}))
@@ -171,7 +60,9 @@ FORMS = {
     "american": dated("%m/%d/%Y %I:%M:%S.%f %p"),
     "time of day": dated("%H:%M:%S.%f"),
     "date apart": dated("%d/%m/%y,%H:%M:%S.%f").replace('"', "").replace("time", "date,time"),
-    "a column a sensor": csv(SHORT[["time"]].join(SHORT.pivot(columns="sensor", values="rssi"))),
+    "a column a sensor": csv(WIDE),
+    "remarks beside the sensors": csv(WIDE.assign(Remarks="checked")),
+    "full-width digits": csv().replace("-6", "\uff0d\uff16"),
 }
 
 
@@ -282,26 +173,9 @@ def test_a_picture_keeps_its_thin_walls(tmp_path):
     assert plan.centres[0] == pytest.approx([5.45, 0.45])
 
 
-def test_the_demo_and_the_commands(cli, tmp_path):
-    assert "mean error" in cli("track", "demo", "-o", tmp_path).out
-    site, walk, out = tmp_path / "office.site", tmp_path / "walk.csv", tmp_path / "out.csv"
-    np.testing.assert_allclose(
-        pd.read_csv(tmp_path / "track.csv")[PLACES], track(Site.load(site), WALK)[PLACES], atol=1e-3
-    )
-    assert cli("track", "run", site, walk, "-o", walk).code == 2
-    walk.write_text(csv(SHORT.assign(tag="=1+1")))
-    assert cli("track", "run", site, walk, "-o", out, "--json").json["readings"] == len(SHORT)
-    assert set(pd.read_csv(out).target) == {"'=1+1"}
-
-
-def test_standard_input_is_answered_as_it_arrives(site, tmp_path):
-    site.save(tmp_path / "site")
-    line = [sys.executable, "-m", "trackdown", "track", "run", tmp_path / "site", "-", "--live"]
-    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as process:
-        process.stdin.write("time,sensor,rssi\n10,rx1,-56\n10.6,rx1,-56\n")
-        assert process.stdout.readline().startswith("time,x,y,radius")
-        assert process.stdout.readline().startswith("10.5,")
-        assert process.communicate()[0].startswith("11.0,")
+def test_readings_under_no_sensor_are_refused(site):
+    with pytest.raises(InputError, match="rx9: '-60 dBm' is under no sensor"):
+        track(site, WIDE.assign(rx9="-60 dBm"))
 
 
 def test_a_row_of_totals_is_not_taken_for_a_sensor():

@@ -1,0 +1,7 @@
+import pytest
+from office import office
+
+
+@pytest.fixture
+def site():
+    return office()

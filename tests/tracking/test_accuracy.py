@@ -1,0 +1,106 @@
+"""Tracks are near the truth, for each kind of sensor and of motion."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from office import PLAN, SENSORS, SHORT, SURVEY, WALK, readings_of
+
+from trackdown import tracking
+from trackdown.tracking import Motion, Plan, Sensor, Site, demo, track
+from trackdown.tracking.sites.motion import start_and_transition
+
+
+@pytest.mark.parametrize(("live", "most"), [(False, 0.8), (True, 1.2)])
+def test_a_simulated_walk(site, live, most):
+    result = track(site, WALK, live=live)
+    assert result.attrs["score"].mean_error < most
+    assert 0.85 < result.attrs["score"].within_radius < 0.99
+    x, y = np.rint(result[["path_x", "path_y"]].to_numpy() / demo.CELL).astype(int).T
+    assert max(abs(np.diff(x)).max(), abs(np.diff(y)).max()) == 1
+    assert PLAN.grid.is_open[[*y, *y[1:], *y[:-1]], [*x, *x[:-1], *x[1:]]].all()
+
+
+@pytest.mark.parametrize(("live", "most"), [(False, 0.85), (True, 1.4)])
+def test_the_real_office(shared_data, live, most):
+    folder = shared_data("ble")
+    real = tracking.fit(Plan.load(folder / "floor.txt", 0.5), folder / "sensors.csv", folder / "survey.csv")
+    scores = [each.attrs["score"] for each in tracking.track_many(real, sorted(folder.glob("walks/*.csv")), live=live)]
+    assert np.mean([each.mean_error for each in scores]) < most
+    assert 0.85 < np.mean([each.within_radius for each in scores]) < 0.95
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_true_positions_are_only_scored(site, live):
+    pd.testing.assert_frame_equal(track(site, SHORT.drop(columns=["x", "y"]), live=live), track(site, SHORT, live=live))
+
+
+def test_live_rows_use_only_the_past(site):
+    whole = track(site, WALK, live=True, forecast=2)
+    cut = track(site, WALK[WALK.time <= whole.time[40]], live=True, forecast=2)
+    pd.testing.assert_frame_equal(cut, whole[:41])
+    truth = np.column_stack([np.interp(whole.time + 2, WALK.time, WALK[axis]) for axis in "xy"])
+    ahead, here = (
+        np.linalg.norm(whole[pair] - truth, axis=1).mean() for pair in (["forecast_x", "forecast_y"], ["x", "y"])
+    )
+    assert ahead < here
+
+
+def test_a_gap_and_a_forecast_widen_the_radius(site):
+    result = track(site, WALK[(WALK.time < 20) | (WALK.time > 50)], forecast=10).set_index("time")
+    assert np.diff(result.index) == pytest.approx(0.5)
+    assert result.radius.loc[30:40].min() > 1.5 * result.radius.loc[5:15].mean()
+    assert result.forecast.sum() in (20, 21)
+    assert result.radius.iloc[-1] > 2 * result.radius[~result.forecast].iloc[-1]
+
+
+def test_absurd_readings_do_not_derail(site):
+    spoiled = WALK.astype({"rssi": float})
+    spoiled.loc[::25, "rssi"] = np.resize([42, 127, -999, 1e300], len(spoiled[::25]))
+    assert track(site, spoiled).attrs["score"].mean_error < track(site, WALK).attrs["score"].mean_error + 0.1
+
+
+@pytest.mark.parametrize(
+    ("kind", "law", "most"),
+    [
+        ("range", {"bias": 0.4, "noise": 0.3}, 0.3),
+        ("fix", {"noise": 0.7}, 0.35),
+        ("proximity", {"reach": 4, "noise": 0.4}, 1.2),
+    ],
+)
+def test_other_kinds_stated_and_fitted(kind, law, most):
+    rng = np.random.default_rng(0)
+    fitted = tracking.fit(PLAN, SENSORS.assign(kind=kind.upper()), readings_of(kind, SURVEY, rng))
+    assert {name: np.mean([getattr(each, name) for each in fitted.sensors]) for name in law} == pytest.approx(
+        law, abs=0.07
+    )
+    for each in fitted, tracking.fit(PLAN, SENSORS.assign(kind=kind, **law)):
+        assert track(each, readings_of(kind, WALK, rng)).attrs["score"].mean_error < most
+
+
+def test_mixed_kinds_and_several_targets():
+    sensors = (
+        Sensor("a", 1, 1, power=-50),
+        Sensor("gps", kind="fix", noise=0.2),
+        Sensor("door", 20, 6, "proximity", reach=1),
+    )
+    rows = [(0, "gps", "=b", None, 3, 6), (1, "gps", "=b", None, 3, 6), (1, "a", "=b", -65, None, None)]
+    rows += [(time, "door", "007", None, None, None) for time in range(5)]
+    result = track(Site(PLAN, sensors), pd.DataFrame(rows, columns=["time", "sensor", "tag", "rssi", "fix_x", "fix_y"]))
+    np.testing.assert_allclose(result.groupby("target")[["x", "y"]].mean(), [[20, 6], [3, 6]], atol=0.4)
+
+
+@pytest.mark.parametrize("motion", [Motion(), Motion(heading=False), Motion(0.3, step=7), Motion(2, step=0.01)])
+def test_motion_never_skips_a_cell(motion):
+    start, transition = start_and_transition(motion, PLAN)
+    np.testing.assert_allclose(transition.sum(axis=1), 1)
+    moves = transition[:-1, :-1].tocoo()
+    origins, ends = (PLAN.grid.points[states[moves.data > 0] % PLAN.grid.n_cells] for states in (moves.row, moves.col))
+    assert (abs(origins - ends).max(), start.sum()) == (1, pytest.approx(1))
+
+
+def test_speed_and_step_can_be_fitted(site):
+    hurried = WALK.assign(time=WALK.time * 0.3)
+    fitted = tracking.fit_motion(site, hurried)
+    assert fitted.motion.speed >= 0.7 / 0.3 > tracking.fit_motion(site, WALK.assign(time=WALK.time * 2)).motion.speed
+    assert track(fitted, hurried).attrs["score"].mean_error < 0.6 * track(site, hurried).attrs["score"].mean_error
+    assert tracking.fit_motion(site, WALK.assign(time=WALK.time // 5 * 5)).motion.step == pytest.approx(5, abs=0.6)
