@@ -95,7 +95,19 @@ class POMDP:
     def from_mdp(
         cls, mdp: MDP, emissions: TablesLike | TableLike, *, observations: Iterable[Hashable] | None = None
     ) -> "POMDP":
-        """Hide the state of `mdp`. The other arguments are as for `POMDP`."""
+        """Hide the state of an MDP.
+
+        Parameters
+        ----------
+        mdp
+            Every action must be available in each state that is not terminal.
+        emissions, observations
+            As for `POMDP`.
+
+        Returns
+        -------
+        POMDP
+        """
         self = cls.__new__(cls)
         self._observe(mdp, emissions, observations)
         return self
@@ -247,7 +259,18 @@ class POMDP:
         return arrived, seen, outcomes.rewards[outcome]
 
     def hmm(self, action: int) -> HMM:
-        """The hidden Markov model of always taking one action, which is given by its index."""
+        """The hidden Markov model of always taking one action.
+
+        Parameters
+        ----------
+        action
+            Its index.
+
+        Returns
+        -------
+        HMM
+            With this model's `start` as the distribution at its first observation.
+        """
         transition, emission = self._matrices_of(Labels("action", self.n_actions).index(action))
         return HMM(self.start, transition, Categorical(emission))
 

@@ -1,8 +1,7 @@
-"""Read a model."""
+"""Read a model in the format of Cassandra's pomdp-solve."""
 
 import logging
 from math import prod
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,15 +11,13 @@ from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
 from trackdown.core.storage.files import PathLike, blaming, read_text
 from trackdown.mdp import MDP
+from trackdown.pomdp.cassandra.preamble import Preamble
 from trackdown.pomdp.cassandra.tables import ALL, MAX_ENTRIES, Assignments
 from trackdown.pomdp.cassandra.tokens import Tokens
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.rows import row_entries
 
 _log = logging.getLogger(__name__)
-_LIMITS = {"states": 1_000_000, "actions": 10_000, "observations": 100_000}
-_PREAMBLE = "discount", "values", *_LIMITS, "start", "start include", "start exclude"
-_MAX_PAIRS = 5_000_000
 _AXES = {
     "t": ("actions", "states", "states"),
     "o": ("actions", "states", "observations"),
@@ -29,28 +26,39 @@ _AXES = {
 
 
 def read(path: PathLike, *, discount: float | None = None) -> POMDP | MDP:
-    """A .pomdp or .mdp file; one without ``observations:`` is an `MDP`. `discount` replaces the file's own."""
+    """Read a model in Cassandra's format.
+
+    Parameters
+    ----------
+    path
+        A ``.pomdp`` or ``.mdp`` file.
+    discount
+        Replaces the file's own.
+
+    Returns
+    -------
+    POMDP or MDP
+        An MDP if the file has no ``observations:``. Rewards that depend on the next state or on the observation
+        become their expectation.
+
+    Raises
+    ------
+    InputError
+        With the line, if the file has any defect beyond rows that miss 1 by rounding.
+    """
     with blaming(path):
         # Comments in real files hold bytes that are not UTF-8.
-        return parse(read_text(path, megabytes=200, errors="replace"), discount=discount)
-
-
-def parse(text: str, *, discount: float | None = None) -> POMDP | MDP:
-    """`read`, from a text."""
-    return _Reader(Tokens(text)).model(discount)
+        return _Reader(Tokens(read_text(path, megabytes=200, errors="replace"))).model(discount)
 
 
 class _Reader:
+    """Takes the preamble, and then the statements that fill the tables T, O and R."""
+
     def __init__(self, tokens: Tokens) -> None:
-        self.tokens, self.costs = tokens, False
-        self.discount: float | None = None
-        self.sizes: dict[str, int] = {}
-        self.names: dict[str, dict[str, int]] = {}
-        self.start: Floats | None = None
-        self._preamble()
-        self.observed = "observations" in self.sizes
-        self.sizes.setdefault("observations", 1)
-        self.tables = {name: Assignments([self.sizes[axis] for axis in axes]) for name, axes in _AXES.items()}
+        self.tokens = tokens
+        self.preamble = preamble = Preamble(tokens)
+        self.observed = preamble.observed
+        self.tables = {name: Assignments([preamble.sizes[axis] for axis in axes]) for name, axes in _AXES.items()}
         while tokens.at < tokens.count:
             keyword = tokens.keyword()
             if keyword is None or keyword not in _AXES or (keyword == "o" and not self.observed):
@@ -58,93 +66,16 @@ class _Reader:
                 tokens.fail(f"expected {known}, and found {tokens.describe()}")
             self._statement(keyword)
 
-    def _preamble(self) -> None:
-        tokens, starts, seen = self.tokens, [], set()
-        while (keyword := tokens.keyword() or "") in _PREAMBLE:
-            place = tokens.at
-            tokens.at = tokens.at + 2 + (" " in keyword)
-            if keyword.split()[0] in seen:
-                tokens.fail(f"{keyword} is given twice", place)
-            seen.add(keyword.split()[0])
-            if keyword == "discount":
-                self.discount = tokens.number()
-                if not 0 <= self.discount <= 1:
-                    tokens.fail("the discount must be from 0 to 1", place)
-            elif keyword == "values":
-                words = [word.lower().rstrip("s") for word in tokens.until_keyword()]
-                if words not in (["reward"], ["cost"]):
-                    tokens.fail("values must be 'reward' or 'cost'", place)
-                self.costs = words == ["cost"]
-            elif keyword in _LIMITS:
-                self._declare(keyword, tokens.until_keyword(), place)
-            else:
-                starts.append((keyword, tokens.at, tokens.until_keyword()))
-        for kind in sorted({"states", "actions"} - self.sizes.keys()):
-            if keyword in _AXES or tokens.at >= tokens.count:
-                tokens.fail(f"expected '{kind}:' before {tokens.describe()}")
-            tokens.fail(f"{tokens.describe()} is not one of {', '.join(_PREAMBLE[:6])}; a comment begins with #")
-        if self.sizes["states"] * self.sizes["actions"] > _MAX_PAIRS:
-            tokens.fail(f"states times actions can be at most {_MAX_PAIRS:,}", 0)
-        for start in starts:
-            self.start = self._start(*start)
-
-    def _declare(self, kind: str, words: list[str], place: int) -> None:
-        counted = len(words) == 1 and words[0].isascii() and words[0].isdecimal()
-        self.sizes[kind] = int(words[0][:18]) if counted else len(words)
-        self.names[kind] = {} if counted else {word: index for index, word in enumerate(words)}
-        if not 1 <= self.sizes[kind] <= _LIMITS[kind]:
-            self.tokens.fail(f"there must be from 1 to {_LIMITS[kind]:,} {kind}", place)
-        for index, word in enumerate([] if counted else words):
-            if not (word[0].isalpha() or word[0] == "_") or "," in word or self.names[kind][word] != index:
-                self.tokens.fail(
-                    f"{word[:40]!r} is no name, or is there twice; {kind} takes a count, or names", place + 2 + index
-                )
-
-    def _index(self, kind: str, at: int) -> int:
-        word = self.tokens.words[at]
-        index = ALL if word == "*" else self.names.get(kind, {}).get(word)
-        if index is None and word.isascii() and word.isdecimal() and len(word) < 10:
-            index = int(word)
-        if index is None or index >= self.sizes[kind]:
-            self.tokens.fail(f"{word[:40]!r} is not one of the {kind}", at)
-        return index
-
-    def _start(self, keyword: str, first: int, words: list[str]) -> Floats | None:
-        tokens, n = self.tokens, self.sizes["states"]
-        if (
-            keyword == "start"
-            and [word.lower() for word in words] == ["uniform"]
-            and words[0] not in self.names["states"]
-        ):
-            return None
-        numeric = bool(words) and words[0] not in self.names["states"]
-        if (
-            keyword == "start"
-            and numeric
-            and not (len(words) == 1 and words[0].isdecimal() and (n > 1 or words == ["0"]))
-        ):
-            if len(words) != n:
-                tokens.fail(f"the start has {len(words)} entries for {n} states", first)
-            resume, tokens.at = tokens.at, first
-            chances, tokens.at = tokens.numbers(n), resume
-        else:
-            listed = [self._index("states", first + k) for k in range(len(words))]
-            chances = 1.0 * ((np.isin(np.arange(n), listed) | (ALL in listed)) != (keyword == "start exclude"))
-            chances /= max(chances.sum(), 1)
-        try:
-            return checks.distribution(chances, "the start")
-        except InputError as error:
-            tokens.fail(str(error), first)
-
     def _statement(self, keyword: str) -> None:
+        """Its leading indices are given, and a number, a row, a matrix or a word fills the axes left open."""
         tokens = self.tokens
         axes = _AXES[keyword]
         table = self.tables[keyword]
-        place = self.tokens.at
-        given: list[Any] = []
+        place = tokens.at
+        given: list[int] = []
         tokens.at += 1
         while tokens.words[tokens.at] == ":" and len(given) < len(axes):
-            given.append(self._index(axes[len(given)], tokens.at + 1))
+            given.append(self.preamble.index(axes[len(given)], tokens.at + 1))
             tokens.at += 2
         open_sizes = table.shape[len(given) :]
         if not open_sizes and tokens.words[tokens.at] == ":":  # POMDPFiles.jl writes one before the number.
@@ -160,7 +91,7 @@ class _Reader:
             tokens.at += 1
             table.singles.append((*everything, 1 / open_sizes[-1], place))
             return
-        # A row or a matrix sets its zeros too: it clears what it covers, and then fills in the rest.
+        # A row or a matrix sets its zeros too: it clears what it covers, and half a place later fills in the rest.
         table.singles.append((*everything, 0.0, place))
         if word == "identity" and keyword == "t" and len(open_sizes) == 2:
             tokens.at += 1
@@ -168,7 +99,8 @@ class _Reader:
             return
         if word == "reset" and keyword == "t" and len(open_sizes) == 1:
             tokens.at += 1
-            values = np.full(open_sizes[0], 1 / open_sizes[0]) if self.start is None else self.start
+            start = self.preamble.start
+            values = np.full(open_sizes[0], 1 / open_sizes[0]) if start is None else start
         else:
             values = self._table(place, open_sizes)
         table.add_many([*given, *np.nonzero(values)], values[values != 0], place + 0.5)
@@ -183,37 +115,38 @@ class _Reader:
             shape = " x ".join(map(str, sizes))
             tokens.fail(f"with so few ':', this entry needs {shape} numbers, and it has {tokens.at - first}", place)
 
-    def _rows(self, keyword: str) -> Sparse:
-        """A table of chances, with the row ``action * states + state``."""
+    def _probabilities(self, keyword: str) -> Sparse:
+        """The table T or O, with the row ``action * states + state``."""
         table = self.tables[keyword]
-        (actions, states, columns), chances, places = table.nonzeros()
-        width, n, size = table.shape
-        rows = actions * n + states
-        matrix = sparse.csr_array((chances, (rows, columns)), (width * n, size))
+        (actions, states, columns), probabilities, places = table.nonzeros()
+        n_actions, n_states, n_columns = table.shape
+        rows = actions * n_states + states
+        matrix = sparse.csr_array((probabilities, (rows, columns)), (n_actions * n_states, n_columns))
+        blamed = self.tokens.count
 
         def describe(row: int) -> str:
-            action, state = (
-                list(self.names[kind] or range(self.sizes[kind]))[k]
-                for kind, k in zip(_AXES[keyword], divmod(row, n), strict=False)
-            )
-            self.blamed = places[rows == row].max(initial=-1) if (rows == row).any() else self.tokens.count
+            nonlocal blamed
+            if row in rows:
+                blamed = int(places[rows == row].max())
+            action = (self.preamble.listed("actions") or range(n_actions))[row // n_states]
+            state = (self.preamble.listed("states") or range(n_states))[row % n_states]
             return f"the row '{keyword.upper()}: {action} : {state}'"
 
         try:
             with np.errstate(over="ignore"):
                 checks.normalise_rows(matrix, describe)
         except InputError as error:
-            self.tokens.fail(str(error), int(self.blamed))
+            self.tokens.fail(str(error), blamed)
         return matrix
 
-    def _rewards(self, moves: Sparse, emissions: Sparse | None) -> Floats:
+    def _rewards(self, transitions: Sparse, emissions: Sparse | None) -> Floats:
         """Expected rewards. The table is read only where a transition, and if it matters an observation, can happen."""
-        n = self.sizes["states"]
-        entries = moves.tocoo()
+        n = self.preamble.sizes["states"]
+        entries = transitions.tocoo()
         table = self.tables["r"]
         rows = entries.row.astype(np.int64)
         targets = entries.col
-        chances = entries.data
+        probabilities = entries.data
         seen: Array = np.zeros(len(rows), np.int64)
         if emissions is not None and table.uses(3):
             arrivals = rows // n * n + targets
@@ -222,26 +155,33 @@ class _Reader:
             owners, emitted = row_entries(emissions.indptr, arrivals)
             rows = rows[owners]
             targets = targets[owners]
-            chances = chances[owners] * emissions.data[emitted]
+            probabilities = probabilities[owners] * emissions.data[emitted]
             seen = emissions.indices[emitted]
         paid = table.at(np.array([*np.divmod(rows, n), targets, seen]))[0]
         if np.abs(paid).max(initial=0) > 1e100:
             raise InputError("a reward is beyond 1e100")
-        return np.bincount(rows, chances * paid, moves.shape[0]).reshape(-1, n).T.astype(np.float64)
+        return np.bincount(rows, probabilities * paid, transitions.shape[0]).reshape(-1, n).T.astype(np.float64)
 
     def model(self, discount: float | None) -> POMDP | MDP:
-        moves = self._rows("t")
-        emissions = self._rows("o") if self.observed else None
-        n = self.sizes["states"]
-        if (discount := self.discount if discount is None else discount) is None:
+        preamble = self.preamble
+        transitions = self._probabilities("t")
+        emissions = self._probabilities("o") if self.observed else None
+        discount = preamble.discount if discount is None else discount
+        if discount is None:
             self.tokens.fail("the file has no 'discount:'; give one with --discount", 0)
-
         if not self.tables["r"].singles:
             _log.warning("The file has no 'R:' line, so nothing is ever paid; is it complete?")
-        by_action = [moves[first : first + n] for first in range(0, moves.shape[0], n)]
-        names = {kind: list(self.names.get(kind, ())) or None for kind in _LIMITS}
+
+        n = preamble.sizes["states"]
         mdp = MDP(
-            by_action, self._rewards(moves, emissions), discount,
-            costs=self.costs, start=self.start, states=names["states"], actions=names["actions"],
-        )  # fmt: skip
-        return mdp if emissions is None else POMDP.from_mdp(mdp, emissions, observations=names["observations"])
+            [transitions[first : first + n] for first in range(0, transitions.shape[0], n)],
+            self._rewards(transitions, emissions),
+            discount,
+            costs=preamble.costs,
+            start=preamble.start,
+            states=preamble.listed("states"),
+            actions=preamble.listed("actions"),
+        )
+        if emissions is None:
+            return mdp
+        return POMDP.from_mdp(mdp, emissions, observations=preamble.listed("observations"))

@@ -17,19 +17,20 @@ class Assignments:
     """Statements are kept as they are, and only ever looked up at the cells that matter.
 
     A statement's *place* is its token's number in the file, which orders it and later finds its line.
+    It is held as a row: its indices, with `ALL` for a star, then its value, then its place. `singles` takes such rows.
     All statements must be in before the first lookup.
     """
 
     def __init__(self, shape: Sequence[int]) -> None:
         self.shape = tuple(shape)
         self.singles = list[tuple[float, ...]]()
-        self._batches, self._size = list[Floats](), 0
+        self._batches = list[Floats]()
+        self._size = 0
 
     def add_many(self, indices: Sequence[int | Array], values: Array | float, place: float) -> None:
         """Statements that came as one; indices and values broadcast."""
-        self._batches.append(
-            np.stack(np.broadcast_arrays(*indices, values, place), axis=-1).reshape(-1, len(indices) + 2)
-        )
+        columns = np.broadcast_arrays(*indices, values, place)
+        self._batches.append(np.stack(columns, axis=-1).reshape(-1, len(columns)))
         self._size += len(self._batches[-1])
         _check(self._size)
 
@@ -77,12 +78,15 @@ class Assignments:
         everything = list(range(len(self.shape)))
         for axes, _, rows in self._groups:
             fixed = rows[rows[:, -2] != 0, :-2].T.astype(np.int64).clip(0)
-            _check(
-                total := total + fixed.shape[1] * prod(size for axis, size in enumerate(self.shape) if axis not in axes)
-            )
+            if not fixed.size:
+                continue
+            starred = [axis for axis in everything if axis not in axes]
+            total += fixed.shape[1] * prod(self.shape[axis] for axis in starred)
+            _check(total)
             keys = self._keys(fixed, everything)
-            for axis in set(everything) - set(axes) if len(keys) else ():
-                keys = (keys[:, None] + prod(self.shape[axis + 1 :]) * np.arange(self.shape[axis])).ravel()
+            for axis in starred:
+                stride = prod(self.shape[axis + 1 :])
+                keys = (keys[:, None] + stride * np.arange(self.shape[axis])).ravel()
             parts.append(keys)
         keys = np.sort(np.concatenate(parts))
         cells = np.array(np.unravel_index(keys[np.diff(keys, prepend=-1) != 0], self.shape))

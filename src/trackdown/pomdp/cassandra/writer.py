@@ -1,10 +1,11 @@
-"""Write a model."""
+"""Write a model in the format of Cassandra's pomdp-solve."""
 
 import re
 from collections.abc import Iterator
 
 import numpy as np
 
+from trackdown.core.arrays import Sparse
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.storage.files import PathLike, replacing
@@ -18,10 +19,16 @@ _NO_PART_OF_A_NAME = re.compile(r"[^A-Za-z0-9_-]+")
 
 
 def write(model: POMDP | MDP, path: PathLike) -> None:
-    """Write a .pomdp or .mdp file, with expected rewards. Names are cut down to letters, digits, - and _.
+    """Write a model in Cassandra's format, atomically, with expected rewards.
 
-    If that makes two alike, all become numbers. The format has no terminal states, so a model that can end is
-    written as `never_ending` makes it.
+    Parameters
+    ----------
+    model
+        Every action must be available in every state. The format has no terminal states, so a model that can end is
+        written as `trackdown.mdp.never_ending` makes it. Names are cut down to letters, digits, ``-`` and ``_``.
+        If that makes two alike, all become numbers.
+    path
+        A ``.pomdp`` or ``.mdp`` file.
     """
     mdp = model.mdp if isinstance(model, POMDP) else never_ending(model)
     if not mdp.available.all():
@@ -37,26 +44,28 @@ def _lines(model: POMDP | MDP, mdp: MDP) -> Iterator[str]:
     yield f"actions: {_declared(mdp.actions)}"
     if isinstance(model, POMDP):
         yield f"observations: {_declared(model.observations)}"
-    chances = " ".join(map(repr, mdp.start.tolist()))
+    start = " ".join(map(repr, mdp.start.tolist()))
     if isinstance(model, POMDP):
-        yield f"start: {chances}"
+        yield f"start: {start}"
     elif np.ptp(mdp.start) > 0:
         # For pomdp-solve an MDP's start is one state, or absent for all alike.
-        one = np.count_nonzero(mdp.start) == 1
-        yield f"start: {mdp.start.argmax()}" if one else f"{OUR_COMMENT}start: {chances}"
-    moves = mdp._pairs.matrix.tocoo()
-    for row, to, chance in zip(moves.row.tolist(), moves.col.tolist(), moves.data.tolist(), strict=True):
-        yield f"T: {row % mdp.n_actions} : {row // mdp.n_actions} : {to} {chance!r}"
+        is_certain = np.count_nonzero(mdp.start) == 1
+        yield f"start: {mdp.start.argmax()}" if is_certain else f"{OUR_COMMENT}start: {start}"
+    n_states, n_actions = mdp.n_states, mdp.n_actions
+    for row, next_state, probability in _entries(mdp._pairs.matrix):
+        yield f"T: {row % n_actions} : {row // n_actions} : {next_state} {probability!r}"
     if isinstance(model, POMDP):
-        emissions = model.emissions.tocoo()
-        for row, seen, chance in zip(
-            emissions.row.tolist(), emissions.col.tolist(), emissions.data.tolist(), strict=True
-        ):
-            yield f"O: {row // mdp.n_states} : {row % mdp.n_states} : {seen} {chance!r}"
+        for row, observation, probability in _entries(model.emissions):
+            yield f"O: {row // n_states} : {row % n_states} : {observation} {probability!r}"
     rewards = mdp.rewards
     rest = ": * : *" if isinstance(model, POMDP) else ": *"
     for state, action in np.argwhere(rewards).tolist():
         yield f"R: {action} : {state} {rest} {float(rewards[state, action])!r}"
+
+
+def _entries(table: Sparse) -> Iterator[tuple[int, int, float]]:
+    entries = table.tocoo()
+    return zip(entries.row.tolist(), entries.col.tolist(), entries.data.tolist(), strict=True)
 
 
 def written_names(labels: Labels) -> list[str] | None:

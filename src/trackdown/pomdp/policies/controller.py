@@ -42,7 +42,17 @@ class Controller:
         return None if self._step == policy.horizon else policy._action_names[self._node]
 
     def observe(self, observation: Hashable) -> Hashable:
-        """Take the observation that followed `action`, and return the next action. Both are by name.
+        """Take the observation that followed `action`, and return the next action.
+
+        Parameters
+        ----------
+        observation
+            By name.
+
+        Returns
+        -------
+        action
+            By name; None once the horizon is reached.
 
         Raises
         ------

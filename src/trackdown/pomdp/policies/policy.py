@@ -93,12 +93,24 @@ class Policy(Tabular):
             raise InputError("the policy's tables are not those of its model")
 
     def __call__(self, belief: inputs.VectorLike, step: int = 0) -> Hashable:
-        """The action's name, for (states,) probabilities by position or by label."""
+        """The action's name. The arguments are as for `value`."""
         action: Hashable = self.model.actions[self._look_ahead(belief, step).argmax()]
         return action
 
     def value(self, belief: inputs.VectorLike, step: int = 0) -> float:
-        """What the policy earns at least from a belief, or with costs pays at most. QMDP's is only a hope."""
+        """What the policy is sure of from a belief.
+
+        Parameters
+        ----------
+        belief : (states,) probabilities, by position or by label
+        step
+            With a horizon, how many actions have been taken.
+
+        Returns
+        -------
+        float
+            What it earns at least, or with costs pays at most. QMDP's is only a hope.
+        """
         return self.model.mdp._sign * float(self._look_ahead(belief, step).max())
 
     def controller(self) -> Controller:
@@ -135,6 +147,10 @@ class Policy(Tabular):
         model
             The one that the policy was made for: the same tables, and the same names in the same order. It may have
             been saved or written in between. Any other is refused.
+
+        Returns
+        -------
+        Policy
         """
 
         def build(horizon: int | None, **fields: Any) -> "Policy":
@@ -147,9 +163,13 @@ class Policy(Tabular):
         return archive.load(path, *_FORMAT, build, [_from_version_1])
 
     def export(self, path: PathLike) -> None:
-        """Write pomdp-solve's ``.alpha``, SARSOP's XML (``.xml``, ``.policy``) or Graphviz's ``.dot``.
+        """Write the policy for another program. Costs are written negated.
 
-        Of these, only ``.dot`` can hold a policy with a horizon. Costs are written negated.
+        Parameters
+        ----------
+        path
+            Its ending names the format: pomdp-solve's ``.alpha``, SARSOP's ``.xml`` or ``.policy``, or Graphviz's
+            ``.dot``. Only the last can hold a policy with a horizon.
         """
         export.export(self, path)
 
