@@ -21,8 +21,8 @@ def test_odd_arguments(kind):
     rules, beliefs = Rules(MAZE, kind), np.eye(11)[[3, 6, 9]]
     planner, worlds, uniforms = ghosts.Planner(rules), np.array([[3, 6, 10]]), np.zeros((1, 3))
     calls = [
-        lambda odd: rules.chances(odd, [0]),
-        lambda odd: rules.chances(0, odd),
+        lambda odd: rules.move_probabilities(odd, [0]),
+        lambda odd: rules.move_probabilities(0, odd),
         lambda odd: rules.chain(odd),
         lambda odd: rules.moved(odd, 0, uniforms),
         lambda odd: rules.moved(worlds, odd, uniforms),

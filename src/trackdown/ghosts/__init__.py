@@ -1,12 +1,14 @@
 """Hunt invisible ghosts by their noisy distances."""
 
+from trackdown.ghosts.colours import belief_colours, ghost_colour
 from trackdown.ghosts.evaluation import Evaluation, evaluate, hunt, new_game
-from trackdown.ghosts.game import Game, View
-from trackdown.ghosts.hunters import HunterName, greedy, hunter_for
-from trackdown.ghosts.maze import BUNDLED, MOVES, Maze
-from trackdown.ghosts.planner import Planner
-from trackdown.ghosts.rules import Kind, Rules
-from trackdown.ghosts.trackers import FilterName, Tracker, tracker_for
+from trackdown.ghosts.hunting.hunters import Hunter, HunterName, greedy, hunter_for
+from trackdown.ghosts.hunting.planner import Planner
+from trackdown.ghosts.trackers import FilterName, Tracker, default_filter, tracker_for
+from trackdown.ghosts.world.game import Game, View
+from trackdown.ghosts.world.maze import BUNDLED, MOVES, Maze
+from trackdown.ghosts.world.motion import Kind
+from trackdown.ghosts.world.rules import Rules, rules_of
 
 __all__ = [
     "BUNDLED",
@@ -14,6 +16,7 @@ __all__ = [
     "Evaluation",
     "FilterName",
     "Game",
+    "Hunter",
     "HunterName",
     "Kind",
     "Maze",
@@ -21,10 +24,14 @@ __all__ = [
     "Rules",
     "Tracker",
     "View",
+    "belief_colours",
+    "default_filter",
     "evaluate",
+    "ghost_colour",
     "greedy",
     "hunt",
     "hunter_for",
     "new_game",
+    "rules_of",
     "tracker_for",
 ]

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from trackdown.core.arrays import Floats, Ints, Seed
+from trackdown.core.arrays import Floats, Ints, Seed, frozen
+from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.core.numerics.seeding import generator
@@ -15,42 +17,125 @@ from trackdown.core.reading import checks
 from trackdown.core.running.interrupts import checkpoint, stoppable
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import parallel_map, spans
-from trackdown.ghosts.game import Game
-from trackdown.ghosts.hunters import Hunter, HunterName, check_hunter, hunter_for
-from trackdown.ghosts.rules import Rules, rules_of
+from trackdown.ghosts.hunting.hunters import Hunter, HunterName, check_hunter, hunter_for
 from trackdown.ghosts.trackers import FilterName, Tracker, tracker_for
+from trackdown.ghosts.world.game import Game
+from trackdown.ghosts.world.rules import Rules, RulesLike, rules_of
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _GAMES_A_TASK = 25
-_Outcome = tuple[int, int, bool, int]
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """How a hunter did. `capped` games reached the cap on rounds; `recoveries` counts the particles' restarts."""
+class _Outcome(NamedTuple):
+    score: int
+    rounds: int
+    capped: bool
+    recoveries: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Tabular):
+    """How a hunter did.
+
+    Attributes
+    ----------
+    score, rounds : Estimate
+        The means over the games, with their 95% intervals.
+    capped : int
+        How many games reached the cap on rounds.
+    recoveries : int
+        How often the particles had to begin again.
+    rounds_by_game : ndarray of shape (games,)
+        The length of each game.
+    """
 
     score: Estimate
     rounds: Estimate
     capped: int
     recoveries: int
-    rounds_by_game: Ints = field(repr=False)
+    rounds_by_game: Ints
+    _outcomes: tuple[_Outcome, ...]
+
+    def to_frame(self) -> "DataFrame":
+        """The games one by one.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each game: its `score`, its `rounds`, whether it was `capped`, and its `recoveries`.
+        """
+        columns = zip(_Outcome._fields, zip(*self._outcomes, strict=True), strict=True)
+        return frame(dict(columns), range(len(self._outcomes)), "game")
+
+    def __repr__(self) -> str:
+        rounds = f"{self.rounds.mean:.4g} ± {self.rounds.margin:.2g}"
+        figures = f"games={self.rounds.count}, rounds={rounds}, score={self.score.mean:.5g}, capped={self.capped}"
+        return f"Evaluation({figures})"
 
     def rounds_saved(self, other: "Evaluation") -> Estimate:
-        """How many rounds fewer than `other` this took, game by game on the same seeds."""
+        """How many rounds fewer than another hunter this one took.
+
+        Parameters
+        ----------
+        other : Evaluation
+            Of as many games, from the same seed.
+
+        Returns
+        -------
+        Estimate
+            The mean difference, game by game.
+        """
         if other.rounds.count != self.rounds.count:
             raise InputError(f"{self.rounds.count} games cannot be paired with {other.rounds.count}; play as many")
         return Estimate.of(other.rounds_by_game - self.rounds_by_game)
 
 
 def new_game(
-    rules: Rules, filter: FilterName | None = None, *, particles: int | None = None, rng: Seed = None
+    rules: RulesLike, filter: FilterName | None = None, *, particles: int | None = None, rng: Seed = None
 ) -> tuple[Game, Tracker]:
-    """A game and a tracker for it, each with a random stream of its own."""
+    """A game and a tracker for it, each with a random stream of its own.
+
+    Parameters
+    ----------
+    rules : Rules, Maze or path
+        The game. A maze stands for random ghosts in it.
+    filter : "exact", "particles" or "joint", optional
+        By default it is the joint one for two or more dispersing ghosts, and else the exact one.
+    particles : int, optional
+        By default there are 300 for each ghost, or 600 joint ones.
+    rng : int or numpy.random.Generator, optional
+        The seed.
+
+    Returns
+    -------
+    game : Game
+        Before its first round.
+    tracker : Tracker
+        It has seen no view yet.
+    """
     world, agent = generator(rng).spawn(2)
     return Game(rules, rng=world), tracker_for(rules, filter, particles=particles, rng=agent)
 
 
 def hunt(game: Game, hunter: Hunter, tracker: Tracker) -> Iterator[Floats]:
-    """Play a game out, and yield the beliefs before each round and after the last."""
+    """Play a game out.
+
+    Parameters
+    ----------
+    game : Game
+        Before its first round.
+    hunter : callable
+        From the hunter's cell and the beliefs to a move.
+    tracker : Tracker
+        A new one for this game.
+
+    Yields
+    ------
+    ndarray of shape (ghosts, cells + 1)
+        The beliefs before each round, and after the last.
+    """
     check_hunter(hunter, game.rules)
     while True:
         yield (beliefs := tracker.update(game.view))
@@ -60,7 +145,7 @@ def hunt(game: Game, hunter: Hunter, tracker: Tracker) -> Iterator[Floats]:
 
 
 def evaluate(
-    rules: Rules,
+    rules: RulesLike,
     hunter: HunterName | Hunter = "planner",
     *,
     filter: FilterName | None = None,
@@ -70,9 +155,30 @@ def evaluate(
     executor: Executor | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Play `games` games. One seed gives every hunter and filter the same luck, on any `executor`.
+    """Measure a hunter over many games.
 
-    The default `filter` is the joint one for dispersing ghosts, and else the exact one.
+    Parameters
+    ----------
+    rules : Rules, Maze or path
+        The game. A maze stands for random ghosts in it.
+    hunter : "planner", "greedy" or callable, default "planner"
+        Your own is a function from its cell and the beliefs to one of `MOVES`.
+    filter : "exact", "particles" or "joint", optional
+        By default it is the joint one for two or more dispersing ghosts, and else the exact one.
+    particles : int, optional
+        By default there are 300 for each ghost, or 600 joint ones.
+    games : int, default 100
+        How many to play.
+    rng : int or numpy.random.Generator, optional
+        One seed gives every hunter and filter the same luck, on any `executor`.
+    executor : concurrent.futures.Executor, optional
+        Plays batches of games in parallel.
+    progress : callable, optional
+        Is told the stage, the games played and their total.
+
+    Returns
+    -------
+    Evaluation
     """
     rules = rules_of(rules)
     play = partial(_play, rules, filter, particles, int(generator(rng).integers(2**63)))
@@ -91,8 +197,16 @@ def evaluate(
         return results
 
     # An executor's tasks cannot be stopped halfway, so Ctrl-C must not wait for them.
-    scores, rounds, capped, recoveries = np.array(gather() if executor is None else stoppable(gather)).T
-    return Evaluation(Estimate.of(scores), Estimate.of(rounds), int(capped.sum()), int(recoveries.sum()), rounds)
+    outcomes = gather() if executor is None else stoppable(gather)
+    scores, rounds, capped, recoveries = np.array(outcomes).T
+    return Evaluation(
+        score=Estimate.of(scores),
+        rounds=Estimate.of(rounds),
+        capped=int(capped.sum()),
+        recoveries=int(recoveries.sum()),
+        rounds_by_game=frozen(rounds.copy()),
+        _outcomes=tuple(outcomes),
+    )
 
 
 def _hunter(rules: Rules, hunter: HunterName | Hunter) -> Hunter:
@@ -112,5 +226,5 @@ def _play(
         game, tracker = new_game(rules, filter, particles=particles, rng=np.random.default_rng([root, number]))
         for _ in hunt(game, player, tracker):
             pass
-        outcomes.append((game.score, game.rounds, not game.won, tracker.recoveries))
+        outcomes.append(_Outcome(game.score, game.rounds, not game.won, tracker.recoveries))
     return outcomes

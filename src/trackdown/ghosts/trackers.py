@@ -8,8 +8,8 @@ from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
-from trackdown.ghosts.game import View
-from trackdown.ghosts.rules import Rules, rules_of
+from trackdown.ghosts.world.game import View
+from trackdown.ghosts.world.rules import Rules, RulesLike, mechanics_of, rules_of
 from trackdown.hmm import BeliefFilter
 from trackdown.particles import JointFilter, ParticleFilter
 
@@ -29,20 +29,55 @@ class Tracker(Protocol):
         """How often the particles had to begin again."""
 
     def update(self, view: View) -> Floats:
-        """Take the next round's view. Returns the beliefs, (ghosts, cells + 1); the last column is jail."""
+        """Take the next round's view.
+
+        Parameters
+        ----------
+        view : View
+            Each view of the game, once and in order.
+
+        Returns
+        -------
+        ndarray of shape (ghosts, cells + 1)
+            The belief about each ghost. The last column is jail.
+        """
 
 
 def default_filter(rules: Rules) -> FilterName:
-    """The filter that has the ghosts' true law. Dispersing ones depend on each other, so they need the joint one."""
+    """The filter that has the ghosts' true law.
+
+    Parameters
+    ----------
+    rules : Rules
+        The game.
+
+    Returns
+    -------
+    "exact" or "joint"
+        Dispersing ghosts depend on each other, so two or more need the joint one.
+    """
     return "joint" if rules.kind == "dispersing" and rules.n_ghosts > 1 else "exact"
 
 
 def tracker_for(
-    rules: Rules, name: FilterName | None = None, *, particles: int | None = None, rng: Seed = None
+    rules: RulesLike, name: FilterName | None = None, *, particles: int | None = None, rng: Seed = None
 ) -> Tracker:
-    """A tracker for one game. By default it is the joint one for dispersing ghosts, and else the exact one.
+    """A tracker for one game.
 
-    There are 300 `particles` for each ghost by default, or 600 joint ones.
+    Parameters
+    ----------
+    rules : Rules, Maze or path
+        The game. A maze stands for random ghosts in it.
+    name : "exact", "particles" or "joint", optional
+        By default it is the joint one for two or more dispersing ghosts, and else the exact one.
+    particles : int, optional
+        By default there are 300 for each ghost, or 600 joint ones.
+    rng : int or numpy.random.Generator, optional
+        The seed.
+
+    Returns
+    -------
+    Tracker
     """
     rules, rng = rules_of(rules), generator(rng)
     if particles is not None and checks.whole_number(particles, "particles") * rules.n_ghosts > MAX_PARTICLES:
@@ -79,18 +114,22 @@ def _check(rules: Rules, view: View, rounds: int) -> None:
             f"the tracker expects round {rounds}, not {view.round}; give it each view once, and each game a new tracker"
         )
     rules.maze.grid.check_cell(view.hunter, "the hunter")
+    n_readings = mechanics_of(rules)[1].n_readings
     for reading in view.readings:
-        if reading is not None and not (isinstance(reading, (int, np.integer)) and 0 <= reading < len(rules._sensor)):
-            raise InputError(f"a reading in this maze is None, or from 0 to {len(rules._sensor) - 1}, not {reading!r}")
+        if reading is not None and not (isinstance(reading, (int, np.integer)) and 0 <= reading < n_readings):
+            raise InputError(f"a reading in this maze is None, or from 0 to {n_readings - 1}, not {reading!r}")
     for ghost in view.pounced:
         if checks.whole_number(ghost, "a ghost in pounced", least=0) >= rules.n_ghosts:
             raise InputError(f"pounced must hold ghosts from 0 to {rules.n_ghosts - 1}, not {ghost}")
 
 
 class _Separate:
+    """One filter for each ghost. A round is: weigh by not being stepped on, predict, weigh by the reading."""
+
     def __init__(self, rules: Rules, filters: list[BeliefFilter]) -> None:
         self._rules = rules
         self._filters = filters
+        _, self._sensor = mechanics_of(rules)
         self._rounds = 0
 
     @property
@@ -103,7 +142,7 @@ class _Separate:
         beliefs = np.zeros((len(self._filters), self._rules.jail + 1))
         chain = rules.chain(view.hunter)
         elsewhere = _elsewhere(rules, view.hunter)
-        likelihoods = rules._likelihoods(view.hunter, [reading or 0 for reading in view.readings])
+        likelihoods = self._sensor.likelihoods(view.hunter, [reading or 0 for reading in view.readings])
         for ghost, each in enumerate(self._filters):
             if view.readings[ghost] is None:
                 beliefs[ghost, rules.jail] = 1
@@ -118,38 +157,41 @@ class _Separate:
 
 
 class _Joint:
-    def __init__(self, rules: Rules, cloud: JointFilter) -> None:
+    """One particle filter, in which each particle places all ghosts."""
+
+    def __init__(self, rules: Rules, joint: JointFilter) -> None:
         self._rules = rules
-        self._cloud = cloud
+        self._joint = joint
+        self._motion, self._sensor = mechanics_of(rules)
         self._rounds = 0
 
     @property
     def recoveries(self) -> int:
-        return self._cloud.recoveries
+        return self._joint.recoveries
 
     def update(self, view: View) -> Floats:
-        rules, cloud = self._rules, self._cloud
+        rules, joint = self._rules, self._joint
         _check(rules, view, self._rounds)
 
         def move(particles: Ints, rng: np.random.Generator) -> Ints:
-            return rules._moved(particles, view.hunter, rng.random(particles.shape))
+            return self._motion.moved(particles, view.hunter, rng.random(particles.shape))
 
         if self._rounds:
             for ghost in view.pounced:
                 self._jail(ghost, view.hunter)
-            cloud.weigh(np.tile(_elsewhere(rules, view.hunter), (rules.n_ghosts, 1)))
-            cloud.predict(move)
+            joint.weigh(np.tile(_elsewhere(rules, view.hunter), (rules.n_ghosts, 1)))
+            joint.predict(move)
         for ghost, reading in enumerate(view.readings):
-            if reading is None and ghost not in cloud.pinned:
+            if reading is None and ghost not in joint.pinned:
                 self._jail(ghost, rules.jail)
-        cloud.weigh(rules._likelihoods(view.hunter, [reading or 0 for reading in view.readings]))
+        joint.weigh(self._sensor.likelihoods(view.hunter, [reading or 0 for reading in view.readings]))
         self._rounds += 1
-        return cloud.belief
+        return joint.belief
 
     def _jail(self, ghost: int, seen_on: int) -> None:
-        rules, cloud = self._rules, self._cloud
-        if rules.kind == "dispersing" and cloud.belief[ghost, seen_on] * cloud.effective_size >= _ENOUGH_WITNESSES:
+        rules, joint = self._rules, self._joint
+        if rules.kind == "dispersing" and joint.belief[ghost, seen_on] * joint.effective_size >= _ENOUGH_WITNESSES:
             likelihoods = np.ones((rules.n_ghosts, rules.jail + 1))
             likelihoods[ghost] = np.arange(rules.jail + 1) == seen_on
-            cloud.weigh(likelihoods)
-        cloud.pin(ghost, rules.jail)
+            joint.weigh(likelihoods)
+        joint.pin(ghost, rules.jail)

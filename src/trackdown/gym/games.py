@@ -10,7 +10,7 @@ from trackdown.core.arrays import Array
 from trackdown.core.display.palette import heat
 from trackdown.core.errors import InputError
 from trackdown.core.storage.files import PathLike
-from trackdown.ghosts.rules import rules_of
+from trackdown.ghosts import rules_of
 from trackdown.grid import Grid, Point
 from trackdown.gym.base import Env, Info
 from trackdown.wumpus.environments import cave_of

@@ -8,8 +8,7 @@ from PIL import Image, ImageDraw
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
 from trackdown.core.storage.files import PathLike, replacing
-from trackdown.ghosts import Game
-from trackdown.ghosts.colours import belief_colours, ghost_colour
+from trackdown.ghosts import Game, belief_colours, ghost_colour
 
 _CAPTION = 26
 

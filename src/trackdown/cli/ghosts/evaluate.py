@@ -39,8 +39,7 @@ def evaluate(
 ) -> None:
     """Measure hunters, on the same seeds."""
     from trackdown.cli import terminal
-    from trackdown.ghosts import evaluate
-    from trackdown.ghosts.trackers import default_filter
+    from trackdown.ghosts import default_filter, evaluate
 
     rules = rules_for(maze, kind, ghosts, max_rounds, seed)
     tracking = tracker.value if tracker else default_filter(rules)

@@ -3,8 +3,7 @@
 from rich.text import Text
 
 from trackdown.core.arrays import Floats
-from trackdown.ghosts import Game
-from trackdown.ghosts.colours import belief_colours, ghost_colour
+from trackdown.ghosts import Game, belief_colours, ghost_colour
 
 
 def frame(title: str, game: Game, beliefs: Floats, *, reveal: bool) -> Text:
@@ -13,7 +12,7 @@ def frame(title: str, game: Game, beliefs: Floats, *, reveal: bool) -> Text:
     text = Text(no_wrap=True, overflow="ignore")
     text.append(f"{title}: round {game.rounds}, score {game.score}\n", "bold")
     colours = belief_colours(grid, beliefs).tolist()
-    chances = grid.spread(beliefs[:, :-1].max(axis=0))
+    probabilities = grid.spread(beliefs[:, :-1].max(axis=0))
     marks = {
         grid.point(cell): str(ghost + 1) for ghost, cell in enumerate(game.ghosts) if reveal and cell != game.rules.jail
     }
@@ -24,7 +23,7 @@ def frame(title: str, game: Game, beliefs: Floats, *, reveal: bool) -> Text:
             if (x, y) in marks:
                 text.append(f"{marks[x, y]:<2.2}", f"bold {'black' if green > 110 else 'bright_white'} on {ground}")
             else:
-                shade = "::" if chances[y, x] > 0.1 else ". " if chances[y, x] > 0.02 else "  "
+                shade = "::" if probabilities[y, x] > 0.1 else ". " if probabilities[y, x] > 0.02 else "  "
                 text.append(shade if grid.is_open[y, x] else "##", f"{ground} on {ground}")
         text.append("\n")
     text.append("Readings: ")

@@ -144,8 +144,9 @@ class Space(ABC):
     def _same_as(self, other: "Space") -> bool:
         if other is self:
             return True
-        ours, theirs = ((*each.rows, each.first_rows) for each in (self._edges, other._edges))
-        return all(map(np.array_equal, ours, theirs)) and list(self._labels) == list(other._labels)
+        ours, theirs = self._edges, other._edges
+        pairs: list[tuple[Any, Any]] = [(ours.first_rows, theirs.first_rows), *zip(ours.rows, theirs.rows, strict=True)]
+        return all(np.array_equal(*pair) for pair in pairs) and list(self._labels) == list(other._labels)
 
 
 def check_space(space: Space) -> Space:

@@ -1,19 +1,19 @@
 """Mazes: read from .lay files, bundled, or generated."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Array, Ints, Seed, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
 from trackdown.core.storage.files import PathLike, blaming, read_text
-from trackdown.grid import DIRECTIONS, Grid, Point, characters, steps_from
+from trackdown.grid import DIRECTIONS, Grid, GridLike, Point, characters, steps_from
 
 MOVES = (*DIRECTIONS, "stay")
 BUNDLED = ("cellar", "hall", "manor")
@@ -21,32 +21,69 @@ MAX_SIDE = 256
 MAX_GHOSTS = 100
 
 
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class Maze:
     """The cells that the hunter can reach, and where everyone starts.
 
+    Parameters
+    ----------
+    grid : Grid, str or table of shape (height, width)
+        The open cells, up to 256 a side.
+    hunter : (x, y)
+        Where the hunter starts.
+    ghosts : sequence of (x, y)
+        Where each of up to 100 ghosts starts.
+
     Attributes
     ----------
+    grid : Grid
+        Without the cells that the hunter cannot reach.
     hunter : int
-    ghosts : (ghosts,)
-        Cells of `grid`.
+        The hunter's cell of `grid`.
+    ghosts : ndarray of shape (ghosts,)
+        The ghosts' cells.
     """
 
-    def __init__(self, grid: Grid | str | ArrayLike, hunter: Point, ghosts: Sequence[Point]) -> None:
+    grid: Grid
+    hunter: int
+    ghosts: Ints
+    _steps_from: Callable[[int], Array]
+
+    def __init__(self, grid: GridLike, hunter: Point, ghosts: Sequence[Point]) -> None:
         grid, ghosts = Grid.of(grid), list(ghosts)
         _check_size(grid.width, grid.height)
         if not 1 <= len(ghosts) <= MAX_GHOSTS:
             raise InputError(f"a maze needs from 1 to {MAX_GHOSTS} ghosts (G), and this one has {len(ghosts)}")
-        self.grid = Grid(grid.spread(steps_from(grid, grid.cell(hunter, "the hunter at")) >= 0))
-        for x, y in (grid.check(point, "the ghost at") for point in ghosts):
-            if grid.cell((x, y)) == grid.cell(hunter) or not self.grid.is_open[y, x]:
-                raise UnreachableError((x, y))
-        self.hunter = self.grid.cell(hunter)
-        self.ghosts = frozen(np.array([self.grid.cell(point) for point in ghosts]))
+        start = grid.cell(hunter, "the hunter at")
+        is_reached = steps_from(grid, start) >= 0
+        reached = grid if is_reached.all() else Grid(grid.spread(is_reached) > 0)
+        for point in ghosts:
+            cell = grid.cell(point, "the ghost at")
+            if cell == start or not is_reached[cell]:
+                raise UnreachableError(grid.point(cell))
         # The same few cells are asked about again and again; the limit keeps a large maze within 100 MB.
-        self.steps_from = lru_cache(max(64, 25_000_000 // self.grid.n_cells))(self._steps_from)
+        remember = lru_cache(max(64, 25_000_000 // reached.n_cells))
+        vars(self).update(
+            grid=reached,
+            hunter=reached.cell(hunter),
+            ghosts=frozen(np.array([reached.cell(point) for point in ghosts])),
+            _steps_from=remember(lambda cell: frozen(steps_from(reached, cell))),
+        )
 
-    def _steps_from(self, cell: int) -> Array:
-        return steps_from(self.grid, cell)
+    def steps_from(self, cell: int) -> Array:
+        """The maze distance from a cell to every cell.
+
+        Parameters
+        ----------
+        cell : int
+            A cell of `grid`.
+
+        Returns
+        -------
+        ndarray of shape (cells,)
+            The fewest moves. It is read-only.
+        """
+        return self._steps_from(cell)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Maze, (self.grid, self.grid.point(self.hunter), [self.grid.point(cell) for cell in self.ghosts])
@@ -54,17 +91,27 @@ class Maze:
     @cached_property
     def targets(self) -> Ints:
         """Where each of `MOVES` leads from each cell; -1 into a wall. Shape (cells, 5)."""
-        return np.column_stack([self.grid.neighbours, np.arange(self.grid.n_cells)])
+        return frozen(np.column_stack([self.grid.neighbours, np.arange(self.grid.n_cells)]))
 
     @classmethod
     def load(cls, name: PathLike) -> "Maze":
-        """A .lay file, one of `BUNDLED`, or ``random:WIDTHxHEIGHT:SEED``."""
+        """A maze by its name or path.
+
+        Parameters
+        ----------
+        name : str or Path
+            A .lay file, one of `BUNDLED`, or `random:WIDTHxHEIGHT:SEED`.
+
+        Returns
+        -------
+        Maze
+        """
         if match := re.fullmatch(r"random:(\d{1,18})x(\d{1,18})(?::(\d{1,18}))?", str(name).lower()):
             return cls.generate(int(match[1]), int(match[2]), rng=int(match[3] or 0))
         path = Path(name)
         stem = str(name).lower().removesuffix(".lay")
         if not path.is_file() and stem in BUNDLED:
-            path = Path(__file__).with_name("mazes") / f"{stem}.lay"
+            path = Path(__file__).parents[1] / "mazes" / f"{stem}.lay"
         elif not path.exists():
             raise InputError(f"{name}: no such file; give a .lay file, {', '.join(BUNDLED)}, or random:30x15:SEED")
         with blaming(name):
@@ -72,7 +119,17 @@ class Maze:
 
     @classmethod
     def from_text(cls, text: str) -> "Maze":
-        """``%`` is a wall, ``P`` the hunter, ``G`` or a digit a ghost; ``.``, ``o`` and spaces are floor."""
+        """A maze from the text of a .lay file.
+
+        Parameters
+        ----------
+        text : str
+            `%` is a wall, `P` the hunter, and `G` or a digit a ghost. `.`, `o` and spaces are floor.
+
+        Returns
+        -------
+        Maze
+        """
         lines = text.splitlines()
         used = [number for number, line in enumerate(lines) if line.strip()] or [0]
         rows = _trimmed(lines[used[0] : used[-1] + 1])
@@ -100,7 +157,22 @@ class Maze:
 
     @classmethod
     def generate(cls, width: int, height: int, *, ghosts: int = 4, rng: Seed = None) -> "Maze":
-        """Rooms and corridors: walls split the floor again and again, and each has a door or more."""
+        """Rooms and corridors, by recursive division. Each wall that splits a room has a door or more.
+
+        Parameters
+        ----------
+        width, height : int
+            From 5 to 256, with the outer wall.
+        ghosts : int, default 4
+            How many to scatter.
+        rng : int or numpy.random.Generator, optional
+            The seed.
+
+        Returns
+        -------
+        Maze
+            All of its floor is connected.
+        """
         _check_size(checks.whole_number(width, "width", least=5), checks.whole_number(height, "height", least=5))
         rng = generator(rng)
         is_open = np.zeros((height, width), np.bool_)
@@ -120,7 +192,19 @@ class Maze:
         return cls(grid, grid.point(0), [grid.point(grid.n_cells - 1)]).scattered(ghosts, rng=rng)
 
     def scattered(self, ghosts: int, *, rng: Seed = None) -> "Maze":
-        """The same maze with this many ghosts, on cells drawn at random."""
+        """The same maze with other ghosts, on cells drawn at random.
+
+        Parameters
+        ----------
+        ghosts : int
+            How many, up to 100.
+        rng : int or numpy.random.Generator, optional
+            The seed.
+
+        Returns
+        -------
+        Maze
+        """
         if checks.whole_number(ghosts, "ghosts") > MAX_GHOSTS:
             raise InputError(f"a maze can have at most {MAX_GHOSTS} ghosts, not {ghosts:,}")
         cells = generator(rng).choice(np.delete(np.arange(self.grid.n_cells), self.hunter), ghosts)

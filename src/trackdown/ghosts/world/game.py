@@ -8,11 +8,11 @@ from trackdown.core.arrays import Seed
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.numerics.seeding import generator
-from trackdown.ghosts.maze import MOVES
-from trackdown.ghosts.rules import CAPTURE_POINTS, ERROR_CHANCES, ERRORS, Rules, rules_of
+from trackdown.ghosts.world.maze import MOVES
+from trackdown.ghosts.world.rules import RulesLike, mechanics_of, rules_of
 
 _MOVE_NAMES = Labels("move", len(MOVES), MOVES)
-_ERROR_EDGES = np.cumsum(ERROR_CHANCES)[:-1]
+_CAPTURE_POINTS = 200
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,13 @@ class View:
 
     Attributes
     ----------
-    readings
+    hunter : int
+        The hunter's cell.
+    readings : tuple of int or None
         One for each ghost; None for one in jail.
-    pounced
+    pounced : tuple of int
         The ghosts that the hunter's own last move caught. Any other new prisoner walked into the hunter.
-    round, fingerprint
+    round, fingerprint : optional
         The rounds played, and the rules' fingerprint. By these a tracker knows a view that is not its own.
     """
 
@@ -37,10 +39,28 @@ class View:
 
 
 class Game:
-    """The truth. Hunters get only `view`. Every round uses the same random numbers, whatever the hunter does."""
+    """One game, with the truth that a hunter is not shown.
 
-    def __init__(self, rules: Rules, *, rng: Seed = None) -> None:
+    Parameters
+    ----------
+    rules : Rules, Maze or path
+        The game. A maze stands for random ghosts in it.
+    rng : int or numpy.random.Generator, optional
+        The seed. Every round uses the same random numbers, whatever the hunter does.
+
+    Attributes
+    ----------
+    view : View
+        All that the hunter may know now.
+    ghosts : ndarray of shape (ghosts,)
+        Each ghost's true cell, or jail.
+    rounds : int
+        How many have been played.
+    """
+
+    def __init__(self, rules: RulesLike, *, rng: Seed = None) -> None:
         self.rules = rules = rules_of(rules)
+        self._motion, self._sensor = mechanics_of(rules)
         self._rng = generator(rng)
         self.ghosts, self.rounds = rules.maze.ghosts.copy(), 0
         self.view = self._look(rules.maze.hunter, ())
@@ -63,10 +83,21 @@ class Game:
     @property
     def score(self) -> int:
         """200 a capture, less 1 a round."""
-        return CAPTURE_POINTS * self.caught - self.rounds
+        return _CAPTURE_POINTS * self.caught - self.rounds
 
     def play(self, move: int | str) -> View:
-        """Play one round with one of `MOVES`, or its index. A move into a wall stays put."""
+        """Play one round: the hunter moves, and then each ghost.
+
+        Parameters
+        ----------
+        move : str or int
+            One of `MOVES`, or its index. A move into a wall stays put.
+
+        Returns
+        -------
+        View
+            What the hunter is shown for the next round.
+        """
         move = _MOVE_NAMES.index(move) if isinstance(move, str) else move
         move = move.item() if isinstance(move, np.ndarray) and move.ndim == 0 else move
         if self.over or not (isinstance(move, (int, np.integer)) and 0 <= move < len(MOVES)):
@@ -76,16 +107,13 @@ class Game:
         pounced = tuple(ghost for ghost, cell in enumerate(self.ghosts.tolist()) if cell == hunter)
         for ghost in pounced:
             self.ghosts[ghost] = self.rules.jail
-        self.ghosts = self.rules._moved(self.ghosts[None], hunter, self._rng.random((1, len(self.ghosts))))[0]
+        self.ghosts = self._motion.moved(self.ghosts[None], hunter, self._rng.random((1, len(self.ghosts))))[0]
         self.rounds += 1
         self.view = self._look(hunter, pounced)
         return self.view
 
     def _look(self, hunter: int, pounced: tuple[int, ...]) -> View:
-        errors = ERRORS[_ERROR_EDGES.searchsorted(self._rng.random(len(self.ghosts)), "right")]
-        distance, jail = self.rules._distances(hunter).item, self.rules.jail
-        cells = zip(self.ghosts.tolist(), errors.tolist(), strict=True)
-        readings = tuple([None if cell == jail else max(distance(cell) + error, 0) for cell, error in cells])
+        readings = self._sensor.read(hunter, self.ghosts, self._rng.random(len(self.ghosts)))
         return View(hunter, readings, pounced, self.rounds, self.rules.fingerprint)
 
     def __repr__(self) -> str:

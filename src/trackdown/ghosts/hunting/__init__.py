@@ -1,0 +1,1 @@
+"""The hunters: the greedy one, and the planner with its parts."""

@@ -1,0 +1,1 @@
+"""The game itself: mazes, how ghosts move, the sensor, and rounds."""
