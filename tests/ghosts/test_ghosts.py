@@ -174,6 +174,32 @@ def test_gymnasium_makes_our_environments_from_paths(tmp_path):
     assert gymnasium.make("trackdown/MDP-v0", mdp=tiger.unwrapped.mdp).action_space.n == 3
 
 
+def test_our_hunters_can_be_passed_as_they_are():
+    def rounds(hunter):
+        return ghosts.evaluate(Maze.from_text(SMALL), hunter, games=5, rng=0).rounds_by_game.tolist()
+
+    assert rounds(ghosts.greedy) == rounds("greedy") != rounds("planner") == rounds(ghosts.Planner)
+    for wrong in None, lambda beliefs: 0, lambda rules, cell, beliefs: 0:
+        with pytest.raises(InputError, match="a function of its cell and the beliefs"):
+            rounds(wrong)
+
+
+def test_a_baseline_must_be_of_the_same_game():
+    def played(rules):
+        return ghosts.evaluate(rules, "greedy", games=2, rng=0)
+
+    maze = Maze.from_text(SMALL)
+    assert played(maze).rounds_saved(played(Maze.from_text(SMALL))).mean == 0
+    for difference, other in {
+        "another maze": Maze.from_text("P GG"),
+        "another kind": Rules(maze, "fleeing"),
+        "other starting cells": Maze.from_text(SMALL.replace("P ", " P")),
+        "another max_rounds": Rules(maze, max_rounds=3),
+    }.items():
+        with pytest.raises(InputError, match=difference):
+            played(maze).rounds_saved(played(other))
+
+
 def test_score_and_cap():
     rules = Rules(Maze.from_text("PG G"), "stationary", max_rounds=2)
     game = Game(rules, rng=0)

@@ -2,7 +2,7 @@
 
 from trackdown.ghosts.colours import belief_colours, ghost_colour
 from trackdown.ghosts.evaluation import Evaluation, evaluate, hunt, new_game
-from trackdown.ghosts.hunting.hunters import Hunter, HunterName, greedy, hunter_for
+from trackdown.ghosts.hunting.hunters import Hunter, HunterLike, HunterName, greedy, hunter_for
 from trackdown.ghosts.hunting.planner import Planner
 from trackdown.ghosts.trackers import FilterName, Tracker, default_filter, tracker_for
 from trackdown.ghosts.world.game import Game, View
@@ -17,6 +17,7 @@ __all__ = [
     "FilterName",
     "Game",
     "Hunter",
+    "HunterLike",
     "HunterName",
     "Kind",
     "Maze",

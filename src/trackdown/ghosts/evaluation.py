@@ -17,7 +17,7 @@ from trackdown.core.reading import checks
 from trackdown.core.running.interrupts import checkpoint, stoppable
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import parallel_map, spans
-from trackdown.ghosts.hunting.hunters import Hunter, HunterName, check_hunter, hunter_for
+from trackdown.ghosts.hunting.hunters import HunterLike, read_hunter
 from trackdown.ghosts.trackers import FilterName, Tracker, tracker_for
 from trackdown.ghosts.world.game import Game
 from trackdown.ghosts.world.rules import Rules, RulesLike, rules_of
@@ -57,6 +57,7 @@ class Evaluation(Tabular):
     recoveries: int
     rounds_by_game: Ints
     _outcomes: tuple[_Outcome, ...]
+    _setting: dict[str, object]
 
     def to_frame(self) -> "DataFrame":
         """The games one by one.
@@ -80,13 +81,18 @@ class Evaluation(Tabular):
         Parameters
         ----------
         other : Evaluation
-            Of as many games, from the same seed.
+            Of as many games under the same rules. The same seed makes the interval narrower.
 
         Returns
         -------
         Estimate
             The mean difference, game by game.
         """
+        if not isinstance(other, Evaluation):
+            raise InputError(f"the baseline must be what evaluate returns, not {other!r:.60}")
+        for difference, ours in self._setting.items():
+            if other._setting[difference] != ours:
+                raise InputError(f"the baseline was played with {difference}; evaluate both under the same rules")
         if other.rounds.count != self.rounds.count:
             raise InputError(f"{self.rounds.count} games cannot be paired with {other.rounds.count}; play as many")
         return Estimate.of(other.rounds_by_game - self.rounds_by_game)
@@ -119,15 +125,15 @@ def new_game(
     return Game(rules, rng=world), tracker_for(rules, filter, particles=particles, rng=agent)
 
 
-def hunt(game: Game, hunter: Hunter, tracker: Tracker) -> Iterator[Floats]:
+def hunt(game: Game, hunter: HunterLike, tracker: Tracker) -> Iterator[Floats]:
     """Play a game out.
 
     Parameters
     ----------
     game : Game
         Before its first round.
-    hunter : callable
-        From the hunter's cell and the beliefs to a move.
+    hunter : "planner", "greedy" or callable
+        Your own is a function from its cell and the beliefs to a move.
     tracker : Tracker
         A new one for this game.
 
@@ -136,7 +142,7 @@ def hunt(game: Game, hunter: Hunter, tracker: Tracker) -> Iterator[Floats]:
     ndarray of shape (ghosts, cells + 1)
         The beliefs before each round, and after the last.
     """
-    check_hunter(hunter, game.rules)
+    hunter = read_hunter(hunter, game.rules)
     while True:
         yield (beliefs := tracker.update(game.view))
         if game.over:
@@ -146,7 +152,7 @@ def hunt(game: Game, hunter: Hunter, tracker: Tracker) -> Iterator[Floats]:
 
 def evaluate(
     rules: RulesLike,
-    hunter: HunterName | Hunter = "planner",
+    hunter: HunterLike = "planner",
     *,
     filter: FilterName | None = None,
     particles: int | None = None,
@@ -183,14 +189,16 @@ def evaluate(
     rules = rules_of(rules)
     play = partial(_play, rules, filter, particles, int(generator(rng).integers(2**63)))
     checks.whole_number(games, "games")
-    if executor is None:
-        parts: Iterator[list[_Outcome]] = map(partial(play, _hunter(rules, hunter)), spans(games, 1))
-    else:
-        parts = parallel_map(partial(play, hunter), spans(games, _GAMES_A_TASK), executor)
+
+    def batches() -> Iterator[list[_Outcome]]:
+        if executor is None:
+            return map(partial(play, read_hunter(hunter, rules)), spans(games, 1))
+        return parallel_map(partial(play, hunter), spans(games, _GAMES_A_TASK), executor)
 
     def gather() -> list[_Outcome]:
         results: list[_Outcome] = []
-        for part in parts:
+        # Only this loop holds the batches. Left to the garbage collector, they could wait on the executor's own thread.
+        for part in batches():
             checkpoint()
             results += part
             progress("Hunting", len(results), games)
@@ -206,11 +214,19 @@ def evaluate(
         recoveries=int(recoveries.sum()),
         rounds_by_game=frozen(rounds.copy()),
         _outcomes=tuple(outcomes),
+        _setting=_setting(rules),
     )
 
 
-def _hunter(rules: Rules, hunter: HunterName | Hunter) -> Hunter:
-    return hunter_for(rules, hunter) if isinstance(hunter, str) else hunter
+def _setting(rules: Rules) -> dict[str, object]:
+    """What two evaluations must share to be of the same game, as messages call it."""
+    maze = rules.maze
+    return {
+        "another maze": maze.grid.points.tobytes(),
+        "another kind of ghost": rules.kind,
+        "other starting cells": (maze.hunter, maze.ghosts.tolist()),
+        "another max_rounds": rules.max_rounds,
+    }
 
 
 def _play(
@@ -218,10 +234,10 @@ def _play(
     filter: FilterName | None,
     particles: int | None,
     root: int,
-    hunter: HunterName | Hunter,
+    hunter: HunterLike,
     numbers: slice,
 ) -> list[_Outcome]:
-    player, outcomes = _hunter(rules, hunter), []
+    player, outcomes = read_hunter(hunter, rules), []
     for number in range(numbers.start, numbers.stop):
         game, tracker = new_game(rules, filter, particles=particles, rng=np.random.default_rng([root, number]))
         for _ in hunt(game, player, tracker):

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, TypeAlias
+from inspect import signature
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from trackdown.ghosts.world.rules import Rules, RulesLike, rules_of
 Hunter: TypeAlias = Callable[[int, Floats], int | str]
 """From the hunter's cell and the beliefs to one of `MOVES`, or its index."""
 HunterName: TypeAlias = Literal["planner", "greedy"]
+HunterLike: TypeAlias = HunterName | Hunter | Callable[[Rules, int, Floats], int] | type[Planner]
+"""A hunter, the name of one of ours, or `greedy` or `Planner` itself."""
 
 _TIE_ORDER = [MOVES.index(name) for name in ("east", "west", "north", "south", "stay")]
 
@@ -66,8 +69,28 @@ def hunter_for(rules: RulesLike, name: HunterName = "planner") -> Hunter:
     return Planner(rules) if name == "planner" else partial(greedy, rules_of(rules))
 
 
-def check_hunter(hunter: Hunter, rules: Rules) -> None:
-    """Refuse one of our hunters if it was made for another maze, whose cells have other numbers."""
-    own = hunter.args[0] if isinstance(hunter, partial) and hunter.func is greedy else getattr(hunter, "rules", None)
-    if isinstance(own, Rules) and own is not rules and not np.array_equal(own.maze.grid.points, rules.maze.grid.points):
+def read_hunter(given: HunterLike, rules: Rules) -> Hunter:
+    """The hunter that an argument stands for. `greedy` and `Planner` themselves are given this game's rules."""
+    hunter: Any = given
+    if isinstance(hunter, str):
+        return hunter_for(rules, cast("HunterName", hunter))
+    if hunter is greedy or hunter is Planner:
+        return hunter_for(rules, "greedy" if hunter is greedy else "planner")
+    own = hunter.args[0] if isinstance(hunter, partial) and hunter.func is greedy and hunter.args else None
+    own = own or getattr(hunter, "rules", None)
+    if not isinstance(own, Rules):
+        _check_signature(hunter)
+    elif own is not rules and not np.array_equal(own.maze.grid.points, rules.maze.grid.points):
         raise InputError(f"the hunter was made for another maze, {own.maze}; make one with this game's rules")
+    return cast("Hunter", hunter)
+
+
+def _check_signature(hunter: Any) -> None:
+    try:
+        signature(hunter, follow_wrapped=False).bind("cell", "beliefs")
+    except ValueError:  # A built-in function may not tell what it takes.
+        pass
+    except TypeError as error:
+        raise InputError(
+            f"a hunter must be 'planner', 'greedy' or a function of its cell and the beliefs ({error})"
+        ) from None
