@@ -230,12 +230,7 @@ def _setting(rules: Rules) -> dict[str, object]:
 
 
 def _play(
-    rules: Rules,
-    filter: FilterName | None,
-    particles: int | None,
-    root: int,
-    hunter: HunterLike,
-    numbers: slice,
+    rules: Rules, filter: FilterName | None, particles: int | None, root: int, hunter: HunterLike, numbers: slice
 ) -> list[_Outcome]:
     player, outcomes = read_hunter(hunter, rules), []
     for number in range(numbers.start, numbers.stop):
