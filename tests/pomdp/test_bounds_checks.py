@@ -1,4 +1,4 @@
-"""No input makes a POMDP or stopping kernel read outside an array. `make test-bounds` has Numba check that."""
+"""No input makes a POMDP kernel read outside an array. `make test-bounds` has Numba check that."""
 
 from dataclasses import replace
 
@@ -6,54 +6,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from trackdown import HMM, POMDP, InputError, pomdp, wumpus
-from trackdown.hmm import Gaussian
+from trackdown import POMDP, InputError, pomdp, wumpus
 
 BAD_BELIEFS = [[1.0], [0.2, 0.3, 0.5], [], [np.nan, 1], [np.inf, 0], [0, 0], [-1, 2], [[[0.5, 0.5]] * 2], "left", None]
 BAD_COUNTS = [-1, 0, 4, 10**9, 1.5, None]
-
-
-@pytest.fixture(scope="module", params=["listed", "sampled"])
-def stopping(request):
-    sensor = [[0.8, 0.2], [0.3, 0.7]] if request.param == "listed" else Gaussian([0, 1], 1)
-    model = HMM([0.5, 0.5], [[0.95, 0.05], [0, 1]], sensor)
-    return pomdp.solve_stopping(pomdp.StoppingProblem(model, [[10, -2], [-20, 4]], chances=3), effort=0.01).policy
-
-
-def calls(policy):
-    rng = np.random.default_rng(0)
-    return policy.decide, policy.waiting, policy.values, lambda *given: policy.mean_next_values(*given, rng)
-
-
-@pytest.mark.parametrize("belief", BAD_BELIEFS, ids=str)
-def test_stopping_refuses_what_is_no_belief(stopping, belief):
-    for call in (*calls(stopping), lambda beliefs, _: stopping.problem.best_stops(beliefs)):
-        with pytest.raises(InputError):
-            call(np.array([belief]), 2)
-    with pytest.raises(InputError):
-        stopping(belief, 2)
-    with pytest.raises(InputError):
-        stopping.run(np.array([[belief]]))
-
-
-@pytest.mark.parametrize("left", BAD_COUNTS)
-def test_stopping_refuses_chances_that_it_does_not_have(stopping, left):
-    for call in calls(stopping):
-        with pytest.raises(InputError):
-            call(np.array([[0.5, 0.5]]), left)
-
-
-def test_stopping_takes_extreme_beliefs_and_none_at_all(stopping):
-    beliefs = np.array([[1, 0], [0, 1], [5e-324, 1], [1, 1e-300]])
-    assert stopping.decide(beliefs, 3).actions.tolist() == [0, 1, 1, 0]
-    assert stopping.values(beliefs, 3) == pytest.approx([10, 4, 4, 10], abs=0.1)
-    assert stopping.decide(np.empty((0, 2)), 3).now.shape == (0,)
-
-
-def test_a_stopping_policy_refuses_another_problems_tables(stopping):
-    larger = pomdp.StoppingProblem(HMM([1, 0, 0], np.eye(3), np.eye(3)), np.eye(3), chances=3)
-    with pytest.raises(InputError, match="not those of its problem"):
-        type(stopping)(larger, stopping.channel, stopping.stages, 1.0)
 
 
 @pytest.mark.filterwarnings("ignore:not converged.*memory")

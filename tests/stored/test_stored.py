@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from stored import hmm_samples, samples
+from stored import hmm_samples, samples, stopping_samples
 
 
 def assert_same(found, expected, place):
@@ -32,3 +32,8 @@ def test_version_1(kind, tmp_path):
 def test_hmm_version_2():
     folder = Path(__file__).parent / "hmm-version-2"
     assert_same(hmm_samples.answers(folder), json.loads((folder / "answers.json").read_text()), "HMM")
+
+
+def test_stopping_version_2():
+    folder = Path(__file__).parent / "stopping-version-2"
+    assert_same(stopping_samples.answers(folder), json.loads((folder / "answers.json").read_text()), "stopping")

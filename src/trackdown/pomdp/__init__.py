@@ -8,11 +8,13 @@ from trackdown.pomdp.pointbased.solver import Interrupted, Solution, solve
 from trackdown.pomdp.policies.controller import Controller
 from trackdown.pomdp.policies.policy import Policy
 from trackdown.pomdp.policies.simulation import simulate
-from trackdown.pomdp.stopping.bound import Bound, upper_bound
+from trackdown.pomdp.stopping.bounds.confidence import Bound
+from trackdown.pomdp.stopping.bounds.duality import upper_bound
 from trackdown.pomdp.stopping.export import as_pomdp
 from trackdown.pomdp.stopping.policy import Decisions, StoppingPolicy, ThresholdPolicy
 from trackdown.pomdp.stopping.problem import StoppingProblem
-from trackdown.pomdp.stopping.solver import StoppingSolution, solve_stopping
+from trackdown.pomdp.stopping.solution import StoppingSolution
+from trackdown.pomdp.stopping.solver import solve_stopping
 
 __all__ = [
     "POMDP",

@@ -16,6 +16,16 @@ def as_pomdp(problem: StoppingProblem) -> POMDP:
 
     Its states are "begin", the problem's own at each step, and "end". Its actions are the problem's, and then
     waiting. Before the first chance every action waits; at the last, waiting takes action 0.
+
+    Parameters
+    ----------
+    problem
+        A problem whose observations can be listed.
+
+    Returns
+    -------
+    POMDP
+        It has ``steps * states + 2`` states, and one action more than the problem.
     """
     hmm = problem.hmm
     steps = problem.steps

@@ -1,80 +1,145 @@
-"""What every stopping policy can do, and the simplest ones."""
+"""What every stopping policy can do, and the simplest one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from trackdown.core.arrays import Bools, Floats, Ints
+from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import InputError
+from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.core.running.threads import spans
+from trackdown.pomdp.stopping.bounds.sampling import inner_draws, next_beliefs
 from trackdown.pomdp.stopping.problem import StoppingProblem
-from trackdown.pomdp.stopping.sampling import next_beliefs
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False)
-class Decisions:
-    """For each belief: the best action, what it pays now, and what the policy takes waiting to be worth."""
+class Decisions(Tabular):
+    """Stopping weighed against waiting, in each of n beliefs.
+
+    Attributes
+    ----------
+    actions : (n,)
+        The index of the best action.
+    now : (n,)
+        Its expected reward.
+    waiting : (n,)
+        What the policy takes waiting to be worth. At the last chance that is minus infinity.
+    """
 
     actions: Ints
     now: Floats
     waiting: Floats
+    _names: Labels
 
     @property
     def stops(self) -> Bools:
         """Where the policy stops. Rounding does not break a tie: it goes to stopping."""
         return self.now >= self.waiting - 1e-14 * np.abs(self.now)
 
+    def to_frame(self) -> "DataFrame":
+        """A row for each belief, with the columns ``action`` (by name), ``now``, ``waiting`` and ``stops``."""
+        names = [self._names[action] for action in self.actions]
+        return frame(
+            {"action": names, "now": self.now, "waiting": self.waiting, "stops": self.stops},
+            range(len(names)),
+            "belief",
+        )
 
-def inner_draws(n_states: int) -> int:
-    """How many observations stand in for all of them, where they cannot be listed."""
-    return int(np.clip(2**15 // n_states, 16, 256))
+    def __repr__(self) -> str:
+        return f"Decisions(stop in {self.stops.sum()} of {len(self.now)} beliefs)"
 
 
 class StoppingPolicy(ABC):
-    """Stops when the best action pays at least what `waiting` returns.
+    """Stops when the best action pays at least what `waiting` returns. A policy of your own defines that method.
 
-    `chances_left` counts the present chance, so it runs from ``problem.chances`` down to 1.
+    ``chances_left`` counts the present chance, so it runs from ``problem.chances`` down to 1.
+
+    Parameters
+    ----------
+    problem
+        The problem that the policy is for.
     """
 
-    # How far `values` can lie above the value of seeing the state.
-    overshoot = 0.0
-    # Whether `mean_next_values` is a sum over all observations, and not a sample.
-    sums_exactly = False
+    # How far `_values` can lie above the value of seeing the state.
+    _overshoot = 0.0
+    # Whether `_mean_next_values` is a sum over all observations, and not a sample.
+    _sums_exactly = False
 
     def __init__(self, problem: StoppingProblem) -> None:
         if not isinstance(problem, StoppingProblem):
             raise InputError(f"a stopping policy needs a StoppingProblem, not a {type(problem).__name__}")
-        self.problem = problem
+        self._problem = problem
+
+    @property
+    def problem(self) -> StoppingProblem:
+        """The problem that the policy is for."""
+        return self._problem
 
     @abstractmethod
     def waiting(self, beliefs: Floats, chances_left: int) -> Floats:
-        """An estimate of what waiting is worth in each of (n, states) beliefs, with 2 or more chances left."""
+        """Estimate what waiting is worth.
 
-    def __call__(self, belief: inputs.VectorLike, chances_left: int) -> Any:
+        Parameters
+        ----------
+        beliefs : (n, states)
+        chances_left
+            Two or more.
+
+        Returns
+        -------
+        values : (n,)
+        """
+
+    def __call__(self, belief: inputs.VectorLike, chances_left: int) -> Hashable | None:
         """The action to stop with, by name, or None to wait."""
         decisions = self.decide(inputs.distribution(belief, self.problem.hmm.states, "belief")[None], chances_left)
-        return self.problem.actions[decisions.actions[0]] if decisions.stops[0] else None
+        action: Hashable = self.problem.actions[decisions.actions[0]]
+        return action if decisions.stops[0] else None
 
     def decide(self, beliefs: inputs.TableLike, chances_left: int) -> Decisions:
-        """Weigh stopping against waiting in each of (n, states) beliefs."""
-        self.problem.read_chances(chances_left, "chances_left")
-        beliefs = self.problem.read_beliefs(beliefs)
-        actions, now = self.problem.best_stops(beliefs)
-        if chances_left == 1:
-            return Decisions(actions, now, np.full(len(now), -np.inf))
-        return Decisions(actions, now, self._waiting_against(now, beliefs, chances_left))
+        """Weigh stopping against waiting.
 
-    def _waiting_against(self, now: Floats, beliefs: Floats, chances_left: int) -> Floats:
-        waiting = checks.numbers(self.waiting(beliefs, chances_left), "the values of waiting", copy=None)
-        if waiting.shape != now.shape or np.isnan(waiting).any():
-            raise InputError(f"{type(self).__name__}.waiting must return one number for each of its beliefs")
-        return waiting
+        Parameters
+        ----------
+        beliefs : (n, states)
+        chances_left
+            The same number for all beliefs.
+
+        Returns
+        -------
+        Decisions
+        """
+        chances_left = self.problem._read_chances(chances_left, "chances_left")
+        beliefs = self.problem._read_beliefs(beliefs)
+        actions, now = self.problem._best_stops(beliefs)
+        waiting = np.full(len(now), -np.inf) if chances_left == 1 else self._waiting_against(now, beliefs, chances_left)
+        return Decisions(actions, now, waiting, self.problem.actions)
 
     def run(self, beliefs: Floats) -> tuple[Ints, Ints, Floats]:
-        """Play runs, given `problem.beliefs`. Returns each one's chance taken, action and expected reward."""
+        """Play whole runs.
+
+        Parameters
+        ----------
+        beliefs : (chances, runs, states)
+            As `StoppingProblem.beliefs` and `StoppingProblem.sample_beliefs` return them.
+
+        Returns
+        -------
+        taken : (runs,)
+            The chance at which each run stops, counted from 0.
+        actions : (runs,)
+            The index of its action.
+        rewards : (runs,)
+            That action's expected reward.
+        """
         beliefs = checks.numbers(beliefs, "beliefs", copy=None)
         if beliefs.ndim != 3 or not len(beliefs):
             raise InputError(f"beliefs must have shape (chances, runs, states), not {beliefs.shape}")
@@ -91,32 +156,45 @@ class StoppingPolicy(ABC):
             running = running[~decisions.stops]
         return taken, actions, rewards
 
-    def values(self, beliefs: inputs.TableLike, chances_left: int) -> Floats:
+    def _waiting_against(self, now: Floats, beliefs: Floats, chances_left: int) -> Floats:
+        """The value of waiting. It need be precise only where it is close to what stopping pays `now`."""
+        waiting = checks.numbers(self.waiting(beliefs, chances_left), "the values of waiting", copy=None)
+        if waiting.shape != now.shape or np.isnan(waiting).any():
+            raise InputError(f"{type(self).__name__}.waiting must return one number for each of its beliefs")
+        return waiting
+
+    def _values(self, beliefs: Floats, chances_left: int) -> Floats:
         """The policy's own estimate of each belief's value."""
-        beliefs = self.problem.read_beliefs(beliefs)
         decisions = self.decide(beliefs, chances_left)
-        ceilings = beliefs @ self.problem.informed.values[-chances_left]
+        ceilings = beliefs @ self.problem._full_information.values[-chances_left]
         values: Floats = np.maximum(decisions.now, np.minimum(decisions.waiting, ceilings))
         return values
 
-    def mean_next_values(self, beliefs: inputs.TableLike, chances_left: int, rng: np.random.Generator) -> Floats:
-        """An unbiased estimate, for each belief, of `values` one observation later."""
-        problem, informed = self.problem, self.problem.informed
-        left = problem.read_chances(chances_left, "chances_left", least=2) - 1
-        beliefs = problem.read_beliefs(beliefs)
+    def _mean_next_values(self, beliefs: Floats, chances_left: int, rng: np.random.Generator) -> Floats:
+        """An unbiased estimate, for each belief, of `_values` one observation later."""
+        problem, informed = self.problem, self.problem._full_information
+        left = chances_left - 1
         predicted = beliefs @ problem.hmm.chain.matrix()
         draws = inner_draws(problem.hmm.n_states)
         # The mean value of seeing the state is known, so only the shortfall from it is sampled.
         means: Floats = beliefs @ informed.waiting[-chances_left]
         for span in spans(len(beliefs), max(1, 2**15 // (draws * problem.hmm.n_states))):
             after, weights = next_beliefs(problem, predicted[span], informed.gains[-left], draws, rng)
-            shortfalls = after @ informed.values[-left] - self.values(after, left)
+            shortfalls = after @ informed.values[-left] - self._values(after, left)
             means[span] -= (weights * shortfalls).reshape(-1, draws).mean(axis=1)
         return means
 
 
 class ThresholdPolicy(StoppingPolicy):
-    """Stops as soon as the best action pays `threshold`. The default stops at once."""
+    """Stops as soon as the best action pays enough.
+
+    Parameters
+    ----------
+    problem
+        The problem that the policy is for.
+    threshold
+        The least expected reward to stop for. The default stops at once.
+    """
 
     def __init__(self, problem: StoppingProblem, threshold: float = -np.inf) -> None:
         super().__init__(problem)
@@ -125,5 +203,10 @@ class ThresholdPolicy(StoppingPolicy):
         self.threshold = float(threshold)
 
     def waiting(self, beliefs: Floats, chances_left: int) -> Floats:
+        """The threshold, for each belief."""
         # Anything above the largest reward means never, and callers do arithmetic with this value.
-        return np.full(len(beliefs), min(self.threshold, 2 * abs(self.problem.informed.best.max()) + 1))
+        never = 2 * abs(self.problem._full_information.best.max()) + 1
+        return np.full(len(beliefs), min(self.threshold, never))
+
+    def __repr__(self) -> str:
+        return f"ThresholdPolicy({self.threshold:g})"

@@ -1,36 +1,42 @@
 """When to stop watching a hidden Markov model, and what to do then."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sized
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import CSR, Floats, Ints, Seed, frozen
+from trackdown.core.arrays import CSR, Floats, Ints, Seed, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.core.storage import archive
-from trackdown.hmm import HMM, Evidence, Family
-from trackdown.pomdp.stopping import _backups
-from trackdown.pomdp.stopping.full_information import Informed
+from trackdown.hmm import HMM, Evidence
+from trackdown.hmm.reading.containers import Observations
+from trackdown.pomdp.stopping.bounds.full_information import FullInformation
+from trackdown.pomdp.stopping.planning.search import best_stops
 
 # Variances of rewards must not overflow.
 _LARGEST_REWARD = 1e150
 
 
 class StoppingProblem:
-    """Watch `hmm`, and at one of a few chances stop and take one action.
+    """Watch a hidden Markov model, and at one of a few chances stop and take one action.
 
-    The first chance comes after `readings` observations. Waiting brings one more observation and the
-    next chance. At the last chance the agent must stop.
+    Waiting brings one more observation and the next chance. At the last chance the agent must stop.
 
     Parameters
     ----------
+    hmm
+        The model to watch. It has one transition matrix for all steps.
     rewards : (states, actions), dense or sparse
         What each action pays in the state of the latest observation. A frame or a mapping is read by its labels.
-    actions : optional names
+    readings
+        The number of observations before the first chance.
+    chances
+        The number of chances to stop.
+    actions
+        The actions' names. By default they are the labels of `rewards`, or else 0, 1, 2 and so on.
     """
 
     def __init__(
@@ -46,15 +52,42 @@ class StoppingProblem:
             raise InputError(f"a stopping problem watches an HMM, not a {type(hmm).__name__}")
         if hmm.chain.varying:
             raise InputError("optimal stopping needs one transition matrix for all steps")
-        self.hmm = hmm
-        names = inputs.agreed_names("action", actions, inputs.names_on(rewards, 1))
-        named = None if names is None else Labels("action", len(names := list(names)), names)
-        self.rewards = frozen(sparse.csr_array(inputs.table(rewards, hmm.states, named, "rewards")))
-        if not (np.abs(self.rewards.data) <= _LARGEST_REWARD).all():
+        labels = None
+        if (names := inputs.agreed_names("action", actions, inputs.names_on(rewards, 1))) is not None:
+            names = list(names)
+            labels = Labels("action", len(names), names)
+        self._hmm = hmm
+        self._rewards = frozen(sparse.csr_array(inputs.table(rewards, hmm.states, labels, "rewards")))
+        if not (np.abs(self._rewards.data) <= _LARGEST_REWARD).all():
             raise InputError(f"rewards must be finite, and at most {_LARGEST_REWARD:g} in size")
-        self.actions = Labels("action", self.rewards.shape[1], named)
-        self.readings = checks.whole_number(readings, "readings")
-        self.chances = checks.whole_number(chances, "chances")
+        self._actions = Labels("action", self._rewards.shape[1], labels)
+        self._readings = checks.whole_number(readings, "readings")
+        self._chances = checks.whole_number(chances, "chances")
+
+    @property
+    def hmm(self) -> HMM:
+        """The model that is watched."""
+        return self._hmm
+
+    @property
+    def rewards(self) -> Sparse:
+        """What each action pays in each state, as a sparse (states, actions) table."""
+        return self._rewards
+
+    @property
+    def actions(self) -> Labels:
+        """The actions' names."""
+        return self._actions
+
+    @property
+    def readings(self) -> int:
+        """The number of observations before the first chance."""
+        return self._readings
+
+    @property
+    def chances(self) -> int:
+        """The number of chances to stop."""
+        return self._chances
 
     @property
     def steps(self) -> int:
@@ -63,57 +96,48 @@ class StoppingProblem:
 
     @property
     def batch_size(self) -> int:
-        """How many runs' beliefs to hold at a time."""
+        """How many runs to give `beliefs` at a time, so that it needs some tens of megabytes."""
         return max(1, min(1024, 2**21 // (self.steps * self.hmm.n_states)))
 
     @cached_property
-    def reward_rows(self) -> CSR:
-        """`rewards` as kernels take it."""
-        return CSR.of(self.rewards)
-
-    @cached_property
-    def informed(self) -> Informed:
-        """What an agent that sees the state would earn."""
-        return Informed(self.hmm, self.rewards, self.readings, self.chances)
-
-    @cached_property
     def fingerprint(self) -> str:
-        """A hash of the model. The emission enters by its likelihoods of a fixed sample of observations."""
+        """A hash of the model, to name a cache by. The emission enters by its likelihoods of a fixed sample."""
         tables = self.hmm.start[None], self.hmm.chain.matrix(), self.rewards, self._probes.relative()
         return archive.fingerprint(f"{self.readings} {self.chances}", *tables)
 
-    @cached_property
-    def sensor_fingerprint(self) -> str:
-        """A hash of what `fingerprint` rounds away: faint likelihoods, and rare symbols."""
-        emission = self.hmm.emission
-        listed = emission.table() if isinstance(emission, Family) else None
-        return archive.fingerprint("", self._probes.logs(), *([] if listed is None else [listed]))
-
-    @cached_property
-    def _probes(self) -> Evidence:
-        rng = np.random.default_rng(0)
-        return self._sample_evidence(rng.integers(self.hmm.n_states, size=64), rng)
-
-    def read_beliefs(self, beliefs: inputs.TableLike) -> Floats:
-        """Check (n, states) beliefs."""
-        return inputs.distributions(beliefs, self.hmm.states, "beliefs")
-
-    def read_chances(self, chances: int, name: str, *, least: int = 1) -> int:
-        """Check a number of chances."""
-        if checks.whole_number(chances, name, least=least) > self.chances:
-            raise InputError(f"{name} is {chances}, but the problem has {self.chances} chances")
-        return int(chances)
-
     def best_stops(self, beliefs: inputs.TableLike) -> tuple[Ints, Floats]:
-        """The best action in each of (n, states) beliefs, and its expected reward."""
-        beliefs = self.read_beliefs(beliefs)
-        actions = np.empty(len(beliefs), np.intp)
-        values = np.empty(len(beliefs))
-        _backups.best_stops(beliefs, self.reward_rows, self.rewards.shape[1], actions, values)
-        return actions, values
+        """Find the best action to stop with.
 
-    def beliefs(self, observations: Any, *, chances: int | None = None) -> Floats:
-        """Filter runs that lie end to end. Returns the belief at each chance, (chances, runs, states)."""
+        Parameters
+        ----------
+        beliefs : (n, states)
+
+        Returns
+        -------
+        actions : (n,)
+            The index of each belief's best action.
+        rewards : (n,)
+            Its expected reward.
+        """
+        return self._best_stops(self._read_beliefs(beliefs))
+
+    def beliefs(self, observations: Observations, *, chances: int | None = None) -> Floats:
+        """Filter whole runs.
+
+        Parameters
+        ----------
+        observations
+            The runs, end to end. Each has `steps` observations, or as many as lead up to the last of `chances`.
+        chances
+            How many chances the runs last. The default is all.
+
+        Returns
+        -------
+        beliefs : (chances, runs, states)
+            The belief at each chance.
+        """
+        if not isinstance(observations, Sized):
+            raise InputError(f"observations must be a list or an array, not a {type(observations).__name__}")
         steps = self._steps_to(chances)
         runs, spare = divmod(len(observations), steps)
         if spare or not runs:
@@ -122,20 +146,60 @@ class StoppingProblem:
         return np.ascontiguousarray(filtered[:, self.readings - 1 :].transpose(1, 0, 2))
 
     def sample_beliefs(self, runs: int, rng: Seed, *, chances: int | None = None) -> Floats:
-        """`beliefs` of fresh runs, up to the given chance."""
+        """Simulate runs, and filter them.
+
+        Parameters
+        ----------
+        runs
+            The number of runs.
+        rng
+            A seed or a generator.
+        chances
+            How many chances the runs last. The default is all.
+
+        Returns
+        -------
+        beliefs : (chances, runs, states)
+            The belief at each chance.
+        """
         lengths = np.full(checks.whole_number(runs, "runs"), self._steps_to(chances))
         return self.beliefs(self.hmm.sample(lengths, rng=rng).observations, chances=chances)
 
-    def sample_likelihoods(self, states: Ints, rng: np.random.Generator) -> Floats:
-        """For one observation from each of `states`, every state's likelihood up to a factor."""
-        return self._sample_evidence(states, rng).relative()
+    def __repr__(self) -> str:
+        return f"StoppingProblem({self.hmm!r}, readings={self.readings}, chances={self.chances})"
+
+    @cached_property
+    def _reward_rows(self) -> CSR:
+        return CSR.of(self.rewards)
+
+    @cached_property
+    def _full_information(self) -> FullInformation:
+        return FullInformation(self.hmm, self.rewards, self.readings, self.chances)
+
+    @cached_property
+    def _probes(self) -> Evidence:
+        """The likelihoods of a fixed sample of observations, by which an emission of any kind can be recognised."""
+        rng = np.random.default_rng(0)
+        return self._sample_evidence(rng.integers(self.hmm.n_states, size=64), rng)
 
     def _sample_evidence(self, states: Ints, rng: np.random.Generator) -> Evidence:
+        """Every state's likelihood of one observation from each of `states`."""
         emission = self.hmm.emission
         return emission.evidence(emission.prepare(emission.sample(states, rng)))
 
-    def _steps_to(self, chances: int | None) -> int:
-        return self.steps if chances is None else self.readings + self.read_chances(chances, "chances") - 1
+    def _best_stops(self, beliefs: Floats) -> tuple[Ints, Floats]:
+        actions = np.empty(len(beliefs), np.intp)
+        rewards = np.empty(len(beliefs))
+        best_stops(beliefs, self._reward_rows, np.empty(len(self._actions)), actions, rewards)
+        return actions, rewards
 
-    def __repr__(self) -> str:
-        return f"StoppingProblem({self.hmm!r}, readings={self.readings}, chances={self.chances})"
+    def _read_beliefs(self, beliefs: inputs.TableLike) -> Floats:
+        return inputs.distributions(beliefs, self.hmm.states, "beliefs")
+
+    def _read_chances(self, chances: int, name: str, *, least: int = 1) -> int:
+        if checks.whole_number(chances, name, least=least) > self.chances:
+            raise InputError(f"{name} is {chances}, but the problem has {self.chances} chances")
+        return int(chances)
+
+    def _steps_to(self, chances: int | None) -> int:
+        return self.steps if chances is None else self.readings + self._read_chances(chances, "chances") - 1

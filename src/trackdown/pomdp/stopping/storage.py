@@ -1,76 +1,116 @@
 """The file of a stopping solution, and how it knows its problem."""
 
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from trackdown.core.errors import InputError
+from trackdown.core.labels import Labels
 from trackdown.core.storage import archive
 from trackdown.core.storage.files import PathLike
-from trackdown.pomdp.stopping.bound import Bound
-from trackdown.pomdp.stopping.channel import Channel
-from trackdown.pomdp.stopping.exact import solve_exactly
-from trackdown.pomdp.stopping.planned import PlannedPolicy, Stage
+from trackdown.hmm import Family
+from trackdown.pomdp.stopping.bounds.confidence import Bound
+from trackdown.pomdp.stopping.planning.alpha_policy import AlphaVectorPolicy, Stage
+from trackdown.pomdp.stopping.planning.approximation import Approximation
+from trackdown.pomdp.stopping.planning.baseline import Baseline
+from trackdown.pomdp.stopping.planning.channel import Channel
+from trackdown.pomdp.stopping.planning.exact import solve_exactly
 from trackdown.pomdp.stopping.problem import StoppingProblem
 
 _FORMAT = "stopping policy", 2
 
 
-def save(path: PathLike, policy: PlannedPolicy, bound: Bound) -> None:
+def save(path: PathLike, policy: AlphaVectorPolicy, bound: Bound, effort: float) -> None:
     """Write a policy and its bound."""
+    approximation = policy._approximation
     content = {
         "identity": _identity(policy.problem),
-        "channel": {"table": policy.channel.table, "exact": policy.channel.exact},
-        "stages": [{f.name: getattr(stage, f.name) for f in fields(stage)} for stage in policy.stages],
-        "unit": policy.problem.informed.unit,
-        "coarseness": policy.coarseness,
+        "channel": {"table": approximation.channel.table, "exact": approximation.channel.exact},
+        "baseline": {"values": approximation.baseline.values, "unit": approximation.baseline.unit},
+        "precision": {"coarseness": approximation.coarseness, "resolution": approximation.resolution},
+        "stages": [vars(stage) for stage in policy._stages],
         "bound": asdict(bound),
+        "effort": effort,
     }
     archive.save(path, *_FORMAT, content)
 
 
-def load(path: PathLike, problem: StoppingProblem) -> tuple[PlannedPolicy, Bound]:
+def load(path: PathLike, problem: StoppingProblem) -> tuple[AlphaVectorPolicy, Bound, float]:
     """Read what `save` wrote for this same `problem`."""
-    return archive.load(path, *_FORMAT, partial(_build, problem), [partial(_from_version_1, problem)])
+
+    def build(**content: Any) -> tuple[AlphaVectorPolicy, Bound, float]:
+        _check_owner(problem, content["identity"])
+        channel, baseline = Channel.of(**content["channel"]), Baseline(problem, **content["baseline"])
+        approximation = Approximation(channel, baseline, **content["precision"])
+        stages = [Stage(**stage) for stage in content["stages"]]
+        _check_shapes(problem, approximation, stages)
+        policy = AlphaVectorPolicy(problem, approximation, stages, {})
+        return policy, Bound(**content["bound"]), float(content["effort"])
+
+    return archive.load(path, *_FORMAT, build, [partial(_from_version_1, problem)])
 
 
 def _identity(problem: StoppingProblem) -> dict[str, Any]:
+    emission = problem.hmm.emission
+    listed = emission.table() if isinstance(emission, Family) else None
     return {
         "fingerprint": problem.fingerprint,
-        "sensor": problem.sensor_fingerprint,
+        # These two hold what the fingerprint rounds away: tiny likelihoods, rare symbols and the rewards' last digits.
+        "sensor": archive.fingerprint("", problem._probes.logs(), *([] if listed is None else [listed])),
         "rewards": archive.checksum(problem.rewards.data),
+        "states": list(map(str, problem.hmm.states)),
+        "actions": list(map(str, problem.actions)),
     }
 
 
-def _check_owner(problem: StoppingProblem, fingerprint: str, sensor: str, rewards: list[float]) -> None:
-    same = (fingerprint, sensor) == (problem.fingerprint, problem.sensor_fingerprint)
-    if not (same and archive.has_checksum(problem.rewards.data, rewards)):
+def _check_owner(problem: StoppingProblem, saved: dict[str, Any]) -> None:
+    own = _identity(problem)
+    same_model = all(saved[key] == own[key] for key in ("fingerprint", "sensor"))
+    if not (same_model and archive.has_checksum(problem.rewards.data, saved["rewards"])):
         raise InputError("holds the policy of another problem")
+    _check_places(problem.hmm.states, saved["states"])
+    _check_places(problem.actions, saved["actions"])
 
 
-def _build(
-    problem: StoppingProblem, identity: Any, channel: Any, stages: Any, unit: float, coarseness: float, bound: Any
-) -> tuple[PlannedPolicy, Bound]:
-    _check_owner(problem, **identity)
-    stages = [Stage(**stage) for stage in stages]
-    # The last digit of a gain can tip the unit to the next power of two.
-    if (ratio := unit / problem.informed.unit) != 1:
-        stages = [replace(stage, vectors=stage.vectors * np.float32(ratio)) for stage in stages]
+def _check_places(labels: Labels, saved: list[str]) -> None:
+    """A new name does no harm, but an old one in a new place means something else."""
+    known = set(saved)
+    for place, (name, former) in enumerate(zip(map(str, labels), saved, strict=True)):
+        if name != former and name in known:
+            raise InputError(
+                f"holds the policy of another problem, in which the {labels.describe(place)} "
+                f"is number {saved.index(name)}, and not number {place}"
+            )
+
+
+def _check_shapes(problem: StoppingProblem, approximation: Approximation, stages: list[Stage]) -> None:
+    """Kernels do not check their indices. `archive` reports these errors as damage."""
+    n_states = problem.hmm.n_states
+    if approximation.channel.table.shape[1] != n_states or approximation.baseline.values.shape != (n_states,):
+        raise ValueError("the tables are for other states")
     if len(stages) != problem.chances - 1:
         raise ValueError("a stage is missing")
-    return PlannedPolicy(problem, Channel.of(**channel), stages, float(coarseness)), Bound(**bound)
+    for stage in stages:
+        vectors = stage.alpha_vectors
+        shaped = len(vectors) > 0 and vectors.shape == stage.filed.shape == (len(vectors), n_states)
+        if not (shaped and vectors.dtype == np.float32 and vectors.flags.carray):
+            raise ValueError("the alpha vectors are for other states")
 
 
 def _from_version_1(problem: StoppingProblem, content: dict[str, Any]) -> dict[str, Any]:
     """Version 1 held whole values, knew its problem by the fingerprint alone, and listed beliefs by other keys."""
     identity = _identity(problem) | {"fingerprint": content.pop("fingerprint")}
-    _check_owner(problem, **identity)
-    informed, stages = problem.informed, content["stages"]
-    exact = content["bound"]["exact"] and solve_exactly(problem, Channel.of(**content["channel"]))
-    for index, stage in enumerate(stages):
-        stage["vectors"] = informed.in_units(stage["vectors"] - informed.best)
-        stage["listed"] = exact[1][index] if exact else None
-    coarseness = 1.0 if problem.hmm.n_states > 64 else 1e-7
-    return content | {"identity": identity, "unit": informed.unit, "coarseness": coarseness}
+    _check_owner(problem, identity)
+    exact = solve_exactly(problem, Channel.of(**content["channel"])) if content["bound"]["exact"] else None
+    for index, stage in enumerate(content["stages"]):
+        stage["alpha_vectors"] = stage.pop("vectors")
+        stage["listed"] = exact.tables[index] if exact else None
+    n_states = problem.hmm.n_states
+    return content | {
+        "identity": identity,
+        "baseline": {"values": np.zeros(n_states), "unit": 1.0},
+        "precision": {"coarseness": 1.0 if n_states > 64 else 1e-7, "resolution": np.inf},
+        "effort": 1.0,
+    }

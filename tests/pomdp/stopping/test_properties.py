@@ -13,7 +13,7 @@ from trackdown import HMM, InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.hmm import Categorical, Gaussian
 from trackdown.pomdp import Bound, StoppingProblem, StoppingSolution, ThresholdPolicy, solve_stopping, upper_bound
-from trackdown.pomdp.stopping.bound import margin
+from trackdown.pomdp.stopping.bounds.confidence import margin
 
 WEAR, PAYOFFS = np.array([[0.95, 0.05], [0, 1]]), np.array([[10.0, -2], [-20, 4]])
 
@@ -62,7 +62,7 @@ def test_an_exact_bound_is_the_optimum_and_is_earned(rng):
 def test_statistical_bounds_hold_the_exact_answers(rng, family):
     tables = wild_tables(rng)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("trackdown.pomdp.stopping.exact._MAX_ENTRIES", 0)
+        patch.setattr("trackdown.pomdp.stopping.planning.exact._MAX_ENTRIES", 0)
         solution = solve_stopping(problem_of(*tables, family), effort=0.1)
     optimum, earned, stake = stopping_value(*tables), stopping_value(*tables, solution.policy), stake_of(*tables)
     assert solution.lower <= earned <= optimum + 1e-12 * stake
@@ -133,7 +133,7 @@ def test_an_action_that_is_never_chosen_changes_nothing(machine):
 @pytest.mark.parametrize("family", [Categorical, Unlisted])
 @pytest.mark.parametrize("padding", [0, 63, 300])
 def test_states_that_never_occur_change_nothing(family, padding, monkeypatch):
-    monkeypatch.setattr("trackdown.pomdp.stopping.exact._MAX_ENTRIES", 0)
+    monkeypatch.setattr("trackdown.pomdp.stopping.planning.exact._MAX_ENTRIES", 0)
     rng = np.random.default_rng(0)
     start, emission = np.array([0.995, 0.005]), np.array([[0.7, 0.25, 0.05], [0.05, 0.35, 0.6]])
     rewards = np.array([[10.0, 0], [-2000, 0]])

@@ -14,12 +14,12 @@ _MAX_ENTRIES = 1_500_000
 _MAX_SYMBOLS_A_STATE = 4000
 _SAMPLED_ENTRIES = 300_000
 # At a coarseness of 1, a sampled observation rules out the states that it suits this much less than the best.
-_FAINT = 1e-3
+_UNSUITED = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Channel:
-    """``table[symbol, state]`` is the chance of a symbol. `exact` is False if a sample stands in."""
+    """``table[symbol, state]`` is the probability of a symbol. `exact` is False if a sample stands in."""
 
     table: Sparse
     exact: bool
@@ -44,16 +44,16 @@ class Channel:
 
 def _sampled(problem: StoppingProblem, coarseness: float, rng: np.random.Generator) -> Sparse:
     """Importance sampling: draw from every state in turn, and weigh each draw by all states' likelihoods."""
-    n, live = problem.hmm.n_states, problem.informed.live
+    n, live = problem.hmm.n_states, problem._full_information.live
     # States that never occur get at most about a tenth of the draws, however many they are.
     shares = np.where(live, max(1, round(10 * (~live).sum() / live.sum())), 1)
     one_round = rng.permutation(np.repeat(np.arange(n), shares))
     states = np.tile(one_round, max(1, max(16 * live.sum(), 8192) // len(one_round)))
     table = sparse.csr_array((0, n))
     for span in spans(len(states), max(1, min(1024, 2**19 // n))):
-        rows = problem.sample_likelihoods(states[span], rng)
+        rows = problem._sample_evidence(states[span], rng).relative()
         rows /= (rows @ shares)[:, None]
-        rows[rows < _FAINT * coarseness * (rows * live).max(axis=1, keepdims=True)] = 0
+        rows[rows < _UNSUITED * coarseness * (rows * live).max(axis=1, keepdims=True)] = 0
         table = merge_proportional(sparse.csr_array(sparse.vstack([table, sparse.csr_array(rows)])))
         if live[table.indices].sum() > _SAMPLED_ENTRIES or table.nnz > 10 * _SAMPLED_ENTRIES:
             break

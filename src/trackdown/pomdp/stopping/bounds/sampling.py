@@ -17,7 +17,7 @@ class RunSampler:
 
     def __init__(self, problem: StoppingProblem, stakes: Floats) -> None:
         self._problem = problem
-        marginals = problem.informed.marginals[: len(stakes)]
+        marginals = problem._full_information.marginals[: len(stakes)]
         self._stakes = np.where(marginals > 0, stakes, 0.0)
         self._mean = float((marginals * self._stakes).sum())
         self.peaks: Floats = self._stakes.max(axis=1)
@@ -38,6 +38,7 @@ class RunSampler:
 
         transition = problem.hmm.chain.matrix()
         stakes = np.vstack([np.zeros((problem.readings - 1, problem.hmm.n_states)), self._stakes / self._mean])
+        # The stake that is still to come from each state, and below the stake that each run has met so far.
         outlook = stakes.copy()
         for step in reversed(range(len(stakes) - 1)):
             outlook[step] += transition @ outlook[step + 1]
@@ -47,10 +48,15 @@ class RunSampler:
         so_far = np.ones(runs)
         for step in range(len(stakes)):
             states = systematic_draws(predicted * (so_far[:, None] + outlook[step]), 1, rng)
-            beliefs[step] = condition(predicted, problem.sample_likelihoods(states, rng))
+            beliefs[step] = condition(predicted, problem._sample_evidence(states, rng).relative())
             so_far += beliefs[step] @ stakes[step]
             predicted = beliefs[step] @ transition
         return beliefs[problem.readings - 1 :], 2 / so_far
+
+
+def inner_draws(n_states: int) -> int:
+    """How many observations stand in for all of them, where they cannot be listed."""
+    return int(np.clip(2**15 // n_states, 16, 256))
 
 
 def next_beliefs(
@@ -60,10 +66,9 @@ def next_beliefs(
     means = (predicted @ stakes)[:, None]
     tilts = 1 + np.divide(stakes, means, out=np.ones_like(predicted), where=means > 1e-100 * stakes.max())
     states = systematic_draws(predicted * tilts, draws, rng)
-    joint = problem.sample_likelihoods(states, rng).reshape(len(predicted), draws, -1)
-    joint *= predicted[:, None]
-    joint /= joint.sum(axis=2, keepdims=True)
-    return joint.reshape(len(states), -1), 2 / (joint @ tilts[:, :, None]).ravel()
+    likelihoods = problem._sample_evidence(states, rng).relative().reshape(len(predicted), draws, -1)
+    beliefs = condition(predicted[:, None], likelihoods)
+    return beliefs.reshape(len(states), -1), 2 / (beliefs @ tilts[:, :, None]).ravel()
 
 
 def systematic_draws(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:
