@@ -142,10 +142,15 @@ def _each_transposed(stacked: Matrix, n: int) -> Sparse:
     return sparse.csr_array((entries.data, (first_row + entries.col, source)), stacked.shape)
 
 
+def aligned_empty(size: int, boundary: int) -> Floats:
+    """`np.empty`, at an address that is a multiple of `boundary` bytes."""
+    room = np.empty(size + boundary // 8)
+    skip = -room.ctypes.data % boundary // 8
+    return room[skip : skip + size]
+
+
 def _aligned(values: Floats) -> Floats:
     """A flat copy that starts on a cache line, so that no vector load straddles two."""
-    room = np.empty(values.size + 8)
-    skip = -room.ctypes.data % 64 // 8
-    flat = room[skip : skip + values.size]
+    flat = aligned_empty(values.size, 64)
     flat.reshape(values.shape)[...] = values
     return flat

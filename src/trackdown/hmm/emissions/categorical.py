@@ -97,7 +97,7 @@ class Categorical(Family):
         return np.where(absent, self._missing, given).astype(np.intp)
 
     def _code(self, symbol: Any, step: int) -> int:
-        if type(symbol) not in (int, str) and is_missing(symbol):
+        if type(symbol) not in _SIMPLE and is_missing(symbol):
             return self._missing
         try:
             return self.symbols.index(symbol)
@@ -218,9 +218,9 @@ def _symbols_of(observations: Any) -> Any:
         columns = table_columns(observations)
         given = None if columns else steps_of(observations)
     if type(given) is list:
-        kinds = set(map(type, given))
-        if len(given) < _SHORT and kinds <= _SIMPLE:
+        if len(given) < _SHORT and _SIMPLE.issuperset(map(type, given)):
             return given
+        kinds = set(map(type, given))
         if kinds == {int}:
             try:
                 return np.fromiter(given, np.intp, len(given))

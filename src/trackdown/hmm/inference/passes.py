@@ -9,7 +9,7 @@ import numpy as np
 
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.running.interrupts import checkpoint, paced
-from trackdown.hmm.chains.layout import Layout
+from trackdown.hmm.chains.layout import Layout, aligned_empty
 from trackdown.hmm.emissions.base import evidence_of
 from trackdown.hmm.emissions.evidence import Evidence
 from trackdown.hmm.inference import forward_backward
@@ -19,6 +19,8 @@ from trackdown.hmm.inference.forward_backward import KEEP_ALPHAS, KEEP_FILTERED,
 from trackdown.hmm.inference.unrolling import unrolling
 
 NO_BELIEFS = np.empty((0, 0))
+_PAGE = 4096
+_FEW_STEPS = 500
 
 
 class Forward(NamedTuple):
@@ -31,18 +33,18 @@ class Forward(NamedTuple):
 
 def log_likelihoods(stretch: Stretch) -> Floats:
     """Of each sequence. That of an impossible one is -inf."""
-    return _forward(stretch, KEEP_NOTHING, NO_BELIEFS, np.empty((2, len(stretch.prior))), [])
+    return _forward(stretch, KEEP_NOTHING, NO_BELIEFS, _scratch(2, len(stretch.prior), len(stretch.observations)), [])
 
 
 def filtered(stretch: Stretch, beliefs: Floats) -> Floats:
     """Fill `beliefs` with filtered ones. Returns the log-likelihood of each sequence."""
-    return _forward(stretch, KEEP_FILTERED, beliefs, np.empty((2, len(stretch.prior))), [])
+    return _forward(stretch, KEEP_FILTERED, beliefs, _scratch(2, len(stretch.prior), len(stretch.observations)), [])
 
 
 def smoothed(stretch: Stretch, beliefs: Floats, *, count: bool = False) -> tuple[Floats, Floats]:
     """Fill `beliefs` with smoothed ones. Returns the log-likelihoods, and the `backward` pass's counts."""
     windows: list[Evidence] = []
-    totals = _forward(stretch, KEEP_ALPHAS, beliefs, np.empty((2, len(stretch.prior))), windows)
+    totals = _forward(stretch, KEEP_ALPHAS, beliefs, _scratch(2, len(stretch.prior), len(stretch.observations)), windows)
     chain, bounds = stretch.chain, stretch.batch.bounds
     _, counts = backward(chain, windows, bounds, origins(chain, bounds, 0), beliefs, chain.ones, count=count)
     return totals, counts
@@ -50,9 +52,7 @@ def smoothed(stretch: Stretch, beliefs: Floats, *, count: bool = False) -> tuple
 
 def forward(stretch: Stretch, alphas: Floats | None) -> Forward:
     """The forward pass, for callers that go on from it. It fills `alphas`, if they are wanted, with packed ones."""
-    n = len(stretch.prior)
-    # A page to spare, because this may run on two cores, and cores that write next to each other take turns.
-    scratch = np.empty((3 + 512 // n, n))[:2]
+    scratch = _scratch(2, len(stretch.prior), len(stretch.observations))
     windows: list[Evidence] = []
     keep, beliefs = (KEEP_NOTHING, NO_BELIEFS) if alphas is None else (KEEP_ALPHAS, alphas)
     return Forward(_forward(stretch, keep, beliefs, scratch, windows), scratch[0], windows)
@@ -110,7 +110,7 @@ def backward(
     """
     transposed = chain.backward
     unrolled = unrolling(chain, len(beliefs))
-    scratch = np.empty((3, chain.n_states))
+    scratch = _scratch(3, chain.n_states, len(beliefs))
     counts = Counts.zeros(transposed, chain.n_states) if count else NO_COUNTS
     if len(windows) == 1:
         sequences = Sequences(windows[0]._table, windows[0]._rows, bounds, origins)
@@ -126,6 +126,17 @@ def backward(
             forward_backward.backward(unrolled, transposed, sequences, ends, beliefs[first:stop], scratch, counts)
             stop, last_beta = first, scratch[0]
     return scratch[0], counts.totals(transposed) if count else counts.products
+
+
+def _scratch(rows: int, n_states: int, steps: int) -> Floats:
+    """The vectors that a pass rewrites at each step.
+
+    Those of a long pass get pages to themselves: a vector that straddles two is much slower, and cores that write next
+    to each other take turns.
+    """
+    if steps < _FEW_STEPS:
+        return np.empty((rows, n_states))
+    return aligned_empty(rows * n_states + _PAGE // 8, _PAGE)[: rows * n_states].reshape(rows, n_states)
 
 
 def predict(chain: Layout, step: int, alpha: Floats) -> Floats:
