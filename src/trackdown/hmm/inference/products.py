@@ -52,7 +52,7 @@ def _sparse_product(entries: CSR, matrix: int, before: Floats, after: Floats) ->
         after[j] = total
 
 
-@part(inline=False)
+@part
 def _dense_product(data: Floats, matrix: int, step: int, before: Floats, after: Floats) -> None:
     for j in range(len(after)):
         after[j] = 0.0
