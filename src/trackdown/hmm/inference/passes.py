@@ -44,7 +44,9 @@ def filtered(stretch: Stretch, beliefs: Floats) -> Floats:
 def smoothed(stretch: Stretch, beliefs: Floats, *, count: bool = False) -> tuple[Floats, Floats]:
     """Fill `beliefs` with smoothed ones. Returns the log-likelihoods, and the `backward` pass's counts."""
     windows: list[Evidence] = []
-    totals = _forward(stretch, KEEP_ALPHAS, beliefs, _scratch(2, len(stretch.prior), len(stretch.observations)), windows)
+    totals = _forward(
+        stretch, KEEP_ALPHAS, beliefs, _scratch(2, len(stretch.prior), len(stretch.observations)), windows
+    )
     chain, bounds = stretch.chain, stretch.batch.bounds
     _, counts = backward(chain, windows, bounds, origins(chain, bounds, 0), beliefs, chain.ones, count=count)
     return totals, counts
