@@ -13,8 +13,8 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import inputs
 from trackdown.core.reading.inputs import TableLike, VectorLike
-from trackdown.grid.tables import read_cells, rows_of
-from trackdown.grid.text import characters
+from trackdown.grid.tables import read_cells
+from trackdown.grid.text import characters, rows_of
 
 Point: TypeAlias = tuple[int, int]
 PointLike: TypeAlias = Point | VectorLike
@@ -77,7 +77,10 @@ class Grid:
         -------
         Grid
         """
-        return cls(text if walls is None else ~np.isin(characters(rows_of(text)), list(walls)))
+        if walls is None:
+            return cls(text)
+        rows = rows_of(text, is_drawn=not set(text) <= {*walls, *" /\r\n"})
+        return cls(~np.isin(characters(rows), list(walls)))
 
     @classmethod
     def of(cls, given: "GridLike") -> "Grid":

@@ -9,7 +9,7 @@ from trackdown.core.arrays import Bools
 from trackdown.core.errors import InputError
 from trackdown.core.storage.files import PathLike, blaming, read_text
 from trackdown.grid.grid import Grid, Point
-from trackdown.grid.text import BLOCKED, WATER, terrain, tidy
+from trackdown.grid.text import BLOCKED, WATER, filled_lines, terrain, tidy
 
 MAX_SIDE = 4096
 _HEADER = re.compile(r"\s*(?:(?:type\s+\S+|(height|width)\s+(\d{1,9}))\s*)?", re.IGNORECASE)
@@ -52,18 +52,14 @@ def read_map(path: PathLike) -> tuple[Grid, Bools]:
     """
     with blaming(path):
         lines = read_text(path, megabytes=40).splitlines()
-        first = next(number for number, line in enumerate(lines) if line.strip())
+        filled = filled_lines(lines)
+        first = filled.start
         declared: dict[str, int] = {}
-        if lines[first].split()[0].lower() in ("type", "height", "width"):
-            while first < len(lines) and (match := _HEADER.fullmatch(lines[first])):
-                declared |= {match[1].lower(): int(match[2])} if match[1] else {}
-                first += 1
-            if len(declared) < 2 or [line.strip().lower() for line in lines[first : first + 1]] != ["map"]:
-                raise InputError(f"line {first + 1}: expected the lines 'height H', 'width W' and 'map'")
-            first += 1
-        while lines and not lines[-1].strip():
-            lines.pop()
-        rows = [line.rstrip() for line in lines[first:]] if declared else tidy(lines[first:])
+        if "".join(lines[first : first + 1]).lower().split()[:1] in (["type"], ["height"], ["width"]):
+            declared, first = _header(lines, first)
+            rows = _declared_rows(lines[first:], declared["height"], declared["width"])
+        else:
+            rows = tidy(lines[filled])
         if max(len(rows), *map(len, rows), 0) > MAX_SIDE:
             raise InputError(f"a map can be at most {MAX_SIDE} cells wide and high")
         cells = terrain(rows, first_line=first + 1)
@@ -71,6 +67,24 @@ def read_map(path: PathLike) -> tuple[Grid, Bools]:
             found = f"{cells.shape[1]} x {cells.shape[0]}"
             raise InputError(f"the header says {declared['width']} x {declared['height']}, but the map is {found}")
         return Grid(cells != BLOCKED), cells == WATER
+
+
+def _header(lines: list[str], first: int) -> tuple[dict[str, int], int]:
+    """The height and the width, and the line after the header."""
+    declared: dict[str, int] = {}
+    while first < len(lines) and (match := _HEADER.fullmatch(lines[first])):
+        declared |= {match[1].lower(): int(match[2])} if match[1] else {}
+        first += 1
+    if len(declared) < 2 or [line.strip().lower() for line in lines[first : first + 1]] != ["map"]:
+        raise InputError(f"line {first + 1}: expected the lines 'height H', 'width W' and 'map'")
+    return declared, first + 1
+
+
+def _declared_rows(lines: list[str], height: int, width: int) -> list[str]:
+    """Spaces within the declared size are floor, and those beyond it are an editor's."""
+    while lines and not (lines[-1].strip() or (lines[-1] and len(lines) <= height)):
+        lines.pop()
+    return [line[:width] + line[width:].rstrip() for line in lines]
 
 
 def read_scenarios(path: PathLike, grid: Grid) -> list[Scenario]:

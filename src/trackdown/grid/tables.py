@@ -1,6 +1,5 @@
 """The one reader for anything laid out as a grid: open cells, marks, costs or values, in rows by y."""
 
-from textwrap import dedent
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,7 @@ from trackdown.core.arrays import Array, Bools, Floats
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
 from trackdown.core.reading.inputs import TableLike
-from trackdown.grid.text import BLOCKED, terrain, tidy
-
-
-def rows_of(text: str) -> list[str]:
-    """The rows of a text, which line breaks or ``/`` part."""
-    return dedent(text).strip("\r\n").replace("/", "\n").splitlines()
+from trackdown.grid.text import BLOCKED, filled_lines, rows_of, terrain, tidy
 
 
 def read_table(given: TableLike, name: str, shape: tuple[int, ...] | None = None) -> Array:
@@ -93,7 +87,8 @@ def _text_rows(given: Any) -> list[str] | None:
     if not isinstance(given, list | tuple) or not given:
         return None
     if all(isinstance(row, str) for row in given):
-        return rows_of("\n".join(row.rstrip("\r\n") for row in given))
+        rows = [row.rstrip("\r\n") for row in given]
+        return rows[filled_lines(rows)]
     if not all(isinstance(row, list | tuple) and all(isinstance(cell, str) for cell in row) for row in given):
         return None
     # As text 1 is a wall, and as a number it is open.

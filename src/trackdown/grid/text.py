@@ -15,6 +15,9 @@ _TERRAIN = np.zeros(128, np.uint8)
 _TERRAIN[list(b".GSgs _0")] = OPEN
 _TERRAIN[list(b"@OTot#%1Xx")] = BLOCKED
 _TERRAIN[list(b"Ww")] = WATER
+_WALLS = tuple("#@%")
+# A character for the floor, or one that parts the cells of a spreadsheet.
+_DRAWN_FLOOR = re.compile(r"[.0,;\t]")
 
 
 def characters(rows: Sequence[str], *, first_line: int = 1) -> Array:
@@ -52,12 +55,43 @@ def terrain(rows: Sequence[str], *, first_line: int = 1) -> Array:
     return kinds
 
 
+def rows_of(text: str, *, is_drawn: bool | None = None) -> list[str]:
+    """The rows of a text, which line breaks or ``/`` part. It may be indented, as between triple quotes.
+
+    `is_drawn` says whether the floor has a character of its own, if that need not be the usual one.
+    """
+    if _DRAWN_FLOOR.search(text) if is_drawn is None else is_drawn:
+        return dedent(text).strip("\r\n").replace("/", "\n").splitlines()
+    rows = text.replace("/", "\n").splitlines()
+    rows = rows[filled_lines(rows)]
+    if not (text.startswith(("\n", "\r")) and all(row.startswith(" ") for row in rows)):
+        return rows
+    rows = dedent("\n".join(rows)).split("\n")
+    if not all(row.startswith(_WALLS) and row.endswith(_WALLS) for row in rows):
+        raise InputError("the spaces that begin these rows could be floor or indentation; draw the floor with .")
+    return rows
+
+
+def filled_lines(lines: Sequence[str]) -> slice:
+    """Leaves out the blank lines before and after a map. Where spaces are floor, a full row of them is not blank."""
+    widths = {len(line) for line in lines if line.strip()} or {max(map(len, lines), default=0)} - {0}
+    floor_widths = () if any(map(_DRAWN_FLOOR.search, lines)) else widths
+    used = [number for number, line in enumerate(lines) if line.strip() or len(line) in floor_widths]
+    return slice(used[0], used[-1] + 1) if used else slice(0, 0)
+
+
 def tidy(rows: list[str]) -> list[str]:
     """Rows without what an editor or a spreadsheet added. Margins of spaces are floor only where nothing else is."""
-    if any(re.search(r"[,;\t.0]", row) for row in rows):
-        if len({len(row.rstrip()) for row in rows}) == 1:
-            rows = [row.rstrip() for row in rows]
-        rows = dedent("\n".join(rows)).splitlines()
-        if not any(row[1::2].strip(" ,;\t") for row in rows):
-            return [row[::2] for row in rows]
-    return [row.rstrip() if row.rstrip().endswith(tuple("#@%")) else row for row in rows]
+    if not any(map(_DRAWN_FLOOR.search, rows)):
+        is_ragged = len(set(map(len, rows))) > 1
+        return _without_trailing_spaces(rows) if is_ragged and all(row.startswith(_WALLS) for row in rows) else rows
+    if len({len(row.rstrip()) for row in rows}) == 1:
+        rows = [row.rstrip() for row in rows]
+    rows = dedent("\n".join(rows)).splitlines()
+    if not any(row[1::2].strip(" ,;\t") for row in rows):
+        return [row[::2] for row in rows]
+    return rows if len(set(map(len, rows))) == 1 else _without_trailing_spaces(rows)
+
+
+def _without_trailing_spaces(rows: list[str]) -> list[str]:
+    return [row.rstrip() if row.rstrip().endswith(_WALLS) else row for row in rows]
