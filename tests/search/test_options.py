@@ -158,13 +158,36 @@ def test_a_learned_heuristic_belongs_to_its_map():
         astar(LINE, "s2", "s0", heuristic=agent.heuristic)
 
 
-@pytest.mark.parametrize("build", [LRTA, partial(LSS, budget=1, avoid_depressions=False)])
-def test_a_hopeless_trip_ends_with_its_reason(build):
-    with pytest.raises(TrackdownError, match="circled round 'a'"):
-        build(TINY, "a", "goal").run(keep_path=False)
+LEARNERS = [LRTA, partial(LRTA, weight=3), partial(LSS, budget=1, avoid_depressions=False), partial(LSS, budget=3)]
+
+
+@pytest.mark.parametrize("build", LEARNERS)
+@pytest.mark.parametrize("tiny", [1e-9, 1e-13, 1e-30])
+def test_tiny_edges_do_not_hold_an_agent(build, tiny):
+    for seed in range(12):
+        rng, graph = np.random.default_rng(seed), nx.connected_watts_strogatz_graph(14, 4, 0.3, seed=seed)
+        nx.set_edge_attributes(graph, {edge: rng.choice([tiny, 3 * tiny, 1, 2, 5]) for edge in graph.edges}, "weight")
+        graph.add_edge(7, 14, weight=4)
+        agent = build(Graph(graph), 0, 14)
+        trip = agent.run(max_moves=10**6)
+        assert trip.cost == pytest.approx(nx.path_weight(graph, trip.path, "weight"))
+        if build is not LEARNERS[1]:
+            truth = nx.single_source_dijkstra_path_length(graph, 14)
+            assert all(h <= truth[node] * (1 + 1e-14) for node, h in enumerate(agent.heuristic))
+            assert list(agent.trials(1000))[-1].cost == pytest.approx(truth[0])
+
+
+def test_a_stepped_agent_leaves_tiny_edges_by_the_same_path():
+    agent, path = LRTA(TINY, "a", "goal"), ["a"]
+    while not agent.done and len(path) < 5000:
+        path.append(agent.step())
+    assert (path, agent.run().cost) == (LRTA(TINY, "a", "goal").run().path, pytest.approx(1))
+
+
+def test_a_cap_on_moves():
     with pytest.raises(TrackdownError, match="after 1,000 moves"):
-        build(TINY, "a", "goal").run(max_moves=1000)
-    assert build(LINE, "s0", "s3").run(max_moves=3).found
+        LRTA(TINY, "a", "goal").run(max_moves=1000)
+    assert LRTA(LINE, "s0", "s3").run(max_moves=3).found
 
 
 def test_a_long_trip_is_not_taken_for_a_hopeless_one():

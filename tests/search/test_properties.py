@@ -95,7 +95,7 @@ def test_a_graph_in_every_container(rng, nodes, kind):
 @settings(max_examples=25)
 @given(generators, names(N))
 def test_a_heuristic_in_every_container(rng, nodes):
-    space, values = Graph(random_graph(rng, nodes)), [0, *rng.random(N - 1)]
+    space, values = Graph(random_graph(rng, nodes), nodes=nodes), [0, *rng.random(N - 1)]
     table = dict(zip(nodes, values, strict=True))
     for name, each in (as_vectors(values, nodes, rng) | {"function": lambda node, _: table[node]}).items():
         assert Agent(space, nodes[1], nodes[0], heuristic=each).heuristic.tolist() == values, name
@@ -108,7 +108,9 @@ def test_positions_in_every_container(rng, nodes, scale):
     tables = as_tables(places * scale**12, nodes, ["x", "y"], rng)
     tables["mapping"] = dict(zip(nodes[::-1], tables["array"][::-1], strict=True))
     for name in "lists", "array", "objects", "frame", "mapping":
-        found = Agent(Graph(graph, positions=tables[name]), nodes[1], nodes[0], heuristic="euclidean").heuristic
+        found = Agent(
+            Graph(graph, nodes=nodes, positions=tables[name]), nodes[1], nodes[0], heuristic="euclidean"
+        ).heuristic
         assert found / scale**12 == pytest.approx(np.linalg.norm(places - places[0], axis=1)), name
 
 

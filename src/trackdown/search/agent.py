@@ -18,10 +18,10 @@ from trackdown.core.running.interrupts import checkpoint
 from trackdown.search._layout.edges import Edges, Node
 from trackdown.search._layout.memory import EXPANSIONS, MOVES, N_OPEN, POSITION, STAMP, Memory, fill_heuristic
 from trackdown.search._layout.task import Task
-from trackdown.search.algorithms.astar import astar, astar_moves
+from trackdown.search.algorithms.astar import astar_moves
 from trackdown.search.spaces.heuristics import Heuristic, Learned
 from trackdown.search.spaces.space import NodeName, Space, Ties, check_space
-from trackdown.search.stalling import PATIENCE, StallWatch
+from trackdown.search.stalling import PATIENT_TRIALS, StallWatch, fill_between_trials
 from trackdown.search.trips import Trip, no_path
 
 if TYPE_CHECKING:
@@ -51,6 +51,8 @@ class Agent(Tabular):
     """
 
     _kernel: ClassVar[Callable[[Edges, Task, Memory, Array], int]] = astar_moves
+    _learns: ClassVar[bool] = False
+    _watch: StallWatch | None = None
     # The path so far, in pieces; None if it is not kept.
     _walked: list[Array] | None
 
@@ -72,7 +74,9 @@ class Agent(Tabular):
     def __copy__(self) -> Self:
         """The copy goes on by itself, in the same space. Shared memory would be given back twice."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _memory=deepcopy(self._memory), _walked=copy(self._walked))
+        vars(twin).update(
+            vars(self), _memory=deepcopy(self._memory), _walked=copy(self._walked), _watch=deepcopy(self._watch)
+        )
         return twin
 
     @property
@@ -160,25 +164,20 @@ class Agent(Tabular):
         Raises
         ------
         TrackdownError
-            If the trip needs more than `max_moves`. Without that, once the agent circles among a few nodes for
-            millions of moves with no end in sight, as where edges are tiny beside the way out.
+            If the trip needs more than `max_moves`.
         """
         limit = 2**62 if max_moves is None else checks.whole_number(max_moves, "max_moves", least=0)
         if not self._reachable:
             return no_path(self._space)
-        if not keep_path:
+        if keep_path is not True and not checks.boolean(keep_path, "keep_path"):
             self._walked = None
         counts, cost = self._memory.counts, self._memory.cost
-        moves, watch = counts.item(MOVES), None
+        moves = counts.item(MOVES)
         while not self.done:
             if moves >= limit:
                 raise TrackdownError(f"the agent has not arrived after {moves:,} moves; raise max_moves")
             checkpoint()
-            walked = self._walk(limit - moves)
-            moves += len(walked)
-            if moves > PATIENCE and max_moves is None and not self.done:
-                watch = watch or StallWatch(self._space, cost.item(), self._distance_left)
-                watch.see(walked, cost.item())
+            moves += len(self._walk(limit - moves))
         nodes = None if self._walked is None else np.concatenate(self._walked)
         moves, expansions, most, work, busiest, learned = counts[MOVES:STAMP].tolist()
         return Trip(True, cost.item(), moves, expansions, most, work, busiest, learned, self._space, nodes)
@@ -211,8 +210,10 @@ class Agent(Tabular):
             Each trip, up to the first that learns nothing and sees nothing new. With weight 1 and a heuristic that
             never overestimates, a learning agent's last trip is optimal.
         """
-        for _ in range(checks.whole_number(limit, "limit")):
+        for number in range(1, checks.whole_number(limit, "limit") + 1):
             self.restart()
+            if self._watch is not None and number % PATIENT_TRIALS == 0:
+                fill_between_trials(self._edges, self._task, self._memory, self._space._tiny_cost)
             seen_before = self._cells_seen()
             trip = self.run()
             yield trip
@@ -230,24 +231,27 @@ class Agent(Tabular):
         self._memory.counts[POSITION] = self._start
         self._memory.cost[0] = 0
         self._walked = [np.array([self._start], Node)]
+        if self._learns and self._space._has_tiny_edges:
+            self._watch = StallWatch(self._space._tiny_cost)
 
     def _walk(self, moves: int) -> Array:
         """Up to so many moves, in a fraction of a second. A move that needs longer goes on in the next call."""
         if moves > _FIRST_BATCH:
             moves = min(moves, _FIRST_BATCH + 3 * self._memory.counts.item(MOVES))
+        if (watch := self._watch) is not None:
+            moves = min(moves, watch.moves_left)
         nodes = np.empty(min(moves, self._edges.longest_slice), Node)
         made = type(self)._kernel(self._edges, self._task, self._memory, nodes)
         if made < len(nodes):
             nodes = nodes[:made].copy()
         if self._walked is not None:
             self._walked.append(nodes)
+        if watch is not None:
+            watch.see(self._edges, self._task, self._memory, nodes)
         return nodes
 
     def _cells_seen(self) -> int:
         return int(np.count_nonzero(self._memory.seen)) if self._task.explores else 0
-
-    def _distance_left(self) -> float:
-        return astar(self._space, self.position, self._space._name(self._task.goal)).cost
 
     def __repr__(self) -> str:
         if not self._reachable:

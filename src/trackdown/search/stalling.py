@@ -1,48 +1,127 @@
-"""Tell a trip that is long from one that will not end in a lifetime.
+"""Get a learning agent out of a depression that would hold it for a lifetime.
 
-A learning agent leaves a depression by raising the heuristic in it, and a move raises it by about the cost of an
-edge. With equal costs, k nodes hold the agent for about k² moves. With edges of 1e-13 it can be 1e13.
+An agent leaves a depression by raising the heuristic in it, and a move raises it by about the cost of an edge. With
+edges of 1e-13 beside a way out of cost 1, that takes 1e13 moves. Those moves would only bring h on the depression D
+towards the solution of
+
+    h(s) = min over the neighbours n of weight * c(s, n) + h(n)    for s in D, with h fixed outside D
+
+so Dijkstra's algorithm, backwards from the ways out, finds that solution at once. It is LSS-LRTA*'s learning step, and
+keeps a heuristic that never overestimates so, to rounding.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterator
+from heapq import heapify, heappop, heappush
+from math import inf, nextafter
 
 import numpy as np
 
 from trackdown.core.arrays import Array
-from trackdown.core.errors import TrackdownError
-from trackdown.search.spaces.space import Space
+from trackdown.search._layout.edges import Edges, Node, edges_in, neighbour
+from trackdown.search._layout.memory import LEARNED, N_TOUCHED, Memory, believed_row, heuristic
+from trackdown.search._layout.task import Task
 
-# Trips are not watched for their first moves, which take under a second.
-PATIENCE = 2**22
-# An agent that circles comes by each node so often that a sample of its moves finds them.
-_STRIDE = 13
-# About a minute of moves, whose path takes gigabytes.
-_HOPELESS = 2**30
+_FIRST_STRETCH = 1024
+# An agent is circling if a stretch has this many moves for each of its nodes.
+_MOVES_A_NODE = 256
+# The depression takes in what lies behind edges of up to this many of the stretch's mean steps.
+_SIMILAR = 16
+# Learning that takes fewer moves, about a second of them, is left to the agent.
+_HOPELESS_MOVES = 2**24
+# Repeated trips are left to themselves for this many.
+PATIENT_TRIALS = 256
 
 
 class StallWatch:
-    """Counts the nodes in stretches of a trip, each twice as long as the last.
+    """Follows a trip in stretches, each twice as long as the last. An edge is tiny if it costs under `tiny_cost`."""
 
-    `cost` is the trip's so far, and `distance` tells the optimal cost of the rest.
-    """
+    def __init__(self, tiny_cost: float) -> None:
+        self._tiny_cost = tiny_cost
+        self._begin_stretch(_FIRST_STRETCH, learned=0)
 
-    def __init__(self, space: Space, cost: float, distance: Callable[[], float]) -> None:
-        self._space, self._distance = space, distance
-        self._visited = np.zeros(len(space._edges.first_rows), np.bool_)
-        self._moves, self._stretch, self._cost = 0, PATIENCE, cost
+    def _begin_stretch(self, moves: int, learned: int) -> None:
+        self.moves_left = self._stretch = moves
+        self._visited: set[int] = set()
+        self._learned_before = learned
 
-    def see(self, walked: Array, cost: float) -> None:
-        """Take the next moves. An error if equal costs could not explain a stretch, and no end is in sight."""
-        self._visited[walked[::_STRIDE]] = True
-        self._moves += len(walked)
-        if self._moves < self._stretch:
+    def see(self, edges: Edges, task: Task, memory: Memory, walked: Array) -> None:
+        """Take the next moves, up to `moves_left`. At the end of a stretch, fill the depression if it is hopeless."""
+        self._visited.update((np.unique(walked) if len(walked) > 1 else walked).tolist())
+        self.moves_left -= len(walked)
+        if self.moves_left:
             return
-        nodes, step = np.flatnonzero(self._visited), (cost - self._cost) / self._moves
-        if self._moves > 16 * len(nodes) ** 2 and len(nodes) * self._distance() > _HOPELESS * step:
-            raise TrackdownError(
-                f"the agent has circled round {self._space._name(nodes.item(0))!r} for {self._moves:,} moves, because "
-                "the edges there are tiny beside the way out; use astar, or LSS with a budget above "
-                f"{len(nodes):,}, or go on with run(max_moves=...)"
-            )
-        self._visited[nodes] = False
-        self._moves, self._stretch, self._cost = 0, 2 * self._stretch, cost
+        is_circling = self._stretch >= _MOVES_A_NODE * len(self._visited) and task.goal not in self._visited
+        filled = is_circling and self._fill(_Beliefs(edges, task, memory))
+        self._begin_stretch(_FIRST_STRETCH if filled else 2 * self._stretch, memory.counts.item(LEARNED))
+
+    def _fill(self, beliefs: "_Beliefs") -> bool:
+        step = max(map(beliefs.cheapest_edge, self._visited))
+        if step >= self._tiny_cost:
+            return False
+        # An edge that is lost in the rounding of h teaches nothing, however often it is walked.
+        is_learning = beliefs.memory.counts[LEARNED] > self._learned_before
+        least_rise = _HOPELESS_MOVES * 2 * beliefs.task.weight * step if is_learning else 0
+        return beliefs.fill(beliefs.flood(self._visited, _SIMILAR * step), least_rise)
+
+
+def fill_between_trials(edges: Edges, task: Task, memory: Memory, tiny_cost: float) -> None:
+    """An agent that gets out of such depressions by itself raises them as slowly, a little on each trip."""
+    beliefs = _Beliefs(edges, task, memory)
+    touched = memory.touched[: memory.counts[N_TOUCHED]].tolist()
+    seeds = {node for node in touched if node != task.goal and beliefs.cheapest_edge(node) < tiny_cost}
+    beliefs.fill(beliefs.flood(seeds, tiny_cost), least_rise=0)
+
+
+class _Beliefs:
+    """The edges and the heuristic as the agent knows them."""
+
+    def __init__(self, edges: Edges, task: Task, memory: Memory) -> None:
+        self.edges, self.task, self.memory = edges, task, memory
+
+    def h(self, node: int) -> float:
+        return heuristic(self.edges, self.task, self.memory, Node(node))
+
+    def edges_from(self, node: int) -> Iterator[tuple[int, float]]:
+        row = believed_row(self.edges, self.task, self.memory, Node(node))
+        for edge in range(*edges_in(self.edges, row)):
+            yield int(neighbour(self.edges, Node(node), edge)), self.edges.rows.data.item(edge)
+
+    def cheapest_edge(self, node: int) -> float:
+        return min((cost for _, cost in self.edges_from(node)), default=inf)
+
+    def fill(self, inside: set[int], least_rise: float) -> bool:
+        """Raise h `inside` to where it would settle, if that is over `least_rise` in all. Returns whether it was."""
+        raised = {node: value for node, value in self.settled(inside).items() if value > self.h(node)}
+        if sum(value - self.h(node) for node, value in raised.items()) <= least_rise:
+            return False
+        self.memory.h[list(raised)] = list(raised.values())
+        self.memory.counts[LEARNED] += len(raised)
+        return True
+
+    def flood(self, seeds: set[int], most_cost: float) -> set[int]:
+        """The nodes that edges of up to `most_cost` lead to, short of the goal."""
+        inside, stack = set(seeds), list(seeds)
+        while stack:
+            for successor, cost in self.edges_from(stack.pop()):
+                if cost <= most_cost and successor not in inside and successor != self.task.goal:
+                    inside.add(successor)
+                    stack.append(successor)
+        return inside
+
+    def settled(self, inside: set[int]) -> dict[int, float]:
+        """The least cost from each node `inside` through a way out. Sums round up, so that every step leads down."""
+        arrivals: dict[int, list[tuple[int, float]]] = defaultdict(list)
+        for node in inside:
+            for successor, cost in self.edges_from(node):
+                arrivals[successor].append((node, self.task.weight * cost))
+        frontier = [(self.h(node), node) for node in arrivals if node not in inside]
+        heapify(frontier)
+        values: dict[int, float] = {}
+        while frontier:
+            value, node = heappop(frontier)
+            if node not in values:
+                values[node] = value
+                for origin, cost in arrivals[node]:
+                    heappush(frontier, (nextafter(cost + value, inf), origin))
+        return {node: value for node, value in values.items() if node in inside}

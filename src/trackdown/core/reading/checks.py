@@ -23,6 +23,13 @@ def whole_number(value: object, name: str, *, least: int = 1) -> int:
     return int(value)
 
 
+def boolean(value: object, name: str) -> bool:
+    """Return `value` if it is true or false. A text such as "False" would otherwise count as true."""
+    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+        raise InputError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def fraction(value: object, name: str) -> float:
     """Return `value` if it is a number from 0 to 1."""
     if not isinstance(value, Real) or not 0 <= float(value) <= 1:

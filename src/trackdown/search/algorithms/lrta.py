@@ -4,7 +4,7 @@
     s    <- the neighbour n with the least c(s, n) + h(n)
 
 h only rises, so the agent cannot circle for ever. With weight 1, an h that never overestimates stays so, and repeated
-trips converge on an optimal path.
+trips converge on an optimal path. Where tiny edges would make it circle for a lifetime, `stalling` skips ahead.
 
 Korf (1990), "Real-time heuristic search". The weight is from Rivera, Baier and Hernández (2015), "Incorporating
 weights into real-time heuristic search".
@@ -101,6 +101,7 @@ class LRTA(Agent):
     """
 
     _kernel = _lrta_moves
+    _learns = True
 
     def __init__(
         self,

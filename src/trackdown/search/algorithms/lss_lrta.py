@@ -189,6 +189,7 @@ class LSS(Agent):
     """
 
     _kernel = _lss_lrta_moves
+    _learns = True
 
     def __init__(
         self,
@@ -210,7 +211,7 @@ class LSS(Agent):
             prunes=False,
             budget=check_budget(budget),
             weight=check_weight(weight),
-            avoids_depressions=bool(avoid_depressions),
+            avoids_depressions=checks.boolean(avoid_depressions, "avoid_depressions"),
             explores=sight is not None,
             sight=0 if sight is None else min(checks.whole_number(sight, "sight"), _FURTHEST_SIGHT),
         )

@@ -10,13 +10,16 @@ from scipy import sparse
 
 from trackdown.core.arrays import CSR, Array, Bools, Floats, Ints, MatrixLike, Sparse
 from trackdown.core.errors import InputError
-from trackdown.core.reading import checks
+from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike
 from trackdown.search._layout.edges import Edges
 from trackdown.search._layout.slices import longest_slice
 from trackdown.search._layout.task import TABLE, ZERO
-from trackdown.search.spaces.edge_lists import EdgeList, Weight, is_collection, read_edges, read_matrix
-from trackdown.search.spaces.heuristics import NO_TABLE
+from trackdown.search.reading.containers import read_edges
+from trackdown.search.reading.edge_list import EdgeList, Weight, is_collection
+from trackdown.search.reading.matrices import read_matrix
+from trackdown.search.reading.positions import read_positions
+from trackdown.search.spaces.heuristics import NO_TABLE, Learned
 from trackdown.search.spaces.space import MAX_COST, Space, Ties
 
 EdgesLike: TypeAlias = Iterable[object] | MatrixLike
@@ -31,9 +34,11 @@ class Graph(Space):
     edges : iterable, mapping, table or NetworkX graph
         `(node, node, cost)`, or `(node, node)` for cost 1. Of parallel edges the cheapest counts.
         Or a mapping: `{(node, node): cost}`, `{node: {neighbour: cost}}` or `{node: [neighbours]}`.
-        Or a data frame with a row for each edge, a square matrix of costs, a NetworkX graph or its edges.
+        Or a data frame or records with a row for each edge, a matrix of costs, a NetworkX graph or its edges.
+        A cost of `inf` means that there is no edge.
     nodes : iterable, optional
-        The nodes in order, which is the order for ties. By default they count in order of appearance.
+        The nodes in order, which is the order for ties and arrays. By default a NetworkX graph keeps its own,
+        nodes that are numbers increase, and others count in order of appearance.
     directed : bool, optional
         Whether an edge leads only from its first node to its second. By default a NetworkX graph says so itself.
         Other edges lead both ways, but a mapping or a matrix that gives all of them both ways keeps both costs.
@@ -41,7 +46,8 @@ class Graph(Space):
         Where edges have attributes or columns: the one with the cost, or a function of both nodes and the
         attributes, as in NetworkX. None makes every cost 1.
     positions : mapping or table of shape (nodes, dimensions), optional
-        Each node's coordinates, from which the named heuristics measure their distances.
+        Each node's coordinates, from which the named heuristics measure their distances. A data frame with other
+        columns has them as `x`, `y` and perhaps `z`.
 
     Examples
     --------
@@ -75,7 +81,7 @@ class Graph(Space):
         ----------
         matrix : sparse or dense matrix of shape (nodes, nodes)
             A dense one has 0, `inf` or NaN where there is no edge. Unless it is `directed`, it holds every edge both
-            ways, or each once.
+            ways, or each once. A data frame is read by its labels, and may lack some rows or columns.
         nodes, directed, positions
             As for `Graph`.
 
@@ -110,15 +116,18 @@ class Graph(Space):
         self._labels, n = given.labels, len(given.labels)
         if not n:
             raise InputError("a graph needs at least one node")
+        self._has_two_orders = given.has_two_orders
         given = _checked(given)
         self._positions = None if positions is None else self._coordinates(positions)
         # One number for each edge, from its two ends; and one for the edge that would lead back.
         pairs, backs = given.origins * n + given.targets, given.targets * n + given.origins
         costs = given.costs
-        self._directed = _is_directed(given, pairs, backs) if directed is None else bool(directed)
+        self._directed = _is_directed(given, pairs, backs) if directed is None else checks.boolean(directed, "directed")
         if not self._directed or given.form == "undirected":
             pairs, costs = np.concatenate([pairs, backs]), np.concatenate([costs, costs])
         pairs, costs = _cheapest(pairs, costs)
+        if len(costs) and costs.item(costs.argmax()) == np.inf:  # Until here, such an edge told of a closed direction.
+            pairs, costs = pairs[costs < np.inf], costs[costs < np.inf]
         origins, targets = np.divmod(pairs, n)
         self._one_way = self._directed and not np.array_equal(pairs, np.sort(targets * n + origins))
         degrees = np.bincount(origins + 1, minlength=n + 1)
@@ -139,18 +148,23 @@ class Graph(Space):
         super().__init__(edges, costs)
 
     def _coordinates(self, positions: Any) -> Floats:
-        if hasattr(positions, "columns") and all(name in positions.index for name in self._labels):
-            positions = dict(zip(positions.index, positions.to_numpy(), strict=True))
-        elif hasattr(positions, "columns") and list(positions.index) != list(range(len(positions))):
-            positions = dict.fromkeys(positions.index)
-        if isinstance(positions, Mapping) or (hasattr(positions, "reindex") and positions.ndim == 1):
-            for name in (name for name in self._labels if name not in positions):
-                raise InputError(f"positions has no coordinates for the node {name!r}")
-            positions = [positions[name] for name in self._labels]
-        table = checks.finite(positions, "positions")
-        if table.ndim != 2 or len(table) != len(self._labels) or not table.size or np.abs(table).max() > MAX_COST:
-            raise InputError(f"positions must give coordinates for each of the {len(self._labels)} nodes")
+        if not hasattr(positions, "reindex"):
+            self._check_order(positions, "positions")
+        table = read_positions(positions, self._labels)
+        if np.abs(table).max() > MAX_COST:
+            raise InputError(f"a coordinate in positions can be at most {MAX_COST}")
         return table
+
+    def _by_node(self, values: Any) -> Any:
+        self._check_order(values, "the heuristic")
+        return values
+
+    def _check_order(self, values: Any, name: str) -> None:
+        if self._has_two_orders and not isinstance(values, Learned) and inputs.names_on(values) is None:
+            raise InputError(
+                f"{name} could be in the order of the nodes' numbers, or in NetworkX's: {self._labels}; "
+                "give a mapping from the nodes, or build the graph with nodes= in the order that you mean"
+            )
 
     @property
     def directed(self) -> bool:
@@ -243,6 +257,7 @@ def _checked(given: EdgeList) -> EdgeList:
     valid, proper = (given.costs > 0) & (given.costs <= MAX_COST), given.origins != given.targets
     if (valid & proper).all():
         return given
+    valid |= given.costs == np.inf
     for k in np.flatnonzero(~valid & (proper | (given.costs != 0)))[:1]:
         raise InputError(f"{given.describe(k)} costs {given.costs[k]:g}; a cost must be above 0, up to {MAX_COST}")
     return replace(given, origins=given.origins[proper], targets=given.targets[proper], costs=given.costs[proper])

@@ -13,7 +13,7 @@ from trackdown.grid import Grid, GridLike, read_map
 from trackdown.grid.tables import read_cells, read_costs, read_marks, read_table
 from trackdown.grid.text import WATER
 from trackdown.search._layout.edges import Edges
-from trackdown.search.spaces.edge_lists import is_collection
+from trackdown.search.reading.edge_list import is_collection
 from trackdown.search.spaces.heuristics import NAMED, NO_TABLE
 from trackdown.search.spaces.space import MAX_COST, Space, Ties
 from trackdown.search.spaces.steps import COMPASS, map_edges, open_steps

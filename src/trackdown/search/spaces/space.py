@@ -23,6 +23,8 @@ Ties: TypeAlias = str | Iterable[Hashable]
 # Low enough that no sum of costs, times a weight, can overflow.
 MAX_COST = 1e280
 _MOST_ROUNDING = 1e-11
+# An edge is tiny if it costs less than this share of the dearest.
+_TINY_SHARE = 1e-4
 
 
 class Space(ABC):
@@ -46,6 +48,8 @@ class Space(ABC):
         self._negligible = float(gaps[gaps > 0].min(initial=ordered[0])) / 1000
         self._longest_path = float(ordered[-1]) * len(edges.first_rows)
         self._rounding = min(_MOST_ROUNDING, self._negligible / self._longest_path)
+        self._tiny_cost = _TINY_SHARE * ordered.item(-1)
+        self._has_tiny_edges = ordered.item(0) < self._tiny_cost
 
     @property
     def labels(self) -> Labels:
