@@ -80,15 +80,16 @@ class Table:
         """The table less the rows in which every cell is blank."""
         empty = np.ones(len(self), np.bool_)
         # Columns of numbers are quicker to look through, and the first one mostly settles it.
-        for column in sorted(self.frame.columns, key=self.is_text):
+        for column in sorted(self.frame.columns, key=self.text_columns.__contains__):
             empty &= self.blank(column)
             if not empty.any():
                 return self
         return self[~empty]
 
-    def is_text(self, column: str) -> bool:
-        """Whether a column holds anything but plain numbers or times."""
-        return self.frame[column].dtype.kind == "O"
+    @property
+    def text_columns(self) -> set[str]:
+        """Those that hold anything but plain numbers or times."""
+        return {name for name, dtype in zip(self.frame.columns, self.frame.dtypes, strict=True) if dtype.kind == "O"}
 
     def blank(self, column: str) -> Bools:
         """Where a column's cells hold nothing but spaces."""

@@ -98,7 +98,7 @@ class Windows:
     def _check_numerals(self, table: Table, clock: Clock) -> None:
         """Marks for thousands show only among other numbers, so the rows are read again, together."""
         table = replace(table, partial=False)
-        if len(table) and any(map(table.is_text, table.frame.columns.difference(["sensor", "target"]))):
+        if len(table) and table.text_columns - {"sensor", "target"}:
             if clock.style == "number":
                 table.try_numbers("time", TIME_UNITS[clock.unit])
             CellReader(self._sensors, self._form, warns=False).entries(table, np.zeros(len(table), np.int64))

@@ -104,7 +104,9 @@ class Laws:
             part = slice(bounds[0] + span.start, bounds[0] + span.stop)
             ticks = tick_of[span]
             # Row k of this matrix adds up the readings of the span's k-th tick, with their weights.
-            adder = sparse.csr_array((weights[part].astype(np.float32), (ticks - ticks[0], np.arange(len(ticks)))))
+            indptr = np.searchsorted(ticks, np.arange(ticks[0], ticks[-1] + 2))
+            entries = weights[part].astype(np.float32), np.arange(len(ticks)), indptr
+            adder = sparse.csr_array(entries, shape=(len(indptr) - 1, len(ticks)))
             totals[ticks[0] : ticks[-1] + 1] += adder @ self._logs_of_each(readings[part])
         return np.asarray(np.maximum(totals - totals.max(axis=1, keepdims=True), _LEAST_LOG))
 
@@ -162,8 +164,8 @@ class Ticks(Emission):
 
     def _by_state(self, by_cell: Array, between: float) -> Floats:
         table = np.empty((len(by_cell), self.n_states))
-        for first in range(0, self.n_states - 1, by_cell.shape[1]):
-            table[:, first : first + by_cell.shape[1]] = by_cell
+        by_mode = table[:, :-1].reshape(len(by_cell), -1, self._laws.n_cells)
+        by_mode[:] = by_cell.astype(np.float64, copy=False)[:, None]
         table[:, -1] = between
         return table
 

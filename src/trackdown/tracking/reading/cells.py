@@ -122,7 +122,8 @@ class CellReader:
             is_index = name == table.frame.columns[0] and not table.written[name].strip()
             if is_index or re.fullmatch(_ROW_NUMBERS, name.lower()):
                 continue
-            filled = table.look_up(name, _could_be_reading, blank=False) if table.is_text(name) else ~table.blank(name)
+            is_text = name in table.text_columns
+            filled = table.look_up(name, _could_be_reading, blank=False) if is_text else ~table.blank(name)
             if not self._form.skip_unknown:
                 table.refuse(filled, name, "is under no sensor of this site; --skip-unknown leaves such columns out")
             self._warn(table, filled, f"have a cell under {name!r}, which is no sensor")

@@ -1,7 +1,7 @@
 """The units that a column's header names, as in "time (ms)" or "x [cm]"."""
 
 import re
-from collections.abc import Iterable
+from functools import lru_cache
 
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
@@ -41,7 +41,7 @@ _WORD = r"[^\W\d_]+|°"
 
 def time_unit(table: Table) -> str | None:
     """The unit that the header gives for the column "time"."""
-    unit = _named(table.written.get("time", ""), TIME_UNITS.values(), TIME_STEMS)
+    unit = _named(table.written.get("time", ""), tuple(TIME_UNITS.values()), TIME_STEMS)
     return unit.name if unit else None
 
 
@@ -64,7 +64,8 @@ def is_other_length(word: str) -> bool:
     return _spelt([word.casefold()], _LENGTH_UNITS) not in (None, METRE)
 
 
-def _named(header: str, units: Iterable[Unit], stems: Iterable[str]) -> Unit | None:
+@lru_cache(maxsize=4096)
+def _named(header: str, units: tuple[Unit, ...], stems: tuple[str, ...]) -> Unit | None:
     """A unit is a word in brackets, or the last word, or what follows a stem."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", header).casefold()
     spaced = re.sub(r"of.day|\bin (?=\w)", " ", spaced)
@@ -78,5 +79,5 @@ def _named(header: str, units: Iterable[Unit], stems: Iterable[str]) -> Unit | N
     return _spelt([*re.findall(_WORD, spaced)[-1:], *endings], units)
 
 
-def _spelt(words: list[str], units: Iterable[Unit]) -> Unit | None:
+def _spelt(words: list[str], units: tuple[Unit, ...]) -> Unit | None:
     return next((unit for unit in units if any(re.fullmatch(unit.spellings, word) for word in words)), None)

@@ -16,7 +16,7 @@ _MOST_USUAL_GAP = 10 * SECOND
 
 def find_leap(times: Array, clock: Clock) -> int | None:
     """The place of a time just after a leap, if all are times of day and most leaps are ordinary steps."""
-    if not clock.guessed or not _is_time_of_day(times).all():
+    if not clock.guessed or times.max() // _HUNDRED == times.min() // _HUNDRED or not _is_time_of_day(times).all():
         return None
     distinct, places = np.unique(times, return_index=True)
     if len(distinct) < 3:
