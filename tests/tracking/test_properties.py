@@ -90,9 +90,14 @@ STREAMS = [
     lines_of(LOG[["time"]].join(LOG.pivot(columns="sensor", values="rssi")).fillna(-110)),
     lines_of(dated("%d/%m/%Y %H:%M:%S.%f")),
     lines_of(dated("%H:%M:%S.%f")),
+    lines_of(dated("%H%M%S.%f")),
+    lines_of(LOG.assign(time=LOG.time + 20 * (LOG.sensor == "rx3"))),
+    lines_of(LOG.assign(time=LOG.time + 86_400 * LOG.time.between(4, 5))),
+    lines_of(LOG.rename(columns={"time": "time_ms"}).query("time_ms > 1"), sep=";", float_format="%.3f"),
     lines_of(dated("%Y-%m-%dT%H:%M:%S.%f+02:00")),
 ]
 JUNK = [b"\n", b"\r\n", b"junk\n", b'"\n', b"\xff\n", b"9e9,rx1,-60\n", b"-50,rx1,-60\n", b"12:00:00,rx1,-60\n", b"1,"]
+JUNK += [b'# A "note\n', b"rssi,sensor,time\n", b"time,sensor,rssi,x,y\n"]
 
 
 def outcome(source):
@@ -105,7 +110,7 @@ def outcome(source):
     return pd.concat(frames, ignore_index=True).to_dict("list") if frames else None, refusal
 
 
-@settings(max_examples=40)
+@settings(max_examples=60)
 @given(st.sampled_from(STREAMS), generators)
 def test_a_stream_gives_the_same_rows_however_it_is_cut(lines, rng):
     lines = list(lines)
