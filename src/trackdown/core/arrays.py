@@ -39,7 +39,7 @@ class CSR(NamedTuple):
 def frozen(array: _Stored) -> _Stored:
     """Make an array that we own read-only, so that a checked model stays checked."""
     for part in (array,) if isinstance(array, np.ndarray) else (array.data, array.indices, array.indptr):
-        part.flags.writeable = False
+        part.setflags(write=False)
     return array
 
 

@@ -1,12 +1,12 @@
 """What the kernels that act in a model share: its layout, the table that they learn, and how they are driven."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Seed
-from trackdown.core.jit import part
+from trackdown.core.jit import kernel, part
 from trackdown.core.jit.loops import first_largest
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
@@ -24,6 +24,8 @@ _WORK_A_STEP = 6
 # Nobody knows how long episodes will last. So the first slice of steps is small enough to run uncompiled, and each
 # one that proves too small doubles those after it. No result depends on the slices.
 _slice_steps = 10_000
+
+_Loop = TypeVar("_Loop", bound=Callable[..., object])
 
 
 class World(NamedTuple):
@@ -109,7 +111,7 @@ def value_ahead(world: World, q: Floats, state: int, ended: bool) -> float:
     return float(world.terminal_values[state] if ended else q[greedy_pair(world, q, state)])
 
 
-@part(allocates=True)
+@part
 def epsilon_greedy_pair(world: World, learner: Learner, state: int, rng: np.random.Generator) -> int:
     """Any of the state's pairs with probability epsilon, and otherwise the greedy one."""
     if rng.random() < learner.epsilon:
@@ -118,7 +120,12 @@ def epsilon_greedy_pair(world: World, learner: Learner, state: int, rng: np.rand
     return greedy_pair(world, learner.table.q, state)
 
 
-def slice_work(_world: World, episodes: Slice, *_: object) -> int:
+def acting_kernel(loop: _Loop) -> _Loop:
+    """A kernel that plays a `Slice`. Taking a generator makes it count references, so its loop is best a `part`."""
+    return kernel(allocates=True, fixed_types=True, work=_slice_work)(loop)
+
+
+def _slice_work(_world: World, episodes: Slice, *_: object) -> int:
     """The most work that a kernel can find in a slice."""
     count = len(episodes.starts)
     return _WORK_A_STEP * min(count * episodes.max_steps, max(count, episodes.budget + episodes.max_steps))
@@ -143,8 +150,10 @@ def brief_steps(n_actions: int = 0) -> int:
 def first_states(mdp: MDP, episodes: int, start: StartLike, rng: np.random.Generator) -> Iterator[Ints]:
     """Where each episode begins, a batch at a time."""
     probabilities = mdp.start if start is None else start_distribution(start, mdp.states)
+    totals = probabilities.cumsum()
+    totals /= totals[-1]
     for batch in paced(checks.whole_number(episodes, "episodes"), _BATCH):
-        yield rng.choice(mdp.n_states, batch.stop - batch.start, p=probabilities).astype(np.intp)
+        yield totals.searchsorted(rng.random(batch.stop - batch.start), "right")
 
 
 def step_limit(max_steps: int) -> int:

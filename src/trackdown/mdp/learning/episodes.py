@@ -89,6 +89,16 @@ class Episodes(Tabular):
         checks.fraction(self.discount, "discount")
 
     @classmethod
+    def _unchecked(cls, **fields: object) -> "Episodes":
+        """For `simulate`, whose arrays are new and sure to fit. Copying them would take a fifth of its time."""
+        self = cls.__new__(cls)
+        vars(self).update(fields)
+        for each in fields.values():
+            if isinstance(each, np.ndarray):
+                each.setflags(write=False)
+        return self
+
+    @classmethod
     def from_lists(cls, episodes: Iterable[Sequence[State | Action | float]]) -> "Episodes":
         """Episodes that are typed out.
 

@@ -114,7 +114,7 @@ def estimates(episodes: Episodes, values: Floats, counts: Array, errors: Floats)
 
 def learned(source: MDP | Episodes, q: Floats, counts: Array) -> Learned:
     """The result of control."""
-    scores = np.nan_to_num(-q if source.costs else q, nan=-np.inf)
+    scores = np.fmax(-q if source.costs else q, -np.inf)  # What was never tried is NaN, and goes last.
     best = scores.argmax(axis=1) if q.size else -1
     policy = np.where(counts.any(axis=1), best, -1)
     return Learned(source.states, source.actions, q, counts.astype(np.intp), np.full(q.shape, np.nan), policy)

@@ -14,17 +14,17 @@ import numpy as np
 
 from trackdown.core.arrays import Bools, Floats, Ints, Seed
 from trackdown.core.errors import InputError
-from trackdown.core.jit import kernel
+from trackdown.core.jit import kernel, part
 from trackdown.core.numerics.sampling import pick
 from trackdown.core.running.interrupts import stoppable
 from trackdown.mdp.learning.acting import (
     Learner,
     Slice,
     World,
+    acting_kernel,
     brief_steps,
     epsilon_greedy_pair,
     learn_by_acting,
-    slice_work,
     update,
     value_ahead,
 )
@@ -166,11 +166,17 @@ def monte_carlo_control(
     )
 
 
-@kernel(allocates=True, fixed_types=True, work=slice_work)
+@acting_kernel
 def _control(world: World, episodes: Slice, learner: Learner, rng: np.random.Generator) -> int:
-    """Returns the number of episodes played."""
     room = min(episodes.max_steps, _LONGEST_RETURN)
-    pairs, rewards = np.empty(room, np.intp), np.empty(room)
+    return _update_after_each_episode(world, episodes, learner, rng, np.empty(room, np.intp), np.empty(room))
+
+
+@part(inline=False)
+def _update_after_each_episode(
+    world: World, episodes: Slice, learner: Learner, rng: np.random.Generator, pairs: Ints, rewards: Floats
+) -> int:
+    """`pairs` and `rewards` are room for one episode. Returns the number of episodes played."""
     played = steps = 0
     while played < len(episodes.starts) and steps < episodes.budget:
         state = episodes.starts[played]
@@ -179,7 +185,7 @@ def _control(world: World, episodes: Slice, learner: Learner, rng: np.random.Gen
         while not ended and left > 0 and not episodes.stop[0]:
             # Play to the end, without learning.
             length = 0
-            while not ended and length < min(left, room) and not episodes.stop[0]:
+            while not ended and length < min(left, len(pairs)) and not episodes.stop[0]:
                 pair = epsilon_greedy_pair(world, learner, state, rng)
                 outcome = pick(*world.sampler, pair, rng.random())
                 state = world.successors[outcome]

@@ -6,12 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Seed
-from trackdown.core.jit import kernel, part
+from trackdown.core.jit import part
 from trackdown.core.numerics.sampling import over_entries, pick
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.running.interrupts import stoppable
 from trackdown.mdp.analysis.exact import ExactSolution
-from trackdown.mdp.learning.acting import Slice, World, brief_steps, first_states, in_slices, slice_work, step_limit
+from trackdown.mdp.learning.acting import (
+    BRIEF_STEPS,
+    Slice,
+    World,
+    acting_kernel,
+    brief_steps,
+    first_states,
+    in_slices,
+    step_limit,
+)
 from trackdown.mdp.learning.episodes import Episodes
 from trackdown.mdp.learning.estimates import Learned
 from trackdown.mdp.model.policies import ChoiceReader, PolicyLike, pair_weights
@@ -81,13 +90,14 @@ def simulate(
     else:
         played = _play_by_table(world, pair_weights(mdp, policy), starts, limit, stream)
 
-    bounds = np.append(0, played.lengths.cumsum())
+    bounds = np.zeros(len(starts) + 1, np.intp)
+    played.lengths.cumsum(out=bounds[1:])
     moved = played.lengths > 0
     last_states = starts.copy()
     last_states[moved] = world.successors[played.outcomes[bounds[1:][moved] - 1]]
-    return Episodes(
-        mdp.states,
-        mdp.actions,
+    return Episodes._unchecked(
+        states=mdp.states,
+        actions=mdp.actions,
         visited=mdp._pairs.owners[played.pairs],
         taken=mdp._pair_actions[played.pairs],
         rewards=mdp._outcomes.rewards[played.outcomes],
@@ -131,7 +141,7 @@ def _play_by_table(world: World, weights: Floats, starts: Ints, max_steps: int, 
     return parts[0] if len(parts) == 1 else _Played(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-@kernel(allocates=True, fixed_types=True, work=slice_work)
+@acting_kernel
 def _play(
     world: World, episodes: Slice, policy: tuple[Array, Floats, Array], rng: np.random.Generator
 ) -> tuple[Ints, Ints, Ints, Bools]:
@@ -147,14 +157,18 @@ def _play(
         while not ended and length < episodes.max_steps and not episodes.stop[0]:
             if steps == len(pairs):
                 pairs, outcomes = _doubled(pairs), _doubled(outcomes)
-            pair = pick(*policy, state, rng.random())
-            outcome = pick(*world.sampler, pair, rng.random())
-            state = world.successors[outcome]
-            ended = world.ends[outcome] or world.terminal[state]
-            pairs[steps] = pair
-            outcomes[steps] = outcome
-            steps += 1
-            length += 1
+            # The arrays stay the same within this loop, which spares it the counting of references.
+            for _ in range(min(len(pairs) - steps, episodes.max_steps - length, BRIEF_STEPS)):
+                pair = pick(*policy, state, rng.random())
+                outcome = pick(*world.sampler, pair, rng.random())
+                state = world.successors[outcome]
+                ended = world.ends[outcome] or world.terminal[state]
+                pairs[steps] = pair
+                outcomes[steps] = outcome
+                steps += 1
+                length += 1
+                if ended:
+                    break
         lengths[played] = length
         cut[played] = not ended
         played += 1

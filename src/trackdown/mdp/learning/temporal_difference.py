@@ -14,7 +14,7 @@ import numpy as np
 
 from trackdown.core.arrays import Floats, Ints, Seed, kernel_array
 from trackdown.core.errors import InputError
-from trackdown.core.jit import kernel
+from trackdown.core.jit import kernel, part
 from trackdown.core.numerics.sampling import pick
 from trackdown.core.running.interrupts import stoppable
 from trackdown.mdp.learning.acting import (
@@ -22,10 +22,10 @@ from trackdown.mdp.learning.acting import (
     Slice,
     Table,
     World,
+    acting_kernel,
     brief_steps,
     epsilon_greedy_pair,
     learn_by_acting,
-    slice_work,
     update,
     value_ahead,
 )
@@ -120,8 +120,13 @@ def q_learning(
     )
 
 
-@kernel(allocates=True, fixed_types=True, work=slice_work)
+@acting_kernel
 def _q_learning(world: World, episodes: Slice, learner: Learner, rng: np.random.Generator) -> int:
+    return _update_after_each_step(world, episodes, learner, rng)
+
+
+@part(inline=False)
+def _update_after_each_step(world: World, episodes: Slice, learner: Learner, rng: np.random.Generator) -> int:
     """Returns the number of episodes played."""
     played = steps = 0
     while played < len(episodes.starts) and steps < episodes.budget:

@@ -107,7 +107,9 @@ def _dense_rows(source: Floats, states: Ints, actions: Ints, describe: Describe)
 
 def _sparse_rows(stack: list[Sparse], states: Ints, actions: Ints, describe: Describe) -> Sparse:
     n = stack[0].shape[0]
-    lengths = np.stack([*(np.diff(each.indptr) for each in stack), np.zeros(n, np.int32)])[actions, states]
+    lengths = np.array([*(each.indptr[1:] - each.indptr[:-1] for each in stack), np.zeros(n, np.int32)])[
+        actions, states
+    ]
     if (size := int(lengths.sum())) >= 2**31:
         raise InputError("a model can have at most 2**31 transitions")
     placed = CSR(np.zeros(len(states) + 1, np.uint64), np.empty(size, np.uint32), np.empty(size))
@@ -117,7 +119,7 @@ def _sparse_rows(stack: list[Sparse], states: Ints, actions: Ints, describe: Des
         matrix = stack[action]
         indices = read_only(matrix.indices, np.int32).view(np.uint32)
         given = CSR(read_only(matrix.indptr, np.uint64), indices, read_only(matrix.data))
-        return _place_rows(given, np.flatnonzero(actions == action), kernel_array(states, np.intp), placed)
+        return _place_rows(given, (actions == action).nonzero()[0], kernel_array(states, np.intp), placed)
 
     clean = all(list((parallel_map if size > 100_000 else map)(place, range(len(stack)))))
     parts = placed.data, placed.indices.view(np.int32), placed.indptr.astype(np.int32)

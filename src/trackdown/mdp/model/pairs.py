@@ -214,7 +214,10 @@ class Pairs:
         if len(taken) == self.n_states:
             return self.only(taken)
         starts = self.firsts if len(taken) == len(weights) else np.searchsorted(taken, self.firsts)
-        mixer = sparse.csr_array((weights[taken], taken, starts), (self.n_states, len(weights)))
+        # With wider indices than the matrix has, SciPy would copy that.
+        kind = self.matrix.indptr.dtype
+        entries = weights[taken], taken.astype(kind), starts.astype(kind)
+        mixer = sparse.csr_array(entries, (self.n_states, len(weights)))
         rewards, doubts = mean_rewards(mixer, self.rewards, self.doubts)
         endings = None if self.endings is None else np.asarray(mixer @ self.endings)
         merged = self.merged + int(np.diff(starts).max())

@@ -1,5 +1,8 @@
 """Discounted problems: value iteration, policy iteration, and the default that combines two faster methods.
 
+    value iteration:   V = T V, again and again
+    policy iteration:  solve V = T_policy V, and make the policy greedy for V, until it stays the same
+
 Each ends with one simultaneous sweep, which gives the bound. With c = discount / (1 - discount), in every state
 
     T V + c min(T V - V)  <=  V*  <=  T V + c max(T V - V)
@@ -65,7 +68,8 @@ def automatic(pairs: Pairs, discount: float, tolerance: float, budget: int) -> A
         return bracket(pairs, discount, backed_up, choice, low, high, done)
 
     # From below, a sweep in the right order carries good news all the way at once.
-    worst = float(pairs.rewards[pairs.best(pairs.rewards)].min(initial=0.0 if pairs.can_end else np.inf))
+    best_rewards = pairs.rewards[pairs.best(pairs.rewards)]
+    worst = min(float(best_rewards[best_rewards.argmin()]), 0.0 if pairs.can_end else np.inf)
     values.fill(max(worst / (1 - discount), -1e308))
     values, more = gauss_seidel(pairs, discount, values, backed_up, target / 2, budget - done)
     return bracket(pairs, discount, *pairs.backup(discount, values), done + more)
@@ -94,7 +98,9 @@ def policy_iteration(pairs: Pairs, discount: float, choice: Ints, budget: int) -
     seen = set[int]()
     while len(seen) < budget and (key := hash(choice.tobytes())) not in seen:
         seen.add(key)
+        # Evaluate the policy exactly.
         values = howard.representable(follow(pairs, discount, choice))
+        # Improve it wherever the best pair is worth more than its own.
         new, best, low, high = pairs.backup(discount, values)
         own = pairs.rewards[choice] + discount * pairs.expect(values)[choice]
         noise = 2 * float(np.abs(own - values).max() + pairs.rounding(largest_size(values)))

@@ -20,7 +20,7 @@ from trackdown.core.jit.loops import larger
 from trackdown.core.reading import checks
 from trackdown.core.running.threads import spans
 from trackdown.mdp.model.backups import Rows, sweep, sweep_steps, unsigned
-from trackdown.mdp.model.pairs import BRIEF
+from trackdown.mdp.model.pairs import BRIEF, EPSILON
 from trackdown.mdp.model.policies import ValuesLike, value_array
 from trackdown.mdp.model.process import MDP, Action, State, checked
 from trackdown.mdp.solvers import howard
@@ -32,19 +32,20 @@ if TYPE_CHECKING:
 MAX_HORIZON = 10_000_000
 MAX_VALUES = 2_000_000_000
 _BLOCK_VALUES = 2**23
+# An account of rounding: the error if each backup rounded once, at the latest step and at the worst; the largest value.
+_LATEST, _WORST, _SIZE = range(3)
 
 
 class _Steps(NamedTuple):
-    """Some steps in a row: the `values` at each and after the last, the actions, and the largest value in each step."""
+    """Some steps in a row: the `values` at each and after the last, and the actions."""
 
     values: Floats
     policy: Array
-    sizes: Floats
 
 
-def _backward_induction(rows: Rows, discount: float, pair_actions: Array, steps: _Steps) -> None:
-    """Fill in `steps`, from the last row of its values."""
-    values, policy, sizes = steps
+def _backward_induction(rows: Rows, discount: float, pair_actions: Array, steps: _Steps, rounding: Floats) -> None:
+    """Fill in `steps`, from the last row of its values, and keep account of the `rounding`."""
+    values, policy = steps
     choice = np.empty(values.shape[1], np.intp)
     for step in range(len(policy) - 1, -1, -1):
         sweep(rows, discount, values[step + 1], values[step], choice)
@@ -52,11 +53,13 @@ def _backward_induction(rows: Rows, discount: float, pair_actions: Array, steps:
         for state in range(len(choice)):
             policy[step, state] = pair_actions[unsigned(choice[state])]
             size = larger(larger(abs(values[step + 1, state]), abs(values[step, state])), size)
-        sizes[step] = size
+        rounding[_LATEST] = EPSILON * size + discount * rounding[_LATEST]
+        rounding[_WORST] = larger(rounding[_LATEST], rounding[_WORST])
+        rounding[_SIZE] = larger(size, rounding[_SIZE])
 
 
-def _work(rows: Rows, _discount: float, _pair_actions: Array, steps: _Steps) -> int:
-    return len(steps.sizes) * sweep_steps(rows)
+def _work(rows: Rows, _discount: float, _pair_actions: Array, steps: _Steps, _rounding: Floats) -> int:
+    return len(steps.policy) * sweep_steps(rows)
 
 
 # One kernel for each type in which actions are held.
@@ -73,41 +76,34 @@ class _Blocks:
         self.length = max(isqrt(horizon), _BLOCK_VALUES // mdp.n_states, 1)
         self.count = max(-(-horizon // self.length), 1)
         self._ends = {self.count - 1: final_values}
-        self.bound = error = 0.0
+        rounding = np.zeros(3)
         for block in reversed(range(self.count)):
-            steps = self._induct(block)
-            sizes = steps.sizes
+            steps = self._induct(block, rounding)
             self._ends[block - 1] = steps.values[0].copy()
-            size = float(sizes.max(initial=0))
+            _, worst, size = rounding.tolist()
             if not size < np.inf:
                 raise howard.overflow()
-            doubt = mdp._pairs.doubt(size)
-            errors = mdp._pairs.rounding(sizes) + doubt
-            # No step's error is more than the largest in each of the steps after it, discounted.
-            weights = mdp.discount ** np.arange(len(sizes))
-            largest = mdp._pairs.rounding(size) + doubt
-            self.bound = max(self.bound, error + min(float(errors.sum()), largest * float(weights.sum())))
-            error = float(errors @ weights) + mdp.discount ** len(sizes) * error
         self._held = 0, steps
+        discounted_steps = horizon if mdp.discount == 1 else min(horizon, 1 / (1 - mdp.discount))
+        self.bound: float = mdp._pairs.rounding(1.0) / EPSILON * worst + mdp._pairs.doubt(size) * discounted_steps
 
-    def _induct(self, block: int) -> _Steps:
+    def _induct(self, block: int, rounding: Floats) -> _Steps:
         mdp, steps = self._mdp, min(self.length, self._horizon - block * self.length)
         values = np.empty((steps + 1, mdp.n_states))
         values[-1] = self._ends[block]
         kind = np.int16 if mdp.n_actions < 2**15 else np.int32
         policy = np.empty((steps, mdp.n_states), kind)
-        sizes = np.empty(steps)
         actions = mdp._pair_actions.astype(kind)
         # Between calls, Python hears Ctrl-C.
         for span in reversed(list(spans(steps, max(1, BRIEF // (10 * mdp._pairs.sweep_cost + 100))))):
-            some = _Steps(values[span.start : span.stop + 1], policy[span], sizes[span])
-            _INDUCTIONS[kind](mdp._pairs.rows, mdp.discount, actions, some)
-        return _Steps(values, frozen(policy), sizes)
+            some = _Steps(values[span.start : span.stop + 1], policy[span])
+            _INDUCTIONS[kind](mdp._pairs.rows, mdp.discount, actions, some, rounding)
+        return _Steps(values, frozen(policy))
 
     def __getitem__(self, block: int) -> _Steps:
         held, steps = self._held
         if held != block:
-            steps = self._induct(block)
+            steps = self._induct(block, np.zeros(3))
             self._held = block, steps
         return steps
 

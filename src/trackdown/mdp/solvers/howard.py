@@ -6,6 +6,9 @@
 One tolerance for a whole model would hide a small advantage wherever another state is worth far more, or wherever
 the advantage is collected over very many steps. So values are refined to twice the precision of a float.
 
+The loops round these steps are in `total` and `average`. With a discount, plain floats suffice, and the whole method
+is `discounted.policy_iteration`.
+
 Source: Howard, "Dynamic Programming and Markov Processes" (1960).
 """
 

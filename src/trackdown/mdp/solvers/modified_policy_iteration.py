@@ -56,9 +56,8 @@ def modified_policy_iteration(
     """Fill in `iterate`, starting from V = 0. Returns the least and the greatest of T V - V, and the rounds taken."""
     values, backed_up, choice = iterate
     n, n_pairs = len(values), len(rows.rewards)
-    for state in range(n):
-        values[state] = 0.0
-        choice[state] = -1
+    values.fill(0.0)
+    choice.fill(-1)
     policy = room_for_policy(rows)
     elimination = _Elimination(np.zeros(n_pairs), np.empty(n_pairs + 1, np.uint32), np.empty(n, np.intp))
     evaluated, spare = np.empty(n), np.empty(n)

@@ -113,6 +113,8 @@ def policy_frame(mdp: MDP, policy: Array, **columns: object) -> "DataFrame":
 
 def check_limits(tolerance: float, max_iterations: int) -> None:
     """Refuse limits that no solver can work to."""
+    if type(tolerance) is float and type(max_iterations) is int and 0 < tolerance < np.inf and max_iterations > 0:
+        return  # The general checks take a tenth of the time of a small solve.
     checks.positive(tolerance, "tolerance")
     checks.whole_number(max_iterations, "max_iterations")
 
