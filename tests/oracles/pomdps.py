@@ -3,6 +3,18 @@
 import numpy as np
 
 
+def random_tables(seed, n=4, actions=3, observations=3):
+    """Transitions, emissions, rewards and a start. About half of the probabilities are 0."""
+    rng = np.random.default_rng(seed)
+
+    def rows(*shape):
+        table = rng.random(shape) * (rng.random(shape) < 0.5)
+        table[..., 0] += table.sum(axis=-1) == 0
+        return table / table.sum(axis=-1, keepdims=True)
+
+    return rows(actions, n, n), rows(actions, n, observations), rng.normal(size=(n, actions)), rows(n)
+
+
 def expectimax(tables, weights, steps, discount, policy=None, step=0):
     """The optimum, or what ``policy(belief, step)`` earns."""
     moves, emissions, rewards, _ = tables

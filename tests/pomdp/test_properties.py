@@ -174,3 +174,13 @@ def test_the_memory_limit_covers_the_set_up():
     model = POMDP([sparse.eye_array(n)] * 2, [np.ones((n, 1))] * 2, np.ones((n, 2)))
     with pytest.raises(InputError, match=r"setting up .* the limit is 30"):
         pomdp.solve(model, megabytes=30)
+
+
+def test_simulated_intervals_hold_the_truth_where_rare_states_matter():
+    misses = 0
+    for seed in range(100):
+        tables = wild_tables(np.random.default_rng(seed))
+        solution = pomdp.solve(POMDP(*tables[:3], 0.9, start=tables[3]), horizon=3, gap=1e-6)
+        low, high = pomdp.simulate(solution, 500, rng=seed).interval
+        misses += not low - 1e-5 <= expectimax(tables, tables[3], 3, 0.9) <= high + 1e-5
+    assert misses <= 8

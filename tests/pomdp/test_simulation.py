@@ -110,3 +110,10 @@ def test_a_simulation_refuses_what_it_cannot_run():
     ]:
         with pytest.raises(InputError, match=cause):
             pomdp.simulate(policy, 10, **options)
+
+
+def test_a_graph_too_large_to_hold_dense_gives_the_same_runs(monkeypatch):
+    policy = pomdp.solve(pomdp.read(TIGER), gap=1).policy
+    dense = pomdp.simulate(policy, 100, rng=0)
+    monkeypatch.setattr("trackdown.pomdp.policies.simulation._MOST_DENSE_ENTRIES", 0)
+    assert pomdp.simulate(policy, 100, rng=0) == dense

@@ -5,23 +5,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from oracles.pomdps import controller_value, expectimax
+from oracles.pomdps import controller_value, expectimax, random_tables
 
 from trackdown import POMDP, ConvergenceWarning, InputError, pomdp, solve, wumpus
 from trackdown.gym import POMDPEnv
 
 TIGER = Path(__file__).parents[2] / "examples/tiger.pomdp"
-
-
-def random_tables(seed, n=4, actions=3, observations=3):
-    rng = np.random.default_rng(seed)
-
-    def rows(*shape):
-        table = rng.random(shape) * (rng.random(shape) < 0.5)
-        table[..., 0] += table.sum(axis=-1) == 0
-        return table / table.sum(axis=-1, keepdims=True)
-
-    return rows(actions, n, n), rows(actions, n, observations), rng.normal(size=(n, actions)), rows(n)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from oracles.pomdps import controller_value, expectimax
+from oracles.pomdps import controller_value, expectimax, random_tables
 
 from trackdown import POMDP, pomdp
 from trackdown.core import jit
@@ -13,15 +13,8 @@ from trackdown.pomdp.pointbased.fast_informed_bound import fast_informed_bound
 TIGER = Path(__file__).parents[2] / "examples/tiger.pomdp"
 
 
-def sparse_tables(seed, n=5, actions=2, observations=3):
-    rng = np.random.default_rng(seed)
-
-    def rows(*shape):
-        table = rng.random(shape) * (rng.random(shape) < 0.5)
-        table[..., 0] += table.sum(axis=-1) == 0
-        return table / table.sum(axis=-1, keepdims=True)
-
-    return rows(actions, n, n), rows(actions, n, observations), rng.normal(size=(n, actions)), rows(n)
+def sparse_tables(seed):
+    return random_tables(seed, n=5, actions=2)
 
 
 def both_ways(call):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from trackdown.core.arrays import Bools, Floats, Ints, Sparse
+from trackdown.core.arrays import Bools, Floats, Ints, Matrix, Sparse
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.rows import row_entries
 
@@ -25,7 +25,7 @@ def can_lead_to(model: POMDP, targets: Bools) -> Bools:
     return np.isfinite(_steps_from(backwards, targets))
 
 
-def reachable_by_graph(model: POMDP, actions: Ints, successors: Sparse, horizon: int | None) -> Bools:
+def reachable_by_graph(model: POMDP, actions: Ints, successors: Matrix, horizon: int | None) -> Bools:
     """(states, actions): what a policy graph can meet, by breadth-first search over pairs of a node and a state.
 
     Where that would take long, the answer is for any sequence of the graph's actions.

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from trackdown.core.arrays import Bools, Floats, Ints, Sparse
+from trackdown.core.arrays import Bools, Floats, Ints, Matrix
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.pomdp.model import POMDP
@@ -27,7 +27,7 @@ class Agents(Protocol):
 class GraphAgents(Agents):
     """Each follows a policy graph."""
 
-    def __init__(self, actions: Ints, successors: Sparse, count: int) -> None:
+    def __init__(self, actions: Ints, successors: Matrix, count: int) -> None:
         self._actions, self._successors = actions, successors
         self._nodes = np.zeros(count, np.intp)
 
@@ -37,7 +37,7 @@ class GraphAgents(Agents):
 
     def observe(self, actions: Ints, observations: Ints) -> None:
         """Move on to the next node."""
-        self._nodes = np.asarray(self._successors[self._nodes, observations]) - 1
+        self._nodes = np.asarray(self._successors[self._nodes, observations], np.intp) - 1
 
 
 class BeliefAgents(Agents):

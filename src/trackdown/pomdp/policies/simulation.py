@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackdown.core.arrays import Bools, Floats, Ints, Seed, frozen
+from trackdown.core.arrays import Bools, Floats, Ints, Matrix, Seed, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.core.numerics.seeding import generator, in_batches
@@ -24,6 +24,7 @@ from trackdown.pomdp.policies.runs import BeliefAgents, GraphAgents, Played, Wor
 
 _BATCH = 5000
 _MOST_NUMBERS_A_BATCH = 2**21
+_DENSE_ENTRIES_A_RUN, _MOST_DENSE_ENTRIES = 1000, 2**23
 
 
 class _Experiment(NamedTuple):
@@ -114,8 +115,9 @@ def _run_policy(policy: Policy, runs: int, horizon: int | None, by_belief: bool,
         agents, size = partial(BeliefAgents, model, choose), _batch_size(max(model.n_states, len(graph.actions)))
         reachable = partial(reachable_by_actions, model, actions, horizon)
     else:
-        agents, size = partial(GraphAgents, graph.actions, graph.successors), _BATCH
-        reachable = partial(reachable_by_graph, model, graph.actions, graph.successors, horizon)
+        successors = _quick_to_index(graph.successors, runs)
+        agents, size = partial(GraphAgents, graph.actions, successors), _BATCH
+        reachable = partial(reachable_by_graph, model, graph.actions, successors, horizon)
     batches = in_batches(partial(World(model, horizon, actions).play, agents), runs, size, rng)
     return _Experiment(model, horizon, actions, batches, reachable)
 
@@ -137,6 +139,12 @@ def _run_function(
     # A user's function need not be safe to call from several threads.
     batches = (world.play(agents, span.stop - span.start, rng) for span in spans(runs, _batch_size(model.n_states)))
     return _Experiment(model, horizon, actions, batches, partial(reachable_by_actions, model, actions, horizon))
+
+
+def _quick_to_index(table: Sparse, runs: int) -> Matrix:
+    """Dense, unless filling that would take longer than the runs."""
+    size = table.shape[0] * table.shape[1]
+    return table.toarray() if size <= min(_DENSE_ENTRIES_A_RUN * runs, _MOST_DENSE_ENTRIES) else table
 
 
 def _batch_size(numbers_a_run: int) -> int:
