@@ -162,3 +162,14 @@ def test_the_command_solves_both_kinds(cli, tmp_path):
     path.write_text("discount: 0.5\nvalues: cost\nstates: 1\nactions: a b\nT: * identity\nR: a:*:* 5\nR: b:*:* 1")
     answer = cli("solve", path, "--json").json
     assert (answer["values"], answer["policy"]) == ([pytest.approx(2)], ["b"])
+
+
+def test_running_out_of_time_is_told_and_the_bounds_stay_true(cli):
+    with pytest.warns(ConvergenceWarning, match="allow more seconds"):
+        solution = pomdp.solve(pomdp.read(TIGER), seconds=1e-9)
+    assert (solution.converged, solution.stopped_by) == (False, "time")
+    assert solution.lower < 19.371 < solution.upper
+    outcome = cli("solve", TIGER, "--seconds", 1e-9, "--json")
+    assert (outcome.code, outcome.json["converged"]) == (0, False)
+    assert "allow more seconds" in outcome.err
+    assert "solve.py" not in outcome.err

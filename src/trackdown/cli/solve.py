@@ -1,5 +1,9 @@
 """``trackdown solve``."""
 
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,13 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from trackdown.cli.options import AsJson
-from trackdown.core.errors import InputError
+from trackdown.core.errors import ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
     from trackdown.mdp import MDP
     from trackdown.pomdp import Policy
 
 _SHOWN = 100
+_log = logging.getLogger(__name__)
 
 
 def solve(
@@ -40,7 +45,7 @@ def solve(
     check_outputs([output], [model])
     if output and output.suffix.lower() != ".npz":
         pomdp.Policy.check_export(output, horizon)
-    with blaming(model), terminal.showing_progress() as progress:
+    with blaming(model), _logging_warnings(), terminal.showing_progress() as progress:
         progress("Reading", 0, 1)
         loaded = pomdp.read(model, discount=discount)
         if isinstance(loaded, pomdp.POMDP):
@@ -53,7 +58,7 @@ def solve(
     if not isinstance(loaded, pomdp.POMDP):
         if output or simulate:
             raise InputError(f"{model}: is an MDP, whose policy is printed; --output and --simulate are for POMDPs")
-        with blaming(model):
+        with blaming(model), _logging_warnings():
             _solve_mdp(loaded, gap, horizon, as_json)
         return
     fields: dict[str, Any] = {
@@ -70,6 +75,16 @@ def solve(
             fields |= {"simulated": earned.mean, "simulated_margin": earned.margin}
     finally:
         (terminal.print_json if as_json else terminal.print_fields)(fields)
+
+
+@contextmanager
+def _logging_warnings() -> Iterator[None]:
+    """A solver's warnings reach the user as plain messages, without our file and line."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        yield
+    for each in caught:
+        _log.warning("%s", each.message)
 
 
 def _write(policy: "Policy", output: Path) -> None:
