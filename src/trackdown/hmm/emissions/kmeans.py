@@ -20,11 +20,11 @@ def centres(rows: Floats, count: int, rng: np.random.Generator) -> tuple[Floats,
         points = points.clip(-3, 3)
     chosen = points[:1]
     while len(chosen) < count:
-        gaps = cdist(points, chosen, "sqeuclidean").min(axis=1) + 1e-30
+        gaps = cdist(chosen, points, "sqeuclidean").min(axis=0) + 1e-30
         chosen = np.vstack([chosen, points[rng.choice(len(points), p=gaps / gaps.sum())]])
     # Few rounds, and a little noise, so that restarts differ and no two states start as twins.
     for _ in range(2):
-        nearest = cdist(points, chosen, "sqeuclidean").argmin(axis=1)
+        nearest = cdist(chosen, points, "sqeuclidean").argmin(axis=0)
         members = nearest == np.arange(count)[:, None]
         chosen = (members @ points + chosen) / (members.sum(axis=1, keepdims=True) + 1)
     # Broad states move freely, but ones far broader than the clusters could not tell them apart.
@@ -37,16 +37,26 @@ def centres(rows: Floats, count: int, rng: np.random.Generator) -> tuple[Floats,
 
 def _standardised(rows: Floats, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
     """A shuffled sample with the extremes in it, about its median and in units of its bulk's spread, and those two."""
-    known = ~np.isnan(rows)
-    if not known.any(axis=0).all():
-        raise InputError("a column of the observations is missing at every step")
+    missing = np.isnan(rows)
+    if missing.any():
+        if missing.all(axis=0).any():
+            raise InputError("a column of the observations is missing at every step")
+        rows = rows[~missing.all(axis=1)]
     if (largest := np.nanmax(np.abs(rows))) > _LARGEST:
         raise InputError(f"an observation of size {largest:g} is too large to fit; mark a placeholder as missing")
-    rows = rows[known.any(axis=1)]
     picked = rng.permutation(len(rows))[:_SAMPLE]
-    extremes = np.setdiff1d([np.nanargmin(rows, axis=0), np.nanargmax(rows, axis=0)], picked)
-    sample = rows[np.concatenate([picked, extremes])]
-    low, middle, high = np.nanquantile(sample, [0.1, 0.5, 0.9], axis=0)
-    unit = np.where(high > low, (high - low) / 2.5, np.nanstd(sample, axis=0))
-    unit = np.where(unit > 0, unit, 1.0)
-    return np.nan_to_num((sample - middle) / unit), middle, unit
+    if len(picked) < len(rows):
+        extremes = np.setdiff1d([np.nanargmin(rows, axis=0), np.nanargmax(rows, axis=0)], picked)
+        picked = np.concatenate([picked, extremes])
+    sample = rows.take(picked, axis=0)
+    middle, unit = np.transpose([_middle_and_spread(column) for column in sample.T])
+    points = (sample - middle) / unit
+    points[np.isnan(points)] = 0
+    return points, middle, unit
+
+
+def _middle_and_spread(column: Floats) -> tuple[float, float]:
+    known = np.sort(column[~np.isnan(column)])
+    places = np.array([0.1, 0.5, 0.9]) * (len(known) - 1)
+    low, middle, high = np.interp(places, np.arange(len(known)), known)
+    return middle, (high - low) / 2.5 or float(known.std()) or 1.0
