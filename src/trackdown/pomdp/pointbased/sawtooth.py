@@ -93,8 +93,7 @@ def add_point(problem: Problem, store: Store, scratch: Scratch, node: int, seria
     """Make a node's upper bound a point of the sawtooth, in place of its older one."""
     own, upper = store.graph.nodes[node], store.upper
     if own["point"] >= 0:
-        upper.points[own["point"]]["by_top"] = 0.0
-    own["point"] = -1
+        _drop_point(store, node)
     size = load(problem, store, scratch, node)
     gain = _corner_plane(problem, store, scratch, own["layer"], size) - own["upper"]
     if not gain > 0:
@@ -104,6 +103,9 @@ def add_point(problem: Problem, store: Store, scratch: Scratch, node: int, seria
     own["point"] = store.counts[POINTS]
     point = upper.points[own["point"]]
     point["previous"] = upper.last_points[own["layer"]]
+    point["next"] = -1
+    if point["previous"] >= 0:
+        upper.points[point["previous"]]["next"] = own["point"]
     point["serial"] = serial
     point["node"] = node
     point["gain"] = gain
@@ -115,6 +117,20 @@ def add_point(problem: Problem, store: Store, scratch: Scratch, node: int, seria
     point["by_third"] = gain / max(scratch.weights[third], 1e-200)
     upper.last_points[own["layer"]] = own["point"]
     store.counts[POINTS] += 1
+
+
+@part
+def _drop_point(store: Store, node: int) -> None:
+    """Take a node's point off its layer's list. Its place in the pool stays used until the next pruning."""
+    own, points = store.graph.nodes[node], store.upper.points
+    older, newer = points[own["point"]]["previous"], points[own["point"]]["next"]
+    if older >= 0:
+        points[older]["next"] = newer
+    if newer >= 0:
+        points[newer]["previous"] = older
+    else:
+        store.upper.last_points[own["layer"]] = older
+    own["point"] = -1
 
 
 @part
@@ -150,7 +166,7 @@ def prune_points(problem: Problem, store: Store, scratch: Scratch) -> None:
         if without_it > own["upper"]:
             point["by_top"] = by_top
         else:
-            own["point"] = -1
+            _drop_point(store, point["node"])
     _relist_points(problem, store, scratch, as_new=False)
 
 

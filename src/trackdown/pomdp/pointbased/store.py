@@ -69,6 +69,7 @@ PAGE_HEAD = np.dtype([("first", "i8"), ("previous", "i8"), ("size", "i8")])
 POINT = np.dtype(
     [
         ("previous", "i4"),  # The layer's next older point, or -1.
+        ("next", "i4"),  # Its next newer one, or -1.
         ("serial", "i4"),
         ("node", "i4"),
         ("top", "i4"),  # The slots of its three heaviest states.
@@ -78,7 +79,8 @@ POINT = np.dtype(
         ("by_top", "f8"),  # The gain over the weight of each of the three. A 0 here switches the point off.
         ("by_second", "f8"),
         ("by_third", "f8"),
-    ]
+    ],
+    align=True,
 )
 
 
