@@ -75,6 +75,7 @@ def test_rows_are_checked_and_rescaled(container):
 GAME = m.MarkovGame(6, *[lambda n: {k: n - k for k in (1, 2) if k <= n}] * 2, lambda n: n + 1, discount=0.9)
 NUMBERS = {
     "value iteration": lambda: m.value_iteration(WORLD).values,
+    "mixed policy": lambda: m.evaluate(WORLD, m.epsilon_greedy(WORLD, 0, 0.5)).values,
     "total": lambda: m.solve(WORLD.with_discount(1)).values,
     "average": lambda: m.solve_average(MDP(*scattered()[:2])).bias,
     "finite": lambda: m.solve_finite(WORLD, 9).step_values,

@@ -129,6 +129,30 @@ def least(transitions: CSR, values: Floats, results: Floats) -> None:
         results[pair] = low
 
 
+@kernel(allocates=True, fixed_types=True)
+def mix_rows(rows: Rows, weights: Floats) -> CSR:
+    """For each state, the sum of its pairs' sparse rows times their `weights`."""
+    indptr, indices, probabilities = rows.transitions
+    n = len(rows.firsts) - 1
+    mixed = CSR(np.zeros(n + 1, np.uint64), np.empty(len(indices), np.uint32), np.empty(len(indices)))
+    places = np.full(n, -1)  # Where each successor was last written.
+    filled = 0
+    for state in range(n):
+        begin = filled
+        for pair in range(rows.firsts[state], rows.firsts[state + 1]):
+            for entry in range(indptr[pair], indptr[pair + 1]):
+                successor, probability = indices[entry], weights[pair] * probabilities[entry]
+                if places[successor] >= begin:
+                    mixed.data[unsigned(places[successor])] += probability
+                elif probability > 0:
+                    places[successor] = filled
+                    mixed.indices[unsigned(filled)] = successor
+                    mixed.data[unsigned(filled)] = probability
+                    filled += 1
+        mixed.indptr[state + 1] = filled
+    return CSR(mixed.indptr, mixed.indices[:filled], mixed.data[:filled])
+
+
 @kernel
 def choose(firsts: Ints, scores: Floats, choice: Ints) -> None:
     """Each state's first pair with the highest score."""

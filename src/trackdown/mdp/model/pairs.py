@@ -46,7 +46,7 @@ class Pairs:
         cls,
         firsts: Ints,
         rewards: Floats,
-        matrix: Matrix,
+        matrix: Matrix | CSR,
         endings: Floats | None,
         doubts: Floats | None = None,
         merged: int = 0,
@@ -54,10 +54,11 @@ class Pairs:
         """From a dense or sparse (pairs, states) matrix that nothing else will change."""
         if isinstance(matrix, np.ndarray):
             indptr: Array = np.arange(0, matrix.size + 1, matrix.shape[1], dtype=np.uint64)
-            indices, data = np.empty(0, np.uint32), matrix.reshape(-1)
+            indices: Array = np.empty(0, np.uint32)
+            data = matrix.reshape(-1)
         else:
             indptr, data = matrix.indptr, matrix.data
-            indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+            indices = matrix.indices.view(np.uint32) if matrix.indices.itemsize == 4 else matrix.indices
         transitions = CSR(read_only(indptr, np.uint64), read_only(indices, np.uint32), read_only(data))
         rows = Rows(read_only(firsts, np.intp), read_only(rewards), transitions, isinstance(matrix, np.ndarray))
         return cls(rows, endings, doubts, merged)
@@ -214,14 +215,12 @@ class Pairs:
         if len(taken) == self.n_states:
             return self.only(taken)
         starts = self.firsts if len(taken) == len(weights) else np.searchsorted(taken, self.firsts)
-        # With wider indices than the matrix has, SciPy would copy that.
-        kind = self.matrix.indptr.dtype
-        entries = weights[taken], taken.astype(kind), starts.astype(kind)
-        mixer = sparse.csr_array(entries, (self.n_states, len(weights)))
+        mixer = sparse.csr_array((weights[taken], taken, starts), (self.n_states, len(weights)))
         rewards, doubts = mean_rewards(mixer, self.rewards, self.doubts)
         endings = None if self.endings is None else np.asarray(mixer @ self.endings)
         merged = self.merged + int(np.diff(starts).max())
-        return Pairs.of(np.arange(self.n_states + 1), rewards, mixer @ self.matrix, endings, doubts, merged)
+        mixed = backups.mix_rows(self.sparse_rows, read_only(weights))
+        return Pairs.of(np.arange(self.n_states + 1), rewards, mixed, endings, doubts, merged)
 
 
 def read_only(array: Array, dtype: DTypeLike = np.float64) -> Array:
