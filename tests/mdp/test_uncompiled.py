@@ -117,3 +117,12 @@ def test_bicgstab_leaves_exact_values_alone():
     values = np.array([2.0, 2.0])
     gauss_seidel._bicgstab(policy, values, np.empty((7, 2)))
     assert values.tolist() == [2, 2]
+
+
+def test_a_policy_that_mixes_some_actions_and_leaves_others_out():
+    transitions, rewards, _ = scattered()
+    policy = np.tile([0, 0.25, 0, 0.75, 0, 0], (30, 1))
+    chain = np.einsum("sa,ast->st", policy, transitions)
+    truth = np.linalg.solve(np.eye(30) - 0.9 * chain, (policy * rewards).sum(axis=1))
+    for solution in both_ways(lambda: m.evaluate(MDP(transitions, rewards, 0.9), policy)):
+        np.testing.assert_allclose(solution.values, truth, atol=1e-10)
