@@ -51,6 +51,8 @@ TABLES = {
     "mixed words": named("origin_city", "dest", "km").iloc[:, ::-1],
     "numbered": named("city1", "city2", "km").iloc[:, ::-1],
     "times beside": named("source", "target", "km").assign(start_time=1, end_time=2),
+    "named axes": FRAME.rename_axis(index="edge", columns="field"),
+    "a flag beside": named("source", "target", "km").assign(toll=True),
     "records": FRAME.iloc[:, ::-1].to_dict("records"),
     "rows": [row for _, row in FRAME.iterrows()],
     "named tuples": [Road(*arc[::-1]) for arc in ARCS],
@@ -91,6 +93,19 @@ def test_a_matrix_in_nested_lists(size, diagonal):
     assert costs_of(Graph(rows)) == costs_of(Graph(tuple(map(tuple, rows)))) == expected
 
 
+def test_rarer_matrices():
+    expected = shortest([(0, 1, 1), (1, 0, 1), (1, 2, 1), (2, 1, 1)])
+    for rows in [[1, 1, 0], [1, 1, 1], [0, 1, 1]], [["0", "1", "0"], [Decimal(1), 0, 1], [0, 1, 0]]:
+        assert costs_of(Graph(rows)) == costs_of(Graph(iter(rows))) == expected
+    assert costs_of(Graph([[False, True], [False, False]], directed=True)) == {(0, 1): 1, (1, 0): np.inf}
+
+
+@pytest.mark.parametrize("text", [",0,1,2\n0,0,4,0\n1,0,0,5\n2,0,0,0", "from,1,2\n0,4,\n1,,5", "from,2,1\n1,5,\n0,,4"])
+def test_a_matrix_from_a_csv_file(text):
+    frame = pd.read_csv(StringIO(text), index_col=0)
+    assert costs_of(Graph.from_sparse(frame, directed=True)) == shortest([(0, 1, 4), (1, 2, 5)])
+
+
 @pytest.mark.parametrize("column", ["edge_id", "Unnamed: 0", "index"])
 def test_an_identifier_is_no_cost(column):
     assert astar(Graph(named("source", "target", column)), "a", "d").cost == 2
@@ -116,6 +131,9 @@ def test_an_attribute_that_is_no_float(length):
         (lambda: Graph(FRAME.assign(cost="1,5", road="A")), "1,5"),
         (lambda: Graph(named("source", "target", "km").assign(km="1,5", minutes="2,5")), r"\['km', 'minutes'\]"),
         (lambda: Graph(named("source", "target", "year")), r"one of \['year'\]"),
+        (lambda: Graph(named("source", "target", "edge_wt")), r"one of \['edge_wt'\]"),
+        (lambda: Graph(pd.DataFrame([[4, 0], [0, 5], [0, 6]], columns=[1, 2])), "'source' and 'target'"),
+        (lambda: Graph([(0, 1, 0, 2), (1, 2, 0, 3), (2, 3, 0, 1), (3, 4, 0, 2)]), "an edge must be"),
         (lambda: Graph(FRAME, weight="km"), "no edge has 'km'"),
         (lambda: Graph(pd.DataFrame({"target": [1, 2], "lanes": [2, 1]})), "'source' and 'target'"),
         (lambda: Graph(pd.DataFrame({"next": ["b"], "road": ["c"]}, ["a"])), "the index could hold ends"),
@@ -166,10 +184,19 @@ def test_positions_beside_other_columns():
 
 
 @pytest.mark.parametrize(
-    "rows", [["  #  ", "  #  ", "     "], ["   ", " # ", "   "], ["#  ", "#  "], ["  #", "  #"], ["   ", "   "]]
+    "rows",
+    [
+        ["  #  ", "  #  ", "     "],
+        ["   ", " # ", "   "],
+        ["#  ", "#  "],
+        [" .#  ", "  #  "],
+        [" . ", " # ", "   "],
+        ["  #", "  #"],
+        ["   ", "   "],
+    ],
 )
 def test_spaces_as_floor(rows, tmp_path):
-    expected, text = [[cell == " " for cell in row] for row in rows], "\n".join(rows) + "\n"
+    expected, text = [[cell != "#" for cell in row] for row in rows], "\n".join(rows) + "\n"
     (tmp_path / "a.txt").write_text("\n" + text + "\n")
     (tmp_path / "a.map").write_text(f"type octile\nheight {len(rows)}\nwidth {len(rows[0])}\nmap\n{text}")
     grids = [Grid(each) for each in (rows, text, "/".join(rows), list(map(list, rows)))]

@@ -130,6 +130,7 @@ class _Separate:
         self._rules = rules
         self._filters = filters
         _, self._sensor = mechanics_of(rules)
+        self._last_beliefs: dict[int, Floats] = {}
         self._rounds = 0
 
     @property
@@ -139,7 +140,7 @@ class _Separate:
     def update(self, view: View) -> Floats:
         rules = self._rules
         _check(rules, view, self._rounds)
-        beliefs = np.zeros((len(self._filters), self._rules.jail + 1))
+        beliefs = np.zeros((len(self._filters), rules.jail + 1))
         chain = rules.chain(view.hunter)
         elsewhere = _elsewhere(rules, view.hunter)
         likelihoods = self._sensor.likelihoods(view.hunter, [reading or 0 for reading in view.readings])
@@ -148,10 +149,12 @@ class _Separate:
                 beliefs[ghost, rules.jail] = 1
                 continue
             if self._rounds:
-                each.weigh(elsewhere)
+                last = self._last_beliefs.get(ghost)
+                if last is None or last.item(view.hunter):  # Otherwise the hunter's step tells nothing.
+                    each.weigh(elsewhere)
                 each.predict(chain)
             each.weigh(likelihoods[ghost])
-            beliefs[ghost] = each.belief
+            beliefs[ghost] = self._last_beliefs[ghost] = each.belief
         self._rounds += 1
         return beliefs
 

@@ -1,6 +1,7 @@
 """The one grid type that every engine and game shares."""
 
 import operator
+import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
@@ -79,7 +80,7 @@ class Grid:
         """
         if walls is None:
             return cls(text)
-        rows = rows_of(text, is_drawn=not set(text) <= {*walls, *" /\r\n"})
+        rows = rows_of(text, re.compile(rf"[^{re.escape(''.join(walls))} /\r\n]"))
         return cls(~np.isin(characters(rows), list(walls)))
 
     @classmethod

@@ -55,34 +55,34 @@ def terrain(rows: Sequence[str], *, first_line: int = 1) -> Array:
     return kinds
 
 
-def rows_of(text: str, *, is_drawn: bool | None = None) -> list[str]:
+def rows_of(text: str, floor: re.Pattern[str] = _DRAWN_FLOOR) -> list[str]:
     """The rows of a text, which line breaks or ``/`` part. It may be indented, as between triple quotes.
 
-    `is_drawn` says whether the floor has a character of its own, if that need not be the usual one.
+    `floor` matches what draws the floor, spaces apart.
     """
-    if _DRAWN_FLOOR.search(text) if is_drawn is None else is_drawn:
+    rows, in_quotes = text.replace("/", "\n").splitlines(), text.startswith(("\n", "\r"))
+    if floor.search(text) and (in_quotes or not _spaces_are_floor(rows, floor)):
         return dedent(text).strip("\r\n").replace("/", "\n").splitlines()
-    rows = text.replace("/", "\n").splitlines()
-    rows = rows[filled_lines(rows)]
-    if not (text.startswith(("\n", "\r")) and all(row.startswith(" ") for row in rows)):
+    rows = rows[filled_lines(rows, floor)]
+    if not (in_quotes and all(row.startswith(" ") for row in rows)):
         return rows
     rows = dedent("\n".join(rows)).split("\n")
-    if not all(row.startswith(_WALLS) and row.endswith(_WALLS) for row in rows):
+    if not all(row and row == row.strip() for row in rows):
         raise InputError("the spaces that begin these rows could be floor or indentation; draw the floor with .")
     return rows
 
 
-def filled_lines(lines: Sequence[str]) -> slice:
+def filled_lines(lines: Sequence[str], floor: re.Pattern[str] = _DRAWN_FLOOR) -> slice:
     """Leaves out the blank lines before and after a map. Where spaces are floor, a full row of them is not blank."""
     widths = {len(line) for line in lines if line.strip()} or {max(map(len, lines), default=0)} - {0}
-    floor_widths = () if any(map(_DRAWN_FLOOR.search, lines)) else widths
+    floor_widths = widths if _spaces_are_floor(lines, floor) else ()
     used = [number for number, line in enumerate(lines) if line.strip() or len(line) in floor_widths]
     return slice(used[0], used[-1] + 1) if used else slice(0, 0)
 
 
 def tidy(rows: list[str]) -> list[str]:
-    """Rows without what an editor or a spreadsheet added. Margins of spaces are floor only where nothing else is."""
-    if not any(map(_DRAWN_FLOOR.search, rows)):
+    """Rows without what an editor or a spreadsheet added."""
+    if _spaces_are_floor(rows, _DRAWN_FLOOR):
         is_ragged = len(set(map(len, rows))) > 1
         return _without_trailing_spaces(rows) if is_ragged and all(row.startswith(_WALLS) for row in rows) else rows
     if len({len(row.rstrip()) for row in rows}) == 1:
@@ -91,6 +91,20 @@ def tidy(rows: list[str]) -> list[str]:
     if not any(row[1::2].strip(" ,;\t") for row in rows):
         return [row[::2] for row in rows]
     return rows if len(set(map(len, rows))) == 1 else _without_trailing_spaces(rows)
+
+
+def _spaces_are_floor(lines: Sequence[str], floor: re.Pattern[str]) -> bool:
+    """They are if nothing else is; or if the rows are equally long, and some space is neither margin nor separator."""
+    if not any(map(floor.search, lines)):
+        return True
+    widths = {len(line) for line in lines if line.strip()}
+    if len(widths) != 1 or not any(" " in line for line in lines):
+        return False
+    rows = [line for line in lines if len(line) in widths]
+    left, right = min(len(row) - len(row.lstrip()) for row in rows), max(len(row.rstrip()) for row in rows)
+    inner = [row[left:right] for row in rows]
+    are_parted = right - left > 1 and not any(row[1::2].strip(" ,;\t") for row in inner)
+    return not are_parted and any(" " in row for row in inner)
 
 
 def _without_trailing_spaces(rows: list[str]) -> list[str]:

@@ -131,7 +131,9 @@ class Maze:
         Maze
         """
         lines = text.splitlines()
-        used = [number for number, line in enumerate(lines) if line.strip()] or [0]
+        # A line of spaces that is as long as every row is a row of floor.
+        widths = {len(line) for line in lines if line.strip()}
+        used = [number for number, line in enumerate(lines) if line.strip() or widths == {len(line)}] or [0]
         rows = _trimmed(lines[used[0] : used[-1] + 1])
         _check_size(max(map(len, rows), default=0), len(rows))
         cells = np.strings.upper(characters(rows, first_line=used[0] + 1))

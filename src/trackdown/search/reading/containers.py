@@ -1,6 +1,6 @@
 """Tell what holds the edges, and send it to its reader."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +24,7 @@ from trackdown.search.reading.tables import frame_columns, record_columns, table
 
 def read_edges(given: Any, nodes: Iterable[Hashable] | None, weight: Weight) -> EdgeList:
     """Read any of the forms that `Graph` lists."""
+    given = list(given) if isinstance(given, Iterator) else given
     if is_matrix(given):
         if weight != "weight":
             raise InputError("a matrix holds its costs itself; leave out weight")

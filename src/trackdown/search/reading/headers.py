@@ -18,7 +18,7 @@ _END_WORDS = [
     ({"1", "a", "i"}, {"2", "b", "j"}),
 ]
 _NODE_WORDS = {"id", "node", "nodes", "vertex", "name", "label", "index", "idx"}
-_IDENTIFIER_WORDS = _NODE_WORDS | {"unnamed", "key", "osmid", "fid", "edge", "row"}
+_IDENTIFIER_WORDS = _NODE_WORDS | {"key", "osmid", "fid", "edge", "row"}
 _PLAIN_COSTS = {"cost", "length", "distance"}
 _COST_WORDS = _PLAIN_COSTS | {
     "weight", "weights", "w", "costs", "len", "dist", "value", "price", "fare", "toll", "time", "duration",
@@ -34,12 +34,13 @@ def words(name: Hashable) -> list[str]:
 
 def is_identifier(name: Hashable) -> bool:
     """Such as ``edge_id``, or the ``Unnamed: 0`` of a saved index."""
-    return not _IDENTIFIER_WORDS.isdisjoint(words(name)) and not is_cost(name)
+    found = words(name) or [""]
+    return found[0] in ("id", "unnamed") or found[-1] in _IDENTIFIER_WORDS
 
 
 def is_cost(name: Hashable) -> bool:
     """Such as ``km`` or ``travel_time``, but not ``toll_id``."""
-    return not _COST_WORDS.isdisjoint(words(name)) and "id" not in words(name)
+    return not _COST_WORDS.isdisjoint(words(name)) and not is_identifier(name)
 
 
 def likeliest_costs(names: Sequence[Hashable]) -> list[Hashable]:

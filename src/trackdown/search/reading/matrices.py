@@ -1,7 +1,6 @@
 """Adjacency matrices: the cost from each row's node to each column's."""
 
 from collections.abc import Hashable, Iterable
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -38,11 +37,20 @@ def is_matrix(given: Any) -> bool:
     if sparse.issparse(given) or len(shape) != 2:
         return bool(sparse.issparse(given))
     if hasattr(given, "columns") and hasattr(given, "index"):
-        if given.columns.names[-1] is not None and given.index.name is not None:  # A pivot table names both axes.
+        if _is_pivot(given):
             return True
         if list(given.columns) != list(range(shape[1])):
             return _labels_are_nodes(given)
     return shape[0] == shape[1] and (shape[0] > 3 or _rows_are_matrix(np.asarray(given).tolist()))
+
+
+def _is_pivot(frame: Any) -> bool:
+    """A pivot table names both of its axes."""
+    axis_names = [frame.index.name, frame.columns.names[-1]]
+    if None in axis_names:
+        return False
+    lists_edges = headers.named_ends(list(frame.columns)) and set(frame.index).isdisjoint(frame.columns)
+    return bool(headers.named_ends(axis_names)) or not lists_edges
 
 
 def _labels_are_nodes(frame: Any) -> bool:
@@ -57,22 +65,25 @@ def _rows_are_matrix(rows: Any) -> bool:
     size = len(rows)
     if not size or not all(type(row) in (list, tuple, np.ndarray) and len(row) == size for row in rows):
         return False
-    if not all(cell is None or isinstance(cell, Real | np.bool_) for cell in rows[0]):
+    if type(rows[0]) is tuple and isinstance(rows[0][0], str):
         return False
-    if size not in (2, 3):
-        return True
-    # As a list of edges, three such rows would end with one that has no cost.
-    if not all(_is_no_edge(rows[k][k]) for k in range(size)):
+    try:
+        table = np.array(rows, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
         return False
-    if size == 3:
-        return True
-    if type(rows[0]) is tuple or rows[0][1] == rows[1][0] == 1:  # Read either way, the latter is the same graph.
+    if table.ndim != 2:
         return False
-    raise InputError(f"{rows} could be two edges or a matrix; give edges as tuples, or use Graph.from_sparse")
-
-
-def _is_no_edge(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, Real | np.bool_) and not 0 < abs(float(cell)) < np.inf)
+    is_edge = np.isfinite(table) & (table != 0)
+    has_loops, in_tuples = bool(is_edge.diagonal().any()), type(rows[0]) is tuple
+    if size == 2 and not isinstance(rows[0][0], bool | np.bool_):
+        if has_loops or in_tuples or table[0, 1] == table[1, 0] == 1:  # The last is one graph, read either way.
+            return False
+        raise InputError(f"{rows} could be two edges or a matrix; give edges as tuples, or use Graph.from_sparse")
+    if size == 3 and has_loops:
+        makes_odd_edges = (table[:, 0] == table[:, 1]).any() or not table[:, 2].all()
+        return bool(makes_odd_edges and (table == table.T).all())
+    # As edges, three rows without loops would end with one of no cost. Longer tuples are usually a multigraph's edges.
+    return not (has_loops and in_tuples)
 
 
 def _by_label(frame: Any, nodes: Iterable[Hashable] | None) -> tuple[Labels, Any]:
@@ -82,20 +93,28 @@ def _by_label(frame: Any, nodes: Iterable[Hashable] | None) -> tuple[Labels, Any
     axis_names = [frame.index.name, frame.columns.name]
     if headers.named_ends(axis_names) == tuple(axis_names[::-1]):
         frame = frame.T
+    frame = frame.set_axis(_respelt(frame.columns, frame.index), axis=1)
     rows, columns = inputs.names_on(frame), inputs.names_on(frame, 1)
-    if rows and columns:
-        # A CSV file's header makes text of numbers.
-        same_row = {_spelling(row): row for row in rows}
-        columns = [same_row.get(_spelling(column), column) for column in columns]
-        frame = frame.set_axis(index(columns), axis=1)
-        rows = list(dict.fromkeys(rows + columns))
     found = rows or columns
-    if rows and columns and (order := increasing_order(rows)) is not None:
-        found = [rows[k] for k in order]
+    if columns and (rows or frame.index.name is not None):
+        found = list(dict.fromkeys([*frame.index.tolist(), *columns]))
+        if (order := increasing_order(found)) is not None:
+            found = [found[k] for k in order]
+        frame = frame.set_axis(index(frame.index.tolist()))  # A range of rows is labels here too.
     agreed = inputs.agreed_names("node", nodes, found)
     names = None if agreed is None else list(agreed)
     labels = Labels("node", len(names or found or frame), names)
     return labels, inputs.arranged(frame.astype(object).where(frame.notna(), 0), [labels, labels], "the matrix", fill=0)
+
+
+def _respelt(columns: Any, rows: Any) -> Any:
+    """The columns' labels as the rows have them. A CSV file's header makes text of numbers."""
+    same_row = {_spelling(row): row for row in rows.tolist()}
+    if not any(isinstance(column, str) and _spelling(column) in same_row for column in columns):
+        return columns
+    if rows.dtype.kind in "iu" and all(_spelling(column).isdecimal() for column in columns):
+        return index([int(_spelling(column)) for column in columns])
+    return index([same_row.get(_spelling(column), column) for column in columns])
 
 
 def _spelling(label: Hashable) -> str:

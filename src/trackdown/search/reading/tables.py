@@ -79,7 +79,11 @@ def _ends(columns: Columns, weight: Weight) -> headers.Pair:
         names = [name for name in names if not headers.is_identifier(name)]
     if len(names) > 2:
         names = [name for name in names if not all(map(could_be_cost, columns[name]))]
-    if len(names) == 2 and _are_alike(*(columns[name] for name in names)):
+    if (
+        len(names) == 2
+        and all(isinstance(name, str) for name in names)
+        and _are_alike(*(columns[name] for name in names))
+    ):
         first, second = names
         roles = [(headers.is_source(name), headers.is_target(name)) for name in names]
         if roles[0] == roles[1][::-1]:  # One name alone leaves open whether the other column is an end at all.
@@ -99,14 +103,17 @@ def _costs(columns: Columns, weight: str) -> list[Any] | None:
     if weight in columns:
         return columns[weight]
     if weight == "weight":
-        named = [2] if list(columns) == [2] else headers.likeliest_costs(list(columns))
+        names = [name for name, cells in columns.items() if not (cells and isinstance(cells[0], bool))]
+        named = [2] if names == [2] else headers.likeliest_costs(names)
         if len(named) == 1:
             return columns[named[0]]
-    amounts = [
-        name
-        for name, cells in columns.items()
-        if headers.is_cost(name) or (not headers.is_identifier(name) and any(map(could_be_cost, cells)))
-    ]
+    amounts = [name for name, cells in columns.items() if _could_hold_costs(name, cells)]
     if amounts or weight != "weight":
         raise no_such_cost(weight, amounts)
     return None
+
+
+def _could_hold_costs(name: Hashable, cells: list[Any]) -> bool:
+    if headers.is_identifier(name):
+        return any(isinstance(cell, float) and not cell.is_integer() for cell in cells)
+    return any(map(could_be_cost, cells))
