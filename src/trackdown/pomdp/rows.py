@@ -45,6 +45,9 @@ def fingerprints(rows: Matrix) -> Floats:
     probability counts as much as any other: the reward that it carries may be huge.
     """
     probes = np.random.default_rng(0).random((rows.shape[1], 2))
+    if isinstance(rows, np.ndarray):
+        shares = np.divide(rows, rows.max(axis=1, keepdims=True), dtype=np.float64)
+        return np.asarray((np.log(shares, out=np.ones_like(shares), where=rows > 0) - 1) @ probes)
     logs = sparse.csr_array(rows).astype(np.float64)
     logs.eliminate_zeros()
     peaks = np.maximum.reduceat(logs.data, logs.indptr[:-1])

@@ -139,9 +139,10 @@ def test_a_search_tells_plans_apart_beside_one_that_earns_a_fortune():
     angles = np.linspace(0, np.pi / 2, 100)
     vectors = np.vstack([np.column_stack([np.cos(angles), np.sin(angles)]), [1e4, -1e12]]).astype(np.float32)
     buckets = fill_buckets(vectors, sparse.csr_array(np.ones(vectors.shape)), offset=0.0, resolution=1e-3)
-    choices = search.Choices(CSR.of(np.zeros((2, 1))), np.zeros((1, 2), np.float32), may_wait=True, negligible=0.0)
+    no_rewards = CSR.of(np.zeros((2, 1))), np.zeros((1, 2), np.float32)
+    choices = search.Choices(*no_rewards, baseline=np.zeros(2), unit=1.0, may_wait=True, negligible=0.0)
     beliefs, values = np.random.default_rng(0).dirichlet([1, 1], 20), np.empty(20)
-    search.waiting_values(beliefs, choices, buckets, search.Scratch.of(choices, buckets), values)
+    search.waiting_values(beliefs, choices, buckets, search.Scratch.of(choices, buckets), values, np.empty(20))
     assert values == pytest.approx((beliefs @ vectors.T).max(axis=1))
 
 

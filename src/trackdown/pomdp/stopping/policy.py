@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+def _stops(now: Floats, waiting: Floats) -> Bools:
+    return now >= waiting - 1e-14 * abs(now)
+
+
 @dataclass(frozen=True, eq=False)
 class Decisions(Tabular):
     """Stopping weighed against waiting, in each of n beliefs.
@@ -42,7 +46,7 @@ class Decisions(Tabular):
     @property
     def stops(self) -> Bools:
         """Where the policy stops. Rounding does not break a tie: it goes to stopping."""
-        return self.now >= self.waiting - 1e-14 * np.abs(self.now)
+        return _stops(self.now, self.waiting)
 
     def to_frame(self) -> "DataFrame":
         """A row for each belief, with the columns ``action`` (by name), ``now``, ``waiting`` and ``stops``."""
@@ -100,9 +104,10 @@ class StoppingPolicy(ABC):
 
     def __call__(self, belief: inputs.VectorLike, chances_left: int) -> Hashable | None:
         """The action to stop with, by name, or None to wait."""
-        decisions = self.decide(inputs.distribution(belief, self.problem.hmm.states, "belief")[None], chances_left)
-        action: Hashable = self.problem.actions[decisions.actions[0]]
-        return action if decisions.stops[0] else None
+        problem = self._problem
+        beliefs = inputs.distribution(belief, problem.hmm.states, "belief")[None]
+        actions, now, waiting = self._weigh(beliefs, problem._read_chances(chances_left, "chances_left"))
+        return problem.actions[actions[0]] if _stops(now[0], waiting[0]) else None
 
     def decide(self, beliefs: inputs.TableLike, chances_left: int) -> Decisions:
         """Weigh stopping against waiting.
@@ -118,10 +123,7 @@ class StoppingPolicy(ABC):
         Decisions
         """
         chances_left = self.problem._read_chances(chances_left, "chances_left")
-        beliefs = self.problem._read_beliefs(beliefs)
-        actions, now = self.problem._best_stops(beliefs)
-        waiting = np.full(len(now), -np.inf) if chances_left == 1 else self._waiting_against(now, beliefs, chances_left)
-        return Decisions(actions, now, waiting, self.problem.actions)
+        return Decisions(*self._weigh(self.problem._read_beliefs(beliefs), chances_left), self.problem.actions)
 
     def run(self, beliefs: Floats) -> tuple[Ints, Ints, Floats]:
         """Play whole runs.
@@ -156,6 +158,13 @@ class StoppingPolicy(ABC):
             running = running[~decisions.stops]
         return taken, actions, rewards
 
+    def _weigh(self, beliefs: Floats, chances_left: int) -> tuple[Ints, Floats, Floats]:
+        """`decide`, for input that has been checked."""
+        actions, now = self._problem._best_stops(beliefs)
+        if chances_left == 1:
+            return actions, now, np.full(len(now), -np.inf)
+        return actions, now, self._waiting_against(now, beliefs, chances_left)
+
     def _waiting_against(self, now: Floats, beliefs: Floats, chances_left: int) -> Floats:
         """The value of waiting. It need be precise only where it is close to what stopping pays `now`."""
         waiting = checks.numbers(self.waiting(beliefs, chances_left), "the values of waiting", copy=None)
@@ -165,9 +174,9 @@ class StoppingPolicy(ABC):
 
     def _values(self, beliefs: Floats, chances_left: int) -> Floats:
         """The policy's own estimate of each belief's value."""
-        decisions = self.decide(beliefs, chances_left)
+        _, now, waiting = self._weigh(beliefs, chances_left)
         ceilings = beliefs @ self.problem._full_information.values[-chances_left]
-        values: Floats = np.maximum(decisions.now, np.minimum(decisions.waiting, ceilings))
+        values: Floats = np.maximum(now, np.minimum(waiting, ceilings))
         return values
 
     def _mean_next_values(self, beliefs: Floats, chances_left: int, rng: np.random.Generator) -> Floats:

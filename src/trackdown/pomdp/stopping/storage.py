@@ -42,7 +42,8 @@ def load(path: PathLike, problem: StoppingProblem) -> tuple[AlphaVectorPolicy, B
 
     def build(**content: Any) -> tuple[AlphaVectorPolicy, Bound, float]:
         _check_owner(problem, content["identity"])
-        channel, baseline = Channel.of(**content["channel"]), Baseline(problem, **content["baseline"])
+        channel = Channel.of(**content["channel"])
+        baseline = Baseline(problem, **content["baseline"])
         approximation = Approximation(channel, baseline, **content["precision"])
         stages = [Stage(**stage) for stage in content["stages"]]
         _check_shapes(problem, approximation, stages)

@@ -93,7 +93,7 @@ def upper_bound(
     for part in in_batches(first_values, plain_runs, problem.batch_size, rng):
         first += part
         progress("Bounding", runs * first.count // plain_runs, 2 * runs)
-    for part in in_batches(prophets_excess, runs, min(100, problem.batch_size), rng):
+    for part in in_batches(prophets_excess, runs, min(max(100, runs // 64), problem.batch_size), rng):
         excess += part
         progress("Bounding", runs + excess.count, 2 * runs)
 

@@ -74,15 +74,18 @@ class AlphaVectorPolicy(StoppingPolicy):
         if listed is None:
             return self._approximate_waiting(now, beliefs, chances_left)
         waiting = look_up(listed, beliefs)
-        if (unknown := np.isnan(waiting)).any():
-            channel = self._approximation.channel
-            waiting[unknown] = exact_waiting(self.problem, channel, beliefs[unknown], chances_left)
+        if not (unknown := np.isnan(waiting)).any():
+            return waiting
+        waiting[unknown] = exact_waiting(self.problem, self._approximation.channel, beliefs[unknown], chances_left)
         if (unknown := np.isnan(waiting)).any():
             waiting[unknown] = self._approximate_waiting(now[unknown], beliefs[unknown], chances_left)
         return waiting
 
     def _approximate_waiting(self, now: Floats, beliefs: Floats, chances_left: int) -> Floats:
         waiting, rounding = self._value_function(chances_left).waiting(beliefs)
+        margin = self._stages[chances_left - 2].margin
+        if not np.count_nonzero(np.abs(waiting - now) <= rounding + margin):
+            return waiting
         if (close := self._is_close(now, waiting, chances_left)).any():
             waiting[close] = self._value_function(chances_left - 1).look_ahead(beliefs[close], rough=True)[0]
         return np.where(np.abs(waiting - now) <= rounding, now, waiting)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats
+from trackdown.core.arrays import Array, Floats, kernel_array
 from trackdown.pomdp.stopping.bounds.full_information import drift
 from trackdown.pomdp.stopping.problem import StoppingProblem
 
@@ -23,7 +23,7 @@ class Baseline:
 
     def __init__(self, problem: StoppingProblem, values: Floats, unit: float) -> None:
         self._rewards = problem.rewards
-        self.values, self.unit = values, unit
+        self.values, self.unit = kernel_array(values), float(unit)
         self.drift = drift(problem._full_information.transition, values)
 
     @classmethod

@@ -19,8 +19,9 @@ def filing(beliefs: Floats) -> Sparse:
     copies = min(_COPIES, beliefs.shape[1])
     likeliest = np.argpartition(beliefs, -copies, axis=1)[:, -copies:]
     probabilities = np.take_along_axis(beliefs, likeliest, axis=1)
-    rows, ranks = np.nonzero(probabilities >= 0.4 * probabilities.max(axis=1, keepdims=True))
-    return sparse.csr_array((np.ones(len(rows)), (rows, likeliest[rows, ranks])), shape=beliefs.shape)
+    kept = probabilities >= 0.4 * probabilities.max(axis=1, keepdims=True)
+    indptr = np.append(0, np.cumsum(kept.sum(axis=1)))
+    return sparse.csr_array((np.ones(indptr[-1]), likeliest[kept], indptr), shape=beliefs.shape)
 
 
 def fill_buckets(alpha_vectors: Array, filed: Sparse, offset: float, resolution: float) -> Buckets:
@@ -46,6 +47,7 @@ def fill_buckets(alpha_vectors: Array, filed: Sparse, offset: float, resolution:
         homes=homes,
         members=np.concatenate(buckets).astype(np.uint32),
         starts=starts,
+        widest=max(map(len, buckets)),
         regrets=regrets,
         scales=(spreads.astype(np.float64) * scale).astype(np.float32),
         blurred=resolution / REGRET_ROUNDING * _GREATEST_CODE * scale,

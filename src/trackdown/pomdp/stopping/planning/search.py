@@ -32,6 +32,7 @@ class Buckets(NamedTuple):
     homes: Ints  # Each state's bucket.
     members: Array
     starts: Ints
+    widest: int  # The most members of any bucket.
     regrets: Array  # For each bucket, a (states, members) block of coded distances below each state's best entry.
     scales: Array  # What each state's regrets are to be multiplied by.
     blurred: float  # Above this mean regret, the coding is too coarse to choose by.
@@ -42,6 +43,8 @@ class Choices(NamedTuple):
 
     rewards: CSR
     stop_vectors: Array  # The alpha vector of each action.
+    baseline: Floats  # What alpha vectors are measured from, and in which unit.
+    unit: float
     may_wait: bool
     negligible: float  # States this much less likely than the likeliest play no part in choosing.
 
@@ -62,12 +65,12 @@ class Scratch(NamedTuple):
         n_actions, n_states = choices.stop_vectors.shape
         padded = n_states + 4
         return cls(
-            states=np.zeros(padded, np.uint32),
-            weights=np.zeros(padded),
-            likely_states=np.zeros(padded, np.uint32),
-            likely_weights=np.zeros(padded, np.float32),
-            scores=np.zeros(np.diff(buckets.starts).max(), np.float32),
-            payoffs=np.zeros(n_actions),
+            np.empty(padded, np.uint32),
+            np.empty(padded),
+            np.zeros(padded, np.uint32),  # The padding is read, and so must name real states.
+            np.empty(padded, np.float32),
+            np.empty(buckets.widest, np.float32),
+            np.empty(n_actions),
         )
 
 
@@ -244,17 +247,21 @@ def best_plan(
     return plan, value, work
 
 
-def _steps(beliefs: Floats, choices: Choices, buckets: Buckets, scratch: Scratch, values: Floats) -> float:
+def _steps(beliefs: Floats, choices: Choices, buckets: Buckets, scratch: Scratch, *_: Floats) -> float:
     return beliefs.size + search_steps(len(beliefs), int(np.count_nonzero(beliefs)), choices, scratch)
 
 
 @kernel(work=_steps)
-def waiting_values(beliefs: Floats, choices: Choices, buckets: Buckets, scratch: Scratch, values: Floats) -> None:
-    """What the alpha vectors say that waiting is worth in each belief."""
+def waiting_values(
+    beliefs: Floats, choices: Choices, buckets: Buckets, scratch: Scratch, values: Floats, roundings: Floats
+) -> None:
+    """What the alpha vectors say that waiting is worth in each belief, and how much float32 may have rounded that."""
     for b in range(len(beliefs)):
         states, weights = _support(beliefs[b], scratch)
         likely = _keep_likely(states, weights, choices.negligible, scratch)
-        values[b] = _best_waiting(states, weights, buckets, scratch, likely)[1] + buckets.offset
+        gain = choices.unit * (_best_waiting(states, weights, buckets, scratch, likely)[1] + buckets.offset)
+        values[b] = _value(states, weights, choices.baseline) + gain
+        roundings[b] = 1e-7 * abs(gain)
 
 
 @kernel(work=_steps)
@@ -262,4 +269,5 @@ def belief_values(beliefs: Floats, choices: Choices, buckets: Buckets, scratch: 
     """The value of each belief, exactly as a backup values the beliefs that follow an observation."""
     for b in range(len(beliefs)):
         states, weights = _support(beliefs[b], scratch)
-        values[b] = best_plan(states, weights, 1.0, choices, buckets, scratch)[1]
+        gain = choices.unit * best_plan(states, weights, 1.0, choices, buckets, scratch)[1]
+        values[b] = _value(states, weights, choices.baseline) + gain

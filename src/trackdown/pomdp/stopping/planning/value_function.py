@@ -26,11 +26,14 @@ class ValueFunction:
         n_states = problem.hmm.n_states
         self._channel, self._baseline = approximation.channel, approximation.baseline
         self._transition = problem.hmm.chain.matrix()
+        self._arrivals = self._transition.T
         self._live = problem._full_information.live
         self._rare = approximation.coarseness / (_RARITY * n_states)
         self._choices = search.Choices(
             rewards=problem._reward_rows,
             stop_vectors=self._baseline.stop_vectors,
+            baseline=self._baseline.values,
+            unit=self._baseline.unit,
             may_wait=buckets is not None,
             negligible=_NEGLIGIBLE * max(approximation.coarseness, 1e-30),
         )
@@ -49,19 +52,18 @@ class ValueFunction:
         """The value of each belief."""
         values = np.empty(len(beliefs))
         search.belief_values(beliefs, self._choices, self._buckets, self._scratch(), values)
-        return beliefs @ self._baseline.values + self._baseline.unit * values
+        return values
 
     def waiting(self, beliefs: Floats) -> tuple[Floats, Floats]:
         """The value of waiting in each belief, and how much of that float32 may have rounded."""
-        values = np.empty(len(beliefs))
-        search.waiting_values(beliefs, self._choices, self._buckets, self._scratch(), values)
-        values *= self._baseline.unit
-        return beliefs @ self._baseline.values + values, 1e-7 * np.abs(values)
+        values, roundings = np.empty(len(beliefs)), np.empty(len(beliefs))
+        search.waiting_values(beliefs, self._choices, self._buckets, self._scratch(), values, roundings)
+        return values, roundings
 
     def look_ahead(self, earlier: Floats, *, rough: bool = False) -> tuple[Floats, int]:
         """For beliefs at the chance before: the mean of `values` over the next observation, and the work it took."""
         outcome = backups.Outcome(np.empty(len(earlier)), keeps_plans=False, plans=np.empty((0, 0), np.int32))
-        work = self._look_ahead(earlier @ self._transition, outcome, rough=rough)
+        work = self._look_ahead(self._predict(earlier), outcome, rough=rough)
         baseline = self._baseline
         return earlier @ (baseline.values + baseline.drift) + baseline.unit * outcome.values, work
 
@@ -70,7 +72,7 @@ class ValueFunction:
         usual_plans, usual_earnings = self._usual
         plans = np.tile(usual_plans, (len(earlier), 1))
         outcome = backups.Outcome(np.empty(len(earlier)), keeps_plans=True, plans=plans)
-        self._look_ahead(earlier @ self._transition, outcome, rough=True)
+        self._look_ahead(self._predict(earlier), outcome, rough=True)
         earnings = np.tile(usual_earnings, (len(earlier), 1))
         backups.add_changes(plans, usual_plans, self._channel.by_symbol, self._choices, self._buckets, earnings)
         baseline = self._baseline
@@ -89,9 +91,12 @@ class ValueFunction:
         earnings: Array = np.bincount(heard.col, heard.data * np.where(plan < 0, stopping, waiting), len(self._live))
         return plans[0], earnings
 
+    def _predict(self, beliefs: Floats) -> Floats:
+        # SciPy would transpose the matrix again for each product from the right.
+        return np.ascontiguousarray((self._arrivals @ beliefs.T).T)
+
     def _look_ahead(self, predicted: Floats, outcome: backups.Outcome, *, rough: bool) -> int:
         branches = backups.Branches.of(self._channel.by_state, self._channel.by_symbol, self._rare if rough else 0.0)
-        predicted = np.ascontiguousarray(predicted)
         return backups.look_ahead(predicted, branches, self._choices, self._buckets, self._scratch(), outcome)
 
     def _scratch(self) -> search.Scratch:
