@@ -30,7 +30,7 @@ def _quick_policies(tmp_path_factory):
         patch.setenv("TRACKDOWN_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setattr(
             "trackdown.wumpus.policies.solve_stopping",
-            lambda problem, **options: solve_stopping(problem, effort=0.1, **options),
+            lambda problem, **options: solve_stopping(problem, **options | {"effort": 0.1}),
         )
         yield
 

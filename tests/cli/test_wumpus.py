@@ -2,13 +2,16 @@ import json
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import httpx
 import pytest
 from oracles.course_server import CONFIGS, CourseServer
 
-from trackdown import aisysproj
+from trackdown import aisysproj, wumpus
+from trackdown.aisysproj import Connection
 
+EXAMPLE = Path(__file__).parents[2] / "examples/my_agent.py"
 PERCEPT = {"sensors": [{"tracker": "6,0"}, {"tracker": "7,0"}], "remaining-attempts": 3}
 
 
@@ -54,12 +57,10 @@ def test_watch(cli):
 
 @pytest.fixture
 def play(cli, tmp_path, monkeypatch):
-    def run(handler, dialect, *options):
-        monkeypatch.setattr(
-            aisysproj, "Connection", partial(aisysproj.Connection, transport=httpx.MockTransport(handler))
-        )
-        (tmp_path / "agent.json").write_text(json.dumps(CONFIGS[dialect]))
-        return cli("wumpus", "play", tmp_path / "agent.json", *options)
+    def run(handler, dialect, *options, name="agent"):
+        monkeypatch.setattr(aisysproj, "Connection", partial(Connection, transport=httpx.MockTransport(handler)))
+        (tmp_path / f"{name}.json").write_text(json.dumps(CONFIGS[dialect]))
+        return cli("wumpus", "play", tmp_path / f"{name}.json", *options)
 
     return run
 
@@ -90,3 +91,85 @@ def test_ctrl_c_gives_a_summary(play):
     outcome = play(interrupted, "1")
     assert outcome.code == 130
     assert f"Finished {len(server.outcomes)} runs" in outcome.out
+
+
+def test_play_learns_other_rules_and_records_them(play, cli, tmp_path):
+    cave = wumpus.Cave(sensors=["tracker"], width=10, height=6, motion={"stay": 0.8})
+    recorded = tmp_path / "percepts.jsonl"
+    outcome = play(CourseServer("0", cave), "0", "--runs", 130, "--record", recorded, "--json")
+    assert "the cave is 10 x 6; stay 0.8" in outcome.err
+    assert (outcome.json["learned_cave"]["width"], outcome.json["rating"]) == (10, None)
+    found = cli("wumpus", "learn", recorded, "-o", tmp_path / "cave.toml", "--json").json
+    assert (found["runs"], found["differs"], found["intervals"]["width"]) == (130, True, [10, 10])
+    assert cli("wumpus", "learn", recorded).out == (tmp_path / "cave.toml").read_text()
+    assert wumpus.Cave.load(tmp_path / "cave.toml").but(motion=cave.motion) == cave
+    assert cli("wumpus", "learn", recorded, "-o", recorded).code == 2
+    assert play(CourseServer("0", cave), "0", "--runs", 40, "--no-learn", "--json").json["learned_cave"] is None
+
+
+@pytest.fixture
+def graded(play):
+    return lambda server, *options: play(server, "1", "--no-learn", *options, name="ss26-2.2.1")
+
+
+def test_play_ends_with_the_rating_and_the_points(graded):
+    server = CourseServer()
+    server.outcomes = [1, 0] * 495
+    assert "The server has 995 of your runs" in graded(server, "--runs", 5).out
+    summary = graded(server, "--runs", 25, "--json").json
+    assert (summary["rating"], summary["points"]) == (server.standing()["rating"], 20)
+
+
+def test_play_goes_on_to_the_top_grade_or_the_cap(graded):
+    server = CourseServer()
+    server.outcomes = [0] * 100 + [1] * 600 + [0] * 300
+    capped = graded(server, "--runs", 10, "--top-grade", "--max-runs", 25, "--json").json
+    assert (capped["runs"], capped["points"]) == (25, 20)
+    summary = graded(server, "--runs", 10, "--top-grade", "--json").json
+    assert (summary["runs"], summary["points"]) == (110, 30)
+
+
+def test_a_server_without_results_gives_no_rating(graded):
+    server = CourseServer()
+    outcome = graded(
+        lambda ask: httpx.Response(404) if ask.method == "GET" else server(ask), "--top-grade", "--runs", 3
+    )
+    assert (outcome.code, len(server.outcomes)) == (0, 3)
+    assert "does not tell the rating" in outcome.err
+
+
+def test_evaluate_an_agent_and_replay_its_worst_percept(cli, tmp_path):
+    options = "--agent", f"{EXAMPLE}:act", "--runs", 150, "--worst", tmp_path
+    (row,) = cli("wumpus", "evaluate", "ss26-2.2.2", *options, "--json").json
+    assert row["square_loss"] == pytest.approx(0, abs=1e-9)
+    assert row["moment_loss"] == pytest.approx(0.4417 - 0.327, abs=0.015)
+    assert (row["points"], row["next_step"]["points"]) == (40, 55)
+    worst = row["worst_percepts"][0]
+    assert f"Your agent said {worst['action']}. The best was WAIT" in cli("wumpus", "watch", worst["file"]).out
+    assert cli("wumpus", "decide", worst["file"], "--json").json["action"] == "WAIT"
+    assert "40 of 55" in cli("wumpus", "evaluate", "ss26-2.2.2", *options).out
+
+
+@pytest.mark.parametrize(
+    ("code", "shown"),
+    [
+        ("def act(percept):\n    print('thinking')\n    return 1 / 0", ['agent.py", line 3, in act', '{"sensors": [']),
+        ("def act(percept):\n    exit()", ["SystemExit", '{"sensors": [']),
+        ("def act(percept):\n    return 7", ["returned 7", '{"sensors": [']),
+        ("def act(percept:\n", ["SyntaxError", "line 1"]),
+    ],
+)
+def test_a_failing_agent_gets_its_traceback_and_the_percept(cli, tmp_path, code, shown):
+    (tmp_path / "agent.py").write_text(code)
+    outcome = cli("wumpus", "evaluate", "ss26-2.2.1", "--agent", f"{tmp_path}/agent.py:act", "--json")
+    assert (outcome.code, outcome.out) == (2, "")
+    assert all(each in outcome.err for each in shown)
+    assert "users_code.py" not in outcome.err
+
+
+def test_check(cli):
+    right = cli("wumpus", "check", "ss26-2.2.2", "--forecast", f"{EXAMPLE}:forecast", "--runs", 5, "--json").json
+    assert (right["largest_error"] < 1e-12, right["likely_mistake"]) == (True, None)
+    shown = cli("wumpus", "check", "ss26-2.2.5", "--forecast", f"{EXAMPLE}:forecast", "--runs", 10).out
+    assert "has 1 reading:" in shown
+    assert "Likely mistake: a sensor left out" in shown

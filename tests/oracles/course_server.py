@@ -17,12 +17,15 @@ CONFIGS = {
 class CourseServer:
     def __init__(self, dialect="1", environment="ss26-2.2.1", batch=5):
         self.dialect, self.batch = dialect, batch
-        self.cave = wumpus.ENVIRONMENTS[environment].cave
+        self.cave = wumpus.ENVIRONMENTS[environment].cave if isinstance(environment, str) else environment
         self.open, self.outstanding, self.outcomes = {}, set(), []
         self.started = self.exchanges = 0
         self.rigged = False
 
     def __call__(self, request):
+        if request.method == "GET":
+            assert (request.url.path, request.content) == ("/results/cave", b"")
+            return httpx.Response(200, json={"me": self.standing(), "you": {}})
         assert (request.method, request.url.path) == ("PUT", "/act/cave")
         self.exchanges += 1
         body = json.loads(request.content)
@@ -40,6 +43,10 @@ class CourseServer:
                 errors.append((run, problem))
         single = {"1": not body.get("parallel_runs"), "0": body.get("single_request")}
         return self.reply(self.offer(single.get(self.dialect, body.get("single-request"))), errors, finished)
+
+    def standing(self):
+        windows = [sum(self.outcomes[end - 1000 : end]) / 1000 for end in range(1000, len(self.outcomes) + 1)]
+        return {"rating": max(windows, default=0.0), "fully-evaluated": bool(windows), "total-runs": len(self.outcomes)}
 
     def act(self, run, number, action, finished):
         if run not in self.open or self.open[run][1] != number:

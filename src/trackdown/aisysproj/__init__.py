@@ -2,7 +2,18 @@
 
 from trackdown.aisysproj.config import Config
 from trackdown.aisysproj.connection import Connection, ServerError
-from trackdown.aisysproj.match import FinishedRun, Move, Scorecard, play
-from trackdown.aisysproj.wire import Dialect
+from trackdown.aisysproj.match import FinishedRun, Move, Scorecard, fresh_standing, play
+from trackdown.aisysproj.wire import Dialect, Standing
 
-__all__ = ["Config", "Connection", "Dialect", "FinishedRun", "Move", "Scorecard", "ServerError", "play"]
+__all__ = [
+    "Config",
+    "Connection",
+    "Dialect",
+    "FinishedRun",
+    "Move",
+    "Scorecard",
+    "ServerError",
+    "Standing",
+    "fresh_standing",
+    "play",
+]

@@ -12,8 +12,9 @@ import httpx
 import tenacity
 
 from trackdown.aisysproj.config import Config
-from trackdown.aisysproj.wire import Action, Reply, Request, read_reply, write_request
+from trackdown.aisysproj.wire import Action, Reply, Request, Standing, read_reply, write_request
 from trackdown.core.errors import InputError, TrackdownError
+from trackdown.core.storage.documents import validate
 
 _log = logging.getLogger(__name__)
 _PASSING_STATUSES = {408, 429, *range(500, 600)} - {501, 505}
@@ -87,6 +88,17 @@ class Connection:
             client="trackdown",
         )
         return self._retrying(self._try, request)
+
+    def standing(self) -> Standing | None:
+        """The agent's line in the server's public results, or None if the server does not give one.
+
+        It is asked once, and without the password. The official server may give figures that are ten seconds old.
+        """
+        try:
+            response = self._client.get(f"{self.config.url}/results/{quote(self.config.environment, safe='')}")
+            return validate(Standing, (_json(response) or {}).get(self.config.agent))
+        except (httpx.RequestError, InputError):
+            return None
 
     def printable(self, text: object) -> str:
         """A server's words, made fit for a terminal: short, with no control codes and no password."""

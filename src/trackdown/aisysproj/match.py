@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from math import sqrt
 
 from trackdown.aisysproj.connection import Connection, ServerError
-from trackdown.aisysproj.wire import Action, Reply
+from trackdown.aisysproj.wire import Action, Reply, Standing
 from trackdown.core.errors import InputError
 from trackdown.core.storage.documents import JSON
 
 _log = logging.getLogger(__name__)
 _USUAL_BATCH = 5
 _REJECTIONS = 3
+_SECONDS_CACHED = 10
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,16 @@ def play(connection: Connection, agent: Callable[[JSON], Move], runs: int) -> It
         actions = [Action(run=each.run, act_no=each.act_no, action=moves[each.run].action) for each in asked]
         if left and not asked:
             connection.sleep(1.0)
+
+
+def fresh_standing(connection: Connection, least_runs: int) -> Standing | None:
+    """The agent's standing. One that counts fewer than `least_runs` came from the server's cache, and is waited out."""
+    standing = connection.standing()
+    if standing is not None and standing.runs < least_runs:
+        _log.info("Waiting %d s for the server's results to catch up", _SECONDS_CACHED)
+        connection.sleep(_SECONDS_CACHED + 0.5)
+        return connection.standing()
+    return standing
 
 
 def _ask(connection: Connection, agent: Callable[[JSON], Move], percept: JSON) -> Move:

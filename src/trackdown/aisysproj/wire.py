@@ -68,6 +68,14 @@ class Reply(_Wire):
     finished_runs: Annotated[dict[str, Any], BeforeValidator(lambda given: given or {})] = {}
 
 
+class Standing(_Wire):
+    """An agent's results. Its `rating` is its best mean over a window of runs, and counts once it is `complete`."""
+
+    rating: float = Field(allow_inf_nan=False)
+    complete: bool = Field(alias="fully-evaluated")
+    runs: int = Field(alias="total-runs")
+
+
 class _OldActionRequest(_Wire):
     ticket: str = Field(validation_alias=AliasChoices("run", "id"), pattern=r"^.+#[0-9]{1,9}$")
     percept: JSON = Field(validation_alias=AliasChoices("percept", "content"))

@@ -51,19 +51,22 @@ def analyse(db: Connection, solve: Callable[[Cave], StoppingSolution]) -> int:
 
 def _judge(cave: Cave, policy: StoppingPolicy, runs: list[Row]) -> Iterator[tuple[float, float, float, str]]:
     """The portal's chance, what the wrong square and the wrong moments lost, and the verdict on each decision."""
-    problem = wumpus.stopping_problem(cave)
-    beliefs = problem.beliefs(np.concatenate([Truth.unpack(cave, run["truth"]).readings for run in runs]))
-    decisions = [policy.decide(each, cave.chances - chance) for chance, each in enumerate(beliefs)]
+    beliefs = wumpus.stopping_problem(cave).beliefs(
+        np.concatenate([Truth.unpack(cave, run["truth"]).readings for run in runs])
+    )
+    portals = [None if run["x"] is None else (run["x"], run["y"]) for run in runs]
+    judged = wumpus.judge(cave, policy, beliefs, [run["waits"] for run in runs], portals)
     for index, run in enumerate(runs):
-        faced = decisions[: run["waits"] + 1]
-        verdicts = [(*cave.grid.point(d.actions[index]), d.now[index], d.waiting[index].clip(0, 1)) for d in faced]
-        *_, now, waiting = verdicts[-1]
-        too_late = sum(max(each[2] - each[3], 0) for each in verdicts[:-1])
-        if run["x"] is None:
-            yield 0.0, 0.0, too_late + max(now, waiting), json.dumps(verdicts)
-            continue
-        chance = cave.grid.spread(beliefs[run["waits"], index] @ problem.rewards)[run["y"], run["x"]]
-        yield chance, max(now - chance, 0), too_late + max(waiting - now, 0), json.dumps(verdicts)
+        verdicts = [
+            (
+                *cave.grid.point(judged.best_cells[chance, index]),
+                judged.now[chance, index],
+                judged.waiting[chance, index],
+            )
+            for chance in range(run["waits"] + 1)
+        ]
+        losses = judged.square_losses[index], judged.moment_losses[:, index].sum()
+        yield judged.portal_chances[index], *losses, json.dumps(verdicts)
 
 
 def _record(db: Connection, run: Row, chance: float, square_loss: float, moment_loss: float, verdicts: str) -> None:

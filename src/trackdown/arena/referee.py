@@ -10,11 +10,11 @@ from trackdown.arena.database import row_id, savepoint, transaction
 from trackdown.arena.truth import Dealer, Truth
 from trackdown.core.errors import InputError
 from trackdown.grid import Point
-from trackdown.wumpus import Cave, read_action
+from trackdown.wumpus import RATED_RUNS, Cave, read_action
 
 OPEN_RUNS = 5
 MAX_ACTIONS = 100
-WINDOW = 1000
+WINDOW = RATED_RUNS
 
 
 class Referee:

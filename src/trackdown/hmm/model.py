@@ -137,8 +137,12 @@ class HMM:
         float
             The logarithm of their probability or density, or -inf if they are impossible.
         """
+        return fsum(self.log_likelihoods(observations, lengths).tolist())
+
+    def log_likelihoods(self, observations: Observations, lengths: ArrayLike | None = None) -> Floats:
+        """`log_likelihood` of each sequence by itself, shape (sequences,)."""
         prepared, bounds = self._read(observations, lengths)
-        return fsum(self._each_batch(two_filter.log_likelihoods, self._packed_start, prepared, bounds).tolist())
+        return self._each_batch(two_filter.log_likelihoods, self._packed_start, prepared, bounds)
 
     def filter(self, observations: Observations, lengths: ArrayLike | None = None) -> Posterior:
         """The belief at each step, given the observations up to and including it, by the forward algorithm.

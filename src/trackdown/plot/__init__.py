@@ -3,6 +3,7 @@
 from trackdown.core.extras import needs_extra
 
 with needs_extra("plot"):
+    from trackdown.plot.caves import cave_belief
     from trackdown.plot.grids import grid_policy, grid_values
     from trackdown.plot.hunt import hunt_frame, save_gif
     from trackdown.plot.paths import grid_path, trial_costs
@@ -12,6 +13,7 @@ with needs_extra("plot"):
 
 __all__ = [
     "beliefs",
+    "cave_belief",
     "decoded",
     "grid_path",
     "grid_policy",

@@ -26,7 +26,7 @@ def grid_values(grid: Grid, values: ValuesLike, *, label: str = "Value", ax: Axe
     image = paint(grid, numbers, label, ax)
     if max(grid.width, grid.height) <= _MOST_NUMBERS:
         for (x, y), number in zip(grid.points, numbers, strict=True):
-            ax.text(x, y, f"{number:.3g}", ha="center", va="center", fontsize=9, color=_ink(image, number))
+            ax.text(x, y, f"{number:.3g}", ha="center", va="center", fontsize=9, color=ink_on(image, number))
     return ax
 
 
@@ -47,7 +47,7 @@ def grid_policy(grid: Grid, solution: Solution | FiniteSolution | Learned, *, ax
     stride = -(-max(grid.width, grid.height) // _MOST_ARROWS)
     shown = (policy >= 0) & (grid.points % stride == stride // 2).all(axis=1)
     steps = 0.55 * stride * np.array(list(DIRECTIONS.values()))[policy[shown]]
-    inks = [_ink(image, value) for value in values[shown]]
+    inks = [ink_on(image, value) for value in values[shown]]
     ax.quiver(
         *grid.points[shown].T,
         *steps.T,
@@ -61,7 +61,7 @@ def grid_policy(grid: Grid, solution: Solution | FiniteSolution | Learned, *, ax
     for cell in np.flatnonzero(policy < 0)[:200]:
         value = values[cell]
         text = "n/a" if np.isnan(value) else f"{value:+.3g}"
-        ax.text(*grid.point(cell), text, ha="center", va="center", weight="bold", color=_ink(image, value))
+        ax.text(*grid.point(cell), text, ha="center", va="center", weight="bold", color=ink_on(image, value))
     return ax
 
 
@@ -82,5 +82,6 @@ def paint(grid: Grid, values: ArrayLike, label: str, ax: Axes, *, ramp: str = RA
     return image
 
 
-def _ink(image: AxesImage, value: float) -> str:
+def ink_on(image: AxesImage, value: float) -> str:
+    """The colour of text that can be read on a value's colour."""
     return "white" if value <= np.interp(0.55, (0, 1), image.get_clim()) else "black"

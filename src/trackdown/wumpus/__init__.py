@@ -1,9 +1,17 @@
-"""Catch the Wumpus: the rules, a simulator, and an agent that is as good as any can be."""
+"""Catch the Wumpus: the rules, a simulator, an agent that is as good as any can be, and a coach for yours."""
 
-from trackdown.wumpus.agent import Agent, Decision, act
+from trackdown.wumpus.agent import Agent, Decision, act, believed_squares
 from trackdown.wumpus.cave import Cave, Motion
-from trackdown.wumpus.environments import ENVIRONMENTS, Environment, environment
-from trackdown.wumpus.evaluation import Evaluation, evaluate
+from trackdown.wumpus.coaching.blunders import Blunder, save_blunders
+from trackdown.wumpus.coaching.check import Check, Difference, check
+from trackdown.wumpus.coaching.grades import Step
+from trackdown.wumpus.coaching.losses import Judgement, judge
+from trackdown.wumpus.coaching.users_code import AgentError, load_function
+from trackdown.wumpus.environments import ENVIRONMENTS, RATED_RUNS, Environment, environment
+from trackdown.wumpus.evaluation import AgentEvaluation, Evaluation, evaluate
+from trackdown.wumpus.learning.agent import LearningAgent
+from trackdown.wumpus.learning.fit import LearnedCave, learn
+from trackdown.wumpus.learning.recordings import recording
 from trackdown.wumpus.model import square_beliefs, stopping_problem
 from trackdown.wumpus.percepts import Percept, action_text, read_action
 from trackdown.wumpus.placement import Design, design
@@ -12,23 +20,40 @@ from trackdown.wumpus.simulator import Runs, simulate
 
 __all__ = [
     "ENVIRONMENTS",
+    "RATED_RUNS",
     "Agent",
+    "AgentError",
+    "AgentEvaluation",
+    "Blunder",
     "Cave",
+    "Check",
     "Decision",
     "Design",
+    "Difference",
     "Environment",
     "Evaluation",
+    "Judgement",
+    "LearnedCave",
+    "LearningAgent",
     "Motion",
     "Percept",
     "PolicyName",
     "Runs",
+    "Step",
     "act",
     "action_text",
+    "believed_squares",
+    "check",
     "design",
     "environment",
     "evaluate",
+    "judge",
+    "learn",
+    "load_function",
     "policy_for",
     "read_action",
+    "recording",
+    "save_blunders",
     "simulate",
     "solve",
     "square_beliefs",

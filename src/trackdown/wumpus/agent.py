@@ -18,7 +18,7 @@ from trackdown.hmm import HMM
 from trackdown.pomdp import StoppingPolicy, ThresholdPolicy
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.environments import cave_of
-from trackdown.wumpus.model import next_square, stopping_problem
+from trackdown.wumpus.model import next_square, present_square, stopping_problem
 from trackdown.wumpus.percepts import Percept, PerceptLike, action_text
 from trackdown.wumpus.policies import PolicyName, policy_for
 
@@ -104,21 +104,13 @@ class Agent:
 
     def decide(self, percept: PerceptLike) -> Decision:
         """The action for a percept, with the numbers behind it."""
-        if not isinstance(percept, Percept):
-            percept = Percept.from_json(percept, self.cave)
-        elif self.cave is not None and any(getattr(self.cave, key) != getattr(percept.cave, key) for key in _LAYOUT):
-            raise InputError("the percept was read for another cave than the agent's; pass its JSON, or the same cave")
+        percept = self._read(percept)
         cave = percept.cave
         problem = stopping_problem(cave)
         belief, ignored = believe(problem.hmm, percept.readings)
         if ignored:
-            _log.warning(
-                "In a cave of %d x %d the rules call these readings impossible; ignoring steps %s",
-                cave.width,
-                cave.height,
-                ", ".join(map(str, ignored)),
-            )
-        policy = self._policy(cave) if percept.chances_left > 1 else ThresholdPolicy(problem)
+            self._report_impossible(cave, ignored)
+        policy = self._policy_for(cave) if percept.chances_left > 1 else ThresholdPolicy(problem)
         decisions = policy.decide(belief[None], percept.chances_left)
         square = cave.grid.point(decisions.actions[0])
         opens = bool(decisions.stops[0])
@@ -132,12 +124,39 @@ class Agent:
             ignored_steps=ignored,
         )
 
+    def _read(self, percept: PerceptLike) -> Percept:
+        if not isinstance(percept, Percept):
+            return Percept.from_json(percept, self.cave)
+        if self.cave is not None and any(getattr(self.cave, key) != getattr(percept.cave, key) for key in _LAYOUT):
+            raise InputError("the percept was read for another cave than the agent's; pass its JSON, or the same cave")
+        return percept
+
+    def _policy_for(self, cave: Cave) -> StoppingPolicy:
+        return self._policy(cave)
+
+    def _report_impossible(self, cave: Cave, steps: tuple[int, ...]) -> None:
+        _log.warning(
+            "In a cave of %d x %d the rules call these readings impossible; ignoring steps %s",
+            cave.width,
+            cave.height,
+            ", ".join(map(str, steps)),
+        )
+
 
 def _policies(name: PolicyName, threshold: float | None, progress: Progress) -> Callable[[Cave], StoppingPolicy]:
     return lru_cache(8)(lambda cave: policy_for(cave, name, threshold=threshold, progress=progress))
 
 
 _shared_policies = lru_cache(4)(_policies)
+
+
+def believed_squares(percept: Percept) -> tuple[Floats, Floats]:
+    """Where the Wumpus is after a percept's readings, and where it goes next. Both are (height, width).
+
+    Readings that the rules call impossible are set aside, as an `Agent` does.
+    """
+    belief, _ = believe(stopping_problem(percept.cave).hmm, percept.readings)
+    return present_square(percept.cave, belief), next_square(percept.cave, belief)
 
 
 def believe(hmm: HMM, readings: Floats) -> tuple[Floats, tuple[int, ...]]:

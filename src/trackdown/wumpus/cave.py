@@ -15,6 +15,7 @@ from trackdown.grid import Grid, Point
 MAX_SQUARES = 2500
 MAX_MICROPHONES = 32
 MAX_CHANCES = 30
+MAX_READINGS = 200
 
 # The noise N is uniform on one of these ranges.
 NOISE_AFTER_STAY = (0.5, 2.0)
@@ -107,7 +108,7 @@ class Cave(BaseModel):
     microphones: Annotated[tuple[Square, ...], Field(max_length=MAX_MICROPHONES)] = ()
     sensors: tuple[Sensor, ...] = ("microphones",)
     motion: Annotated[Motion, BeforeValidator(lower_keys)] = Motion()
-    readings: Annotated[int, Field(ge=1, le=200)] = 10
+    readings: Annotated[int, Field(ge=1, le=MAX_READINGS)] = 10
     chances: Annotated[int, Field(ge=1, le=MAX_CHANCES)] = 5
 
     if not TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from trackdown.core.errors import InputError
 from trackdown.wumpus.cave import Cave
@@ -11,26 +11,43 @@ from trackdown.wumpus.cave import Cave
 
 @dataclass(frozen=True)
 class Environment:
-    """A named game. `top_grade` is the rating that earns the course's full marks in it."""
+    """A named game. `grades` are the course's steps, from the lowest: each a rating, and the points that it earns."""
 
     name: str
     cave: Cave
-    top_grade: float | None = None
+    grades: tuple[tuple[float, int], ...] = ()
+
+    @property
+    def top_grade(self) -> float | None:
+        """The rating that earns the course's full marks here."""
+        return self.grades[-1][0] if self.grades else None
+
+    def points(self, rating: float) -> int | None:
+        """What the course gives for a rating, or None if it does not grade this game.
+
+        >>> ENVIRONMENTS["ss26-2.2.4"].points(0.44)
+        60
+        """
+        reached = [points for least, points in self.grades if rating >= least]
+        return max(reached, default=0) if self.grades else None
 
 
 CaveLike: TypeAlias = Cave | Environment | str | PathLike[str]
 
+RATED_RUNS = 1000  # The rating is the best capture rate over so many runs in a row.
+
+_COURSE: dict[str, tuple[Literal[2022, 2026], str, dict[float, int]]] = {
+    "ss26-2.2.1": (2026, "tracker", {0.5: 20, 0.65: 30}),
+    "ss26-2.2.2": (2026, "gps", {0.2: 30, 0.3: 40, 0.4: 55}),
+    "ss26-2.2.3": (2026, "microphones, noise", {0.1: 30, 0.25: 40, 0.4: 50, 0.45: 65}),
+    "ss26-2.2.4": (2026, "microphones", {0.15: 35, 0.3: 60, 0.45: 75}),
+    "ss26-2.2.5": (2026, "microphones, gps", {0.3: 40, 0.4: 55, 0.45: 70, 0.5: 77, 0.55: 80}),
+    "ss22-light": (2022, "microphones, tracker", {0.5: 20, 0.65: 30}),
+    "ss22-normal": (2022, "microphones", {0.15: 20, 0.24: 30, 0.33: 40, 0.42: 50}),
+}
 ENVIRONMENTS = {
-    each.name: each
-    for each in [
-        Environment("ss26-2.2.1", Cave(sensors=("tracker",)), 0.65),
-        Environment("ss26-2.2.2", Cave(sensors=("gps",)), 0.40),
-        Environment("ss26-2.2.3", Cave(sensors=("microphones", "noise")), 0.45),
-        Environment("ss26-2.2.4", Cave(sensors=("microphones",)), 0.45),
-        Environment("ss26-2.2.5", Cave(sensors=("microphones", "gps")), 0.55),
-        Environment("ss22-light", Cave(edition=2022, sensors=("microphones", "tracker")), 0.65),
-        Environment("ss22-normal", Cave(edition=2022, sensors=("microphones",)), 0.42),
-    ]
+    name: Environment(name, Cave(edition=edition).but(sensors=sensors), tuple(grades.items()))
+    for name, (edition, sensors, grades) in _COURSE.items()
 }
 
 
@@ -50,3 +67,11 @@ def cave_of(given: CaveLike) -> Cave:
     if not isinstance(given, Cave | Environment):
         raise InputError(f"a cave is a Cave, an environment's name or a cave file's path, not {given!r:.60}")
     return given if isinstance(given, Cave) else given.cave
+
+
+def environment_of(given: CaveLike) -> Environment:
+    """The course's environment that has this cave, or else one without grades."""
+    if isinstance(given, Environment):
+        return given
+    cave = cave_of(given)
+    return next((each for each in ENVIRONMENTS.values() if each.cave == cave), Environment("cave", cave))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trackdown.core.arrays import Seed
+from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
@@ -16,13 +16,20 @@ from trackdown.core.reading import checks
 from trackdown.core.running.progress import Progress, silent
 from trackdown.pomdp import Bound, StoppingPolicy, StoppingSolution
 from trackdown.wumpus.cave import Cave
-from trackdown.wumpus.environments import CaveLike, cave_of
+from trackdown.wumpus.coaching.blunders import Blunder
+from trackdown.wumpus.coaching.grades import Step, steps_of
+from trackdown.wumpus.coaching.losses import judge
+from trackdown.wumpus.coaching.trial import MOST_BLUNDERS, play_run, worst_decisions
+from trackdown.wumpus.coaching.users_code import Caller, UsersFunction
+from trackdown.wumpus.environments import CaveLike, Environment, cave_of, environment_of
 from trackdown.wumpus.model import stopping_problem
 from trackdown.wumpus.policies import solve
-from trackdown.wumpus.simulator import simulate
+from trackdown.wumpus.simulator import Runs, simulate
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+AGENT_RUNS = 2000
 
 
 @dataclass(frozen=True)
@@ -44,26 +51,64 @@ class Evaluation(Tabular):
     upper_bound: Bound
 
     def to_frame(self) -> "DataFrame":
-        """The two rates with their 95% intervals, and the bound."""
-        rates = self.capture_rate, self.expected_rate
+        """Each estimate with its 95% interval, and the bound."""
+        estimates = {name: value for name, value in vars(self).items() if isinstance(value, Estimate)}
+        rates = estimates.values()
         columns = {
             "value": [*(rate.mean for rate in rates), self.upper_bound.value],
             "low": [*(rate.interval[0] for rate in rates), np.nan],
             "high": [*(rate.interval[1] for rate in rates), np.nan],
         }
-        return frame(columns, ["capture_rate", "expected_rate", "upper_bound"], "figure")
+        return frame(columns, [*estimates, "upper_bound"], "figure")
+
+
+@dataclass(frozen=True)
+class AgentEvaluation(Evaluation):
+    """How a user's agent did, and where it lost against the best policy.
+
+    Attributes
+    ----------
+    best_capture_rate
+        The share of the same runs that the best policy won.
+    square_loss, moment_loss
+        What a run lost, on average, by the portal's square and by its moment. With `expected_rate` they add up to
+        about the optimum.
+    points
+        What the course gives for `expected_rate`, or None if it does not grade this cave.
+    steps
+        Each step of the course's table, with the probability that 1,000 runs reach it.
+    blunders
+        The five costliest decisions, the worst first.
+    """
+
+    best_capture_rate: Estimate
+    square_loss: Estimate
+    moment_loss: Estimate
+    points: int | None
+    steps: tuple[Step, ...]
+    blunders: tuple[Blunder, ...]
+
+    @property
+    def next_step(self) -> Step | None:
+        """The first of `steps` that gives more than `points`."""
+        return next((step for step in self.steps if step.points > (self.points or 0)), None)
+
+    def __repr__(self) -> str:
+        losses = f"square_loss={self.square_loss.mean:.4f}, moment_loss={self.moment_loss.mean:.4f}"
+        return f"AgentEvaluation(expected_rate={self.expected_rate.mean:.4f}, {losses}, points={self.points})"
 
 
 def evaluate(
     cave: CaveLike,
-    policy: StoppingPolicy | StoppingSolution | None = None,
+    policy: StoppingPolicy | StoppingSolution | UsersFunction | None = None,
     *,
-    runs: int = 100_000,
+    agent: UsersFunction | None = None,
+    runs: int | None = None,
     rng: Seed = None,
     executor: Executor | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Measure a policy on simulated runs. Memory does not grow with their number.
+    """Measure a policy, or your own agent, on simulated runs. Memory does not grow with their number.
 
     Parameters
     ----------
@@ -71,17 +116,39 @@ def evaluate(
         A `Cave`, an `Environment`, an environment's name or a cave file's path.
     policy
         What `policy_for` or `solve` returns; by default the best. One for other squares or motion is refused.
+        Any other function is taken as `agent`.
+    agent
+        A function from a percept, as the server writes it, to an action's text. It may take the course client's
+        second argument too. It is called from this thread, for one run after the other.
+    runs
+        By default 100,000, or 2,000 for an `agent`.
     rng
-        One seed gives the same runs to every policy, at any thread count and on any `executor`.
+        One seed and number of runs give the same runs to every policy and agent, at any thread count and on any
+        `executor`.
 
     Returns
     -------
     Evaluation
+        For an `agent`, an `AgentEvaluation`.
+
+    Raises
+    ------
+    AgentError
+        If the agent raises an exception, or returns what is not an action.
     """
-    checks.whole_number(runs, "runs")
-    cave = cave_of(cave)
+    if policy is not None and agent is not None:
+        raise InputError("give a policy or an agent, not both")
     if isinstance(policy, StoppingSolution):
         policy = policy.policy
+    if callable(policy) and not isinstance(policy, StoppingPolicy):
+        policy, agent = None, policy
+    if runs is None:
+        runs = 100_000 if agent is None else AGENT_RUNS
+    checks.whole_number(runs, "runs")
+    if agent is not None:
+        return _evaluate_agent(environment_of(cave), Caller(agent, "agent"), runs, rng, progress)
+
+    cave = cave_of(cave)
     if policy is not None:
         _check_fits(policy, cave)
     solution = solve(cave, progress=progress)
@@ -92,6 +159,39 @@ def evaluate(
         probabilities += expected
         progress("Playing", captures.count, runs)
     return Evaluation(captures, probabilities, solution.bound)
+
+
+def _evaluate_agent(game: Environment, agent: Caller, total: int, rng: Seed, progress: Progress) -> AgentEvaluation:
+    cave = game.cave
+    solution = solve(cave, progress=progress)
+    captures = best_captures = probabilities = square_loss = moment_loss = Estimate()
+    blunders: list[Blunder] = []
+    for runs, beliefs in in_batches(partial(_draw, cave), total, stopping_problem(cave).batch_size, rng):
+        waits, portals = [], []
+        for run in range(len(runs.cells)):
+            progress("Playing", captures.count + run, total)
+            chance, portal = play_run(cave, agent, runs, run, captures.count + run)
+            waits.append(chance)
+            portals.append(portal)
+        judged = judge(cave, solution.policy, beliefs, waits, portals)
+        captures += _captures(cave, runs, np.array(waits), judged.portal_cells)
+        best_captures += _captures(cave, runs, *solution.policy.run(beliefs)[:2])
+        probabilities += Estimate.of(judged.portal_chances)
+        square_loss += Estimate.of(judged.square_losses)
+        moment_loss += Estimate.of(judged.moment_losses.sum(axis=0))
+        blunders += worst_decisions(cave, runs, waits, portals, judged)
+        blunders = sorted(blunders, key=lambda each: -each.loss)[:MOST_BLUNDERS]
+    return AgentEvaluation(
+        capture_rate=captures,
+        expected_rate=probabilities,
+        upper_bound=solution.bound,
+        best_capture_rate=best_captures,
+        square_loss=square_loss,
+        moment_loss=moment_loss,
+        points=game.points(probabilities.mean),
+        steps=steps_of(game, probabilities),
+        blunders=tuple(blunders),
+    )
 
 
 def _check_fits(policy: StoppingPolicy, cave: Cave) -> None:
@@ -108,9 +208,16 @@ def _check_fits(policy: StoppingPolicy, cave: Cave) -> None:
         raise InputError(f"the policy knows {theirs.chances} chances, and the cave has {ours.chances}; {remedy}")
 
 
-def _play(cave: Cave, policy: StoppingPolicy, count: int, rng: np.random.Generator) -> tuple[Estimate, Estimate]:
+def _draw(cave: Cave, count: int, rng: np.random.Generator) -> tuple[Runs, Floats]:
     runs = simulate(cave, count, rng=rng)
-    beliefs = stopping_problem(cave).beliefs(runs.readings.reshape(count * cave.steps, -1))
-    taken, portals, probabilities = policy.run(beliefs)
-    caught = runs.cells[np.arange(count), cave.readings + taken] == portals
-    return Estimate.of(caught), Estimate.of(probabilities)
+    return runs, stopping_problem(cave).beliefs(runs.readings.reshape(count * cave.steps, -1))
+
+
+def _captures(cave: Cave, runs: Runs, waits: Ints, portal_cells: Ints) -> Estimate:
+    return Estimate.of(runs.cells[np.arange(len(waits)), cave.readings + waits] == portal_cells)
+
+
+def _play(cave: Cave, policy: StoppingPolicy, count: int, rng: np.random.Generator) -> tuple[Estimate, Estimate]:
+    runs, beliefs = _draw(cave, count, rng)
+    waits, portal_cells, probabilities = policy.run(beliefs)
+    return _captures(cave, runs, waits, portal_cells), Estimate.of(probabilities)

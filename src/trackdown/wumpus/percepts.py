@@ -19,6 +19,7 @@ from trackdown.wumpus import readings
 from trackdown.wumpus.cave import MAX_CHANCES, Cave, Square, as_square
 
 MAX_STEPS = 1000
+NOTE_KEY = "trackdown"  # What a saved percept holds besides the server's fields.
 
 _log = logging.getLogger(__name__)
 _NOISE_KEY = "wumpus"
@@ -76,10 +77,11 @@ class Percept:
     chances_left: int
 
     @classmethod
-    def from_json(cls, document: JSON, cave: Cave | None = None) -> "Percept":
+    def from_json(cls, document: JSON, cave: Cave | None = None, *, enlarge: bool = False) -> "Percept":
         """Read a percept of either edition. `cave` gives its size, walls and motion, if not the edition's.
 
         The course does not publish these formats whole, so what is not known is left out, with a warning.
+        A microphone outside the cave is refused, unless the cave may `enlarge` to hold it.
         """
         if not isinstance(document, dict):
             raise InputError("a percept must be a JSON object")
@@ -88,7 +90,8 @@ class Percept:
         steps, chances_left = _read_2022(document) if edition == 2022 else _read_2026(document)
         microphones = frozenset(place for step in steps for place in step.reports)
         sensors = [name for name in ("tracker", "gps", "noise") if any(getattr(s, name) is not None for s in steps)]
-        cave = _rules(cave, edition, (*sensors, *["microphones"] * bool(microphones)), microphones, chances_left)
+        sensors += ["microphones"] * bool(microphones)
+        cave = _rules(cave, edition, tuple(sensors), microphones, chances_left, enlarge)
         table = readings.blank(cave, len(steps))
         for row, step in zip(table, steps, strict=True):
             row[readings.TRACKER], row[readings.GPS] = step.tracker or np.nan, step.gps or np.nan
@@ -147,16 +150,31 @@ def read_action(cave: Cave, action: object) -> Point | None:
 
 @lru_cache(maxsize=64)
 def _rules(
-    given: Cave | None, edition: int, sensors: tuple[str, ...], microphones: frozenset[Point], chances_left: int
+    given: Cave | None,
+    edition: int,
+    sensors: tuple[str, ...],
+    microphones: frozenset[Point],
+    chances_left: int,
+    enlarge: bool,
 ) -> Cave:
     cave = given or validate(Cave, {"edition": edition})
-    chances = max(cave.chances, chances_left)
-    return cave.but(edition=edition, sensors=sensors, microphones=tuple(microphones), chances=chances)
+    width, height = cave.width, cave.height
+    if enlarge:
+        for x, y in microphones:
+            width, height = max(width, x + 1), max(height, y + 1)
+    return cave.but(
+        edition=edition,
+        width=width,
+        height=height,
+        sensors=sensors,
+        microphones=tuple(microphones),
+        chances=max(cave.chances, chances_left),
+    )
 
 
 def _read_2026(document: JSON) -> tuple[list[_Reading], int]:
     percept = validate(_Percept2026, document)
-    _leave_out(percept.model_extra or ())
+    _leave_out((percept.model_extra or {}).keys() - {NOTE_KEY})
     sensors, tracker = percept.sensors, None
     if any(step.model_extra for step in sensors):
         # "GPS" is a slip of the keyboard, and taking it for the tracker would be wrong.
@@ -198,7 +216,7 @@ def _tracker_key(steps: list[_Step]) -> str | None:
 
 def _read_2022(document: JSON) -> tuple[list[_Reading], int]:
     percept, steps = validate(_Percept2022, document), []
-    _leave_out(percept.model_extra or ())
+    _leave_out((percept.model_extra or {}).keys() - {NOTE_KEY})
     if len(set(percept.places.values())) < len(percept.places):
         raise InputError("sensor-locations: two microphones are on one square")
     seen = None if percept.seen is None else _locations(percept.seen, len(percept.history))

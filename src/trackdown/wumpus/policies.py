@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 from trackdown.core.errors import InputError
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import spans
-from trackdown.pomdp import StoppingPolicy, StoppingSolution, ThresholdPolicy, solve_stopping
+from trackdown.pomdp import StoppingPolicy, StoppingProblem, StoppingSolution, ThresholdPolicy, solve_stopping
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.environments import CaveLike, cave_of
 from trackdown.wumpus.model import stopping_problem
@@ -33,10 +33,7 @@ def solve(cave: CaveLike, *, progress: Progress = silent) -> StoppingSolution:
     StoppingSolution
         Its beliefs are over the states of ``stopping_problem(cave).hmm``.
     """
-    cave = cave_of(cave)
-    # Two exact squares in a row give the whole state, and then no other sensor adds anything.
-    tracked = "tracker" in cave.sensors and cave.readings > 1
-    problem = stopping_problem(cave.but(sensors=["tracker"]) if tracked else cave)
+    problem = _problem_to_solve(cave_of(cave))
     folder = Path(os.environ.get("TRACKDOWN_CACHE") or user_cache_path("trackdown", appauthor=False))
     path = folder / f"wumpus-{_SOLVER_REVISION}-{problem.fingerprint}.npz"
     try:
@@ -52,6 +49,17 @@ def solve(cave: CaveLike, *, progress: Progress = silent) -> StoppingSolution:
     except (InputError, OSError) as error:
         _log.warning("The policy is not cached; set TRACKDOWN_CACHE to a folder you can write to: %s", error)
     return solution
+
+
+def quick_policy(cave: Cave) -> StoppingPolicy:
+    """A policy within a few thousandths of the best, for a cave that may soon be replaced. It is not cached."""
+    return solve_stopping(_problem_to_solve(cave), effort=0.1).policy
+
+
+def _problem_to_solve(cave: Cave) -> StoppingProblem:
+    # Two exact squares in a row give the whole state, and then no other sensor adds anything.
+    tracked = "tracker" in cave.sensors and cave.readings > 1
+    return stopping_problem(cave.but(sensors=["tracker"]) if tracked else cave)
 
 
 def policy_for(

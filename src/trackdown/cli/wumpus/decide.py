@@ -1,6 +1,5 @@
 """``trackdown wumpus decide``."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -20,13 +19,9 @@ def decide(
     from trackdown import wumpus
     from trackdown.cli import terminal
     from trackdown.cli.heatmap import heat_map
-    from trackdown.core.storage.documents import parse_json
-    from trackdown.core.storage.files import blaming, read_text, whole_text
+    from trackdown.cli.wumpus.files import read_percept
 
-    rules = wumpus.Cave.load(cave) if cave else None
-    with blaming(percept):
-        text = whole_text(sys.stdin) if str(percept) == "-" else read_text(percept)
-        seen = wumpus.Percept.from_json(parse_json(text), rules)
+    seen, _ = read_percept(percept, cave)
     with terminal.showing_progress() as progress:
         decision = wumpus.Agent(progress=progress).decide(seen)
     if as_json:

@@ -1,11 +1,18 @@
 """``trackdown wumpus evaluate``."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from trackdown.cli.cluster import executor_at
 from trackdown.cli.options import AsJson, Policy, PolicyChoice, Scheduler, Seed, Threshold
+from trackdown.core.errors import InputError
+
+if TYPE_CHECKING:
+    from trackdown.wumpus import Environment, Evaluation
+
+Row = dict[str, Any]
 
 
 def evaluate(
@@ -13,53 +20,83 @@ def evaluate(
         list[str] | None,
         typer.Argument(metavar="ENV", help="Environments such as ss26-2.2.4, or cave files.", show_default="all seven"),
     ] = None,
-    runs: Annotated[int, typer.Option(min=1, help="Runs in each environment.")] = 200_000,
+    runs: Annotated[
+        int | None, typer.Option(min=1, help="Runs in each environment.", show_default="100,000; 2,000 with --agent")
+    ] = None,
     seed: Seed = 0,
+    agent: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE.py:FUNCTION", help="Your own agent: it takes a percept, and returns an action's text."
+        ),
+    ] = None,
+    worst: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="With --agent: where to save the percepts that it did worst on.")
+    ] = Path("worst-percepts"),
     policy: PolicyChoice = Policy.optimal,
     threshold: Threshold = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure the agent on simulated runs, beside the best that any agent can do."""
+    """Measure an agent on simulated runs, beside the best that any agent can do."""
     from trackdown import wumpus
     from trackdown.cli import terminal
+    from trackdown.cli.wumpus import coaching
 
-    rows: list[dict[str, Any]] = []
+    has_rival = policy is not Policy.optimal or threshold is not None
+    if agent and (has_rival or scheduler):
+        raise InputError(
+            "--agent plays your own function here, so it goes with no --policy, --threshold or --scheduler"
+        )
+    if agent and not environments:
+        raise InputError(f"name the environment that your agent is for, from {', '.join(wumpus.ENVIRONMENTS)}")
+    rows: list[Row] = []
     for chosen in [wumpus.environment(name) for name in environments or wumpus.ENVIRONMENTS]:
         with executor_at(scheduler) as executor, terminal.showing_progress(chosen.name) as progress:
-            rival = None
-            if policy is not Policy.optimal or threshold is not None:
-                rival = wumpus.policy_for(chosen.cave, policy.value, threshold=threshold)
+            if agent:
+                judged = coaching.play(chosen, agent, runs, seed, progress)
+                rows.append(_row(chosen, agent, judged) | coaching.findings(chosen, judged, worst))
+                continue
+            rival = wumpus.policy_for(chosen.cave, policy.value, threshold=threshold) if has_rival else None
             result = wumpus.evaluate(chosen.cave, rival, runs=runs, rng=seed, executor=executor, progress=progress)
-        rows.append(
-            {
-                "environment": chosen.name,
-                "policy": policy.value,
-                "threshold": getattr(rival, "threshold", None),
-                "runs": runs,
-                "capture_rate": result.capture_rate.mean,
-                "capture_interval": result.capture_rate.interval,
-                "expected_rate": result.expected_rate.mean,
-                "expected_interval": result.expected_rate.interval,
-                "upper_bound": result.upper_bound.value,
-                "bound_is_exact": result.upper_bound.exact,
-                "top_grade": chosen.top_grade,
-            }
-        )
+            rows.append(_row(chosen, policy.value, result) | {"threshold": getattr(rival, "threshold", None)})
     if as_json:
         terminal.print_json(rows)
-        return
+    elif agent:
+        coaching.show(rows)
+    else:
+        _show(rows)
+
+
+def _row(chosen: "Environment", policy: str, result: "Evaluation") -> Row:
+    return {
+        "environment": chosen.name,
+        "policy": policy,
+        "runs": result.capture_rate.count,
+        "capture_rate": result.capture_rate.mean,
+        "capture_interval": result.capture_rate.interval,
+        "expected_rate": result.expected_rate.mean,
+        "expected_interval": result.expected_rate.interval,
+        "upper_bound": result.upper_bound.value,
+        "bound_is_exact": result.upper_bound.exact,
+        "top_grade": chosen.top_grade,
+    }
+
+
+def _show(rows: list[Row]) -> None:
+    from trackdown.cli import terminal
+
     terminal.print_table(
         ["Environment", "Captured (95%)", "Expected (95%)", "Upper bound", "Top grade"], map(_cells, rows)
     )
     terminal.out.print(
-        f"\n{runs:,} runs each, policy {policy.value}. Expected: the portals' mean exact chance.\n"
+        f"\n{rows[0]['runs']:,} runs each, policy {rows[0]['policy']}. Expected: the portals' mean exact chance.\n"
         "Upper bound: no agent's true rate is higher (99% confidence, or exact).",
         style="dim",
     )
 
 
-def _cells(row: dict[str, Any]) -> list[str]:
+def _cells(row: Row) -> list[str]:
     return [
         row["environment"],
         "{:.3f} ({:.3f}-{:.3f})".format(row["capture_rate"], *row["capture_interval"]),

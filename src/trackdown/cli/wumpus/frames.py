@@ -1,50 +1,94 @@
 """One Wumpus run as a series of terminal pictures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 from rich.text import Text
 
-from trackdown.cli.heatmap import heat_map
+from trackdown.cli.heatmap import compact_heat_map, side_by_side
 from trackdown.core.arrays import Floats
 from trackdown.grid import Point
-from trackdown.wumpus import Agent, Cave, Percept, Runs, readings, square_beliefs
+from trackdown.wumpus import Agent, Blunder, Cave, Percept, Runs, believed_squares, readings
 
 
-def frames(title: str, cave: Cave, run: Runs, agent: Agent, columns: int) -> Iterator[Text]:
-    """A picture for each step of the first of `run`, up to the portal and its result."""
-    grid = cave.grid
-    rows = run.readings[0]
-    cells = run.cells[0]
+@dataclass(frozen=True)
+class Film:
+    """Draws the steps of a run, `columns` wide, with what `agent` makes of each."""
 
-    def picture(heading: str, chances: Floats, marks: list[tuple[Point, str]], lines: list[str]) -> Text:
-        joined: dict[Point, str] = {}
-        for point, mark in marks:
-            joined[point] = joined.get(point, "") + mark
+    title: str
+    agent: Agent
+    columns: int
+
+    def run(self, cave: Cave, runs: Runs) -> Iterator[Text]:
+        """The first of `runs`, up to the portal and its result."""
+        for chance in range(cave.chances):
+            percept = Percept.of_run(cave, runs.readings[0], chance)
+            decision = self.agent.decide(percept)
+            if decision.opens_portal:
+                break
+        path = [cave.grid.point(cell) for cell in runs.cells[0, : len(percept.readings) + 1]]
+        yield from self._steps(percept, path)
+        result = "Caught!" if path[-1] == decision.square else "Missed: the Wumpus went to {},{}.".format(*path[-1])
+        marks = {decision.square: "O"} | {path[-1]: "W"}
+        yield self._picture("the portal opens", percept, marks, [result])
+
+    def replay(self, percept: Percept, blunder: Blunder | None) -> Iterator[Text]:
+        """A percept's steps, and what a user's agent made of it."""
+        yield from self._steps(percept, blunder.path if blunder else ())
+        if blunder:
+            verdict = (
+                f"Your agent said {blunder.action}. The best was {blunder.best_action}, worth {blunder.loss:.2f} more."
+            )
+            yield self._picture("the Wumpus's next move", percept, {blunder.path[-1]: "W"}, [verdict])
+
+    def _steps(self, last: Percept, path: Sequence[Point]) -> Iterator[Text]:
+        cave, steps = last.cave, len(last.readings)
+        for step in range(steps):
+            percept = Percept(cave, last.readings[: step + 1], last.chances_left + steps - 1 - step)
+            early = percept.chances_left - cave.chances
+            if early > 0:
+                verdict = f"The first chance comes after {early} more reading{'s' * (early > 1)}."
+            else:
+                decision = self.agent.decide(percept)
+                waiting = (
+                    f"waiting is worth {decision.waiting_chance:.1%}" if percept.chances_left > 1 else "it is the last"
+                )
+                verdict = f"Chance {1 - early} of {cave.chances}: {waiting}, so {decision.action}"
+            marks = {path[step]: "W"} if path else {}
+            yield self._picture(f"step {step + 1}", percept, marks, [_describe(cave, percept.readings[-1]), verdict])
+
+    def _picture(self, heading: str, percept: Percept, marks: dict[Point, str], lines: list[str]) -> Text:
+        cave = percept.cave
+        present, following = believed_squares(percept)
+        best = cave.grid.point(int(following[cave.grid.is_open].argmax()))
+        marks = dict.fromkeys(cave.microphones, "m") | marks
+        panels = {
+            "Is now, in %": compact_heat_map(cave.grid, present),
+            "Goes next, in %": compact_heat_map(cave.grid, following),
+            "The cave": _map(cave, marks),
+        }
+        names = {"W": "the Wumpus", "O": "the portal", "m": "a microphone"}
+        legend = ", ".join(f"{mark} {name}" for mark, name in names.items() if mark in marks.values())
+        portal = "The best portal is on {},{}, with {:.1%}.".format(*best, following[best[1], best[0]])
         parts = [
-            Text(f"{title}: {heading}", "bold"),
-            heat_map(grid, chances, joined, columns=columns),
-            *map(Text, lines),
+            Text(f"{self.title}: {heading}", "bold"),
+            side_by_side(panels, self.columns),
+            Text(legend, "dim"),
+            *map(Text, [*lines[:-1], portal, lines[-1]]),
         ]
         return Text("\n", no_wrap=True, overflow="ignore").join(parts)
 
-    for step, here in enumerate(square_beliefs(cave, rows)[0]):
-        chance = step + 1 - cave.readings
-        decision = agent.decide(Percept.of_run(cave, rows, chance)) if chance >= 0 else None
-        verdict = "Only watching so far"
-        if decision:
-            verdict = (
-                f"Chance {chance + 1} of {cave.chances}: portal {decision.portal_chance:.1%}, "
-                f"waiting {decision.waiting_chance:.1%} -> {decision.action}"
-            )
-        marks = [(grid.point(cells[step]), "W"), *((place, "m") for place in cave.microphones)]
-        legend = "Belief in percent. W the Wumpus" + ", m a microphone" * bool(cave.microphones)
-        yield picture(f"step {step + 1}", here, marks, [legend, _describe(cave, rows[step]), verdict])
-        if decision and decision.opens_portal:
-            truth = grid.point(cells[step + 1])
-            result = "Caught!" if truth == decision.square else "Missed: the Wumpus went to {},{}.".format(*truth)
-            lines = ["Forecast in percent. W the Wumpus, * the portal", verdict, result]
-            yield picture("the portal opens", decision.next_square, [(truth, "W"), (decision.square, "*")], lines)
-            return
+
+def _map(cave: Cave, marks: dict[Point, str]) -> Text:
+    text = Text(" ".join(str(x % 10) for x in range(cave.width)), no_wrap=True)
+    text.stylize("dim")
+    for y, row in enumerate(cave.grid.is_open):
+        text.append("\n")
+        for x, is_open in enumerate(row):
+            mark = marks.get((x, y), "." if is_open else "#")
+            text.append(" " * (x > 0) + mark, {"W": "bold red", "O": "bold cyan", "m": ""}.get(mark, "grey50"))
+    return text
 
 
 def _describe(cave: Cave, row: Floats) -> str:
@@ -53,6 +97,7 @@ def _describe(cave: Cave, row: Floats) -> str:
         "tracker": "{:.0f},{:.0f}".format(*row[readings.TRACKER]),
         "gps": "{:.0f},{:.0f}".format(*row[readings.GPS]),
         "noise": f"{row[readings.NOISE]:.2f}",
-        "microphones": " ".join(f"{x},{y}={report:.0f}" for (x, y), report in reports),
+        "microphones": " ".join(f"{x},{y}={report:.0f}" for (x, y), report in reports if not np.isnan(report)),
     }
-    return "Readings: " + ("; ".join(f"{sensor} {words[sensor]}" for sensor in cave.sensors) or "none")
+    heard = [f"{sensor} {words[sensor]}" for sensor in cave.sensors if words[sensor] and "nan" not in words[sensor]]
+    return "Readings: " + ("; ".join(heard) or "none")

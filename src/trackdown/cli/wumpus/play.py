@@ -1,19 +1,28 @@
 """``trackdown wumpus play``."""
 
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from trackdown.cli.options import AsJson, CaveFile, Policy, PolicyChoice, Protocol, Threshold
-
-if TYPE_CHECKING:
-    from trackdown.aisysproj import Scorecard
+from trackdown.core.errors import InputError
 
 
 def play(
     config: Annotated[Path, typer.Argument(help="The JSON config file that the course issued.")],
     runs: Annotated[int, typer.Option(min=1, help="How many runs to finish.")] = 1000,
+    top_grade: Annotated[
+        bool, typer.Option("--top-grade", help="Then play on, until the server's rating earns all the points.")
+    ] = False,
+    max_runs: Annotated[int, typer.Option(min=1, help="With --top-grade: the most runs to play in all.")] = 10_000,
+    record: Annotated[
+        Path | None, typer.Option(help="Add each run's last percept to this file, for the command learn.")
+    ] = None,
+    learn: Annotated[
+        bool, typer.Option(help="Test the rules against the percepts, and play by others where they differ.")
+    ] = True,
     protocol: Annotated[
         Protocol | None, typer.Option(help="The dialect.", show_default="as the config implies")
     ] = None,
@@ -28,6 +37,7 @@ def play(
     """Play on an AISysProj server. Ctrl-C stops with a summary, and loses no run."""
     from trackdown import aisysproj, wumpus
     from trackdown.cli import terminal
+    from trackdown.cli.wumpus.match import Match
     from trackdown.core.storage.documents import validate
     from trackdown.core.storage.files import blaming
 
@@ -36,56 +46,25 @@ def play(
     with blaming(config):
         rules = rules or (validate(wumpus.Cave, settings.cave) if settings.cave else None)
         connection = aisysproj.Connection(settings, allow_http=allow_http)
-    score = aisysproj.Scorecard()
+    graded = wumpus.ENVIRONMENTS.get(settings.environment.lower()) or wumpus.ENVIRONMENTS.get(config.stem.lower())
+    if top_grade and graded is None:
+        raise InputError(f"--top-grade needs an environment that the course grades: {', '.join(wumpus.ENVIRONMENTS)}")
+
+    match = Match(connection, graded)
     try:
-        with connection, terminal.showing_progress(connection.printable(settings.environment)) as progress:
-            agent = wumpus.Agent(rules, policy.value, threshold=threshold, progress=progress)
-
-            def move(percept: Any) -> aisysproj.Move:
-                decision = agent.decide(percept)
-                return aisysproj.Move(decision.action, decision.opens_portal, decision.portal_chance)
-
-            progress("Playing", 0, runs)
-            for finished in aisysproj.play(connection, move, runs):
-                score.add(finished)
-                progress(f"Playing: {_summary(score)}", score.runs, runs)
+        with ExitStack() as stack:
+            stack.enter_context(connection)
+            keep = stack.enter_context(wumpus.recording(record)) if record else None
+            progress = stack.enter_context(terminal.showing_progress(connection.printable(settings.environment)))
+            kind = wumpus.LearningAgent if learn else wumpus.Agent
+            agent = kind(rules, policy.value, threshold=threshold, progress=progress)
+            match.play(agent, runs, max(max_runs, runs) if top_grade else runs, keep, progress)
     except KeyboardInterrupt:
         terminal.err.print("Stopped. The server keeps the open runs, and the next match picks them up.", soft_wrap=True)
-        _report(score, as_json)
+        match.report(as_json)
         raise typer.Exit(130) from None
     except Exception:
-        if score.runs:
-            _report(score, as_json)
+        if match.score.runs:
+            match.report(as_json)
         raise
-    _report(score, as_json)
-
-
-def _summary(score: "Scorecard") -> str:
-    parts = [f"{score.runs:,} run{'s' * (score.runs != 1)}"]
-    if score.expected_rate is not None:
-        parts.append(f"expected rate {score.expected_rate:.3f}")
-    if score.win_rate is not None:
-        parts.append(f"captured {score.win_rate:.3f}")
-    return ", ".join(parts)
-
-
-def _report(score: "Scorecard", as_json: bool) -> None:
-    from trackdown.cli import terminal
-
-    if as_json:
-        terminal.print_json(
-            {
-                "runs": score.runs,
-                "expected_rate": score.expected_rate,
-                "capture_rate": score.win_rate,
-                "known_outcomes": score.scored,
-                "far_below_expected": score.far_below_expected,
-            }
-        )
-    else:
-        unknown = score.runs - score.scored
-        note = f" The server did not tell the outcome of {unknown:,} of them." if unknown else ""
-        terminal.out.print(f"Finished {_summary(score)}.{note}", soft_wrap=True)
-    if score.far_below_expected:
-        warning = "Captures are far below the expected rate, too far for luck: the server's rules may differ from ours."
-        terminal.err.print(warning, style="yellow", soft_wrap=True)
+    match.report(as_json)

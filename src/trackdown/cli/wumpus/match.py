@@ -1,0 +1,108 @@
+"""One match of ``trackdown wumpus play``, with its score and its standing on the server."""
+
+from collections.abc import Callable
+
+from trackdown import aisysproj
+from trackdown.cli import terminal
+from trackdown.core.running.progress import Progress
+from trackdown.core.storage.documents import JSON
+from trackdown.wumpus import RATED_RUNS, Agent, Environment, LearningAgent
+
+_RUNS_BETWEEN_LOOKS = 100
+
+
+class Match:
+    """`graded` is the course's environment that is played, if it is one."""
+
+    def __init__(self, connection: aisysproj.Connection, graded: Environment | None) -> None:
+        self._connection, self._graded = connection, graded
+        self._agent: Agent | None = None
+        self._standing: aisysproj.Standing | None = None
+        self.score = aisysproj.Scorecard()
+
+    def play(
+        self, agent: Agent, runs: int, most_runs: int, keep: Callable[[JSON], None] | None, progress: Progress
+    ) -> None:
+        """Finish `runs` runs, and then more, up to `most_runs`, for as long as the top grade is not reached."""
+        self._agent = agent
+
+        def move(percept: JSON) -> aisysproj.Move:
+            decision = agent.decide(percept)
+            if keep and decision.opens_portal:
+                keep(percept)
+            return aisysproj.Move(decision.action, decision.opens_portal, decision.portal_chance)
+
+        progress("Playing", 0, runs)
+        goal, earlier_runs = runs, 0
+        while self.score.runs < goal:
+            for finished in aisysproj.play(self._connection, move, goal - self.score.runs):
+                self.score.add(finished)
+                progress(f"Playing: {self._summary()}", self.score.runs, goal)
+            if goal == most_runs:
+                break
+            # This may lag by some seconds, which only costs a few runs more.
+            standing = self._connection.standing()
+            if standing is None:
+                terminal.err.print("The server does not tell the rating, so there is no grade to play on for.")
+                return
+            earlier_runs = max(standing.runs - goal, earlier_runs)
+            if self._graded and not (standing.complete and standing.rating >= self._graded.grades[-1][0]):
+                goal = min(max(goal + _RUNS_BETWEEN_LOOKS, RATED_RUNS - earlier_runs), most_runs)
+        self._standing = aisysproj.fresh_standing(self._connection, earlier_runs + self.score.runs)
+
+    @property
+    def _rating(self) -> float | None:
+        return self._standing.rating if self._standing and self._standing.complete else None
+
+    @property
+    def _points(self) -> int | None:
+        return None if self._graded is None or self._rating is None else self._graded.points(self._rating)
+
+    def report(self, as_json: bool) -> None:
+        """Print the result so far."""
+        score = self.score
+        learned = self._agent.learned if isinstance(self._agent, LearningAgent) else None
+        if as_json:
+            terminal.print_json(
+                {
+                    "runs": score.runs,
+                    "expected_rate": score.expected_rate,
+                    "capture_rate": score.win_rate,
+                    "known_outcomes": score.scored,
+                    "far_below_expected": score.far_below_expected,
+                    "rating": self._rating,
+                    "points": self._points,
+                    "learned_cave": learned and learned.model_dump(),
+                }
+            )
+        else:
+            unknown = score.runs - score.scored
+            note = f" The server did not tell the outcome of {unknown:,} of them." if unknown else ""
+            terminal.out.print(f"Finished {self._summary()}.{note}", soft_wrap=True)
+            if self._standing:
+                terminal.out.print(self._standing_in_words(self._standing), soft_wrap=True)
+        # Where other rules were learned, the runs before that are short of their promise for a known reason.
+        if score.far_below_expected and learned is None:
+            warning = (
+                "Captures are far below the expected rate, too far for luck: the server's rules may differ from ours."
+            )
+            terminal.err.print(warning, style="yellow", soft_wrap=True)
+
+    def _summary(self) -> str:
+        score = self.score
+        parts = [f"{score.runs:,} run{'s' * (score.runs != 1)}"]
+        if score.expected_rate is not None:
+            parts.append(f"expected rate {score.expected_rate:.3f}")
+        if score.win_rate is not None:
+            parts.append(f"captured {score.win_rate:.3f}")
+        return ", ".join(parts)
+
+    def _standing_in_words(self, standing: aisysproj.Standing) -> str:
+        if not standing.complete:
+            return f"The server has {standing.runs:,} of your runs. The course rates an agent from {RATED_RUNS:,} on."
+        words = f"The server's rating is {standing.rating:.3f}, after {standing.runs:,} runs"
+        if self._graded is None:
+            return f"{words}."
+        top_rating, top_points = self._graded.grades[-1]
+        more = f" All of them need {top_rating:g}; --top-grade plays on for that." * (self._points != top_points)
+        return f"{words}: {self._points} of {top_points} points.{more}"

@@ -1,0 +1,1 @@
+"""Measure and check a user's own agent."""

@@ -1,0 +1,1 @@
+"""Learn a cave's size, walls and motion from percepts."""

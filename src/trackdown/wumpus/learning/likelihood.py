@@ -1,0 +1,115 @@
+"""How likely a set of runs is in any cave.
+
+An agent ends a run by what it has read, so the runs' lengths say nothing more, and need no model.
+"""
+
+from collections.abc import Sequence
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from trackdown.core.arrays import Bools, Floats
+from trackdown.core.running.threads import spans
+from trackdown.hmm import HMM
+from trackdown.wumpus import readings
+from trackdown.wumpus.cave import MAX_SQUARES, Cave
+from trackdown.wumpus.model import STAY, States, transition_matrix
+
+# The course does not say how a run starts. From rest, the Wumpus may act once, not at all, or for long.
+LEAD_INS = 1, 0, 30
+# One run in so many is taken to be noise, so that a garbled percept does not rule out every cave.
+_GARBLED = 1e-9
+_BELIEFS_AT_A_TIME = 2**22
+
+
+class Hypothesis(NamedTuple):
+    """A cave, and how often the Wumpus acts in it before the first reading."""
+
+    cave: Cave
+    lead_in: int = LEAD_INS[0]
+
+    def but(self, **changes: object) -> "Hypothesis":
+        """The same start in a changed cave."""
+        return Hypothesis(self.cave.but(**changes), self.lead_in)
+
+    def hmm(self) -> HMM:
+        """The model of its readings."""
+        states = States.of(self.cave.grid)
+        transition = transition_matrix(self.cave.motion, states)
+        return HMM(states.start(transition, self.lead_in), transition, states.sensors(self.cave))
+
+
+class Likelihood:
+    """The likelihood of some runs, each a (steps, columns) array of readings. `work` counts steps times states."""
+
+    def __init__(self, runs: Sequence[Floats]) -> None:
+        self.runs = runs
+        self.work = 0
+        self._readings = np.concatenate(runs)
+        self._lengths = np.array([len(run) for run in runs])
+        self._as_noise = np.add.reduceat(_log_density_of_noise(self._readings), self._lengths.cumsum() - self._lengths)
+        self._as_noise += log(_GARBLED)
+        self._known: dict[Hypothesis, float] = {}
+
+    def __call__(self, hypothesis: Hypothesis) -> float:
+        """The log-likelihood of all the runs."""
+        if hypothesis not in self._known:
+            self.by_run(hypothesis)
+        return self._known[hypothesis]
+
+    def by_run(self, hypothesis: Hypothesis) -> Floats:
+        """The log-likelihood of each run."""
+        logs: Floats = np.logaddexp(self._by_rules(hypothesis.hmm()), self._as_noise)
+        self._known[hypothesis] = float(logs.sum())
+        return logs
+
+    def impossible(self, hypothesis: Hypothesis) -> Bools:
+        """Which runs cannot have happened."""
+        return np.isneginf(self._by_rules(hypothesis.hmm()))
+
+    def extent(self) -> tuple[int, int]:
+        """The least width and height that hold nearly all the fixes."""
+        fixes = np.vstack([self._readings[:, readings.TRACKER] + 1, self._readings[:, readings.GPS]])
+        fixes = fixes[~np.isnan(fixes[:, 0])]
+        width, height = np.quantile(fixes, 0.995, axis=0, method="nearest") if len(fixes) else (1, 1)
+        return int(width), int(height)
+
+    def wall_gains(self, hypothesis: Hypothesis) -> Floats:
+        r"""For each open cell, roughly what a wall there would add to the log-likelihood, all from one smoothing.
+
+        A wall rules out the paths that enter the cell. If $x$ is how much more often a run probably entered it than
+        runs do, the run's likelihood changes by a factor of about $1 - x$, whose logarithm is about $-x - x^2/2$.
+        """
+        hmm, states = hypothesis.hmm(), States.of(hypothesis.cave.grid)
+        first_of_cell = np.flatnonzero(np.diff(states.cells, prepend=-1))
+        steps = int(self._lengths.min())
+
+        def entries(beliefs: Floats) -> Floats:
+            moves = beliefs[:, 1:].sum(axis=1) * (states.last_actions != STAY)
+            return np.add.reduceat(beliefs[:, 0] + moves, first_of_cell, axis=1)
+
+        openings = np.array([run[:steps] for run in self.runs])[~self.impossible(hypothesis)]
+        usual = entries(hmm.filter(readings.blank(hypothesis.cave, steps)).beliefs[None])
+        gains = np.zeros(len(first_of_cell))
+        for batch in spans(len(openings), max(1, _BELIEFS_AT_A_TIME // (steps * hmm.n_states))):
+            some = openings[batch]
+            beliefs = hmm.smooth(np.concatenate(some), np.full(len(some), steps)).beliefs
+            excess = entries(beliefs.reshape(len(some), steps, -1)) - usual
+            gains -= (excess + excess**2 / 2).sum(axis=0)
+            self.work += 3 * beliefs.size
+        return gains
+
+    def _by_rules(self, hmm: HMM) -> Floats:
+        self.work += len(self._readings) * hmm.n_states
+        return hmm.log_likelihoods(self._readings, self._lengths)
+
+
+def _log_density_of_noise(rows: Floats) -> Floats:
+    """Each step's log-density, if every number in it were drawn at random from its range."""
+    choices = np.empty(rows.shape[1])
+    choices[readings.TRACKER] = choices[readings.GPS] = MAX_SQUARES + 2
+    choices[readings.NOISE] = 10
+    choices[readings.MICROPHONES] = 3
+    logs: Floats = ~np.isnan(rows) @ -np.log(choices)
+    return logs

@@ -1,0 +1,148 @@
+r"""Find the cave that explains some runs best, and say whether the assumed one is refuted.
+
+Caves are compared by minimum description length. Each has a prior probability $\pi$, which falls with its distance
+from the assumed cave, and the search climbs $\log \pi + \log L$, where $L$ is the likelihood of the runs.
+
+The same sum is the test. If the assumed cave is true, with likelihood $L_0$, then $\sum \pi L / L_0$ over all caves is
+a martingale that starts at no more than 1. By Ville's inequality it ever reaches 1,000 in at most one match of 1,000,
+however often it is looked at. Any one cave's term is smaller still, so the search cannot cheat the test.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from math import comb, log
+
+import numpy as np
+
+from trackdown.core.errors import InputError
+from trackdown.core.running.progress import Progress, silent
+from trackdown.grid import DIRECTIONS, Point
+from trackdown.wumpus.cave import Cave, Motion
+from trackdown.wumpus.learning.likelihood import LEAD_INS, Hypothesis, Likelihood
+from trackdown.wumpus.learning.motion import PARAMETERS, fit_motion, rounded
+
+DECISIVE = log(1000)
+
+# People choose round probabilities, so a motion in tenths costs less to describe than one in hundredths.
+_DIVISIONS = 10, 20, 50, 100
+# These only save work: what they pass over is far from paying for its description.
+_LEAST_MOTION_GAIN = 1.0
+_LEAST_WALL_GAIN = 0.0
+_FAILED_WALLS = 4
+_SURE_WALL = 40.0
+
+
+def log_prior(hypothesis: Hypothesis, assumed: Cave) -> float:
+    """The logarithm of a probability. Those of all the hypotheses that the search can reach add up to at most 1."""
+    cave = hypothesis.cave
+    size = _log_prior_of_change(cave.width - assumed.width) + _log_prior_of_change(cave.height - assumed.height)
+    changed = len(set(cave.walls) ^ set(_walls_within(assumed, cave.width, cave.height)))
+    walls = -log((changed + 1) * (changed + 2) * comb(cave.width * cave.height, changed))
+    return size + walls + _log_prior_of_motion(cave.motion, assumed.motion) - log(len(LEAD_INS))
+
+
+def _log_prior_of_change(change: int) -> float:
+    return -log(3 * max(abs(change) * (abs(change) + 1), 1))
+
+
+def _log_prior_of_motion(motion: Motion, assumed: Motion) -> float:
+    if motion == assumed:
+        return -log(2)
+    values = np.array([getattr(motion, name) for name in PARAMETERS])
+    divisions = next(each for each in _DIVISIONS if rounded(values, each) == motion)
+    motions = (divisions + 1) * comb(divisions + 3, 3)
+    return -log(2 * len(_DIVISIONS) * motions)
+
+
+def _walls_within(cave: Cave, width: int, height: int) -> list[Point]:
+    return [(x, y) for x, y in cave.walls if x < width and y < height]
+
+
+def resized(hypothesis: Hypothesis, sizes: Iterable[tuple[int, int]]) -> Iterator[Hypothesis]:
+    """The same cave in those of some sizes that hold its microphones."""
+    for width, height in sizes:
+        with suppress(InputError):
+            yield hypothesis.but(width=width, height=height, walls=_walls_within(hypothesis.cave, width, height))
+
+
+def toggled(hypothesis: Hypothesis, square: Point) -> Iterator[Hypothesis]:
+    """The same cave with a square opened or walled up, if that leaves a cave."""
+    with suppress(InputError):
+        yield hypothesis.but(walls=tuple(set(hypothesis.cave.walls) ^ {square}))
+
+
+class Search:
+    """Hill climbing over sizes, motions and walls. It ends at a local maximum, or when `budget` work is spent."""
+
+    def __init__(self, likelihood: Likelihood, assumed: Cave, budget: float, progress: Progress = silent) -> None:
+        self._likelihood, self._assumed, self._budget, self._progress = likelihood, assumed, budget, progress
+        self.best = max((Hypothesis(assumed, lead_in) for lead_in in LEAD_INS), key=likelihood)
+        self._assumed_log_likelihood = likelihood(self.best)
+
+    @property
+    def evidence(self) -> float:
+        """The logarithm of the best cave's term in the test. From `DECISIVE` on, the assumed cave is refuted."""
+        return self._score(self.best) - self._assumed_log_likelihood
+
+    def climb(self, earlier: Iterable[Hypothesis] = ()) -> None:
+        """Improve `best`. What `earlier` searches found is a good place to begin."""
+        self._try(earlier)
+        width, height = self._likelihood.extent()
+        larger = max(width, self.best.cave.width), max(height, self.best.cave.height)
+        self._try(resized(self.best, [(width, height), larger]))
+        # Walls can make up for a wrong size or motion, so they come last.
+        while self._change_size() or self._change_motion() or self._change_start() or self._change_walls():
+            pass
+
+    def _score(self, hypothesis: Hypothesis) -> float:
+        return self._likelihood(hypothesis) + log_prior(hypothesis, self._assumed)
+
+    def _try(self, rivals: Iterable[Hypothesis]) -> bool:
+        """Take the best of some rivals, if it beats `best`."""
+        before = self.best
+        for rival in rivals:
+            if self._likelihood.work > self._budget:
+                break
+            self._progress("Testing the rules", self._likelihood.work, int(self._budget))
+            if self._score(rival) > self._score(self.best):
+                self.best = rival
+        return self.best != before
+
+    def _change_size(self) -> bool:
+        width, height = self.best.cave.width, self.best.cave.height
+        steps = (1, 0), (0, 1), (-1, 0), (0, -1), (1, -1), (-1, 1)
+        return self._try(resized(self.best, [(width + wider, height + higher) for wider, higher in steps]))
+
+    def _change_motion(self) -> bool:
+        if self._likelihood.work > self._budget:
+            return False
+        values = fit_motion(self._likelihood, self.best, least_gain=_LEAST_MOTION_GAIN).values
+        motions = [self._assumed.motion, *(rounded(values, divisions) for divisions in _DIVISIONS)]
+        return self._try([self.best.but(motion=motion) for motion in motions])
+
+    def _change_start(self) -> bool:
+        return self._try([Hypothesis(self.best.cave, lead_in) for lead_in in LEAD_INS])
+
+    def _change_walls(self) -> bool:
+        before = self.best
+        if self._likelihood.work <= self._budget:
+            self._add_walls()
+            self._remove_or_shift_walls()
+        return self.best != before
+
+    def _add_walls(self) -> None:
+        gains, grid = self._likelihood.wall_gains(self.best), self.best.cave.grid
+        failures = 0
+        for cell in np.argsort(-gains).tolist():
+            if gains[cell] < _LEAST_WALL_GAIN or failures == _FAILED_WALLS:
+                break
+            failures = 0 if self._try(toggled(self.best, grid.point(cell))) else failures + 1
+
+    def _remove_or_shift_walls(self) -> None:
+        for x, y in self.best.cave.walls:
+            (without,) = toggled(self.best, (x, y))
+            if self._likelihood.work > self._budget or self._try([without]):
+                continue
+            if self._likelihood(self.best) - self._likelihood(without) < _SURE_WALL:
+                beside = {(x + dx, y + dy) for dx, dy in DIRECTIONS.values()} - set(self.best.cave.walls)
+                self._try([rival for square in sorted(beside) for rival in toggled(without, square)])
