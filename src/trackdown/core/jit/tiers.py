@@ -74,13 +74,13 @@ class Kernel:
         return self._charged + _SECONDS_A_STEP * self._work(*arguments) > _SHARE_OF_PRICE * price
 
     def _run_uncompiled(self, arguments: tuple[Any, ...]) -> Any:
-        began = time.perf_counter()
+        began, began_working = time.perf_counter(), time.thread_time()
         # Compiled code lets integers wrap and floats overflow without a word.
         with np.errstate(all="ignore"):
             result = self.function(*arguments)
-        seconds = time.perf_counter() - began
-        self.uncompiled_seconds += seconds
-        self._charged += max(seconds, _LEAST_CHARGE)
+        self.uncompiled_seconds += time.perf_counter() - began
+        # Not by the clock: a busy machine would slow the compiler just as much.
+        self._charged += max(time.thread_time() - began_working, _LEAST_CHARGE)
         return _as_compiled_returns(result)
 
     @cached_property
