@@ -4,21 +4,13 @@ from itertools import pairwise, permutations
 
 import numpy as np
 import pytest
+from tiers import both_ways
 
 from trackdown import ghosts
-from trackdown.core import jit
 from trackdown.ghosts import Maze, Rules
 from trackdown.ghosts.hunting.tours import shortest_tours
 
 MAZE = Maze.from_text("P  G \n %% G\nG    ")
-
-
-def both_ways(job):
-    results = []
-    for mode in "never", "always":
-        with jit.compiling(mode):
-            results.append(job())
-    return results
 
 
 @pytest.mark.parametrize("kind", ["random", "stationary", "directional", "fleeing", "dispersing"])

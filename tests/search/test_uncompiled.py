@@ -5,8 +5,8 @@ from functools import partial
 import networkx as nx
 import numpy as np
 import pytest
+from tiers import both_ways
 
-from trackdown.core import jit
 from trackdown.grid import steps_from
 from trackdown.search import LRTA, LSS, TBA, Agent, Graph, Map, astar
 
@@ -47,14 +47,6 @@ QUERIES = {
     "costs": on_costs,
     "graph": on_a_graph,
 }
-
-
-def both_ways(job):
-    results = []
-    for mode in "never", "always":
-        with jit.compiling(mode):
-            results.append(job())
-    return results
 
 
 def figures(trip):

@@ -129,7 +129,8 @@ def _expand(edges: Edges, task: Task, memory: Memory, limit: int, reopens: bool)
             tree.g[successor] = g
             tree.parents[successor] = node
             tree.depths[successor] = tree.depths[node] + 1
-            tree.arrivals[successor] = edges.directions[edge]
+            if task.prunes:
+                tree.arrivals[successor] = edges.directions[edge]
             if place == REMOVED:
                 place = n_open
                 n_open += 1

@@ -1,6 +1,7 @@
 """Tell what holds the edges, and send it to its reader."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from trackdown.search.reading.edge_list import (
     Form,
     Weight,
     check_kinds,
-    increasing_order,
+    reordered,
     is_collection,
     numbered,
 )
@@ -37,7 +38,7 @@ def read_edges(given: Any, nodes: Iterable[Hashable] | None, weight: Weight) -> 
     elif hasattr(given, "is_directed") and hasattr(given, "adjacency"):
         edges, form = _from_networkx(given, weight)
         read = numbered(edges, [*first, *given.nodes], others, "weight" if callable(weight) else weight, form)
-        has_two_orders = not first and increasing_order(list(given.nodes)) is not None
+        has_two_orders = not first and reordered(list(given.nodes)) is not None
         return replace(read, has_two_orders=True) if has_two_orders else read
     elif type(given).__module__ == "networkx.classes.reportviews" and "Edge" in type(given).__name__:
         edges, form = _from_view(given)
@@ -76,11 +77,27 @@ def _source_first(given: Any) -> Any:
 
 def _from_networkx(graph: Any, weight: Weight) -> tuple[list[Any], Form]:
     if not callable(weight):
+        form: Form = "directed" if graph.is_directed() else "undirected"
+        if weight == "weight" and not graph.is_multigraph():
+            with suppress(KeyError):
+                return _plainly_weighted(graph), form
         # Through an iterator, since a view would count its edges first.
-        return list(iter(graph.edges(data=True))), "directed" if graph.is_directed() else "undirected"
+        return list(iter(graph.edges(data=True))), form
     # As in NetworkX, a function sees each direction apart, and all of a multigraph's parallel edges at once.
     edges = [(one, to, weight(one, to, data)) for one, near in graph.adjacency() for to, data in near.items()]
     return [edge for edge in edges if edge[2] is not None], "directed"
+
+
+def _plainly_weighted(graph: Any) -> list[Any]:
+    """The usual case, in one quick pass. A KeyError if an edge has attributes but no weight."""
+    edges, done, is_undirected = [], set(), not graph.is_directed()
+    for one, near in graph.adjacency():
+        for to, data in near.items():
+            if to not in done:
+                edges.append((one, to, data["weight"] if data else 1))  # noqa: PERF401
+        if is_undirected:
+            done.add(one)
+    return edges
 
 
 def _from_view(view: Any) -> tuple[list[Any], Form]:

@@ -54,12 +54,15 @@ def could_be_cost(value: Any) -> bool:
     return isinstance(value, Number | timedelta) and not isinstance(value, bool) and value == value
 
 
-def increasing_order(names: list[Any]) -> Array | None:
-    """What sorts nodes that are all numbers. None if they are not, or are in order already."""
-    if not all(kind is int or issubclass(kind, Real) for kind in set(map(type, names))):
+def reordered(names: list[Any]) -> list[Any] | None:
+    """Nodes that are all numbers, in increasing order. None if they are not numbers, or are in order already."""
+    if not names or type(names[0]) is str or not (type(names[0]) is int or isinstance(names[0], Real)):
         return None
-    values = np.array(names)
-    return values.argsort() if np.count_nonzero(values[1:] < values[:-1]) else None
+    try:
+        increasing = sorted(names)
+    except TypeError:  # Some are no numbers.
+        return None
+    return None if increasing == names else increasing
 
 
 def numbered(edges: list[Any], first: list[Any], others: Iterable[Hashable], weight: Weight, form: Form) -> EdgeList:
@@ -87,8 +90,9 @@ def numbered(edges: list[Any], first: list[Any], others: Iterable[Hashable], wei
         numbers.setdefault(name, len(numbers))
 
     names, end_numbers = list(numbers), np.array(ends, dtype=np.intp)
-    if not first and (order := increasing_order(names)) is not None:
-        names, end_numbers = [names[k] for k in order.tolist()], order.argsort()[end_numbers]
+    if not first and (increasing := reordered(names)):
+        new_numbers = np.array([numbers[name] for name in increasing]).argsort()
+        names, end_numbers = increasing, new_numbers[end_numbers]
     origins, targets = end_numbers.reshape(-1, 2).T
 
     if weight != "weight" or any(issubclass(kind, Mapping) for kind in set(map(type, costs)) - {int, float}):
@@ -123,7 +127,7 @@ def _weighed(edges: list[Any], costs: list[Any], weight: Weight) -> list[Any]:
     if callable(weight):
         attributes = [cost if isinstance(cost, Mapping) else {"weight": cost} for cost in costs]
         return [weight(edge[0], edge[1], each) for edge, each in zip(edges, attributes, strict=True)]
-    tables = [cost for cost in costs if isinstance(cost, _MAPPINGS)]
+    tables = [cost for cost in costs if isinstance(cost, _MAPPINGS) and cost]
     if costs and not any(weight in table for table in tables):
         amounts = {key for table in tables for key, value in table.items() if could_be_cost(value)}
         if amounts or weight != "weight":

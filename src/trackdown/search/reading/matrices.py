@@ -11,7 +11,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.search.reading import headers
-from trackdown.search.reading.edge_list import EdgeList, increasing_order
+from trackdown.search.reading.edge_list import EdgeList, reordered
 
 
 def read_matrix(given: Any, nodes: Iterable[Hashable] | None) -> EdgeList:
@@ -63,9 +63,9 @@ def _labels_are_nodes(frame: Any) -> bool:
 
 def _rows_are_matrix(rows: Any) -> bool:
     size = len(rows)
-    if not size or not all(type(row) in (list, tuple, np.ndarray) and len(row) == size for row in rows):
+    if not size or type(first := rows[0]) not in (list, tuple, np.ndarray) or len(first) != size:
         return False
-    if type(rows[0]) is tuple and isinstance(rows[0][0], str):
+    if type(first) is tuple and (isinstance(first[0], str) or _are_plain_edges(rows)):
         return False
     try:
         table = np.array(rows, dtype=np.float64)
@@ -74,8 +74,8 @@ def _rows_are_matrix(rows: Any) -> bool:
     if table.ndim != 2:
         return False
     is_edge = np.isfinite(table) & (table != 0)
-    has_loops, in_tuples = bool(is_edge.diagonal().any()), type(rows[0]) is tuple
-    if size == 2 and not isinstance(rows[0][0], bool | np.bool_):
+    has_loops, in_tuples = bool(is_edge.diagonal().any()), type(first) is tuple
+    if size == 2 and not isinstance(first[0], bool | np.bool_):
         if has_loops or in_tuples or table[0, 1] == table[1, 0] == 1:  # The last is one graph, read either way.
             return False
         raise InputError(f"{rows} could be two edges or a matrix; give edges as tuples, or use Graph.from_sparse")
@@ -84,6 +84,15 @@ def _rows_are_matrix(rows: Any) -> bool:
         return bool(makes_odd_edges and (table == table.T).all())
     # As edges, three rows without loops would end with one of no cost. Longer tuples are usually a multigraph's edges.
     return not (has_loops and in_tuples)
+
+
+def _are_plain_edges(rows: Any) -> bool:
+    """Three triples of different ends with positive costs: the usual case, which needs no array."""
+    try:
+        (a, b, first), (c, d, second), (e, f, third) = rows
+        return bool(a != b and c != d and e != f and first and second and 0 < third < np.inf)
+    except (TypeError, ValueError):
+        return False
 
 
 def _by_label(frame: Any, nodes: Iterable[Hashable] | None) -> tuple[Labels, Any]:
@@ -98,8 +107,7 @@ def _by_label(frame: Any, nodes: Iterable[Hashable] | None) -> tuple[Labels, Any
     found = rows or columns
     if columns and (rows or frame.index.name is not None):
         found = list(dict.fromkeys([*frame.index.tolist(), *columns]))
-        if (order := increasing_order(found)) is not None:
-            found = [found[k] for k in order]
+        found = reordered(found) or found
         frame = frame.set_axis(index(frame.index.tolist()))  # A range of rows is labels here too.
     agreed = inputs.agreed_names("node", nodes, found)
     names = None if agreed is None else list(agreed)
