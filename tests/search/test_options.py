@@ -177,6 +177,14 @@ def test_tiny_edges_do_not_hold_an_agent(build, tiny):
             assert list(agent.trials(1000))[-1].cost == pytest.approx(truth[0])
 
 
+@pytest.mark.parametrize("build", [LRTA, partial(LSS, budget=2), partial(LSS, budget=3, sight=1)])
+def test_tiny_cells_do_not_hold_an_agent(build):
+    costs = np.ones((6, 6))
+    costs[:3, :3] = 1e-13
+    trips = list(build(Map.from_costs(costs, neighbours=4), (0, 0), (5, 5)).trials(2000))
+    assert trips[-1].cost == pytest.approx(6)
+
+
 def test_a_stepped_agent_leaves_tiny_edges_by_the_same_path():
     agent, path = LRTA(TINY, "a", "goal"), ["a"]
     while not agent.done and len(path) < 5000:

@@ -9,15 +9,7 @@ import numpy as np
 
 from trackdown.core.errors import InputError
 from trackdown.search.reading import headers
-from trackdown.search.reading.edge_list import (
-    EdgeList,
-    Form,
-    Weight,
-    check_kinds,
-    reordered,
-    is_collection,
-    numbered,
-)
+from trackdown.search.reading.edge_list import EdgeList, Form, Weight, check_kinds, is_collection, numbered, reordered
 from trackdown.search.reading.mappings import mapping_edges
 from trackdown.search.reading.matrices import is_matrix, read_matrix
 from trackdown.search.reading.tables import frame_columns, record_columns, table_edges
@@ -94,7 +86,7 @@ def _plainly_weighted(graph: Any) -> list[Any]:
     for one, near in graph.adjacency():
         for to, data in near.items():
             if to not in done:
-                edges.append((one, to, data["weight"] if data else 1))  # noqa: PERF401
+                edges.append((one, to, data["weight"] if data else 1))
         if is_undirected:
             done.add(one)
     return edges

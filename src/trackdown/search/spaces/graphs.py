@@ -255,7 +255,7 @@ def _origins(rows: CSR) -> Ints:
 def _checked(given: EdgeList) -> EdgeList:
     """The edges, without those from a node to itself. Those alone may cost 0, as on a matrix's diagonal."""
     valid, proper = (given.costs > 0) & (given.costs <= MAX_COST), given.origins != given.targets
-    if (valid & proper).all():
+    if np.count_nonzero(valid & proper) == len(valid):  # On a few edges, this is much quicker than all().
         return given
     valid |= given.costs == np.inf
     for k in np.flatnonzero(~valid & (proper | (given.costs != 0)))[:1]:
@@ -281,7 +281,7 @@ def _is_directed(given: EdgeList, pairs: Array, backs: Array) -> bool:
     """
     if given.form in ("directed", "undirected"):
         return given.form == "directed"
-    if given.form == "list" and (np.sort(pairs) != np.sort(backs)).any():
+    if given.form == "list" and np.count_nonzero(np.sort(pairs) != np.sort(backs)):
         return False  # Not a list of both directions, so those that it has are parallel edges.
     distinct, costs = _cheapest(pairs, given.costs)
     there, back = distinct.searchsorted(pairs), distinct.searchsorted(backs).clip(max=len(distinct) - 1)
