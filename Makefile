@@ -11,7 +11,7 @@ test: .venv/.development
 
 # Numba checks every index, so an array that reaches a kernel unchecked raises and fails its test.
 test-bounds: .venv/.development
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/*/test_bounds_checks.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/*/test_bounds_checks.py tests/*/*/test_bounds_checks.py
 
 lint: .venv/.development
 	$(BIN)/ruff check .

@@ -143,7 +143,7 @@ class StoppingProblem:
         if spare or not runs:
             raise InputError(f"runs have {steps} observations each, so {len(observations)} are not whole runs")
         filtered = self.hmm.filter(observations, np.full(runs, steps)).beliefs.reshape(runs, steps, -1)
-        return np.ascontiguousarray(filtered[:, self.readings - 1 :].transpose(1, 0, 2))
+        return filtered[:, self.readings - 1 :].transpose(1, 0, 2)
 
     def sample_beliefs(self, runs: int, rng: Seed, *, chances: int | None = None) -> Floats:
         """Simulate runs, and filter them.
@@ -163,7 +163,8 @@ class StoppingProblem:
             The belief at each chance.
         """
         lengths = np.full(checks.whole_number(runs, "runs"), self._steps_to(chances))
-        return self.beliefs(self.hmm.sample(lengths, rng=rng).observations, chances=chances)
+        observations = self.hmm.sample(lengths, rng=rng).observations
+        return np.ascontiguousarray(self.beliefs(observations, chances=chances))
 
     def __repr__(self) -> str:
         return f"StoppingProblem({self.hmm!r}, readings={self.readings}, chances={self.chances})"

@@ -4,6 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import Array, Floats, Sparse
+from trackdown.core.jit import kernel
+from trackdown.core.jit.loops import larger, smaller
 from trackdown.pomdp.stopping.planning.search import REGRET_ROUNDING, REGRET_SHIFT, Buckets
 
 _COPIES = 3
@@ -36,22 +38,23 @@ def fill_buckets(alpha_vectors: Array, filed: Sparse, offset: float, resolution:
     homes[stocked] = np.arange(1, len(buckets))
     starts = np.cumsum([0, *map(len, buckets)])
 
-    codes, spreads = _coded_regrets(alpha_vectors)
-    regrets = np.empty(starts[-1] * n_states, dtype=np.uint16)
-    for members, block in zip(buckets, np.split(regrets, starts[1:-1] * n_states), strict=True):
-        block.reshape(n_states, len(members))[:] = codes[members].T
+    tops, bottoms = alpha_vectors[0].copy(), alpha_vectors[0].copy()
+    _widen_ranges(alpha_vectors, tops, bottoms)
+    spreads = np.maximum(tops - bottoms, np.float32(1e-18))
     scale = _GREATEST_SCALE / float(spreads.max())
-    return Buckets(
+    filled = Buckets(
         alpha_vectors=alpha_vectors,
         offset=offset,
         homes=homes,
         members=np.concatenate(buckets).astype(np.uint32),
         starts=starts,
         widest=max(map(len, buckets)),
-        regrets=regrets,
+        regrets=np.empty(starts[-1] * n_states, dtype=np.uint16),
         scales=(spreads.astype(np.float64) * scale).astype(np.float32),
         blurred=resolution / REGRET_ROUNDING * _GREATEST_CODE * scale,
     )
+    _code_regrets(filled, tops, spreads, np.empty(n_states, np.uint16))
+    return filled
 
 
 def _padded(members: Array) -> Array:
@@ -59,19 +62,34 @@ def _padded(members: Array) -> Array:
     return np.resize(members, len(members) + -len(members) % _LANES) if len(members) > _LANES else members
 
 
-def _coded_regrets(alpha_vectors: Array) -> tuple[Array, Array]:
-    """Each entry's distance below its state's best, as a 16-bit float, and the spreads that those are shares of.
+@kernel
+def _widen_ranges(alpha_vectors: Array, tops: Array, bottoms: Array) -> None:
+    """Each state's largest and least entry, in one pass."""
+    for row in range(len(alpha_vectors)):
+        for state in range(len(tops)):
+            tops[state] = larger(tops[state], alpha_vectors[row, state])
+            bottoms[state] = smaller(bottoms[state], alpha_vectors[row, state])
+
+
+@kernel(work=lambda buckets, *_: 5 * len(buckets.regrets))
+def _code_regrets(buckets: Buckets, tops: Array, spreads: Array, codes: Array) -> None:
+    """Write each entry's distance below its state's top, over its state's spread, as a 16-bit float.
 
     Sixteen bits halve the memory that a search reads. A float keeps small regrets apart even where some plan is
-    ruinous in the same state.
+    ruinous in the same state. `codes` is room for one alpha vector's.
     """
-    tops = alpha_vectors.max(axis=0)
-    spreads = np.maximum(tops - alpha_vectors.min(axis=0), np.float32(1e-18))
-    regrets = tops - alpha_vectors
-    regrets /= spreads
-    np.maximum(regrets, _LEAST_CODE / _GREATEST_CODE, out=regrets)
-    regrets *= _GREATEST_CODE
-    bits = regrets.view(np.uint32)
-    bits += 1 << (REGRET_SHIFT - 1)
-    bits >>= REGRET_SHIFT
-    return bits.astype(np.uint16), spreads
+    n_states = len(tops)
+    least_share, half_digit = np.float32(_LEAST_CODE / _GREATEST_CODE), np.uint32(1 << (REGRET_SHIFT - 1))
+    for bucket in range(len(buckets.starts) - 1):
+        first, end = buckets.starts[bucket], buckets.starts[bucket + 1]
+        width = end - first
+        block = buckets.regrets[first * n_states : end * n_states]
+        for member in range(width):
+            alpha_vector = buckets.alpha_vectors[buckets.members[first + member]]
+            # Two loops, because the first one vectorises only if it writes in order.
+            for state in range(n_states):
+                share = larger((tops[state] - alpha_vector[state]) / spreads[state], least_share)  # type: ignore[arg-type]
+                bits = np.float32(share * np.float32(_GREATEST_CODE)).view(np.uint32)
+                codes[state] = (bits + half_digit) >> np.uint32(REGRET_SHIFT)
+            for state in range(n_states):
+                block[np.uint64(state * width + member)] = codes[state]
