@@ -7,6 +7,10 @@ from latex2mathml.converter import convert
 
 import trackdown
 
+# autodoc evaluates the annotations of pydantic's base class, after which pydantic builds no model that allows extras.
+for package in trackdown.__all__:
+    getattr(trackdown, package)
+
 project = html_title = "trackdown"
 release = trackdown.__version__
 root_doc = "docs/index"
