@@ -107,9 +107,30 @@ def test_a_plan_is_cut_short_at_its_horizon():
 def test_episodes_and_estimates_as_tables():
     episodes = m.simulate(journey(), {"home": "walk"}, 2)
     assert episodes.to_frame().loc[1].to_numpy().tolist() == [
-        [0, "home", "walk", 1, "shop", False],
-        [1, "shop", "on", 2, "work", True],
+        [0, "home", "walk", 1, "shop", False, 0],
+        [1, "shop", "on", 2, "work", True, 8],
     ]
     assert m.monte_carlo(episodes).to_frame().loc["home"].tolist() == [4, 2, 0]
     learned = m.q_learning(episodes, step_size=1).to_frame()
     assert learned.loc[("home", "walk"), ["value", "count", "greedy"]].tolist() == [4, 2, True]
+
+
+def test_a_saved_table_keeps_costs_and_what_the_end_is_worth(tmp_path):
+    m.simulate(journey(), "uniform", 20, rng=0).to_frame().iloc[::-1].to_csv(tmp_path / "log.csv")
+    learned = m.q_learning(m.Episodes.read_csv(tmp_path / "log.csv"), step_size=1, discount=0.5).to_frame()
+    # Riding costs 4 + 8 / 2, and walking 1 + 2 / 2 + 8 / 4.
+    assert learned.loc[("home", "ride"), ["value", "greedy"]].tolist() == [8, False]
+    assert learned.loc[("home", "walk"), ["value", "greedy"]].tolist() == [4, True]
+
+
+def test_a_column_of_costs_beside_the_rewards_is_left_alone(tmp_path):
+    (tmp_path / "log.csv").write_text("episode,state,action,cost,reward\n1,s,go,high,3\n")
+    episodes = m.Episodes.read_csv(tmp_path / "log.csv")
+    assert (episodes.costs, episodes.rewards.tolist()) == (False, [3])
+
+
+@pytest.mark.parametrize("rows", ["1,s,go,1,5,no\n1,s,go,1,,yes\n", "1,s,go,1,5,no\n"])
+def test_only_the_end_has_a_final_value(tmp_path, rows):
+    (tmp_path / "log.csv").write_text("episode,state,action,reward,final value,terminated\n" + rows)
+    with pytest.raises(InputError, match=r"line 2, final value.*does not end"):
+        m.Episodes.read_csv(tmp_path / "log.csv")

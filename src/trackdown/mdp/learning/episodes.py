@@ -29,6 +29,8 @@ _COLUMNS = {
     "state": ["state", "s", "observation"],
     "action": ["action", "a"],
     "reward": ["reward", "r"],
+    "cost": ["cost"],
+    "final value": ["final value"],
     "next state": ["next state", "s'", "next observation"],
     "terminated": ["terminated", "terminal"],
     "truncated": ["truncated", "cut"],
@@ -143,6 +145,8 @@ class Episodes(Tabular):
         path
             A column `step` gives the order. The terminal state can be a last row without action and reward, or be in a
             column `next state`. Columns `terminated`, `truncated` or `done` tell which episodes were cut short.
+            A column `cost` in place of `reward` gives costs, and `final value`, in an episode's last row, is what its
+            terminal state is worth.
 
         Returns
         -------
@@ -153,12 +157,16 @@ class Episodes(Tabular):
         from trackdown.core.tables.reader import read_table
 
         names = "episode", "state", "action", "next state", "terminated", "truncated", "done"
-        table = read_table(path, Schema(_COLUMNS, ["episode", "state", "action", "reward"], text=names))
+        schema = Schema(_COLUMNS, ["episode", "state", "action"], text=names)
+        table = read_table(path, schema)
         with blaming(path):
+            payment = "reward" if "reward" in table else "cost"
+            if payment not in table:
+                raise schema.no_column("reward", "nor is one called 'cost'")
             episode = table.names("episode")[0]
             state, states = table.names("state")
             action, actions = table.names("action", gaps=True)
-            reward = table.numbers("reward", gaps=True)
+            reward = table.numbers(payment, gaps=True)
             step = table.numbers("step") if "step" in table else np.arange(len(table))
             order = np.lexsort((step, episode))
             last, repeated = np.zeros((2, len(table)), np.bool_)
@@ -166,7 +174,7 @@ class Episodes(Tabular):
             repeated[order] = (np.diff(step[order], append=np.inf) == 0) & ~last[order]
             table.refuse(repeated, "step", "comes twice in its episode")
             table.refuse((action < 0) & (~last | (np.nan_to_num(reward) != 0)), "action", "is blank")
-            table.refuse((action >= 0) & np.isnan(reward), "reward", "is not a number")
+            table.refuse((action >= 0) & np.isnan(reward), payment, "is not a number")
             ending = np.where(action < 0, state, -1)
             if "next state" in table:
                 codes, listed = table.names("next state", gaps=True)
@@ -184,7 +192,10 @@ class Episodes(Tabular):
             ended = cls._ended(
                 states, actions, state[steps], action[steps], reward[steps], bounds, ending[order][last[order]]
             )
-            return replace(ended, cut=_cut_short(table, episode, steps, bounds))
+            cut = _cut_short(table, episode, steps, bounds)
+            return replace(
+                ended, final_values=_final_values(table, episode, last, cut), cut=cut, costs=payment == "cost"
+            )
 
     @classmethod
     def _ended(
@@ -208,7 +219,7 @@ class Episodes(Tabular):
         return len(self.bounds) - 1
 
     def __getitem__(self, index: int) -> list[State | Action | float]:
-        """One episode, as `from_lists` takes it."""
+        """One episode, as `from_lists` takes it. The list does not hold its entry of `final_values` or `cut`."""
         index = range(len(self))[index]
         steps = range(self.bounds[index], self.bounds[index + 1])
         last = self.last_states[index]
@@ -216,7 +227,11 @@ class Episodes(Tabular):
         return [*(item for triple in triples for item in triple), self.states[last] if last >= 0 else None]
 
     def to_frame(self) -> "DataFrame":
-        """A row for each step, by episode: its `step`, `state`, `action`, `reward`, `next state` and `terminated`."""
+        """A row for each step, by episode: its `step`, `state`, `action`, `reward`, `next state` and `terminated`.
+
+        Costs are in a column `cost`. If some terminal state is worth anything, a column `final value` has that in
+        each episode's last row. `read_csv` reads the table back.
+        """
         lengths = np.diff(self.bounds)
         owners = np.repeat(np.arange(len(self)), lengths)
         steps = np.arange(len(owners)) - self.bounds[owners]
@@ -226,14 +241,27 @@ class Episodes(Tabular):
             "step": steps,
             "state": names_at(self.states, self.visited),
             "action": names_at(self.actions, self.taken),
-            "reward": self.rewards,
+            "cost" if self.costs else "reward": self.rewards,
             "next state": names_at(self.states, following),
             "terminated": last & ~self.cut[owners],
         }
+        if self.final_values.any():
+            columns["final value"] = np.where(last, self.final_values[owners], 0.0)
         return frame(columns, owners.tolist(), "episode")
 
     def __repr__(self) -> str:
         return f"Episodes({len(self)} episodes, {len(self.rewards)} steps, {self.cut.sum()} cut short)"
+
+
+def _final_values(table: "Table", episode: Ints, last: Bools, cut: Bools) -> Floats:
+    """What each episode's terminal state is worth, from the rows that are their episodes' `last`."""
+    values = np.zeros(len(cut))
+    if "final value" in table:
+        given = table.numbers("final value", gaps=True)
+        stated = ~np.isnan(given) & (given != 0)
+        table.refuse(stated & (~last | cut[episode]), "final value", "is in a row that does not end its episode")
+        values[episode[stated]] = given[stated]
+    return values
 
 
 def _cut_short(table: "Table", episode: Ints, steps: Ints, bounds: Ints) -> Bools:
