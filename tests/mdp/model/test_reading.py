@@ -123,3 +123,16 @@ def test_a_solution_serves_the_same_model_in_another_order(rng, states, actions)
     other = MDP(transitions[np.ix_(a, s, s)], rewards[np.ix_(s, a)], 0.9, **labels)
     np.testing.assert_allclose(m.evaluate(other, solution).values, solution.values[s])
     np.testing.assert_allclose(m.bellman(other, solution), solution.values[s])
+
+
+def test_quantecons_order_of_axes_is_refused_with_the_remedy():
+    by_state = np.array([[[1, 0], [0, 1], [1, 0]], [[0, 1], [0, 1], [1, 0]]])
+    rewards = [[1, 0, 0], [4, 0, 0]]
+    with pytest.raises(InputError, match=r"transpose\(1, 0, 2\)"):
+        MDP(by_state, rewards, 0.5)
+    assert solve(MDP(by_state.transpose(1, 0, 2), rewards, 0.5)).values == pytest.approx([4, 8], abs=1e-6)
+
+
+def test_a_text_does_not_turn_rewards_into_costs():
+    with pytest.raises(InputError, match="costs must be True or False"):
+        MDP([STAY], [1, 2], costs="False")

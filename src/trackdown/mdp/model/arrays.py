@@ -47,7 +47,11 @@ def as_stack(given: Any, name: str) -> Floats | list[Sparse]:
         shapes = {stack.shape[1:]} if stack.size else {stack.shape}
     (shape, *others) = shapes
     if others or len(shape) != 2 or shape[0] != shape[1] or not shape[0]:
-        raise InputError(f"{name} must hold one states x states matrix for each action, not shapes {sorted(shapes)}")
+        states_come_first = not others and shape[1:] == (len(stack),)
+        remedy = "; if the axes are (state, action, next state), pass its `transpose(1, 0, 2)`" * states_come_first
+        raise InputError(
+            f"{name} must hold one states x states matrix for each action, not shapes {sorted(shapes)}{remedy}"
+        )
     checked: Floats | list[Sparse] = stack
     return checked
 

@@ -119,7 +119,7 @@ class MDP:
     def _name(self, states: Labels, actions: Labels, discount: float, costs: bool) -> None:
         self._states = states
         self._actions = actions
-        self._costs = bool(costs)
+        self._costs = checks.boolean(costs, "costs")
         self._sign = -1.0 if costs else 1.0  # Turns the user's numbers into rewards to maximise, and back.
         self._discount = checks.fraction(discount, "discount")
 
