@@ -61,3 +61,11 @@ def test_a_fit_lists_its_parameters():
     expected |= {"knocks.rates[a]": 2, "knocks.rates[b]": 90}
     assert result.to_frame()["estimate"].to_dict() == pytest.approx(expected)
     assert "converged after" in repr(result)
+
+
+def test_a_samples_columns_have_the_emissions_names():
+    family = Gaussian([[0, 100], [1, 101]], 1e-6, columns=["east", "north"])
+    table = HMM([0, 1], np.eye(2), family).sample(1, rng=0).to_frame()
+    assert table.round().to_dict("records") == [{"state": 1, "east": 1, "north": 101}]
+    table = HMM([0, 1], np.eye(2), Sensors(place=family)).sample(1, rng=0).to_frame()
+    assert table.round().to_dict("records") == [{"state": 1, "place[east]": 1, "place[north]": 101}]

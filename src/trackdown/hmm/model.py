@@ -339,7 +339,8 @@ class HMM:
             path = np.concatenate(walks)
         else:
             path = chain.walk(firsts, bounds, rng)
-        return Sample(path, self._emission.sample(path, rng), self._states, bounds)
+        emission = self._emission
+        return Sample(path, emission.sample(path, rng), self._states, bounds, emission._column_labels())
 
     def save(self, path: PathLike) -> None:
         """Write the model to one versioned file, atomically and without pickle.

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -148,11 +148,12 @@ class Sample(Tabular):
     observations: Array
     states: Labels
     bounds: Ints
+    _columns: Any = None
 
     def to_frame(self) -> "DataFrame":
-        """The column `state`, by name, and one for each number or symbol of an observation."""
+        """The column `state`, by name, and one for each number or symbol of an observation, by the emission's names."""
         result = _path_frame(self.path, self.states, self.bounds)
-        for name, column in _flat_columns("observation", self.observations):
+        for name, column in _flat_columns(None, self.observations, self._columns):
             result.insert(result.shape[1], name, column, allow_duplicates=True)
         return result
 
@@ -160,12 +161,16 @@ class Sample(Tabular):
         return f"Sample({_outline(self.path, self.states)})"
 
 
-def _flat_columns(name: str, values: Array) -> list[tuple[str, Array]]:
-    if values.dtype.names:
-        return [column for field in values.dtype.names for column in _flat_columns(field, values[field])]
+def _flat_columns(sensor: str | None, values: Array, labels: Any) -> list[tuple[Hashable, Array]]:
+    if fields := values.dtype.names:
+        return [each for field in fields for each in _flat_columns(field, values[field], (labels or {}).get(field))]
+    columns = values.reshape(len(values), -1).T
+    if sensor is None and labels:
+        return list(zip(labels, columns, strict=True))
+    name = sensor or "observation"
     if values.ndim == 1:
         return [(name, values)]
-    return [(f"{name}[{k}]", column) for k, column in enumerate(values.reshape(len(values), -1).T)]
+    return [(f"{name}[{key}]", column) for key, column in zip(labels or range(len(columns)), columns, strict=True)]
 
 
 def _outline(path: Ints, states: Labels) -> str:

@@ -93,6 +93,10 @@ class Emission(ABC):
             raise InputError(f"observations must be a sequence of steps, not a {type(observations).__name__}")
         return steps
 
+    def _column_labels(self) -> Any:
+        """The `Labels` of an observation's numbers, a mapping of those for each sensor, or None."""
+        return None
+
     def observed(self, observations: Array) -> Bools:
         """Which prepared observations are not missing, shape (steps,)."""
         tables = (self._log_table(observations[span]) for span in paced(len(observations), 2**19 // self.n_states))

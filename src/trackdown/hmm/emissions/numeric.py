@@ -58,6 +58,9 @@ class Numeric(Family):
     def _state_labels(self) -> list[Labels]:
         return [self._states] if self._states else []
 
+    def _column_labels(self) -> Labels | None:
+        return self.columns if self.columns.named else None
+
     def _over(self, states: Labels) -> Self:
         order = reordering(self._states, states, "the emission")
         if order is None:

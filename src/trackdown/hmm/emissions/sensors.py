@@ -94,6 +94,9 @@ class Sensors(Family):
     def _state_labels(self) -> list[Labels]:
         return [labels for part in self._parts.values() for labels in part._state_labels()]
 
+    def _column_labels(self) -> dict[str, Any]:
+        return {name: part._column_labels() for name, part in self._parts.items()}
+
     def _over(self, states: Labels) -> "Sensors":
         return self._with({name: part._over(states) for name, part in self._parts.items()})
 

@@ -63,7 +63,24 @@ def table_columns(observations: Any) -> Columns | None:
         raise InputError("a table of observations needs columns with an entry a step; put a single step in a list")
     if len(lengths := {len(column) for column in columns.values()}) > 1:
         raise InputError(f"the observations' columns must have one length, not {sorted(lengths)}")
+    if names is observations:
+        _check_indexes_agree(columns)
     return columns
+
+
+def _check_indexes_agree(columns: Columns) -> None:
+    """Steps are paired by position, so pandas objects that label them differently would be paired wrongly."""
+    first = None
+    for name, column in columns.items():
+        if not hasattr(column, "reindex"):
+            continue
+        if first is None:
+            first = name, column.index
+        elif not column.index.equals(first[1]):
+            raise InputError(
+                f"the columns {first[0]!r} and {name!r} have different indexes; join them in one data frame "
+                "to pair their steps by label, or pass each one's `to_numpy()` to pair them by position"
+            )
 
 
 def named_row(row: Any) -> Mapping[Any, Any] | None:
