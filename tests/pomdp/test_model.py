@@ -108,3 +108,10 @@ def test_results_show_themselves():
     assert "listen" in solution._repr_html_()
     frame = pomdp.qmdp(pomdp.read(TIGER)).to_frame()
     assert frame.loc["open-left", "right"] == pytest.approx(200)
+
+
+@pytest.mark.parametrize("actions", [["look", "shuffle"], [1, 0]])
+def test_the_hmm_of_an_action_goes_by_the_models_names(actions):
+    even, sensor = np.full((2, 2), 0.5), [[0.8, 0.2], [0.4, 0.6]]
+    model = POMDP([np.eye(2), even], [sensor, even], [0, 1], states="ab", actions=actions, observations="HT")
+    assert model.hmm(actions[0]).filter("TT")["b"] == pytest.approx([0.75, 0.9])

@@ -258,21 +258,22 @@ class POMDP:
         seen = draw(self._emitter, actions * self.n_states + arrived, rng)
         return arrived, seen, outcomes.rewards[outcome]
 
-    def hmm(self, action: int) -> HMM:
+    def hmm(self, action: Hashable) -> HMM:
         """The hidden Markov model of always taking one action.
 
         Parameters
         ----------
         action
-            Its index.
+            Its name, as for `update`.
 
         Returns
         -------
         HMM
-            With this model's `start` as the distribution at its first observation.
+            With this model's names, and with its `start` as the distribution at its first observation.
         """
-        transition, emission = self._matrices_of(Labels("action", self.n_actions).index(action))
-        return HMM(self.start, transition, Categorical(emission))
+        transition, emission = self._matrices_of(self.actions.index(action))
+        sensor = Categorical(emission, symbols=self._observations.given())
+        return HMM(self.start, transition, sensor, states=self.states.given())
 
     def save(self, path: PathLike) -> None:
         """Write the model to one versioned file, atomically and without pickle."""
