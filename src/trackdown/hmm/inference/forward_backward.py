@@ -12,6 +12,9 @@ A step costs one pass over the nonzeros of A.
 Two operations do it all: `weigh` is ``*`` and `propagate` is ``@``. They work on packed vectors, which cannot underflow
 (see `packed`), and `weigh` rescales a vector that has become small. `passes` calls these kernels.
 
+On a first reading, pass over `unrolled`, `row_view` and `uint64`, which only make the loops faster (see `unrolling`);
+`any_tiny`, which says that a vector holds some entry as its logarithm; and `counts`, which only Baum-Welch wants.
+
 Source: Rabiner, "A tutorial on hidden Markov models and selected applications in speech recognition" (1989).
 """
 
@@ -110,15 +113,16 @@ def backward(
     table, rows, bounds, origins = sequences
     n = length_of(unrolled, ends.last_beta)
     beta, ahead, gamma = row_view(scratch, 0, n), row_view(scratch, 1, n), row_view(scratch, 2, n)
-    held = 0
+    held = 0  # How many steps wait in `counts` to be added up as one block.
     for k in range(len(bounds) - 1):
         first, last = bounds[k], bounds[k + 1] - 1
         for j in range(n):
             beta[j] = ends.last_beta[j]
         for t in range(last, first - 1, -1):
-            # gamma = alpha * beta
+            # gamma = alpha * beta, which then takes alpha's place in `beliefs`
             alpha = beliefs[uint64(t)]
             total, log_factor, any_tiny = weigh(unrolled, alpha, beta, gamma, DWARFS_TINY)
+            # For Baum-Welch: xi[t](i, j) = alpha[t](i) * A(i, j) * ahead(j), with `ahead` still that of step t + 1.
             if counts.wanted and (t < last or ends.resumes):
                 if log_factor == 0:
                     held = count_step(unrolled, chain, alpha, ahead, 1 / total, counts, held)

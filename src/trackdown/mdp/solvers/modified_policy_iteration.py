@@ -5,9 +5,12 @@ Each round improves the policy by one Bellman backup, and then evaluates it in p
     policy = greedy(V)
     V = (T_policy)^m T V
 
+Here m is not fixed: the sweeps go on until their change is small beside that of the backup. A *pair* is a state with
+one of its actions, and a policy is held as its `choice` of a pair for each state.
+
 It stops when the span of T V - V, its largest entry less its least, is small. That span shrinks as fast as the
 policy's chain mixes, which is often far faster than the discount alone would make it. Where it is not, the kernel
-gives up, and `gauss_seidel` takes over.
+gives up, and `gauss_seidel` takes over. `discounted.automatic` calls both, and turns the last T V - V into the bound.
 
 A backup leaves out the actions that cannot be best. Between two backups, one action gains on another at most the
 discount times the span of the change in V. A `clock` adds that up, so an action that lags by d is not due before the
@@ -83,7 +86,7 @@ def modified_policy_iteration(
             if most - least <= enough:
                 break
             if sweep > 0 and most - least > _SLOW_MIXING * span:
-                return low, high, done
+                return low, high, done  # Give up: `iterate` still holds the last backup.
             span = most - least
 
         least, most = _range_of_change(evaluated, values, can_end)
@@ -127,7 +130,7 @@ def _backup_due_pairs(rows: Rows, discount: float, iterate: Iterate, elimination
     count = _list_due_pairs(rows, elimination, clock)
 
     # Until the last loop, a listed pair's place in `due` holds its action value.
-    all_zero = clock == 0
+    all_zero = clock == 0  # The first round, in which V is 0.
     for k in range(count):
         pair = listed[k]
         ahead = 0.0 if all_zero else discount * mean_after(rows, int(np.int64(pair)), iterate.values)

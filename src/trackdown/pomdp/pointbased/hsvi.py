@@ -8,6 +8,11 @@ It keeps two bounds on the value of every belief: `alpha_vectors` below, and the
 A trial walks down from the start. It takes the action with the best upper bound, and the observation whose belief has
 the most *excess* gap between its bounds, weighted by its probability. The gap that is allowed grows by 1 / discount
 a step, so the walk ends. Both bounds are then backed up along the path, from its end to the start.
+
+A *node* is a belief that a trial has visited. An *edge* is an observation that can follow an action, and a node's
+*link* for it holds P(o | b, a) and the child's two bounds, already multiplied by that probability. So Q is a plain sum
+over links. A *layer* is a set of states that beliefs stay within; without a horizon, a small model may have just one.
+`store` lays these out, and `search.Search` runs the trials.
 """
 
 from typing import NamedTuple
@@ -177,6 +182,7 @@ def _q(problem: Problem, store: Store, scratch: Scratch, node: int, action: int,
     for edge in range(first_edge, end_edge):
         link = store.graph.links[offset + edge]
         layer = next_layer(problem, own["layer"], edge)
+        # A link is stale if the bound has gained sawtooth points, or alpha vectors, since it was last read.
         if of_upper:
             stale = has_new_points(store, layer, link["points_seen"])
         else:
@@ -187,7 +193,7 @@ def _q(problem: Problem, store: Store, scratch: Scratch, node: int, action: int,
                 predict(problem, store, scratch, node, action, wipe=False)
                 predicted = True
             size, link["probability"] = condition(problem, scratch, edge)
-            if size == 0:
+            if size == 0:  # This observation cannot follow at this belief.
                 link["upper"] = link["lower"] = 0.0
             elif of_upper:
                 upper = fast_informed_value(problem, scratch, layer, size) if unvisited else link["upper"]

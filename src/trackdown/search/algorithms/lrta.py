@@ -3,6 +3,9 @@
     h(s) <- max(h(s), min over the neighbours n of weight * c(s, n) + h(n))
     s    <- the neighbour n with the least c(s, n) + h(n)
 
+Here c is an edge's cost, and h estimates the cost from a node to the goal. The textbook's rule has weight 1. Russell
+and Norvig's agent updates a node after leaving it; this one, like Korf's, does so before it moves.
+
 h only rises, so the agent cannot circle for ever. With weight 1, an h that never overestimates stays so, and repeated
 trips converge on an optimal path. Where tiny edges would make it circle for a lifetime, `stalling` skips ahead.
 
@@ -36,12 +39,13 @@ from trackdown.search.spaces.space import Space, Ties
 
 @kernel(work=work_of_moves, fixed_types=True)
 def _lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
+    """Move until the goal is reached or `path` is full. Returns the number of moves; `Agent` calls again to go on."""
     counts, costs = memory.counts, edges.rows.data
-    just_above = 1 + task.rounding
+    just_above = 1 + task.rounding  # Sums within this factor of each other count as tied.
     node = Node(counts[POSITION])
     moves, raised, travelled = 0, 0, 0.0
     while moves < len(path) and node != task.goal:
-        # Look one step ahead. Of tied edges the first wins.
+        # Look one step ahead. Of tied edges the first wins. `heuristic` is the learned h, or else the initial one.
         least_f, backed_up = inf, inf
         first, end = edges_in(edges, edges.first_rows[node])
         best_edge = first
