@@ -2,6 +2,7 @@ import json
 import logging
 import os
 import runpy
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,6 +15,8 @@ from trackdown.pomdp import solve_stopping
 
 # Most tests are of compiled code, so that what they cover does not depend on the cache or on their order.
 os.environ.setdefault("TRACKDOWN_COMPILE", "always")
+# A shell starts its background jobs with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 logging.getLogger("trackdown.compiling").disabled = True
 
 # The same examples in every run. A first call may compile, so time says nothing.

@@ -54,7 +54,7 @@ def test_one_seed_gives_one_result_at_any_thread_count(monkeypatch):
     "cave",
     [
         Cave(microphones=[(x, 3 * x % 5) for x in range(8)] + [(0, 4), (7, 4)], chances=3),
-        Cave(width=30, height=30, sensors=["gps", "microphones"], chances=3),
+        Cave(width=30, height=30, sensors=["gps", "microphones"], readings=4, chances=2),
         Cave(width=1, height=1, sensors=[], chances=1),
     ],
     ids=["ten microphones", "30 x 30", "one square"],
@@ -62,7 +62,8 @@ def test_one_seed_gives_one_result_at_any_thread_count(monkeypatch):
 def test_unusual_caves(cave):
     best = wumpus.evaluate(cave, runs=1500, rng=0)
     hasty = wumpus.evaluate(cave, wumpus.policy_for(cave, "at-once"), runs=1500, rng=0)
-    assert hasty.expected_rate.mean <= best.expected_rate.mean <= best.upper_bound.value + 0.01
+    assert hasty.expected_rate.mean <= best.expected_rate.mean <= best.upper_bound.value
+    assert best.capture_rate.mean == pytest.approx(best.expected_rate.mean, abs=0.04)
 
 
 def test_actions_in_both_editions():
@@ -154,7 +155,7 @@ def test_the_bound_counts_what_other_sensors_add_to_the_tracker(readings):
     cave = wumpus.Cave(width=4, height=2, sensors=["tracker", "noise"], readings=readings, chances=2)
     result = wumpus.evaluate(cave, runs=100_000, rng=0)
     assert result.upper_bound.exact
-    assert result.expected_rate.mean == pytest.approx(result.upper_bound.value, abs=2 * result.expected_rate.margin)
+    assert result.capture_rate.mean == pytest.approx(result.upper_bound.value, abs=2 * result.capture_rate.margin)
 
 
 def test_the_cache_tells_caves_apart_by_readings_and_chances(tmp_path, monkeypatch, caplog):
@@ -192,7 +193,7 @@ def test_a_policy_for_other_sensors_gets_its_true_rate():
 def test_a_solution_is_evaluated_as_its_policy(tmp_path):
     (tmp_path / "cave.toml").write_text("sensors = ['tracker']")
     given = wumpus.evaluate(tmp_path / "cave.toml", wumpus.solve("ss26-2.2.1"), runs=500, rng=0)
-    assert given == wumpus.evaluate("ss26-2.2.1", runs=500, rng=0)
+    assert given.capture_rate == wumpus.evaluate("ss26-2.2.1", runs=500, rng=0).capture_rate
     assert given.to_frame().loc["upper_bound", "value"] == pytest.approx(0.708415, abs=1e-6)
 
 
@@ -200,3 +201,24 @@ def test_a_decision_shows_its_forecast_by_square():
     table = Agent().decide(tracked("5,0", "6,0")).to_frame()
     assert (table.index.name, table.columns.name) == ("y", "x")
     assert (table.loc[0, 7], table.loc[1, 6], table.loc[0, 6]) == pytest.approx((0.6, 0.1, 0.3))
+
+
+def test_the_expected_rate_of_few_runs_stays_below_the_bound():
+    solution = wumpus.solve("ss26-2.2.2")
+    for seed in range(10):
+        rate = wumpus.evaluate("ss26-2.2.2", solution, runs=50, rng=seed).expected_rate
+        assert 0.43 < rate.mean <= solution.upper
+        assert rate.margin < 0.01
+
+
+def test_playing_computes_no_bound_and_evaluating_adds_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRACKDOWN_CACHE", str(tmp_path))
+    cave = Cave(width=4, height=4, sensors=["gps"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("trackdown.pomdp.stopping.solver.upper_bound", None)
+        policy = wumpus.policy_for(cave)
+    solution = wumpus.solve(cave)
+    assert solution.gap < 0.01
+    assert len(list(tmp_path.iterdir())) == 1
+    beliefs = policy.problem.sample_beliefs(20, 0)[0]
+    np.testing.assert_array_equal(policy.waiting(beliefs, 5), solution.policy.waiting(beliefs, 5))

@@ -3,6 +3,7 @@
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
+from math import hypot
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,7 +30,11 @@ from trackdown.wumpus.simulator import Runs, simulate
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-AGENT_RUNS = 2000
+_POLICY_RUNS = 20_000
+_AGENT_RUNS = 2000
+# The control variate looks ahead at every chance, which costs as much as dozens of runs.
+_CONTROLLED_RUNS = 2000
+_MANY_RUNS = 30
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,11 @@ class Evaluation(Tabular):
     capture_rate
         The share of runs that caught the Wumpus.
     expected_rate
-        The mean of the exact chance that each chosen portal had: the same rate, with less luck in it.
+        The same rate in the long run, with most of the luck taken out: from the exact probability of each chosen
+        portal, and with the best policy's martingale as a control variate.
     upper_bound
-        What no policy's true rate exceeds. It does not depend on these runs.
+        What no policy's true rate exceeds. It does not depend on these runs. Its ``gap`` is the most that the best
+        policy loses against the optimum.
     """
 
     capture_rate: Estimate
@@ -121,7 +128,7 @@ def evaluate(
         A function from a percept, as the server writes it, to an action's text. It may take the course client's
         second argument too. It is called from this thread, for one run after the other.
     runs
-        By default 100,000, or 2,000 for an `agent`.
+        By default 20,000, or 2,000 for an `agent`.
     rng
         One seed and number of runs give the same runs to every policy and agent, at any thread count and on any
         `executor`.
@@ -143,7 +150,7 @@ def evaluate(
     if callable(policy) and not isinstance(policy, StoppingPolicy):
         policy, agent = None, policy
     if runs is None:
-        runs = 100_000 if agent is None else AGENT_RUNS
+        runs = _POLICY_RUNS if agent is None else _AGENT_RUNS
     checks.whole_number(runs, "runs")
     if agent is not None:
         return _evaluate_agent(environment_of(cave), Caller(agent, "agent"), runs, rng, progress)
@@ -152,21 +159,40 @@ def evaluate(
     if policy is not None:
         _check_fits(policy, cave)
     solution = solve(cave, progress=progress)
-    play = partial(_play, cave, policy or solution.policy)
     captures = probabilities = Estimate()
-    for caught, expected in in_batches(play, runs, stopping_problem(cave).batch_size, rng, executor):
+    batch_size = stopping_problem(cave).batch_size
+    for caught, expected in in_batches(
+        partial(_play, cave, policy or solution.policy), runs, batch_size, rng, executor
+    ):
         captures += caught
         probabilities += expected
         progress("Playing", captures.count, runs)
-    return Evaluation(captures, probabilities, solution.bound)
+
+    if policy is None:
+        # The solver has measured its own policy's shortfall, on the runs of its bound.
+        shortfall = Estimate(runs, solution.bound.mean_gap, binary=False)
+    else:
+        measure = partial(_shortfall, cave, policy or solution.policy, solution)
+        shortfall = sum(in_batches(measure, min(runs, _CONTROLLED_RUNS), batch_size, rng), Estimate())
+    return Evaluation(captures, _expected_rate(probabilities, shortfall, solution.bound), solution.bound)
+
+
+def _expected_rate(probabilities: Estimate, shortfall: Estimate, bound: Bound) -> Estimate:
+    """The more precise of two unbiased estimates: the portals' mean probability, and the bound less the shortfall."""
+    error = hypot(bound.standard_error, shortfall.standard_error)
+    # A few runs can agree by luck, so only many may speak against the control variate.
+    if error == np.inf or (probabilities.count >= _MANY_RUNS and probabilities.standard_error < error):
+        return probabilities
+    count = probabilities.count
+    return Estimate(count, min(max(bound.mean - shortfall.mean, 0), 1), error**2 * count * (count - 1), binary=False)
 
 
 def _evaluate_agent(game: Environment, agent: Caller, total: int, rng: Seed, progress: Progress) -> AgentEvaluation:
     cave = game.cave
     solution = solve(cave, progress=progress)
-    captures = best_captures = probabilities = square_loss = moment_loss = Estimate()
+    captures = best_captures = probabilities = shortfall = square_loss = moment_loss = Estimate()
     blunders: list[Blunder] = []
-    for runs, beliefs in in_batches(partial(_draw, cave), total, stopping_problem(cave).batch_size, rng):
+    for runs, beliefs, stream in in_batches(partial(_draw, cave), total, stopping_problem(cave).batch_size, rng):
         waits, portals = [], []
         for run in range(len(runs.cells)):
             progress("Playing", captures.count + run, total)
@@ -177,19 +203,21 @@ def _evaluate_agent(game: Environment, agent: Caller, total: int, rng: Seed, pro
         captures += _captures(cave, runs, np.array(waits), judged.portal_cells)
         best_captures += _captures(cave, runs, *solution.policy.run(beliefs)[:2])
         probabilities += Estimate.of(judged.portal_chances)
+        shortfall += Estimate.of(solution.shortfalls(beliefs, np.array(waits), judged.portal_chances, rng=stream))
         square_loss += Estimate.of(judged.square_losses)
         moment_loss += Estimate.of(judged.moment_losses.sum(axis=0))
         blunders += worst_decisions(cave, runs, waits, portals, judged)
         blunders = sorted(blunders, key=lambda each: -each.loss)[:MOST_BLUNDERS]
+    rate = _expected_rate(probabilities, shortfall, solution.bound)
     return AgentEvaluation(
         capture_rate=captures,
-        expected_rate=probabilities,
+        expected_rate=rate,
         upper_bound=solution.bound,
         best_capture_rate=best_captures,
         square_loss=square_loss,
         moment_loss=moment_loss,
-        points=game.points(probabilities.mean),
-        steps=steps_of(game, probabilities),
+        points=game.points(rate.mean),
+        steps=steps_of(game, rate),
         blunders=tuple(blunders),
     )
 
@@ -208,9 +236,10 @@ def _check_fits(policy: StoppingPolicy, cave: Cave) -> None:
         raise InputError(f"the policy knows {theirs.chances} chances, and the cave has {ours.chances}; {remedy}")
 
 
-def _draw(cave: Cave, count: int, rng: np.random.Generator) -> tuple[Runs, Floats]:
+def _draw(cave: Cave, count: int, rng: np.random.Generator) -> tuple[Runs, Floats, np.random.Generator]:
+    """Runs, their beliefs, and the rest of their random stream."""
     runs = simulate(cave, count, rng=rng)
-    return runs, stopping_problem(cave).beliefs(runs.readings.reshape(count * cave.steps, -1))
+    return runs, stopping_problem(cave).beliefs(runs.readings.reshape(count * cave.steps, -1)), rng
 
 
 def _captures(cave: Cave, runs: Runs, waits: Ints, portal_cells: Ints) -> Estimate:
@@ -218,6 +247,14 @@ def _captures(cave: Cave, runs: Runs, waits: Ints, portal_cells: Ints) -> Estima
 
 
 def _play(cave: Cave, policy: StoppingPolicy, count: int, rng: np.random.Generator) -> tuple[Estimate, Estimate]:
-    runs, beliefs = _draw(cave, count, rng)
+    runs, beliefs, _ = _draw(cave, count, rng)
     waits, portal_cells, probabilities = policy.run(beliefs)
     return _captures(cave, runs, waits, portal_cells), Estimate.of(probabilities)
+
+
+def _shortfall(
+    cave: Cave, policy: StoppingPolicy, solution: StoppingSolution, count: int, rng: np.random.Generator
+) -> Estimate:
+    _, beliefs, rng = _draw(cave, count, rng)
+    waits, _, probabilities = policy.run(beliefs)
+    return Estimate.of(solution.shortfalls(beliefs, waits, probabilities, rng=rng))

@@ -20,7 +20,7 @@ PolicyName: TypeAlias = Literal["optimal", "threshold", "at-once"]
 
 _log = logging.getLogger(__name__)
 # Raise this when the solver improves, so that users' caches are rebuilt.
-_SOLVER_REVISION = 3
+_SOLVER_REVISION = 4
 
 
 def solve(cave: CaveLike, *, progress: Progress = silent) -> StoppingSolution:
@@ -33,16 +33,23 @@ def solve(cave: CaveLike, *, progress: Progress = silent) -> StoppingSolution:
     StoppingSolution
         Its beliefs are over the states of ``stopping_problem(cave).hmm``.
     """
-    problem = _problem_to_solve(cave_of(cave))
+    return _cached_solution(cave_of(cave), progress, tight_bound=True)
+
+
+def _cached_solution(cave: Cave, progress: Progress, *, tight_bound: bool) -> StoppingSolution:
+    """Playing needs no bound. A solution that was cached without one is replaced when the bound is wanted."""
+    problem = _problem_to_solve(cave)
     folder = Path(os.environ.get("TRACKDOWN_CACHE") or user_cache_path("trackdown", appauthor=False))
     path = folder / f"wumpus-{_SOLVER_REVISION}-{problem.fingerprint}.npz"
     try:
         if path.exists():
-            return StoppingSolution.load(path, problem)
+            solution = StoppingSolution.load(path, problem)
+            if solution.bound.gap < np.inf or not tight_bound:
+                return solution
     except (InputError, OSError) as error:
         _log.warning("Computing the policy again, because of its cache: %s", error)
-    _log.info("Computing the policy for this cave, on first use only")
-    solution = solve_stopping(problem, progress=progress)
+    _log.info("Computing the %s for this cave, on first use only", "policy and its bound" if tight_bound else "policy")
+    solution = solve_stopping(problem, tight_bound=tight_bound, progress=progress)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         solution.save(path)
@@ -53,7 +60,7 @@ def solve(cave: CaveLike, *, progress: Progress = silent) -> StoppingSolution:
 
 def quick_policy(cave: Cave) -> StoppingPolicy:
     """A policy within a few thousandths of the best, for a cave that may soon be replaced. It is not cached."""
-    return solve_stopping(_problem_to_solve(cave), effort=0.1).policy
+    return solve_stopping(_problem_to_solve(cave), effort=0.1, tight_bound=False).policy
 
 
 def _problem_to_solve(cave: Cave) -> StoppingProblem:
@@ -82,7 +89,7 @@ def policy_for(
     cave = cave_of(cave)
     match name:
         case "optimal":
-            return solve(cave, progress=progress).policy
+            return _cached_solution(cave, progress, tight_bound=False).policy
         case "threshold":
             return ThresholdPolicy(stopping_problem(cave), best_threshold(cave)[0] if threshold is None else threshold)
         case "at-once":

@@ -65,7 +65,7 @@ def test_the_dual_bound_is_tight_for_a_good_policy(seed):
 def test_works_without_listing_observations(seed):
     problem, tables = small(seed, Unlisted)
     solution, optimum = solve_stopping(problem, effort=0.05), stopping_value(*tables)
-    assert not solution.policy._sums_exactly
+    assert not solution.policy._approximation.channel.exact
     assert stopping_value(*tables, solution.policy) == pytest.approx(optimum, abs=2e-3)
     assert solution.bound.mean == pytest.approx(optimum, abs=4 * solution.bound.standard_error + 0.01)
 

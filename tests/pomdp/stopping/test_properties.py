@@ -69,14 +69,17 @@ def test_statistical_bounds_hold_the_exact_answers(rng, family):
     assert optimum <= solution.upper
     assert solution.earned == pytest.approx(earned, abs=0.02 * stake)
     assert optimum - earned < 0.01 * stake
-    assert solution.gap == solution.upper - solution.lower < 0.3 * stake
+    assert optimum - earned <= solution.gap < 0.3 * stake
 
 
 @given(generators, st.sampled_from([-np.inf, 0, np.inf]))
 def test_the_bound_from_a_bad_policy_holds_too(rng, threshold):
     tables = wild_tables(rng)
-    bound = upper_bound(ThresholdPolicy(problem_of(*tables), threshold), runs=200, plain_runs=2000, rng=rng)
-    assert stopping_value(*tables) <= bound.value
+    policy = ThresholdPolicy(problem_of(*tables), threshold)
+    bound = upper_bound(policy, runs=200, plain_runs=2000, rng=rng)
+    optimum, earned = stopping_value(*tables), stopping_value(*tables, policy)
+    assert optimum <= bound.value
+    assert optimum - earned <= bound.gap
 
 
 def test_a_rare_and_valuable_state_is_in_the_bound():
@@ -91,7 +94,8 @@ def test_what_no_run_meets_is_in_the_bound():
     model = HMM([0.5, 0.5], np.eye(2), [[1 - 1e-4, 1e-4, 0], [1 - 1e-4, 0, 1e-4]])
     policy = ThresholdPolicy(StoppingProblem(model, [[1, -1], [-1, 1]], chances=3))
     for seed in range(5):
-        assert 1 - (1 - 1e-4) ** 3 < upper_bound(policy, runs=200, plain_runs=200, rng=seed).value < 0.15
+        bound = upper_bound(policy, runs=200, plain_runs=200, rng=seed)
+        assert 1 - (1 - 1e-4) ** 3 < min(bound.value, bound.gap) < 0.15
 
 
 @pytest.mark.parametrize("count", [200, 5000])

@@ -47,7 +47,8 @@ def test_searches_and_backups(coarseness, resolution):
     def results():
         for values in ValueFunction(problem, approximation, None), stage.value_function(problem, approximation):
             yield values.values(beliefs)
-            yield values.look_ahead(beliefs, rough=True)[0]
+            yield values.look_ahead(beliefs)[0]
+            yield values.unbiased_look_ahead(beliefs, np.ones(len(beliefs)), np.random.default_rng(0))
             yield np.vecdot(values.back_up(beliefs), beliefs)
         yield values.waiting(beliefs)[0]
 

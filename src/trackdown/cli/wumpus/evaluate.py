@@ -21,7 +21,7 @@ def evaluate(
         typer.Argument(metavar="ENV", help="Environments such as ss26-2.2.4, or cave files.", show_default="all seven"),
     ] = None,
     runs: Annotated[
-        int | None, typer.Option(min=1, help="Runs in each environment.", show_default="100,000; 2,000 with --agent")
+        int | None, typer.Option(min=1, help="Runs in each environment.", show_default="20,000; 2,000 with --agent")
     ] = None,
     seed: Seed = 0,
     agent: Annotated[
@@ -78,6 +78,7 @@ def _row(chosen: "Environment", policy: str, result: "Evaluation") -> Row:
         "expected_rate": result.expected_rate.mean,
         "expected_interval": result.expected_rate.interval,
         "upper_bound": result.upper_bound.value,
+        "gap": result.upper_bound.gap if policy == Policy.optimal else None,
         "bound_is_exact": result.upper_bound.exact,
         "top_grade": chosen.top_grade,
     }
@@ -86,12 +87,12 @@ def _row(chosen: "Environment", policy: str, result: "Evaluation") -> Row:
 def _show(rows: list[Row]) -> None:
     from trackdown.cli import terminal
 
-    terminal.print_table(
-        ["Environment", "Captured (95%)", "Expected (95%)", "Upper bound", "Top grade"], map(_cells, rows)
-    )
+    headers = ["Environment", "Captured (95%)", "Expected (95%)", "Upper bound", "Gap", "Top grade"]
+    terminal.print_table(headers, map(_cells, rows))
     terminal.out.print(
-        f"\n{rows[0]['runs']:,} runs each, policy {rows[0]['policy']}. Expected: the portals' mean exact chance.\n"
-        "Upper bound: no agent's true rate is higher (99% confidence, or exact).",
+        f"\n{rows[0]['runs']:,} runs each, policy {rows[0]['policy']}. Expected: its rate in the long run.\n"
+        "Upper bound: no agent's true rate is higher (99% confidence, or exact).\n"
+        "Gap: the most that any agent gains over the policy (99% confidence).",
         style="dim",
     )
 
@@ -99,8 +100,9 @@ def _show(rows: list[Row]) -> None:
 def _cells(row: Row) -> list[str]:
     return [
         row["environment"],
-        "{:.3f} ({:.3f}-{:.3f})".format(row["capture_rate"], *row["capture_interval"]),
+        f"{row['capture_rate']:.3f} ±{max(abs(end - row['capture_rate']) for end in row['capture_interval']):.3f}",
         f"{row['expected_rate']:.4f} ±{row['expected_interval'][1] - row['expected_rate']:.4f}",
         f"{'exact ' if row['bound_is_exact'] else ''}{row['upper_bound']:.4f}",
+        "-" if row["gap"] is None else f"{row['gap']:.4f}",
         f"{row['top_grade']:.2f}" if row["top_grade"] else "-",
     ]

@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trackdown.core.arrays import Bools, Floats, Ints
+from trackdown.core.arrays import Bools, Floats, Ints, Sparse
 from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.core.running.threads import spans
-from trackdown.pomdp.stopping.bounds.sampling import inner_draws, next_beliefs
+from trackdown.pomdp.stopping.bounds.sampling import inner_draws, listed_successors, sampled_successors
 from trackdown.pomdp.stopping.problem import StoppingProblem
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+_ENTRIES_AT_A_TIME = 2**17
 
 
 def _stops(now: Floats, waiting: Floats) -> Bools:
@@ -74,8 +76,6 @@ class StoppingPolicy(ABC):
 
     # How far `_values` can lie above the value of seeing the state.
     _overshoot = 0.0
-    # Whether `_mean_next_values` is a sum over all observations, and not a sample.
-    _sums_exactly = False
 
     def __init__(self, problem: StoppingProblem) -> None:
         if not isinstance(problem, StoppingProblem):
@@ -172,6 +172,10 @@ class StoppingPolicy(ABC):
             raise InputError(f"{type(self).__name__}.waiting must return one number for each of its beliefs")
         return waiting
 
+    def _quick_waiting(self, beliefs: Floats, chances_left: int) -> Floats:
+        """The value of waiting, with no extra care where a decision is close."""
+        return self._weigh(beliefs, chances_left)[2]
+
     def _values(self, beliefs: Floats, chances_left: int) -> Floats:
         """The policy's own estimate of each belief's value."""
         _, now, waiting = self._weigh(beliefs, chances_left)
@@ -179,19 +183,36 @@ class StoppingPolicy(ABC):
         values: Floats = np.maximum(now, np.minimum(waiting, ceilings))
         return values
 
-    def _mean_next_values(self, beliefs: Floats, chances_left: int, rng: np.random.Generator) -> Floats:
+    def _mean_next_values(
+        self, beliefs: Floats, chances_left: int, wanted_draws: Floats, rng: np.random.Generator
+    ) -> Floats:
         """An unbiased estimate, for each belief, of `_values` one observation later."""
         problem, informed = self.problem, self.problem._full_information
         left = chances_left - 1
         predicted = beliefs @ problem.hmm.chain.matrix()
-        draws = inner_draws(problem.hmm.n_states)
         # The mean value of seeing the state is known, so only the shortfall from it is sampled.
         means: Floats = beliefs @ informed.waiting[-chances_left]
-        for span in spans(len(beliefs), max(1, 2**15 // (draws * problem.hmm.n_states))):
-            after, weights = next_beliefs(problem, predicted[span], informed.gains[-left], draws, rng)
-            shortfalls = after @ informed.values[-left] - self._values(after, left)
-            means[span] -= (weights * shortfalls).reshape(-1, draws).mean(axis=1)
+        all_draws = inner_draws(wanted_draws)
+        for draws in np.unique(all_draws).tolist():
+            alike = np.flatnonzero(all_draws == draws)
+            for span in spans(len(alike), max(1, _ENTRIES_AT_A_TIME // (draws * problem.hmm.n_states))):
+                rows = alike[span]
+                if self._observations is None:
+                    after = sampled_successors(problem, predicted[rows], informed.gains[-left], draws, rng)
+                else:
+                    after = listed_successors(self._observations, predicted[rows], draws, rng)
+                shortfalls = after.beliefs @ informed.values[-left] - self._values(after.beliefs, left)
+                means[rows] -= np.bincount(after.parents, after.weights * shortfalls)
         return means
+
+    @property
+    def _observations(self) -> Sparse | None:
+        """A table to draw the observations from, where no rare state needs them drawn by its stake."""
+        return None
+
+    def _lookahead_work(self, beliefs: Floats, chances_left: int) -> float:
+        """About how much work deciding in these beliefs spends on looking ahead."""
+        return 0.0
 
 
 class ThresholdPolicy(StoppingPolicy):

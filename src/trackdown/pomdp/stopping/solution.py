@@ -3,19 +3,21 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import InputError
-from trackdown.core.numerics.seeding import in_batches
-from trackdown.core.reading import inputs
+from trackdown.core.numerics.seeding import generator, in_batches
+from trackdown.core.reading import checks, inputs
 from trackdown.core.storage.files import PathLike
 from trackdown.pomdp.stopping import storage
 from trackdown.pomdp.stopping.bounds.confidence import Bound
+from trackdown.pomdp.stopping.bounds.duality import exact_shortfalls, shortfalls
 from trackdown.pomdp.stopping.bounds.earnings import Earnings, earnings
-from trackdown.pomdp.stopping.planning.alpha_policy import AlphaVectorPolicy
 from trackdown.pomdp.stopping.policy import StoppingPolicy
 from trackdown.pomdp.stopping.problem import StoppingProblem
 
@@ -29,11 +31,11 @@ _TABLE_RUNS = 500
 class StoppingSolution(Tabular):
     """A stopping policy, and two bounds on the optimum. `solve_stopping` makes one, and it can be called as its policy.
 
-    Unless the bound is exact, the first use of `earned`, `lower` or `gap` simulates the policy. At an effort of 1 that
+    Unless the bound is exact, the first use of `earned` or `lower` simulates the policy. At an effort of 1 that
     takes up to a few seconds.
     """
 
-    _policy: AlphaVectorPolicy
+    _policy: storage.PlannedPolicy
     _bound: Bound
     _effort: float
 
@@ -64,8 +66,11 @@ class StoppingSolution(Tabular):
 
     @property
     def gap(self) -> float:
-        """The most that the policy loses against the optimum: `upper` less `lower`."""
-        return max(self.upper - self.lower, 0.0)
+        """The most that the policy loses against the optimum, with 99% confidence.
+
+        It is measured on runs that the policy and the bound share, and so can be well below `upper` less `lower`.
+        """
+        return self.bound.gap if self.bound.gap < inf else max(self.upper - self.lower, 0.0)
 
     @property
     def converged(self) -> bool:
@@ -75,6 +80,35 @@ class StoppingSolution(Tabular):
     def __call__(self, belief: inputs.VectorLike, chances_left: int) -> Hashable | None:
         """The action to stop with, by name, or None to wait."""
         return self.policy(belief, chances_left)
+
+    def shortfalls(self, beliefs: Floats, taken: Ints, rewards: Floats, *, rng: Seed = None) -> Floats:
+        """Measure any agent against this solution, with its martingale as a control variate.
+
+        Parameters
+        ----------
+        beliefs : (chances, runs, states)
+            Whole runs, as `StoppingProblem.beliefs` returns them.
+        taken, rewards : (runs,)
+            The chance at which the agent stopped, counted from 0, and the expected reward of its action.
+
+        Returns
+        -------
+        shortfalls : (runs,)
+            None is negative, and the agent earns ``bound.mean`` less their mean. For a good agent they vary far less
+            than `rewards` do.
+        """
+        problem = self.policy.problem
+        beliefs = np.array([problem._read_beliefs(each) for each in beliefs])
+        taken, rewards = np.asarray(taken), checks.finite(rewards, "rewards")
+        if len(beliefs) != problem.chances or not taken.shape == rewards.shape == beliefs.shape[1:2]:
+            raise InputError(
+                f"give the beliefs at all {problem.chances} chances, and a chance and a reward for each run"
+            )
+        if taken.dtype.kind not in "iu" or not ((taken >= 0) & (taken < problem.chances)).all():
+            raise InputError(f"taken must hold whole numbers from 0 to {problem.chances - 1}")
+        if self.bound.exact:
+            return exact_shortfalls(self.policy, beliefs, taken, rewards)
+        return shortfalls(self.policy, beliefs, taken, rewards, generator(rng))
 
     def to_frame(self) -> "DataFrame":
         """When the policy stops, and with which action, in 500 simulated runs.
@@ -122,4 +156,11 @@ class StoppingSolution(Tabular):
 
     @cached_property
     def _earnings(self) -> Earnings:
-        return Earnings(self.upper, self.upper) if self.bound.exact else earnings(self._policy, self._effort)
+        bound = self.bound
+        if bound.exact:
+            return Earnings(self.upper, self.upper)
+        simulated = earnings(self._policy, self._effort)
+        # The bound's own runs estimate the same number, and often better.
+        if bound.gap < inf and bound.mean < bound.value < bound.mean + simulated.mean - simulated.lower:
+            return Earnings(bound.mean - bound.mean_gap, min(simulated.lower, bound.mean - bound.mean_gap))
+        return simulated

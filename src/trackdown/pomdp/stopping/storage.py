@@ -2,10 +2,11 @@
 
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.storage import archive
@@ -17,40 +18,72 @@ from trackdown.pomdp.stopping.planning.approximation import Approximation
 from trackdown.pomdp.stopping.planning.baseline import Baseline
 from trackdown.pomdp.stopping.planning.channel import Channel
 from trackdown.pomdp.stopping.planning.exact import solve_exactly
+from trackdown.pomdp.stopping.planning.features import N_FEATURES, Features
+from trackdown.pomdp.stopping.planning.levels import Levels
+from trackdown.pomdp.stopping.planning.regression import N_TERMS, Fit, Ranges, RegressionPolicy
 from trackdown.pomdp.stopping.problem import StoppingProblem
 
 _FORMAT = "stopping policy", 2
 
 
-def save(path: PathLike, policy: AlphaVectorPolicy, bound: Bound, effort: float) -> None:
+PlannedPolicy: TypeAlias = AlphaVectorPolicy | RegressionPolicy
+
+
+def save(path: PathLike, policy: PlannedPolicy, bound: Bound, effort: float) -> None:
     """Write a policy and its bound."""
-    approximation = policy._approximation
-    content = {
-        "identity": _identity(policy.problem),
-        "channel": {"table": approximation.channel.table, "exact": approximation.channel.exact},
-        "baseline": {"values": approximation.baseline.values, "unit": approximation.baseline.unit},
-        "precision": {"coarseness": approximation.coarseness, "resolution": approximation.resolution},
-        "stages": [vars(stage) for stage in policy._stages],
-        "bound": asdict(bound),
-        "effort": effort,
-    }
+    tables = _alpha_tables(policy) if isinstance(policy, AlphaVectorPolicy) else _regression_tables(policy)
+    content = {"identity": _identity(policy.problem), **tables, "bound": asdict(bound), "effort": effort}
     archive.save(path, *_FORMAT, content)
 
 
-def load(path: PathLike, problem: StoppingProblem) -> tuple[AlphaVectorPolicy, Bound, float]:
+def load(path: PathLike, problem: StoppingProblem) -> tuple[PlannedPolicy, Bound, float]:
     """Read what `save` wrote for this same `problem`."""
 
-    def build(**content: Any) -> tuple[AlphaVectorPolicy, Bound, float]:
-        _check_owner(problem, content["identity"])
-        channel = Channel.of(**content["channel"])
-        baseline = Baseline(problem, **content["baseline"])
-        approximation = Approximation(channel, baseline, **content["precision"])
-        stages = [Stage(**stage) for stage in content["stages"]]
-        _check_shapes(problem, approximation, stages)
-        policy = AlphaVectorPolicy(problem, approximation, stages, {})
-        return policy, Bound(**content["bound"]), float(content["effort"])
+    def build(identity: Any, bound: Any, effort: float, **tables: Any) -> tuple[PlannedPolicy, Bound, float]:
+        _check_owner(problem, identity)
+        policy = _alpha_policy(problem, tables) if "stages" in tables else _regression_policy(problem, **tables)
+        return policy, Bound(**bound), float(effort)
 
     return archive.load(path, *_FORMAT, build, [partial(_from_version_1, problem)])
+
+
+def _alpha_tables(policy: AlphaVectorPolicy) -> dict[str, Any]:
+    approximation = policy._approximation
+    return {
+        "channel": {"table": approximation.channel.table, "exact": approximation.channel.exact},
+        "baseline": {"values": approximation.baseline.values, "unit": approximation.baseline.unit},
+        "precision": {"coarseness": approximation.coarseness, "resolution": approximation.resolution},
+        "stages": [
+            vars(stage) | ({"alpha_vectors": stage.levels.encode(stage.alpha_vectors)} if stage.levels else {})
+            for stage in policy._stages
+        ],
+    }
+
+
+def _alpha_policy(problem: StoppingProblem, tables: dict[str, Any]) -> AlphaVectorPolicy:
+    baseline = Baseline(problem, **tables["baseline"])
+    approximation = Approximation(Channel.of(**tables["channel"]), baseline, **tables["precision"])
+    stages = []
+    for fields in tables["stages"]:
+        if fields.get("levels"):
+            levels = Levels(*fields["levels"])
+            fields |= {"alpha_vectors": levels.decode(fields["alpha_vectors"]), "levels": levels}
+        stages.append(Stage(**fields))
+    _check_shapes(problem, approximation, stages)
+    return AlphaVectorPolicy(problem, approximation, stages, {})
+
+
+def _regression_tables(policy: RegressionPolicy) -> dict[str, Any]:
+    fit = policy._fit
+    return {"promise": policy._features.promise, "ranges": np.array(fit.ranges), "coefficients": fit.coefficients}
+
+
+def _regression_policy(
+    problem: StoppingProblem, promise: Floats, ranges: Floats, coefficients: Floats
+) -> RegressionPolicy:
+    if (ranges.shape, coefficients.shape) != ((2, N_FEATURES), (problem.chances - 1, N_TERMS)):
+        raise ValueError("the regression is for other features or chances")
+    return RegressionPolicy(problem, Features(problem, promise), Fit(Ranges(*ranges), coefficients))
 
 
 def _identity(problem: StoppingProblem) -> dict[str, Any]:

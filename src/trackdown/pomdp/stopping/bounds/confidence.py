@@ -24,6 +24,10 @@ class Bound:
         What is added for events that are too rare for the runs to have met.
     ceiling
         The value of seeing the state, which the bound never exceeds.
+    mean_gap
+        An unbiased estimate of how far the policy that the bound was made from earns less than `mean`.
+    gap
+        That policy earns at most this much less than the optimum, with 99% confidence.
     """
 
     mean: float
@@ -31,6 +35,8 @@ class Bound:
     exact: bool = False
     allowance: float = 0.0
     ceiling: float = inf
+    mean_gap: float = inf
+    gap: float = inf
 
     @property
     def value(self) -> float:

@@ -1,4 +1,4 @@
-"""An upper bound on what any stopping policy can earn, by martingale duality.
+"""An upper bound on what any stopping policy can earn, by martingale duality, and how far a given policy is below it.
 
 For any martingale M that starts at 0, and the reward g of stopping,
 
@@ -6,21 +6,96 @@ For any martingale M that starts at 0, and the reward g of stopping,
 
 (Rogers 2002; Haugh and Kogan 2004). Here M adds up the surprises V(b[j + 1]) - E[V(b[j + 1]) | b[j]] in a policy's own
 values V. With the true values, the two sides are equal.
+
+A policy that stops at the chance t earns E[g(b[t]) - M[t]], so M is a control variate for it. Run by run, that is the
+same number as the maximum unless the policy has erred, so their difference is measured with hardly any noise.
 """
 
-from math import hypot, inf
+from math import hypot
+from typing import NamedTuple
 
 import numpy as np
 
-from trackdown.core.arrays import Seed
+from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.core.numerics.seeding import generator, in_batches
 from trackdown.core.reading import checks
 from trackdown.core.running.progress import Progress, silent
 from trackdown.pomdp.stopping.bounds.confidence import Z99, Bound, margin
+from trackdown.pomdp.stopping.bounds.first_values import first_values
 from trackdown.pomdp.stopping.bounds.sampling import RunSampler
 from trackdown.pomdp.stopping.policy import StoppingPolicy
+
+# Sampled means get enough draws to lie this many standard errors from turning the prophet's choice.
+_SAFE_DISTANCE = 2.5
+
+
+class _Prophecy(NamedTuple):
+    """Over some runs: the prophet's excess over the first value, its lead over the policy, and the most of either."""
+
+    excess: Estimate
+    gap: Estimate
+    largest: float
+
+
+def _fines(policy: StoppingPolicy, beliefs: Floats, stopping: Floats, rng: np.random.Generator) -> Floats:
+    """The first value plus the martingale M, for (chances, runs, states) beliefs. Returns (chances, runs)."""
+    chances = len(beliefs)
+    values = np.array([policy._values(beliefs[chance], chances - chance) for chance in range(chances)])
+    means = np.zeros(values.shape)
+    for chance, draws in enumerate(_wanted_draws(policy, beliefs, stopping, values) if chances > 1 else ()):
+        means[chance + 1] = policy._mean_next_values(beliefs[chance], chances - chance, draws, rng)
+    fines: Floats = np.cumsum(values - means, axis=0)
+    return fines
+
+
+def _wanted_draws(policy: StoppingPolicy, beliefs: Floats, stopping: Floats, values: Floats) -> Floats:
+    """How many draws each mean deserves. Its noise only loosens the bound where the prophet's choice is close.
+
+    This may look at the whole run, since each mean is unbiased for any number of draws.
+    """
+    chances = len(beliefs)
+    waiting = np.array([policy._quick_waiting(beliefs[chance], chances - chance) for chance in range(chances - 1)])
+    # What each chance would pay the prophet, if the policy's values of waiting were exact.
+    paid = stopping - values
+    paid[1:] += np.cumsum(np.clip(waiting - values[:-1], -np.ptp(values), 0), axis=0)
+    best_earlier = np.maximum.accumulate(paid)[:-1]
+    best_later = np.maximum.accumulate(paid[::-1])[::-1][1:]
+    distance = np.maximum(np.abs(best_earlier - best_later), 1e-300)
+
+    # A value cannot fall below that of the action which is best with nothing observed.
+    above_blind = values - np.vecdot(beliefs, policy.problem._full_information.blind[:, None])
+    noise = np.minimum(np.diff(values, axis=0).std(), above_blind[:-1])
+    with np.errstate(over="ignore"):
+        draws: Floats = np.square(_SAFE_DISTANCE * noise / distance)
+    return draws
+
+
+def shortfalls(
+    policy: StoppingPolicy, beliefs: Floats, taken: Ints, rewards: Floats, rng: np.random.Generator
+) -> Floats:
+    """How far the prophet is ahead of an agent that took the chances `taken` for `rewards`, in each run."""
+    return _prophet(policy, beliefs, taken, rewards, rng)[1]
+
+
+def exact_shortfalls(policy: StoppingPolicy, beliefs: Floats, taken: Ints, rewards: Floats) -> Floats:
+    """`shortfalls` where the policy's values of waiting are exact. They are then the sums of the decisions' regrets."""
+    regrets = np.zeros(len(taken))
+    for chance, each in enumerate(beliefs):
+        _, now, waiting = policy._weigh(each, len(beliefs) - chance)
+        chosen = np.where(chance < taken, waiting, rewards)
+        regrets += np.where(chance <= taken, np.maximum(now, waiting) - chosen, 0)
+    return regrets
+
+
+def _prophet(
+    policy: StoppingPolicy, beliefs: Floats, taken: Ints, rewards: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    stopping = np.array([policy.problem._best_stops(each)[1] for each in beliefs])
+    fines = _fines(policy, beliefs, stopping, rng)
+    best = (stopping - fines).max(axis=0)
+    return best, best - (rewards - fines[taken, np.arange(len(taken))])
 
 
 def upper_bound(
@@ -48,7 +123,7 @@ def upper_bound(
     Returns
     -------
     Bound
-        No policy earns more than its ``value``, with 99% confidence.
+        No policy earns more than its ``value``, and `policy` loses at most its ``gap``, each with 99% confidence.
 
     References
     ----------
@@ -62,49 +137,30 @@ def upper_bound(
     checks.whole_number(runs, "runs", least=2)
     checks.whole_number(plain_runs, "plain_runs", least=2)
     informed = problem._full_information
-    stakes = informed.gains + policy._overshoot
-    openings, whole_runs = RunSampler(problem, stakes[:1]), RunSampler(problem, stakes)
-    peak = float(whole_runs.peaks.max())
-    greatest_lead = peak / 4
+    first, first_margin = first_values(policy, plain_runs, rng, progress)
+    sampler = RunSampler(problem, informed.gains + informed.waiting_regrets + policy._overshoot)
 
-    def first_values(count: int, rng: np.random.Generator) -> Estimate:
-        (beliefs,), weights = openings.draw(count, rng)
-        return Estimate.of(weights * (policy._values(beliefs, problem.chances) - beliefs @ informed.values[0]))
+    def prophesy(count: int, rng: np.random.Generator) -> _Prophecy:
+        beliefs, weights = sampler.draw(count, rng)
+        taken, _, rewards = policy.run(beliefs)
+        excess, gaps = _prophet(policy, beliefs, taken, rewards, rng)
+        return _Prophecy(Estimate.of(weights * excess), Estimate.of(weights * gaps), max(excess.max(), gaps.max()))
 
-    def prophets_excess(count: int, rng: np.random.Generator) -> Estimate:
-        beliefs, weights = whole_runs.draw(count, rng)
-        fine, best = np.zeros(count), np.full(count, -inf)
-        for chance, left in enumerate(range(problem.chances, 0, -1)):
-            lead = -fine
-            fine += policy._values(beliefs[chance], left)
-            best = np.maximum(best, problem._best_stops(beliefs[chance])[1] - fine)
-            if left == 1:
-                break
-            expected = policy._mean_next_values(beliefs[chance], left, rng)
-            if policy._sums_exactly:
-                lead = expected - fine
-            # A prophet far ahead is paid off with the value of seeing the state. That limits what one run can hold.
-            paid_off = lead > greatest_lead
-            best[paid_off] = np.maximum(best, beliefs[chance] @ informed.waiting[chance] - fine)[paid_off]
-            fine = np.where(paid_off, inf, fine - expected)
-        return Estimate.of(weights * best)
-
-    first = excess = Estimate()
-    for part in in_batches(first_values, plain_runs, problem.batch_size, rng):
-        first += part
-        progress("Bounding", runs * first.count // plain_runs, 2 * runs)
-    for part in in_batches(prophets_excess, runs, min(max(100, runs // 64), problem.batch_size), rng):
-        excess += part
+    excess = gap = Estimate()
+    largest = 0.0
+    for part in in_batches(prophesy, runs, min(max(100, runs // 64), problem.batch_size), rng):
+        excess, gap, largest = excess + part.excess, gap + part.gap, max(largest, part.largest)
         progress("Bounding", runs + excess.count, 2 * runs)
 
-    # A sampled mean must not decide on its own pay-off, so that comes one chance later.
-    largest_excess = whole_runs.reach(greatest_lead + peak * (1 if policy._sums_exactly else 2))
+    # A run that strays further than any of these can be stopped there: no policy then gains more than its stake.
+    unmet = sampler.reach(largest + float(sampler.peaks.max()))
     rounding = informed.rounding(informed.values)
-    whole_margin = hypot(margin(first, 2 * policy._overshoot), margin(excess, largest_excess)) + rounding
     error = hypot(first.standard_error, excess.standard_error)
     return Bound(
         informed.ceiling + first.mean + excess.mean,
         error,
-        allowance=whole_margin - Z99 * error,
+        allowance=hypot(first_margin, margin(excess, unmet)) + rounding - Z99 * error,
         ceiling=informed.ceiling + rounding,
+        mean_gap=gap.mean,
+        gap=gap.mean + margin(gap, unmet) + rounding,
     )

@@ -25,7 +25,7 @@ from trackdown.core.numerics.seeding import in_batches
 from trackdown.pomdp.stopping.bounds.confidence import margin
 from trackdown.pomdp.stopping.bounds.full_information import FullInformation
 from trackdown.pomdp.stopping.bounds.sampling import RunSampler
-from trackdown.pomdp.stopping.planning.alpha_policy import AlphaVectorPolicy
+from trackdown.pomdp.stopping.policy import StoppingPolicy
 
 # Budgets at effort 1. Work is counted in rough machine cycles.
 _RUNS = 100_000
@@ -63,11 +63,10 @@ class _ControlVariate(NamedTuple):
         return Estimate.of(runs.weights * losses)
 
 
-def earnings(policy: AlphaVectorPolicy, effort: float) -> Earnings:
+def earnings(policy: StoppingPolicy, effort: float) -> Earnings:
     """Simulate `policy` for as many runs as `effort` pays for."""
     problem, informed = policy.problem, policy.problem._full_information
-    waiting_regrets = informed.values[:-1] - informed.waiting[:-1]
-    sampler = RunSampler(problem, informed.gains + np.vstack([waiting_regrets, np.zeros(problem.hmm.n_states)]))
+    sampler = RunSampler(problem, informed.gains + informed.waiting_regrets)
 
     def play(count: int, rng: np.random.Generator) -> _Runs:
         beliefs, weights = sampler.draw(count, rng)
@@ -80,7 +79,7 @@ def earnings(policy: AlphaVectorPolicy, effort: float) -> Earnings:
     # A stream that no whole-number seed gives, so these are not the runs that the policy was planned on.
     rng = np.random.default_rng(np.random.SeedSequence(0, spawn_key=[1]))
     pilot = play(max(16, min(_PILOT_RUNS, problem.batch_size)), rng)
-    candidates = _ControlVariate(informed.values, waiting_regrets, sampler.reach()), _floor(informed)
+    candidates = _ControlVariate(informed.values, informed.waiting_regrets[:-1], sampler.reach()), _floor(informed)
     control = min(candidates, key=lambda each: uncertainty(each, each.losses(pilot)))
 
     runs = _affordable_runs(policy, pilot, effort)
@@ -100,7 +99,7 @@ def _floor(informed: FullInformation) -> _ControlVariate:
     return _ControlVariate(values, values[:-1] - waiting, 0.0)
 
 
-def _affordable_runs(policy: AlphaVectorPolicy, pilot: _Runs, effort: float) -> int:
+def _affordable_runs(policy: StoppingPolicy, pilot: _Runs, effort: float) -> int:
     """A close decision looks ahead, which can cost a thousand times as much as the rest of its run."""
     problem = policy.problem
     work = problem.steps * (500.0 + 20 * problem.hmm.n_states)

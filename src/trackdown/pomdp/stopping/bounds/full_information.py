@@ -30,6 +30,8 @@ class FullInformation:
         The best reward in each state.
     values, waiting : (chances, states)
         The value of each state, and that of waiting in it. Nobody waits at the last chance.
+    waiting_regrets : (chances, states)
+        `values` less `waiting`, and 0 at the last chance.
     marginals : (chances, states)
         The distribution of the state, with nothing observed.
     live : (states,)
@@ -62,6 +64,7 @@ class FullInformation:
             worst = np.minimum(worst_now, best_drift + transition @ worst)
         self.waiting = self.best + premiums
         self.values = self.best + np.maximum(premiums, 0)
+        self.waiting_regrets = np.vstack([np.maximum(-premiums[:-1], 0), np.zeros(hmm.n_states)])
         self.span = float((np.maximum(premiums[0], 0) - worst)[self.live].max())
 
         self.blind: Floats = rewards[:, (self.marginals @ rewards).argmax(axis=1)].toarray().T

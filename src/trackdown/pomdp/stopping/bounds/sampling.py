@@ -5,11 +5,16 @@ runs are drawn as they are, and half in proportion to their stake (Hesterberg 19
 weighted stake is above twice the mean stake, however rare the state that holds it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from trackdown.core.arrays import Floats, Ints
+from trackdown.core.arrays import Floats, Ints, Sparse
 from trackdown.pomdp.beliefs import condition
 from trackdown.pomdp.stopping.problem import StoppingProblem
+
+_LEAST_DRAWS, _MOST_DRAWS = 8, 128
+_LISTED_DRAWS = 2
 
 
 class RunSampler:
@@ -54,21 +59,42 @@ class RunSampler:
         return beliefs[problem.readings - 1 :], 2 / so_far
 
 
-def inner_draws(n_states: int) -> int:
-    """How many observations stand in for all of them, where they cannot be listed."""
-    return int(np.clip(2**15 // n_states, 16, 256))
+def inner_draws(wanted: Floats) -> Ints:
+    """How many observations stand in for all of them. Powers of two let beliefs share their batches."""
+    return np.asarray(2 ** np.ceil(np.log2(wanted.clip(_LEAST_DRAWS, _MOST_DRAWS))), np.intp)
 
 
-def next_beliefs(
+class Successors(NamedTuple):
+    """Beliefs after one observation. The weights of those that follow one row of `parents` add up to about 1."""
+
+    beliefs: Floats
+    parents: Ints
+    weights: Floats
+
+
+def sampled_successors(
     problem: StoppingProblem, predicted: Floats, stakes: Floats, draws: int, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """`draws` beliefs after one observation for each row of `predicted`, end to end, and their weights."""
+) -> Successors:
+    """`draws` for each row of `predicted`. Half of the states behind them are drawn in proportion to their stake."""
     means = (predicted @ stakes)[:, None]
     tilts = 1 + np.divide(stakes, means, out=np.ones_like(predicted), where=means > 1e-100 * stakes.max())
     states = systematic_draws(predicted * tilts, draws, rng)
     likelihoods = problem._sample_evidence(states, rng).relative().reshape(len(predicted), draws, -1)
     beliefs = condition(predicted[:, None], likelihoods)
-    return beliefs.reshape(len(states), -1), 2 / (beliefs @ tilts[:, :, None]).ravel()
+    weights = 2 / draws / (beliefs @ tilts[:, :, None]).ravel()
+    return Successors(beliefs.reshape(len(states), -1), np.repeat(np.arange(len(predicted)), draws), weights)
+
+
+def listed_successors(table: Sparse, predicted: Floats, draws: int, rng: np.random.Generator) -> Successors:
+    """The same, from a (symbols, states) table. A symbol is drawn in proportion, and then stands for all its draws."""
+    # A repeated symbol costs nothing, so more can be drawn.
+    draws *= _LISTED_DRAWS
+    symbols = systematic_draws((table @ predicted.T).T, draws, rng)
+    pairs, counts = np.unique(
+        np.repeat(np.arange(len(predicted)), draws) * table.shape[0] + symbols, return_counts=True
+    )
+    parents, symbols = np.divmod(pairs, table.shape[0])
+    return Successors(condition(predicted[parents], table[symbols].toarray()), parents, counts / draws)
 
 
 def systematic_draws(weights: Floats, draws: int, rng: np.random.Generator) -> Ints:

@@ -9,6 +9,7 @@ from trackdown.core.reading import inputs
 from trackdown.pomdp.stopping.planning.approximation import Approximation
 from trackdown.pomdp.stopping.planning.buckets import fill_buckets
 from trackdown.pomdp.stopping.planning.exact import exact_waiting, look_up
+from trackdown.pomdp.stopping.planning.levels import Levels
 from trackdown.pomdp.stopping.planning.value_function import ValueFunction
 from trackdown.pomdp.stopping.policy import StoppingPolicy
 from trackdown.pomdp.stopping.problem import StoppingProblem
@@ -21,6 +22,7 @@ class Stage:
     Alpha vectors fall short at beliefs other than their own. `offset` is the mean shortfall, measured at fresh
     beliefs, and `margin` is half its spread: a decision closer than that looks ahead. Where all beliefs
     could be listed, `listed` has their exact values, and those of any other belief are worked out when asked for.
+    `levels` is there if the entries were rounded so that a file can keep each in one byte.
     """
 
     alpha_vectors: Array
@@ -28,6 +30,7 @@ class Stage:
     offset: float = 0.0
     margin: float = 0.0
     listed: Floats | None = None
+    levels: Levels | None = None
 
     def value_function(self, problem: StoppingProblem, approximation: Approximation) -> ValueFunction:
         """The stage, laid out for searching."""
@@ -51,7 +54,6 @@ class AlphaVectorPolicy(StoppingPolicy):
     ) -> None:
         super().__init__(problem)
         self._approximation, self._stages, self._laid_out = approximation, stages, laid_out
-        self._sums_exactly = approximation.channel.exact
         self._overshoot = sum(max(stage.offset, 0.0) for stage in stages)
 
     def waiting(self, beliefs: inputs.TableLike, chances_left: int) -> Floats:
@@ -87,7 +89,7 @@ class AlphaVectorPolicy(StoppingPolicy):
         if not np.count_nonzero(np.abs(waiting - now) <= rounding + margin):
             return waiting
         if (close := self._is_close(now, waiting, chances_left)).any():
-            waiting[close] = self._value_function(chances_left - 1).look_ahead(beliefs[close], rough=True)[0]
+            waiting[close] = self._value_function(chances_left - 1).look_ahead(beliefs[close])[0]
         return np.where(np.abs(waiting - now) <= rounding, now, waiting)
 
     def _is_close(self, now: Floats, waiting: Floats, chances_left: int) -> Bools:
@@ -97,15 +99,20 @@ class AlphaVectorPolicy(StoppingPolicy):
 
     def _lookahead_work(self, beliefs: Floats, chances_left: int) -> float:
         """About how much work deciding in these beliefs spends on looking ahead. A few of them stand for all."""
-        waiting = self._value_function(chances_left).waiting(beliefs)[0]
+        waiting = self._quick_waiting(beliefs, chances_left)
         close = beliefs[self._is_close(self.problem._best_stops(beliefs)[1], waiting, chances_left)]
         few = close[:4]
-        return self._value_function(chances_left - 1).look_ahead(few, rough=True)[1] * len(close) / max(len(few), 1)
+        return self._value_function(chances_left - 1).look_ahead(few)[1] * len(close) / max(len(few), 1)
+
+    def _quick_waiting(self, beliefs: Floats, chances_left: int) -> Floats:
+        return self._value_function(chances_left).waiting(beliefs)[0]
 
     def _values(self, beliefs: Floats, chances_left: int) -> Floats:
         return self._value_function(chances_left).values(beliefs)
 
-    def _mean_next_values(self, beliefs: Floats, chances_left: int, rng: np.random.Generator) -> Floats:
-        if not self._sums_exactly:
-            return super()._mean_next_values(beliefs, chances_left, rng)
-        return self._value_function(chances_left - 1).look_ahead(beliefs)[0]
+    def _mean_next_values(
+        self, beliefs: Floats, chances_left: int, wanted_draws: Floats, rng: np.random.Generator
+    ) -> Floats:
+        if not self._approximation.channel.exact:
+            return super()._mean_next_values(beliefs, chances_left, wanted_draws, rng)
+        return self._value_function(chances_left - 1).unbiased_look_ahead(beliefs, wanted_draws, rng)

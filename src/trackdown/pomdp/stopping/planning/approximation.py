@@ -12,6 +12,7 @@ from trackdown.pomdp.stopping.problem import StoppingProblem
 
 # Below so many states, skipping unlikely ones saves less and less time, and random beliefs cover more and more.
 MANY_STATES = 128
+COARSE = 0.2
 # The share of the mean stake that a search may lose to its 16-bit coding.
 _RESOLUTION = 4e-3
 
@@ -28,6 +29,11 @@ class Approximation:
     baseline: Baseline
     coarseness: float
     resolution: float
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether beliefs that differ only in small probabilities can be taken as alike."""
+        return self.coarseness >= COARSE
 
     @classmethod
     def choose(cls, problem: StoppingProblem, pilot: Floats, rng: np.random.Generator) -> "Approximation":

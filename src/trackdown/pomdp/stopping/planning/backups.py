@@ -37,6 +37,17 @@ class Branches(NamedTuple):
         return cls(by_state, rare, starts, starts.copy(), states, weights, np.zeros(len(starts)))
 
 
+class Thinning(NamedTuple):
+    """For each belief, the probability below which an observation is `light`.
+
+    Light observations are sampled systematically, from a point between 0 and 1 in `beginnings`. Each one that is drawn
+    counts as if its probability were `light`, which keeps the mean unbiased (Fearnhead and Clifford 2003).
+    """
+
+    light: Floats
+    beginnings: Floats
+
+
 class Outcome(NamedTuple):
     """Each belief's value, and if it `keeps_plans` the (beliefs, symbols) plans that earn it."""
 
@@ -63,40 +74,51 @@ def _branch(predicted: Floats, branches: Branches) -> None:
 
 
 def _look_ahead_steps(
-    predicted: Floats, branches: Branches, choices: Choices, buckets: Buckets, scratch: Scratch, outcome: Outcome
+    predicted: Floats, branches: Branches, choices: Choices, buckets: Buckets, scratch: Scratch, *_: object
 ) -> float:
     return len(predicted) * search_steps(len(branches.masses), len(branches.states), choices, scratch)
 
 
 @kernel(work=_look_ahead_steps)
 def look_ahead(
-    predicted: Floats, branches: Branches, choices: Choices, buckets: Buckets, scratch: Scratch, outcome: Outcome
+    predicted: Floats,
+    branches: Branches,
+    choices: Choices,
+    buckets: Buckets,
+    scratch: Scratch,
+    thinning: Thinning,
+    outcome: Outcome,
 ) -> int:
     """For each distribution of the next state, find the best plan after every observation, and their mean value.
 
-    Observations a hundred times rarer than a rare state are left out, as long as all those together are rare. They
-    keep the plans that `outcome` came with. Returns the work done, in rough machine cycles.
+    Light observations that are not drawn keep the plans that `outcome` came with. Returns the work done, in rough
+    machine cycles.
     """
     n_symbols = len(branches.masses)
-    least_mass = min(branches.rare / 100, 0.03 / n_symbols)
     work = 0
     for b in range(len(predicted)):
         _branch(predicted[b], branches)
-        total = covered = 0.0
+        light = thinning.light[b]
+        total, entries, passed = 0.0, 0, thinning.beginnings[b] * light
         for symbol in range(n_symbols):
             start, end, mass = branches.starts[symbol], branches.ends[symbol], branches.masses[symbol]
             branches.ends[symbol] = start
             branches.masses[symbol] = 0.0
-            if mass > least_mass:
+            entries += int(np.int64(end - start))
+            weight = mass
+            if mass < light:
+                passed += mass
+                weight = light * (passed > light)
+                passed -= weight
+            if weight > 0 and mass > 0:
                 states, weights = branches.states[start:end], branches.weights[start:end]
                 plan, value, plan_work = best_plan(states, weights, mass, choices, buckets, scratch)
-                total += value
-                covered += mass
+                total += value * (weight / mass)
                 work += plan_work
                 if outcome.keeps_plans:
                     outcome.plans[b, symbol] = plan
-        outcome.values[b] = total / covered
-        work += 4 * (n_symbols + predicted.shape[1])
+        outcome.values[b] = total
+        work += 4 * (n_symbols + predicted.shape[1]) + 3 * entries
     return work
 
 

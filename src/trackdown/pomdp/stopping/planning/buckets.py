@@ -8,7 +8,9 @@ from trackdown.core.jit import kernel
 from trackdown.core.jit.loops import larger, smaller
 from trackdown.pomdp.stopping.planning.search import REGRET_ROUNDING, REGRET_SHIFT, Buckets
 
-_COPIES = 3
+_COPIES = 8
+# A state must be at least this likely, beside the likeliest, to get a copy.
+_LEAST_SHARE = 0.1
 _LANES = 16
 _SPARE_BUCKET_SIZE = 64
 # The powers of two that a coded regret can have. Those below would be denormal, which is slow.
@@ -21,9 +23,11 @@ def filing(beliefs: Floats) -> Sparse:
     copies = min(_COPIES, beliefs.shape[1])
     likeliest = np.argpartition(beliefs, -copies, axis=1)[:, -copies:]
     probabilities = np.take_along_axis(beliefs, likeliest, axis=1)
-    kept = probabilities >= 0.4 * probabilities.max(axis=1, keepdims=True)
-    indptr = np.append(0, np.cumsum(kept.sum(axis=1)))
-    return sparse.csr_array((np.ones(indptr[-1]), likeliest[kept], indptr), shape=beliefs.shape)
+    kept = probabilities >= _LEAST_SHARE * probabilities.max(axis=1, keepdims=True)
+    indptr = np.append(0, np.cumsum(kept.sum(axis=1))).astype(np.int32)
+    return sparse.csr_array(
+        (np.ones(indptr[-1], np.bool_), likeliest[kept].astype(np.int32), indptr), shape=beliefs.shape
+    )
 
 
 def fill_buckets(alpha_vectors: Array, filed: Sparse, offset: float, resolution: float) -> Buckets:

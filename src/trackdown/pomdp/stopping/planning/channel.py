@@ -34,12 +34,18 @@ class Channel:
     @classmethod
     def build(cls, problem: StoppingProblem, coarseness: float, rng: np.random.Generator) -> "Channel":
         """List the observations if that is affordable, and sample them if not."""
-        listed = problem.hmm.emission.table()
-        if listed is not None:
-            table = merge_proportional(sparse.csr_array(listed.T))
-            if table.nnz <= min(_MAX_ENTRIES, _MAX_SYMBOLS_A_STATE * problem.hmm.n_states):
-                return cls.of(table, exact=True)
+        if (table := listed_observations(problem)) is not None:
+            return cls.of(table, exact=True)
         return cls.of(_sampled(problem, coarseness, rng), exact=False)
+
+
+def listed_observations(problem: StoppingProblem) -> Sparse | None:
+    """The (symbols, states) table of all observations, or None if they are too many."""
+    listed = problem.hmm.emission.table()
+    if listed is None:
+        return None
+    table = merge_proportional(sparse.csr_array(listed.T))
+    return table if table.nnz <= min(_MAX_ENTRIES, _MAX_SYMBOLS_A_STATE * problem.hmm.n_states) else None
 
 
 def _sampled(problem: StoppingProblem, coarseness: float, rng: np.random.Generator) -> Sparse:

@@ -17,6 +17,12 @@ from trackdown.pomdp.stopping.problem import StoppingProblem
 _NEGLIGIBLE = 0.0101321
 # At a coarseness of 1, a rough look ahead skips states this many times less likely than under a uniform belief.
 _RARITY = 30
+# At a coarseness of 1, observations less probable than this are sampled. The noise is well below a value's own error.
+_LIGHT = 3e-3
+# Where a mean need not be precise, up to these are. Its noise grows in proportion.
+_LIGHT_FOR_ONE_DRAW, _HEAVIEST_LIGHT = 0.08, 0.02
+# An alpha vector serves other beliefs too, for which other observations are the probable ones.
+_LIGHT_IN_BACKUPS = 1.5e-4
 
 
 class ValueFunction:
@@ -29,6 +35,7 @@ class ValueFunction:
         self._arrivals = self._transition.T
         self._live = problem._full_information.live
         self._rare = approximation.coarseness / (_RARITY * n_states)
+        self._coarseness = approximation.coarseness
         self._choices = search.Choices(
             rewards=problem._reward_rows,
             stop_vectors=self._baseline.stop_vectors,
@@ -60,10 +67,25 @@ class ValueFunction:
         search.waiting_values(beliefs, self._choices, self._buckets, self._scratch(), values, roundings)
         return values, roundings
 
-    def look_ahead(self, earlier: Floats, *, rough: bool = False) -> tuple[Floats, int]:
-        """For beliefs at the chance before: the mean of `values` over the next observation, and the work it took."""
+    def look_ahead(self, earlier: Floats) -> tuple[Floats, int]:
+        """For beliefs at the chance before: about the mean of `values` over the next observation, and the work done."""
+        predicted = self._predict(earlier)
+        predicted[predicted <= self._rare] = 0
+        predicted /= predicted.sum(axis=1, keepdims=True)
+        return self._mean(earlier, predicted, self._even_thinning(len(earlier), _LIGHT))
+
+    def unbiased_look_ahead(self, earlier: Floats, wanted_draws: Floats, rng: np.random.Generator) -> Floats:
+        """The same with no state left out, and at least as precise as so many independent draws would be."""
+        light = np.clip(_LIGHT_FOR_ONE_DRAW / np.sqrt(np.maximum(wanted_draws, 1)), _LIGHT, _HEAVIEST_LIGHT)
+        thinning = backups.Thinning(self._coarseness * light, rng.random(len(earlier)))
+        return self._mean(earlier, self._predict(earlier), thinning)[0]
+
+    def _even_thinning(self, count: int, light: float) -> backups.Thinning:
+        return backups.Thinning(np.full(count, self._coarseness * light), np.full(count, 0.5))
+
+    def _mean(self, earlier: Floats, predicted: Floats, thinning: backups.Thinning) -> tuple[Floats, int]:
         outcome = backups.Outcome(np.empty(len(earlier)), keeps_plans=False, plans=np.empty((0, 0), np.int32))
-        work = self._look_ahead(self._predict(earlier), outcome, rough=rough)
+        work = self._look_ahead(predicted, 0.0, thinning, outcome)
         baseline = self._baseline
         return earlier @ (baseline.values + baseline.drift) + baseline.unit * outcome.values, work
 
@@ -72,7 +94,9 @@ class ValueFunction:
         usual_plans, usual_earnings = self._usual
         plans = np.tile(usual_plans, (len(earlier), 1))
         outcome = backups.Outcome(np.empty(len(earlier)), keeps_plans=True, plans=plans)
-        self._look_ahead(self._predict(earlier), outcome, rough=True)
+        self._look_ahead(
+            self._predict(earlier), self._rare, self._even_thinning(len(earlier), _LIGHT_IN_BACKUPS), outcome
+        )
         earnings = np.tile(usual_earnings, (len(earlier), 1))
         backups.add_changes(plans, usual_plans, self._channel.by_symbol, self._choices, self._buckets, earnings)
         baseline = self._baseline
@@ -83,7 +107,9 @@ class ValueFunction:
         """The best plan after each observation when nothing else is known, and what those plans earn."""
         plans = np.full((1, self._channel.table.shape[0]), ~0, dtype=np.int32)
         uniform = self._live[None] / self._live.sum()
-        self._look_ahead(uniform, backups.Outcome(np.empty(1), keeps_plans=True, plans=plans), rough=False)
+        self._look_ahead(
+            uniform, 0.0, self._even_thinning(1, 0.0), backups.Outcome(np.empty(1), keeps_plans=True, plans=plans)
+        )
         heard = self._channel.table.tocoo()
         plan = plans[0, heard.row]
         stopping = self._choices.stop_vectors[np.maximum(~plan, 0), heard.col]
@@ -95,9 +121,9 @@ class ValueFunction:
         # SciPy would transpose the matrix again for each product from the right.
         return np.ascontiguousarray((self._arrivals @ beliefs.T).T)
 
-    def _look_ahead(self, predicted: Floats, outcome: backups.Outcome, *, rough: bool) -> int:
-        branches = backups.Branches.of(self._channel.by_state, self._channel.by_symbol, self._rare if rough else 0.0)
-        return backups.look_ahead(predicted, branches, self._choices, self._buckets, self._scratch(), outcome)
+    def _look_ahead(self, predicted: Floats, rare: float, thinning: backups.Thinning, outcome: backups.Outcome) -> int:
+        branches = backups.Branches.of(self._channel.by_state, self._channel.by_symbol, rare)
+        return backups.look_ahead(predicted, branches, self._choices, self._buckets, self._scratch(), thinning, outcome)
 
     def _scratch(self) -> search.Scratch:
         return search.Scratch.of(self._choices, self._buckets)
