@@ -1,4 +1,5 @@
 import io
+from collections import namedtuple
 
 import numpy as np
 import pandas as pd
@@ -112,3 +113,15 @@ def test_masked_and_malformed_arrays():
     assert np.isnan(checks.numbers(np.ma.array([1, 2], mask=[0, 1]), "x")).tolist() == [False, True]
     with pytest.raises(InputError, match="malformed"):
         checks.matrix(sparse.csc_array(([1.0], [10**6], [0, 1, 1]), (2, 2)), "x")
+
+
+def test_named_tuples_are_read_by_their_fields():
+    weather = Labels("state", 2, ["sun", "rain"])
+    belief = namedtuple("Belief", "rain sun")(0.9, 0.1)
+    record = np.array([(0.9, 0.1)], [("rain", float), ("sun", float)])[0]
+    for given_belief in belief, record:
+        assert inputs.distribution(given_belief, weather, "belief").tolist() == [0.1, 0.9]
+    assert inputs.table([belief, belief], weather, weather, "table").tolist() == [[0.1, 0.9]] * 2
+    assert inputs.vector(namedtuple("Pair", "first second")(1, 2), weather, "values").tolist() == [1, 2]
+    with pytest.raises(InputError, match="unknown state 'snow'"):
+        inputs.vector(namedtuple("Belief", "rain snow")(1, 2), weather, "values")

@@ -88,3 +88,10 @@ def test_python_callers_hear_of_a_long_compilation_once(monkeypatch, caplog):
     for _ in range(2):
         fresh()(np.ones(10**6), 1)
     assert [record.levelname for record in caplog.records if "first use" in record.message] == ["WARNING"]
+
+
+def test_time_limits_count_kernels_that_may_never_be_compiled():
+    mean, before = fresh(), jit.overhead()
+    with jit.compiling("never"):
+        mean(np.arange(5.0), 1)
+    assert jit.overhead() == before

@@ -78,7 +78,9 @@ class Kernel:
         # Compiled code lets integers wrap and floats overflow without a word.
         with np.errstate(all="ignore"):
             result = self.function(*arguments)
-        self.uncompiled_seconds += time.perf_counter() - began
+        # Whoever rules out compiling expects slow kernels, and a time limit that still ends them.
+        if _mode() == "auto":
+            self.uncompiled_seconds += time.perf_counter() - began
         # Not by the clock: a busy machine would slow the compiler just as much.
         self._charged += max(time.thread_time() - began_working, _LEAST_CHARGE)
         return _as_compiled_returns(result)

@@ -2,6 +2,7 @@
 
 Lists and arrays are read by position. Mappings and pandas objects are read by label, and a label that the model does
 not have is refused. The exception is the index 0, 1, 2, ... that pandas puts where nobody gave labels.
+A named tuple counts as a mapping if any of its fields is a label.
 """
 
 import unicodedata
@@ -83,7 +84,7 @@ def arranged(values: object, axes: Sequence[Labels | None], name: str, *, fill: 
     """
     if not axes or (type(values) is np.ndarray and values.dtype.kind in "fiub"):
         return values
-    given = _unwrapped(values)
+    given = _unwrapped(values) if type(values) is list else _by_field(_unwrapped(values), axes[0])
     if isinstance(given, Mapping):
         axes = _with_own_labels(given, axes)
         entries = [arranged(entry, axes[1:], f"{name}[{key!r}]", fill=fill) for key, entry in given.items()]
@@ -183,6 +184,14 @@ def _unwrapped(values: object) -> Any:
     if hasattr(given, "dims") and hasattr(given, "to_pandas") and given.ndim in (1, 2):  # xarray
         return given.to_pandas()
     return given
+
+
+def _by_field(values: Any, labels: Labels | None) -> Any:
+    """A named tuple or a record as a mapping, if its fields name `labels` and are not made up, as _0 is."""
+    fields = values.dtype.names if isinstance(values, np.void) else getattr(values, "_fields", None)
+    if fields and labels is not None and any(field in labels for field in fields):
+        return dict(zip(fields, values, strict=True))
+    return values
 
 
 def _is_pandas(values: object) -> bool:

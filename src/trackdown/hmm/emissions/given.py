@@ -10,9 +10,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.hmm.emissions.base import Emission, built_in
-from trackdown.hmm.reading.containers import Observations, named_row, steps_of, table_columns
-
-_UNNAMED = frozenset([list, np.ndarray, dict, tuple, type(None)])
+from trackdown.hmm.reading.containers import Observations, steps_of, table_columns
 
 
 @built_in()
@@ -50,8 +48,6 @@ class LogLikelihoods(Emission):
         else:
             rows, axis = steps_of(given), [self._states]
             if type(rows) is list:
-                if self._states.named and not _UNNAMED.issuperset(map(type, rows)):
-                    rows = [self._by_name(row) for row in rows]
                 rows = [np.zeros(self.n_states) if row is None else inputs.arranged(row, axis, name) for row in rows]
             logs = checks.numbers(rows, name, copy=None)
         if logs.ndim != 2 or logs.shape[1] != self.n_states:
@@ -60,11 +56,6 @@ class LogLikelihoods(Emission):
             step, state = np.argwhere(~(logs < np.inf))[0]
             raise InputError(f"step {step}: the log-likelihood of state {state} is {logs[step, state]}")
         return logs
-
-    def _by_name(self, row: Any) -> Any:
-        """A named tuple or a record as a mapping, if its fields name states and are not made up, as _0 is."""
-        named = named_row(row) if isinstance(row, tuple | np.void) else None
-        return named if named and any(field in self._states for field in named) else row
 
     def log_likelihoods(self, observations: Array) -> Floats:
         return observations
