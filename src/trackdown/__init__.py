@@ -3,7 +3,6 @@
 Names load on first use, so that ``import trackdown`` does not pay for NumPy, SciPy or Numba.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from trackdown.core.errors import (
@@ -13,6 +12,7 @@ from trackdown.core.errors import (
     TrackdownError,
     UnboundedError,
 )
+from trackdown.core.lazy import on_first_use
 
 if TYPE_CHECKING:
     from trackdown import aisysproj, ghosts, grid, gym, hmm, mdp, particles, plot, pomdp, search, tracking, wumpus
@@ -66,14 +66,7 @@ _HOMES = {
     "SolutionLike": "core.solutions",
     "solve": "mdp",
 }
-
-
-def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module 'trackdown' has no attribute {name!r}")
-    module = import_module(f"trackdown.{_HOMES.get(name, name)}")
-    value = globals()[name] = getattr(module, name) if name in _HOMES else module
-    return value
+__getattr__ = on_first_use(__name__, {name: _HOMES.get(name, name) for name in __all__})
 
 
 def __dir__() -> list[str]:

@@ -67,10 +67,10 @@ def test_a_mode_overrules_the_work():
         mean(np.ones(2), 1)
     assert not is_compiled(mean)
     mean(np.ones(2), 1)
-    spent = mean.uncompiled_seconds
+    assert is_compiled(mean)
+    mean.function = lambda *_: "as plain Python"
     with jit.compiling("never"):
-        mean(np.ones(2), 1)
-    assert mean.uncompiled_seconds > spent
+        assert mean(np.ones(2), 1) == "as plain Python"
 
 
 def test_an_unknown_mode_is_refused():

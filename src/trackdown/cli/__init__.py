@@ -45,7 +45,7 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
         # Numba's modules hold so many objects that collecting among them, above all at exit, is much of a short run.
-        gc.set_threshold(100_000)
+        gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
     try:
         app([argument for argument in arguments if argument != "--debug"], prog_name="trackdown")

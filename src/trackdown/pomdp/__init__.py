@@ -1,20 +1,25 @@
 """Decisions under partial observation: POMDPs in general, and optimal stopping."""
 
-from trackdown.pomdp.cassandra.reader import read
-from trackdown.pomdp.cassandra.writer import write
-from trackdown.pomdp.model import POMDP
-from trackdown.pomdp.pointbased.mdp_bounds import qmdp
-from trackdown.pomdp.pointbased.solver import Interrupted, Solution, solve
-from trackdown.pomdp.policies.controller import Controller
-from trackdown.pomdp.policies.policy import Policy
-from trackdown.pomdp.policies.simulation import simulate
+from typing import TYPE_CHECKING
+
+from trackdown.core.lazy import on_first_use
 from trackdown.pomdp.stopping.bounds.confidence import Bound
 from trackdown.pomdp.stopping.bounds.duality import upper_bound
-from trackdown.pomdp.stopping.export import as_pomdp
 from trackdown.pomdp.stopping.policy import Decisions, StoppingPolicy, ThresholdPolicy
 from trackdown.pomdp.stopping.problem import StoppingProblem
 from trackdown.pomdp.stopping.solution import StoppingSolution
 from trackdown.pomdp.stopping.solver import solve_stopping
+
+if TYPE_CHECKING:
+    from trackdown.pomdp.cassandra.reader import read
+    from trackdown.pomdp.cassandra.writer import write
+    from trackdown.pomdp.model import POMDP
+    from trackdown.pomdp.pointbased.mdp_bounds import qmdp
+    from trackdown.pomdp.pointbased.solver import Interrupted, Solution, solve
+    from trackdown.pomdp.policies.controller import Controller
+    from trackdown.pomdp.policies.policy import Policy
+    from trackdown.pomdp.policies.simulation import simulate
+    from trackdown.pomdp.stopping.export import as_pomdp
 
 __all__ = [
     "POMDP",
@@ -37,3 +42,23 @@ __all__ = [
     "upper_bound",
     "write",
 ]
+
+# One decision in the Wumpus's cave needs none of these, and should not wait for them.
+_HOMES = {
+    "POMDP": "model",
+    "Controller": "policies.controller",
+    "Interrupted": "pointbased.solver",
+    "Policy": "policies.policy",
+    "Solution": "pointbased.solver",
+    "as_pomdp": "stopping.export",
+    "qmdp": "pointbased.mdp_bounds",
+    "read": "cassandra.reader",
+    "simulate": "policies.simulation",
+    "solve": "pointbased.solver",
+    "write": "cassandra.writer",
+}
+__getattr__ = on_first_use(__name__, _HOMES)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
