@@ -45,17 +45,18 @@ class MDPEnv(Env):
         sign = -1 if mdp.costs else 1
         if mdp.terminal[self._state]:
             return self._state, sign * mdp.terminal_values[self._state], True, False, self._info()
-        available = mdp.available[self._state]
-        taken = action if available[action] else available.argmax()
+        is_available = mdp.available[self._state, action]
+        taken = action if is_available else mdp.available[self._state].argmax()
         state, reward, ended = mdp.step(mdp.states[self._state], mdp.actions[taken], self.np_random)
         self._state = mdp.states.index(state)
         self._steps += 1
-        reward += mdp.discount * mdp.terminal_values[self._state]
+        if ended:
+            reward += mdp.discount * mdp.terminal_values[self._state]
         truncated = not ended and self._steps == self.max_steps
-        return self._state, sign * reward, ended, truncated, self._info() | {"replaced": not available[action]}
+        return self._state, sign * reward, ended, truncated, self._info(replaced=not is_available)
 
-    def _info(self) -> Info:
-        return {"action_mask": self.mdp.available[self._state].astype(np.int8)}
+    def _info(self, **more: bool) -> Info:
+        return {"action_mask": self.mdp.available[self._state].astype(np.int8), **more}
 
     def _text(self) -> str:
         return f"step {self._steps}: {self.mdp.states.describe(self._state)}"

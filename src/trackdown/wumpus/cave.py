@@ -1,6 +1,6 @@
 """The rules of one game: the cave, how the Wumpus moves, and which sensors watch it."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -33,12 +33,18 @@ _EDITIONS: dict[int, dict[str, Any]] = {
 def as_square(value: object) -> Point:
     """A square from "x,y" or [x, y]."""
     if isinstance(value, str):
-        value = [int(part) if part.strip().removeprefix("-").isdecimal() else None for part in value.split(",")]
+        return _from_text(value)
     if not isinstance(value, list | tuple) or len(value) != 2 or not all(map(_is_whole, value)):
         raise ValueError('must be a square, written "x,y" or [x, y]')
     if max(map(abs, value)) > 1_000_000:
         raise ValueError("is too far away to be a square")
     return int(value[0]), int(value[1])
+
+
+@lru_cache(maxsize=4096)
+def _from_text(text: str) -> Point:
+    """Percepts name the same few squares again and again."""
+    return as_square([int(part) if part.strip().removeprefix("-").isdecimal() else None for part in text.split(",")])
 
 
 def _is_whole(part: object) -> bool:

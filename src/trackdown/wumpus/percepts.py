@@ -31,7 +31,7 @@ class _Step(BaseModel):
     tracker: Square | None = None
     gps: Square | None = None
     # Checked one by one, so that an entry that we do not know can hold anything.
-    microphones: dict[str, Any] = {}
+    microphones: dict[str, Any] = Field(default_factory=dict)
 
 
 class _Percept2026(BaseModel):

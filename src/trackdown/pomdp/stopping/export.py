@@ -54,4 +54,4 @@ def as_pomdp(problem: StoppingProblem) -> POMDP:
         [[None, silence], [sparse.vstack([table] * steps), None], [None, silence]], format="csr"
     )
     transitions = [transition(clock >= problem.readings)] * width + [transition(clock == steps)]
-    return POMDP(transitions, [emission] * (width + 1), rewards, 1.0, start=0)
+    return POMDP(transitions, emission, rewards, 1.0, start=0)

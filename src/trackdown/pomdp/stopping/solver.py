@@ -23,19 +23,18 @@ from trackdown.pomdp.stopping.solution import StoppingSolution
 from trackdown.pomdp.stopping.storage import PlannedPolicy
 
 # Budgets at effort 1. Work is counted in rough machine cycles, and not timed, so that every machine builds the same
-# policy.
+# policy. Some depend on whether the approximation is coarse: large models need more for a tight bound.
 _POINTS = 20_000
 _POINTS_A_STATE = 250
 _ENTRIES = 18_000_000
 _PLANNING_WORK = 1.8e10
 _BOUNDING_WORK = 1.8e10
-_PROPHET_RUNS = 30_000
+_PROPHET_RUNS = {False: 16_000, True: 30_000}
 _MORE_RUNS = 1.6
 _PLAIN_RUNS = 160_000
 _PLAIN_ENTRIES = 1.5e9
 _REGRESSION_RUNS = 40_000
 _REGRESSION_ENTRIES = 1.2e9
-# Large models have no other way to a tight bound, and get more.
 _SAMPLED_BOUNDING_WORK = {False: 4e9, True: 8e10}
 
 _LEAST_POINTS = 64
@@ -140,12 +139,13 @@ def _plan(problem: StoppingProblem, effort: float, rng: np.random.Generator, pro
         return _Plan(policy, float(exact.values[0]), 0)
 
     states, waits = problem.hmm.n_states, max(problem.chances - 1, 1)
+    most_runs = _PROPHET_RUNS[approximation.is_coarse]
     sampled_work = (problem.steps + waits * _TYPICAL_DRAWS) * (25 * states + 1000)
-    sampled_runs = min(_PROPHET_RUNS, _SAMPLED_BOUNDING_WORK[approximation.is_coarse] / sampled_work)
+    sampled_runs = min(most_runs, _SAMPLED_BOUNDING_WORK[approximation.is_coarse] / sampled_work)
     may_regress = approximation.is_coarse and problem.chances > 1 and points < _ENOUGH_POINTS_A_STATE * states
     plans = []
     if not may_regress or points >= _TOO_FEW_POINTS_A_STATE * states:
-        runs = min(_PROPHET_RUNS, _BOUNDING_WORK / (waits * lookahead_work)) if channel.exact else sampled_runs
+        runs = min(most_runs, _BOUNDING_WORK / (waits * lookahead_work)) if channel.exact else sampled_runs
         if approximation.is_coarse and waits > 1 and effort * points > _FEW_POINTS:
             wanted = enough_points(problem, approximation, rng)
             # The gap is a mean plus a margin. Where the points do not suffice, more runs make up for the larger mean.
