@@ -44,7 +44,7 @@ def test_a_cave_shows_its_forecast_and_the_best_portal(ax):
     percept = {"sensors": [{"tracker": "5,0"}, {"tracker": "6,0"}], "remaining-attempts": 3}
     td.plot.cave_belief(percept, td.wumpus.Cave(walls=[(6, 1)]), wumpus=(7, 0), ax=ax)
     assert {text.get_position(): text.get_text() for text in ax.texts} == {(6, 0): "40", (7, 0): "60"}
-    assert legend(ax) == ["Tracker fix", "Wumpus", "Best portal: 7,0"]
+    assert legend(ax) == ["Tracker fix", "Wall", "Wumpus", "Best portal: 7,0"]
     assert [text.get_text() for text in td.plot.cave_belief(percept, ahead=False, ax=Figure().subplots()).texts] == [
         "100"
     ]

@@ -81,12 +81,20 @@ def test_a_forecast_may_need_a_whole_percept():
     assert (result.percepts, result.likely_mistake) == (12, "no prediction step")
 
 
-def test_the_tolerance_allows_for_rounding():
-    def rounded(percept):
-        return np.round(Student(GPS)(percept), 4)
+@pytest.mark.parametrize("decimals", [2, 3, 5])
+def test_rounding_is_no_mistake_and_hides_none(decimals):
+    right, wrong = Student(GPS), Student(GPS, "present")
+    assert wumpus.check(GPS, lambda percept: np.round(right(percept), decimals), runs=5).shortest is None
+    result = wumpus.check(GPS, lambda percept: np.round(wrong(percept), decimals), runs=5)
+    assert result.mistakes == ("no prediction step",)
 
-    assert wumpus.check(GPS, rounded, runs=3, tolerance=1e-4).shortest is None
-    assert wumpus.check(GPS, rounded, runs=3).mistakes == ()
+
+def test_the_tolerance_says_what_counts():
+    def nearly(percept):
+        return np.array(Student(GPS)(percept)) * (1 + np.pi * 1e-5)
+
+    assert wumpus.check(GPS, nearly, runs=3, tolerance=1e-4).shortest is None
+    assert wumpus.check(GPS, nearly, runs=3).shortest is not None
 
 
 @pytest.mark.parametrize("answer", [None, "WAIT", {(0, 0): 1.0}, [0.025] * 40, np.full((5, 8), np.nan), [[1], [1, 2]]])

@@ -44,7 +44,7 @@ def play(agent, cave, runs, seed=0):
 def test_learn_finds_the_cave(cave, tmp_path):
     found = wumpus.learn(percepts_of(cave, 400))
     assert found.cave.but(motion=cave.motion) == cave
-    assert (found.differs, found.impossible_runs) == (True, 0)
+    assert (found.differs, found.fits, found.impossible_runs) == (True, True, 0)
     for name, value in cave.motion:
         low, high = found.intervals[name]
         assert abs(found.estimates[name] - value) < high - low < 0.15
@@ -84,10 +84,10 @@ def test_few_runs_leave_much_open():
 def test_the_prior_adds_up_to_at_most_one():
     """That is what makes the test's level true. Each of the three factors is summed by itself."""
     assumed = Cave(width=3, height=2, sensors=["gps"], walls=[(1, 1)])
-    base = log_prior(Hypothesis(assumed), assumed)
+    base = log_prior(Hypothesis(assumed), assumed, 10)
 
     def total(caves):
-        return sum(exp(log_prior(Hypothesis(cave), assumed) - base) for cave in caves)
+        return sum(exp(log_prior(Hypothesis(cave), assumed, 10) - base) for cave in caves)
 
     squares = list(product(range(3), range(2)))
     walls = total(assumed.but(walls=some) for count in range(6) for some in combinations(squares, count))
@@ -96,7 +96,8 @@ def test_the_prior_adds_up_to_at_most_one():
     names = "stay", "straight", "left", "right"
     motions = total(assumed.but(motion=dict(zip(names, each, strict=True))) for each in tenths)
     # Each of the four grids has the same share.
-    assert 0.4 < exp(base) * len(LEAD_INS) * walls * sizes * (1 + 4 * (motions - 1)) <= 1
+    # Half of the prior is on the starts with origins.
+    assert 0.4 < exp(base) * 2 * len(LEAD_INS) * walls * sizes * (1 + 4 * (motions - 1)) <= 1
 
 
 def test_the_likelihood_of_a_tracked_run_is_the_product_of_its_steps():
@@ -121,7 +122,8 @@ def test_a_garbled_run_changes_nothing():
 def test_percepts_of_one_run_count_once():
     runs = wumpus.simulate(BOTH, 30, rng=0).readings
     every = [Percept.of_run(BOTH, rows, chance) for chance in range(3) for rows in runs]
-    assert wumpus.learn(every).to_toml() == wumpus.learn(every[-30:]).to_toml()
+    assert wumpus.learn(every).to_toml() == wumpus.learn(every[-30:] * 2).to_toml()
+    assert wumpus.learn(every).runs == 30
 
 
 def test_a_microphone_may_be_missing_from_a_run():
@@ -179,3 +181,49 @@ def test_under_the_published_rules_it_plays_as_the_plain_agent(caplog):
     assert play(agent, BOTH, 250) == play(wumpus.Agent(), BOTH, 250)
     assert (agent.learned, agent.switches) == (None, 0)
     assert "rules" not in caplog.text
+
+
+def feed(agent, cave, runs):
+    for rows in runs:
+        agent(Percept(cave, rows, 1).to_json())
+
+
+@pytest.mark.parametrize("origins", [[(0, 0)], [(7, 4)], [(0, y) for y in range(5)]])
+def test_a_start_on_few_squares_is_not_taken_for_walls(origins):
+    model = Hypothesis(Cave(), origins=tuple((square, 1.0) for square in origins)).hmm()
+    runs = model.sample(np.full(960, 12), rng=0).observations.reshape(960, 12, -1)
+    agent = LearningAgent()
+    feed(agent, Cave(), runs)
+    assert agent.switches == 0
+    found = wumpus.learn([Percept(Cave(), rows, 3) for rows in runs])
+    assert (found.differs, found.fits, found.cave.walls) == (False, True, ())
+    assert found.cave.motion.straight == pytest.approx(0.6, abs=0.03)
+
+
+def test_a_louder_wumpus_is_not_taken_for_walls(monkeypatch, caplog):
+    with monkeypatch.context() as patch:
+        patch.setattr("trackdown.wumpus.simulator.NOISE_AFTER_MOVE", (1.0, 20.0))
+        runs = wumpus.simulate(Cave(), 480, rng=0).readings[:, :12]
+    agent = LearningAgent()
+    feed(agent, Cave(), runs)
+    assert agent.learned is None
+    assert "follow other rules" in caplog.text
+    found = wumpus.learn([Percept(Cave(), rows, 3) for rows in runs])
+    assert not found.fits
+    assert "follow other rules" in found.to_toml()
+
+
+def test_a_wumpus_that_turns_back_fits_no_cave_but_its_size_is_learned():
+    cave, rng = Cave(width=12, height=5, sensors=["tracker"]), np.random.default_rng(0)
+    pacing = [[f"{x + step % 2},{y}" for step in range(10)] for x, y in rng.integers([11, 5], size=(60, 2))]
+    percepts = [{"sensors": [{"tracker": each} for each in run], "remaining-attempts": 1} for run in pacing]
+    assert not wumpus.learn(percepts).fits
+    agent = LearningAgent()
+    for percept in percepts:
+        agent(percept)
+    assert agent.learned.but(readings=10, chances=5) == cave
+
+
+def test_microphones_beyond_a_small_cave_do_not_hide_its_size():
+    small = BOTH.but(walls=[(x, y) for x in range(8) for y in range(5) if x > 5 or y > 3])
+    assert "differ: the cave is 6 x 4; stay" in wumpus.learn(percepts_of(small, 200)).verdict

@@ -10,6 +10,7 @@ from trackdown.core.display.palette import DISTINCT
 from trackdown.core.errors import InputError
 from trackdown.grid import Point
 from trackdown.plot.grids import grid_canvas, ink_on, paint
+from trackdown.plot.style import WALL
 from trackdown.wumpus import Percept, believed_squares, readings
 from trackdown.wumpus.environments import CaveLike, cave_of
 from trackdown.wumpus.percepts import PerceptLike
@@ -46,7 +47,7 @@ def cave_belief(
     grid = percept.cave.grid
     percent = 100 * believed_squares(percept)[ahead][grid.is_open]
     ax = grid_canvas(grid, ax)
-    image = paint(grid, percent, f"Probability of the {'next' if ahead else 'present'} square (%)", ax)
+    image = paint(grid, percent, f"{'Next' if ahead else 'Present'} square (%)", ax)
     image.set_clim(0, percent.max())
     ax.set(xlabel="x", ylabel="y", autoscale_on=False)
     if max(grid.width, grid.height) <= _MOST_NUMBERS:
@@ -67,6 +68,8 @@ def cave_belief(
             ax.plot(
                 x, y, "X" if name == "GPS" else "P", color=DISTINCT[1], markersize=size, label=f"{name} fix", **_MARK
             )
+    if percept.cave.walls:
+        ax.plot([], [], "s", color=WALL, markersize=size, label="Wall", **_MARK)
     if wumpus is not None:
         x, y = grid.point(grid.cell(wumpus))
         ax.plot(x + 0.3, y + 0.3, "o", color=DISTINCT[6], markersize=size, label="Wumpus", **_MARK)

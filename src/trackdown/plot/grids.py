@@ -78,7 +78,7 @@ def paint(grid: Grid, values: ArrayLike, label: str, ax: Axes, *, ramp: str = RA
     image = ax.imshow(grid.spread(values, walls=np.nan), cmap=colours, interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label=label, shrink=0.8)
     for axis in ax.xaxis, ax.yaxis:
-        axis.set_major_locator(MaxNLocator(integer=True))
+        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return image
 
 

@@ -49,13 +49,17 @@ class Evaluation(Tabular):
         The same rate in the long run, with most of the luck taken out: from the exact probability of each chosen
         portal, and with the best policy's martingale as a control variate.
     upper_bound
-        What no policy's true rate exceeds. It does not depend on these runs. Its ``gap`` is the most that the best
-        policy loses against the optimum.
+        What no policy's true rate exceeds. It does not depend on these runs.
     """
 
     capture_rate: Estimate
     expected_rate: Estimate
     upper_bound: Bound
+
+    @property
+    def gap(self) -> float:
+        """The most that trackdown's best policy loses against the optimum, with 99% confidence."""
+        return self.upper_bound.gap
 
     def to_frame(self) -> "DataFrame":
         """Each estimate with its 95% interval, and the bound."""

@@ -43,10 +43,10 @@ class States(NamedTuple):
         entries = action_probabilities[states, actions], (states, self.successors[states, actions])
         return sparse.csr_array(entries, shape=(len(self.cells), len(self.cells)))
 
-    def start(self, transition: Sparse, lead_in: int = 1) -> Floats:
-        """The Wumpus rests on any square, and acts `lead_in` times before the first reading."""
-        at_rest = self.last_actions == STAY
-        start: Floats = at_rest / at_rest.sum()
+    def start(self, transition: Sparse, lead_in: int = 1, by_cell: Floats | None = None) -> Floats:
+        """The Wumpus rests on a square, by default any alike, and acts `lead_in` times before the first reading."""
+        weights = (self.last_actions == STAY) * (1.0 if by_cell is None else by_cell[self.cells])
+        start: Floats = weights / weights.sum()
         for _ in range(lead_in):
             start = np.asarray(start @ transition)
         return start

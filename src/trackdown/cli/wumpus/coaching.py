@@ -31,6 +31,7 @@ def findings(chosen: Environment, result: AgentEvaluation, folder: Path) -> dict
         "best_capture_rate": result.best_capture_rate.mean,
         "square_loss": result.square_loss.mean,
         "moment_loss": result.moment_loss.mean,
+        "loss_margins": [result.square_loss.margin, result.moment_loss.margin],
         "points": result.points,
         "next_step": result.next_step and vars(result.next_step),
         "steps": list(map(vars, result.steps)),
@@ -51,8 +52,10 @@ def show(rows: list[dict[str, Any]]) -> None:
         lines = {
             "Captured": "{capture_rate:.3f}, where the best agent got {best_capture_rate:.3f}".format(**row),
             "Expected rate": f"{row['expected_rate']:.3f} ±{margin:.3f}, where the optimum is {row['upper_bound']:.3f}",
-            "Lost by the square": f"{row['square_loss']:.3f}, with portals that were not on the likeliest square",
-            "Lost by the moment": f"{row['moment_loss']:.3f}, with portals that came too early or too late",
+            "Lost by the square": "{square_loss:.3f} ±{loss_margins[0]:.3f}, by not taking the likeliest".format(**row),
+            "Lost by the moment": "{moment_loss:.3f} ±{loss_margins[1]:.3f}, by opening too early or late".format(
+                **row
+            ),
         }
         terminal.print_fields(lines | _points(row))
         if row["worst_percepts"]:

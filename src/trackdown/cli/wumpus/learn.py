@@ -22,7 +22,6 @@ def learn(
     from trackdown import wumpus
     from trackdown.cli import terminal
     from trackdown.core.storage.files import check_outputs
-    from trackdown.wumpus.learning.fit import changes
 
     check_outputs([output], [percepts, cave])
     with terminal.showing_progress() as progress:
@@ -34,6 +33,7 @@ def learn(
             {
                 "runs": found.runs,
                 "differs": found.differs,
+                "fits": found.fits,
                 "cave": found.cave.model_dump(),
                 "intervals": dict(found.intervals),
                 "possible_walls": found.possible_walls,
@@ -49,13 +49,4 @@ def learn(
     else:
         print(found.to_toml(), end="")
 
-    runs = f"{found.runs:,} run{'s' * (found.runs > 1)}"
-    if found.differs:
-        terminal.err.print(f"By {runs}, the rules differ: {'; '.join(changes(found.assumed, found.cave))}.")
-    else:
-        terminal.err.print(f"By {runs}, the rules may well be the assumed ones.")
-    if found.impossible_runs:
-        warning = (
-            f"{found.impossible_runs:,} of them fit no cave, and were left out. The sensors may follow other rules."
-        )
-        terminal.err.print(warning, style="yellow")
+    terminal.err.print(found.verdict, style=None if found.fits else "yellow", soft_wrap=True)

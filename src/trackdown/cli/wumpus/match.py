@@ -6,7 +6,7 @@ from trackdown import aisysproj
 from trackdown.cli import terminal
 from trackdown.core.running.progress import Progress
 from trackdown.core.storage.documents import JSON
-from trackdown.wumpus import RATED_RUNS, Agent, Environment, LearningAgent
+from trackdown.wumpus import RATED_RUNS, Agent, Cave, Environment, LearningAgent
 
 _RUNS_BETWEEN_LOOKS = 100
 
@@ -19,6 +19,9 @@ class Match:
         self._agent: Agent | None = None
         self._standing: aisysproj.Standing | None = None
         self.score = aisysproj.Scorecard()
+        # Runs under rules that were given up fell short of their promise for a known reason.
+        self._since_switch = aisysproj.Scorecard()
+        self._was_capped = False
 
     def play(
         self, agent: Agent, runs: int, most_runs: int, keep: Callable[[JSON], None] | None, progress: Progress
@@ -27,7 +30,10 @@ class Match:
         self._agent = agent
 
         def move(percept: JSON) -> aisysproj.Move:
+            rules = self._learned
             decision = agent.decide(percept)
+            if self._learned is not rules:
+                self._since_switch = aisysproj.Scorecard()
             if keep and decision.opens_portal:
                 keep(percept)
             return aisysproj.Move(decision.action, decision.opens_portal, decision.portal_chance)
@@ -37,8 +43,10 @@ class Match:
         while self.score.runs < goal:
             for finished in aisysproj.play(self._connection, move, goal - self.score.runs):
                 self.score.add(finished)
+                self._since_switch.add(finished)
                 progress(f"Playing: {self._summary()}", self.score.runs, goal)
             if goal == most_runs:
+                self._was_capped = most_runs > runs
                 break
             # This may lag by some seconds, which only costs a few runs more.
             standing = self._connection.standing()
@@ -51,6 +59,10 @@ class Match:
         self._standing = aisysproj.fresh_standing(self._connection, earlier_runs + self.score.runs)
 
     @property
+    def _learned(self) -> Cave | None:
+        return self._agent.learned if isinstance(self._agent, LearningAgent) else None
+
+    @property
     def _rating(self) -> float | None:
         return self._standing.rating if self._standing and self._standing.complete else None
 
@@ -60,8 +72,7 @@ class Match:
 
     def report(self, as_json: bool) -> None:
         """Print the result so far."""
-        score = self.score
-        learned = self._agent.learned if isinstance(self._agent, LearningAgent) else None
+        score, learned = self.score, self._learned
         if as_json:
             terminal.print_json(
                 {
@@ -69,7 +80,7 @@ class Match:
                     "expected_rate": score.expected_rate,
                     "capture_rate": score.win_rate,
                     "known_outcomes": score.scored,
-                    "far_below_expected": score.far_below_expected,
+                    "far_below_expected": self._since_switch.far_below_expected,
                     "rating": self._rating,
                     "points": self._points,
                     "learned_cave": learned and learned.model_dump(),
@@ -81,8 +92,7 @@ class Match:
             terminal.out.print(f"Finished {self._summary()}.{note}", soft_wrap=True)
             if self._standing:
                 terminal.out.print(self._standing_in_words(self._standing), soft_wrap=True)
-        # Where other rules were learned, the runs before that are short of their promise for a known reason.
-        if score.far_below_expected and learned is None:
+        if self._since_switch.far_below_expected:
             warning = (
                 "Captures are far below the expected rate, too far for luck: the server's rules may differ from ours."
             )
@@ -104,5 +114,6 @@ class Match:
         if self._graded is None:
             return f"{words}."
         top_rating, top_points = self._graded.grades[-1]
-        more = f" All of them need {top_rating:g}; --top-grade plays on for that." * (self._points != top_points)
+        remedy = "--max-runs ended the match first" if self._was_capped else "--top-grade plays on for that"
+        more = f" All of them need {top_rating:g}; {remedy}." * (self._points != top_points)
         return f"{words}: {self._points} of {top_points} points.{more}"

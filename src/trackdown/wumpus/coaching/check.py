@@ -129,7 +129,8 @@ def check(
         Each gives one percept as long as a server's, and a few that are shorter, on which a mistake is easier to see.
         If the function fails on a short one, it gets no more of that length.
     tolerance
-        The difference in a square's probability that counts as rounding.
+        The difference in a square's probability that counts as rounding. Forecasts that are given to two or more
+        decimals are allowed their last digit.
 
     Returns
     -------
@@ -143,6 +144,7 @@ def check(
     cave = cave_of(cave)
     checks.positive(tolerance, "tolerance")
     percepts, answers = _ask_all(Caller(forecast, "forecast"), _percepts(cave, runs, rng), progress)
+    tolerance = max(tolerance, _rounding_of(answers))
 
     def forecasts_of(forecaster: Forecaster) -> Floats:
         return np.array([forecaster(percept.readings) for percept in percepts])
@@ -202,6 +204,13 @@ def _ask(caller: Caller, percept: Percept, run: int) -> Floats:
     return table
 
 
+def _rounding_of(answers: list[Floats]) -> float:
+    """The most that they can be off, if they were all rounded to a few decimals."""
+    numbers = np.concatenate([each.ravel() for each in answers])
+    decimals = (each for each in range(2, 7) if np.abs(numbers.round(each) - numbers).max() < 1e-12)
+    return 0.5001 * 0.1 ** next(decimals, 12)
+
+
 def _diagnose(
     answers: list[Floats],
     by_start: list[Floats],
@@ -214,7 +223,7 @@ def _diagnose(
     is_swapped = any(each.shape != exact.shape[1:] for each in answers)
     given = np.array([each if each.shape == exact.shape[1:] else each.T for each in answers])
     totals = given.sum(axis=(1, 2), keepdims=True)
-    is_unnormalised = np.abs(totals - 1).max() > _ROUNDED_TOTAL
+    is_unnormalised = np.abs(totals - 1).max() > max(_ROUNDED_TOTAL, tolerance * given[0].size)
     given = given / np.where(totals > 0, totals, 1)
 
     found = []

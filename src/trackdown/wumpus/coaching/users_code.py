@@ -77,6 +77,8 @@ class Caller:
     def __init__(self, function: UsersFunction, role: str) -> None:
         if not callable(function):
             raise InputError(f"the {role} must be a function that takes a percept, not {function!r:.60}")
+        if inspect.isclass(function):
+            raise InputError(f"the {role} {function.__name__} is a class; give an instance of it, or its method")
         self._function, self._role = function, role
         self._needs_info = _accepts(function, 2) and not _accepts(function, 1)
 

@@ -4,14 +4,18 @@ import logging
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from trackdown.core.running.progress import Progress, silent
 from trackdown.pomdp import StoppingPolicy
 from trackdown.wumpus.agent import Agent, Decision
 from trackdown.wumpus.cave import Cave
-from trackdown.wumpus.learning.fit import changes, was_enlarged
+from trackdown.wumpus.learning.fit import NO_CAVE_FITS, changes, was_enlarged
 from trackdown.wumpus.learning.likelihood import Hypothesis, Likelihood
+from trackdown.wumpus.learning.misfit import fits
+from trackdown.wumpus.learning.motion import as_motion, fit_motion
 from trackdown.wumpus.learning.recordings import common_cave, readings_in
-from trackdown.wumpus.learning.search import DECISIVE, Search
+from trackdown.wumpus.learning.search import DECISIVE, Search, resized
 from trackdown.wumpus.percepts import Percept, PerceptLike
 from trackdown.wumpus.policies import PolicyName, quick_policy
 
@@ -51,7 +55,7 @@ class LearningAgent(Agent):
         self._runs: list[Percept] = []
         self._found: list[Hypothesis] = []
         self._policies_in_use: dict[Cave, StoppingPolicy] = {}
-        self._has_warned = False
+        self._has_warned = self._has_said_none_fits = False
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_policies_in_use": {}}
@@ -89,9 +93,17 @@ class LearningAgent(Agent):
         assumed = common_cave(self._runs)
         likelihood = Likelihood([readings_in(assumed, run) for run in self._runs])
         search = Search(likelihood, assumed, _WORK_A_TEST)
-        search.climb(Hypothesis(_laid_out_as(cave, assumed), lead_in) for cave, lead_in in self._found)
+        search.climb(each._replace(cave=_laid_out_as(each.cave, assumed)) for each in self._found)
         self._found = [search.best]
         found = search.best.cave if search.evidence >= DECISIVE or was_enlarged(assumed, self.cave) else None
+        is_in_doubt = found is not None or likelihood.impossible(search.best).any()
+        if is_in_doubt and not search.is_unfinished and not _fits_well(likelihood, search.best):
+            if not self._has_said_none_fits:
+                _log.warning("After %d runs %s.", len(self._runs), NO_CAVE_FITS)
+                self._has_said_none_fits = True
+            # Walls and motion may then be illusions, but fixes far outside still tell the size.
+            sized = _large_enough(assumed, likelihood)
+            found = sized if was_enlarged(sized, self.cave) else None
         if found == self.learned:
             return
         self.learned = found
@@ -99,12 +111,24 @@ class LearningAgent(Agent):
         self._policies_in_use = {}
         self._has_warned = False
         if found is None:
-            _log.warning("After %d runs the assumed rules fit again. Playing on by those.", len(self._runs))
+            _log.warning("After %d runs, playing by the assumed rules again.", len(self._runs))
         else:
             differences = "; ".join(changes(self.cave or Cave(edition=found.edition), found))
             _log.warning(
                 "After %d runs the server's rules differ: %s. Playing on by those.", len(self._runs), differences
             )
+
+
+def _fits_well(likelihood: Likelihood, best: Hypothesis) -> bool:
+    """Judged at the likeliest motion, since the search keeps to round numbers."""
+    return fits(likelihood, best.but(motion=as_motion(fit_motion(likelihood, best, least_gain=0.5).values)))
+
+
+def _large_enough(cave: Cave, likelihood: Likelihood) -> Cave:
+    own, needed = np.array([cave.width, cave.height]), np.array(likelihood.extent())
+    # One square more may only be a GPS that errs by more.
+    size = np.where(needed > own + ("tracker" not in cave.sensors), needed, own).tolist()
+    return next(resized(Hypothesis(cave), [size]), Hypothesis(cave)).cave
 
 
 @lru_cache(maxsize=64)

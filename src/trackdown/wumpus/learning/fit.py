@@ -18,12 +18,15 @@ from trackdown.wumpus.cave import MAX_SQUARES, Cave
 from trackdown.wumpus.environments import CaveLike, cave_of
 from trackdown.wumpus.learning import recordings
 from trackdown.wumpus.learning.likelihood import Hypothesis, Likelihood
+from trackdown.wumpus.learning.misfit import fits
 from trackdown.wumpus.learning.motion import PARAMETERS, fit_motion, rounded
 from trackdown.wumpus.learning.search import DECISIVE, Search, resized, toggled
 from trackdown.wumpus.percepts import PerceptLike
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+NO_CAVE_FITS = "no size, walls and motion explain the readings: the Wumpus or its sensors follow other rules"
 
 _Z95 = 1.96
 # A cave that makes the runs 20 times less likely than the best one does is taken as ruled out.
@@ -52,6 +55,9 @@ class LearnedCave(Tabular):
         The open squares where, by the same measure, a wall is not ruled out.
     differs
         Whether the runs refute `assumed`. If that is true, they do so less than once in 1,000.
+    fits
+        Whether the runs look like those of `cave`. If not, the sensors or the motion follow rules of another kind, and
+        neither the estimates nor their intervals hold.
     runs, impossible_runs
         How many runs there were, and how many of them cannot have happened even in `cave`.
     """
@@ -61,6 +67,7 @@ class LearnedCave(Tabular):
     intervals: MappingProxyType[str, tuple[float, float]]
     possible_walls: tuple[Point, ...]
     differs: bool
+    fits: bool
     runs: int
     impossible_runs: int
 
@@ -68,6 +75,17 @@ class LearnedCave(Tabular):
     def estimates(self) -> dict[str, float]:
         """The value of each key of `intervals`."""
         return _numbers_of(self.cave)
+
+    @property
+    def verdict(self) -> str:
+        """The finding, in a sentence or two."""
+        runs = f"By {self.runs:,} run{'s' * (self.runs > 1)}"
+        if not self.fits:
+            return f"{runs}, {NO_CAVE_FITS}."
+        left_out = f" {self.impossible_runs:,} of them fit no cave, and were left out." * (self.impossible_runs > 0)
+        if not self.differs:
+            return f"{runs}, the rules may well be the assumed ones.{left_out}"
+        return f"{runs}, the rules differ: {'; '.join(changes(self.assumed, self.cave))}.{left_out}"
 
     def to_frame(self) -> "DataFrame":
         """Each estimate with its interval, beside what was assumed."""
@@ -84,7 +102,8 @@ class LearnedCave(Tabular):
             return "{} = {:g}  # {:g} to {:g}".format(name, self.estimates[name], *self.intervals[name])
 
         lines = [
-            f"# Learned from {self.runs:,} runs. The comments give 95% intervals.",
+            f"# {self.verdict}",
+            "# The comments give 95% intervals." if self.fits else "# What follows is only the nearest cave.",
             f"edition = {cave.edition}",
             estimate("width"),
             estimate("height"),
@@ -106,8 +125,7 @@ class LearnedCave(Tabular):
             file.write(self.to_toml().encode())
 
     def __repr__(self) -> str:
-        found = "; ".join(changes(self.assumed, self.cave)) if self.differs else "as assumed"
-        return f"LearnedCave({self.runs} runs: {found})"
+        return f"LearnedCave({self.verdict})"
 
 
 def learn(
@@ -134,23 +152,30 @@ def learn(
     if not read:
         raise InputError("there are no percepts to learn from")
     assumed = recordings.common_cave(read)
-    likelihood = Likelihood([recordings.readings_in(assumed, each) for each in recordings.latest_of_each_run(read)])
-    search = Search(likelihood, assumed, _MOST_WORK, progress)
-    search.climb()
+    runs = [recordings.readings_in(assumed, each) for each in recordings.latest_of_each_run(read)]
+    while True:
+        likelihood = Likelihood(runs)
+        search = Search(likelihood, assumed, _MOST_WORK, progress)
+        search.climb()
+        runs = recordings.without_copies(runs, likelihood.by_run(search.best))
+        if len(runs) == len(likelihood.runs):
+            break
 
-    published = given or Cave(edition=assumed.edition)
     progress("Measuring the uncertainty", 0, 1)
-    motion = fit_motion(likelihood, search.best, least_gain=0.01)
-    best = search.best.but(motion=rounded(motion.values, 1000))
+    is_refuted = search.evidence >= DECISIVE or was_enlarged(assumed, given)
+    start = search.best if is_refuted else search.best_as_assumed
+    motion = fit_motion(likelihood, start, least_gain=0.01)
+    best = start.but(motion=rounded(motion.values, 1000))
     intervals = {name: _size_range(likelihood, best, name) for name in ("width", "height")}
     for name, value, error in zip(PARAMETERS, motion.values.tolist(), motion.standard_errors.tolist(), strict=True):
         intervals[name] = round(max(value - _Z95 * error, 0), 3), round(min(value + _Z95 * error, 1), 3)
     return LearnedCave(
         cave=best.cave,
-        assumed=published,
+        assumed=given or Cave(edition=assumed.edition),
         intervals=MappingProxyType(intervals),
         possible_walls=_possible_walls(likelihood, best),
-        differs=search.evidence >= DECISIVE or was_enlarged(assumed, given),
+        differs=is_refuted,
+        fits=fits(likelihood, best),
         runs=len(likelihood.runs),
         impossible_runs=int(likelihood.impossible(best).sum()),
     )
@@ -165,12 +190,15 @@ def was_enlarged(cave: Cave, given: Cave | None) -> bool:
 def changes(assumed: Cave, found: Cave) -> list[str]:
     """How two caves differ, in words."""
     words = []
-    if (found.width, found.height) != (assumed.width, assumed.height):
-        words.append(f"the cave is {found.width} x {found.height}")
-    if len(found.walls) > _MOST_NAMED_WALLS:
-        words.append(f"it has {len(found.walls)} walls")
-    elif found.walls != assumed.walls:
-        words.append("walls at " + " ".join(f"{x},{y}" for x, y in found.walls) if found.walls else "it has no walls")
+    # Microphones may stand beyond the Wumpus's reach, and a cave file can only say so with walls.
+    width, height = (found.grid.points.max(axis=0) + 1).tolist()
+    walls = [(x, y) for x, y in found.walls if x < width and y < height]
+    if (width, height) != (assumed.width, assumed.height):
+        words.append(f"the cave is {width} x {height}")
+    if len(walls) > _MOST_NAMED_WALLS:
+        words.append(f"it has {len(walls)} walls")
+    elif tuple(walls) != assumed.walls:
+        words.append("walls at " + " ".join(f"{x},{y}" for x, y in walls) if walls else "it has no walls")
     if found.motion != assumed.motion:
         words.append(", ".join(f"{name} {value:g}" for name, value in found.motion))
     return words

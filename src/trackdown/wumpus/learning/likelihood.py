@@ -3,7 +3,8 @@
 An agent ends a run by what it has read, so the runs' lengths say nothing more, and need no model.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from math import log
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from trackdown.core.arrays import Bools, Floats
 from trackdown.core.running.threads import spans
+from trackdown.grid import Point
 from trackdown.hmm import HMM
 from trackdown.wumpus import readings
 from trackdown.wumpus.cave import MAX_SQUARES, Cave
@@ -24,20 +26,30 @@ _BELIEFS_AT_A_TIME = 2**22
 
 
 class Hypothesis(NamedTuple):
-    """A cave, and how often the Wumpus acts in it before the first reading."""
+    """A cave, and how a run starts: at rest on one of the weighted `origins`, and `lead_in` steps before a reading.
+
+    Without origins, it starts on any square alike.
+    """
 
     cave: Cave
     lead_in: int = LEAD_INS[0]
+    origins: tuple[tuple[Point, float], ...] = ()
 
     def but(self, **changes: object) -> "Hypothesis":
-        """The same start in a changed cave."""
-        return Hypothesis(self.cave.but(**changes), self.lead_in)
+        """The same start in a changed cave, as far as its squares are still there."""
+        cave = self.cave.but(**changes)
+        origins = tuple(each for each in self.origins if each[0] in cave.grid.labels)
+        return Hypothesis(cave, self.lead_in, origins)
 
     def hmm(self) -> HMM:
         """The model of its readings."""
-        states = States.of(self.cave.grid)
+        grid = self.cave.grid
+        states = States.of(grid)
         transition = transition_matrix(self.cave.motion, states)
-        return HMM(states.start(transition, self.lead_in), transition, states.sensors(self.cave))
+        by_cell = np.full(grid.n_cells, 0.0 if self.origins else 1.0)
+        for square, weight in self.origins:
+            by_cell[grid.cell(square)] = weight
+        return HMM(states.start(transition, self.lead_in, by_cell), transition, states.sensors(self.cave))
 
 
 class Likelihood:
@@ -68,6 +80,22 @@ class Likelihood:
         """Which runs cannot have happened."""
         return np.isneginf(self._by_rules(hypothesis.hmm()))
 
+    @cached_property
+    def openings(self) -> Floats:
+        """The readings that every run has, (runs, steps, columns). No agent's choice has shaped these."""
+        steps = int(self._lengths.min())
+        return np.array([run[:steps] for run in self.runs])
+
+    def smoothed(self, hypothesis: Hypothesis) -> Iterator[Floats]:
+        """The (runs, steps, states) beliefs of the possible runs' `openings`, a batch at a time."""
+        hmm, openings = hypothesis.hmm(), self.openings[~self.impossible(hypothesis)]
+        steps = openings.shape[1]
+        for batch in spans(len(openings), max(1, _BELIEFS_AT_A_TIME // (steps * hmm.n_states))):
+            some = openings[batch]
+            beliefs = hmm.smooth(np.concatenate(some), np.full(len(some), steps)).beliefs
+            self.work += 3 * beliefs.size
+            yield beliefs.reshape(len(some), steps, -1)
+
     def extent(self) -> tuple[int, int]:
         """The least width and height that hold nearly all the fixes."""
         fixes = np.vstack([self._readings[:, readings.TRACKER] + 1, self._readings[:, readings.GPS]])
@@ -83,21 +111,16 @@ class Likelihood:
         """
         hmm, states = hypothesis.hmm(), States.of(hypothesis.cave.grid)
         first_of_cell = np.flatnonzero(np.diff(states.cells, prepend=-1))
-        steps = int(self._lengths.min())
 
         def entries(beliefs: Floats) -> Floats:
             moves = beliefs[:, 1:].sum(axis=1) * (states.last_actions != STAY)
             return np.add.reduceat(beliefs[:, 0] + moves, first_of_cell, axis=1)
 
-        openings = np.array([run[:steps] for run in self.runs])[~self.impossible(hypothesis)]
-        usual = entries(hmm.filter(readings.blank(hypothesis.cave, steps)).beliefs[None])
+        usual = entries(hmm.filter(readings.blank(hypothesis.cave, self.openings.shape[1])).beliefs[None])
         gains = np.zeros(len(first_of_cell))
-        for batch in spans(len(openings), max(1, _BELIEFS_AT_A_TIME // (steps * hmm.n_states))):
-            some = openings[batch]
-            beliefs = hmm.smooth(np.concatenate(some), np.full(len(some), steps)).beliefs
-            excess = entries(beliefs.reshape(len(some), steps, -1)) - usual
+        for beliefs in self.smoothed(hypothesis):
+            excess = entries(beliefs) - usual
             gains -= (excess + excess**2 / 2).sum(axis=0)
-            self.work += 3 * beliefs.size
         return gains
 
     def _by_rules(self, hmm: HMM) -> Floats:

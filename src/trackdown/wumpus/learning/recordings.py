@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from math import log
 from pathlib import Path
 
 from trackdown.core.arrays import Floats
@@ -80,6 +81,15 @@ def latest_of_each_run(percepts: Sequence[Percept]) -> list[Percept]:
         else:
             latest.append(each)
     return latest
+
+
+def without_copies(runs: list[Floats], log_likelihoods: Floats) -> list[Floats]:
+    """Leave out the repeats of any run that is far too unlikely to have happened twice."""
+    could_repeat = log_likelihoods > -log(100 * len(runs) ** 2)
+    keys = [
+        index if could else run.tobytes() for index, (run, could) in enumerate(zip(runs, could_repeat, strict=True))
+    ]
+    return list(dict(zip(keys, runs, strict=True)).values())
 
 
 def common_cave(percepts: Sequence[Percept]) -> Cave:

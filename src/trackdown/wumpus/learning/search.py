@@ -20,6 +20,7 @@ from trackdown.grid import DIRECTIONS, Point
 from trackdown.wumpus.cave import Cave, Motion
 from trackdown.wumpus.learning.likelihood import LEAD_INS, Hypothesis, Likelihood
 from trackdown.wumpus.learning.motion import PARAMETERS, fit_motion, rounded
+from trackdown.wumpus.learning.origins import likely_origins
 
 DECISIVE = log(1000)
 
@@ -32,13 +33,22 @@ _FAILED_WALLS = 4
 _SURE_WALL = 40.0
 
 
-def log_prior(hypothesis: Hypothesis, assumed: Cave) -> float:
+def log_prior(hypothesis: Hypothesis, assumed: Cave, runs: int) -> float:
     """The logarithm of a probability. Those of all the hypotheses that the search can reach add up to at most 1."""
     cave = hypothesis.cave
     size = _log_prior_of_change(cave.width - assumed.width) + _log_prior_of_change(cave.height - assumed.height)
     changed = len(set(cave.walls) ^ set(_walls_within(assumed, cave.width, cave.height)))
     walls = -log((changed + 1) * (changed + 2) * comb(cave.width * cave.height, changed))
-    return size + walls + _log_prior_of_motion(cave.motion, assumed.motion) - log(len(LEAD_INS))
+    return size + walls + _log_prior_of_motion(cave.motion, assumed.motion) + _log_prior_of_start(hypothesis, runs)
+
+
+def _log_prior_of_start(hypothesis: Hypothesis, runs: int) -> float:
+    """Fitted weights pay the most by which any can beat Krichevsky and Trofimov's mixture of all weights."""
+    kind = -log(2 * len(LEAD_INS))
+    if not hypothesis.origins:
+        return kind
+    count, cells = len(hypothesis.origins), hypothesis.cave.grid.n_cells
+    return kind - log(count * (count + 1) * comb(cells, count)) - (count - 1) / 2 * log(runs) - log(count)
 
 
 def _log_prior_of_change(change: int) -> float:
@@ -76,8 +86,20 @@ class Search:
 
     def __init__(self, likelihood: Likelihood, assumed: Cave, budget: float, progress: Progress = silent) -> None:
         self._likelihood, self._assumed, self._budget, self._progress = likelihood, assumed, budget, progress
+        self._origins_fitted: set[tuple[Cave, int]] = set()
         self.best = max((Hypothesis(assumed, lead_in) for lead_in in LEAD_INS), key=likelihood)
         self._assumed_log_likelihood = likelihood(self.best)
+        while self._change_start():
+            pass
+        # The assumed cave may have any start too, at the price that the others pay for it.
+        start_price = _log_prior_of_start(self.best, len(likelihood.runs)) + log(2 * len(LEAD_INS))
+        self._assumed_log_likelihood = max(self._assumed_log_likelihood, likelihood(self.best) + start_price)
+        self.best_as_assumed = self.best
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether the budget is spent."""
+        return self._likelihood.work > self._budget
 
     @property
     def evidence(self) -> float:
@@ -90,18 +112,18 @@ class Search:
         width, height = self._likelihood.extent()
         larger = max(width, self.best.cave.width), max(height, self.best.cave.height)
         self._try(resized(self.best, [(width, height), larger]))
-        # Walls can make up for a wrong size or motion, so they come last.
-        while self._change_size() or self._change_motion() or self._change_start() or self._change_walls():
+        # Walls can make up for a wrong size, start or motion, so they come last.
+        while self._change_size() or self._change_start() or self._change_motion() or self._change_walls():
             pass
 
     def _score(self, hypothesis: Hypothesis) -> float:
-        return self._likelihood(hypothesis) + log_prior(hypothesis, self._assumed)
+        return self._likelihood(hypothesis) + log_prior(hypothesis, self._assumed, len(self._likelihood.runs))
 
     def _try(self, rivals: Iterable[Hypothesis]) -> bool:
         """Take the best of some rivals, if it beats `best`."""
         before = self.best
         for rival in rivals:
-            if self._likelihood.work > self._budget:
+            if self.is_unfinished:
                 break
             self._progress("Testing the rules", self._likelihood.work, int(self._budget))
             if self._score(rival) > self._score(self.best):
@@ -114,18 +136,25 @@ class Search:
         return self._try(resized(self.best, [(width + wider, height + higher) for wider, higher in steps]))
 
     def _change_motion(self) -> bool:
-        if self._likelihood.work > self._budget:
+        if self.is_unfinished:
             return False
         values = fit_motion(self._likelihood, self.best, least_gain=_LEAST_MOTION_GAIN).values
         motions = [self._assumed.motion, *(rounded(values, divisions) for divisions in _DIVISIONS)]
         return self._try([self.best.but(motion=motion) for motion in motions])
 
     def _change_start(self) -> bool:
-        return self._try([Hypothesis(self.best.cave, lead_in) for lead_in in LEAD_INS])
+        cave, _, origins = self.best
+        if self._try([Hypothesis(cave, lead_in, each) for lead_in in LEAD_INS for each in {(), origins}]):
+            return True
+        # Origins are only worth fitting again where the cave has changed.
+        if self.is_unfinished or (key := (cave, min(self.best.lead_in, 1))) in self._origins_fitted:
+            return False
+        self._origins_fitted.add(key)
+        return self._try(likely_origins(self._likelihood, self.best))
 
     def _change_walls(self) -> bool:
         before = self.best
-        if self._likelihood.work <= self._budget:
+        if not self.is_unfinished:
             self._add_walls()
             self._remove_or_shift_walls()
         return self.best != before
@@ -141,7 +170,7 @@ class Search:
     def _remove_or_shift_walls(self) -> None:
         for x, y in self.best.cave.walls:
             (without,) = toggled(self.best, (x, y))
-            if self._likelihood.work > self._budget or self._try([without]):
+            if self.is_unfinished or self._try([without]):
                 continue
             if self._likelihood(self.best) - self._likelihood(without) < _SURE_WALL:
                 beside = {(x + dx, y + dy) for dx, dy in DIRECTIONS.values()} - set(self.best.cave.walls)
