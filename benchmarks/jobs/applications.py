@@ -68,9 +68,25 @@ def animated(seconds):
     return lambda: td.plot.save_gif(td.plot.track_frames(site, rows), "track.gif")
 
 
+def present_square(document):
+    """A forecast with a mistake to find."""
+    return wumpus.believed_squares(wumpus.Percept.from_json(document))[0]
+
+
+def recorded(runs):
+    rules = wumpus.Cave(width=10, height=6, walls=[(3, 2), (4, 2)], motion={"stay": 0.7})
+    return [wumpus.Percept.of_run(rules, rows, 2).to_json() for rows in wumpus.simulate(rules, runs, rng=0).readings]
+
+
 JOBS = {
     "`wumpus.simulate`, runs": (20_000, lambda n: partial(wumpus.simulate, "ss26-2.2.5", n, rng=0)),
     "`wumpus.evaluate`, runs": (20_000, lambda n: partial(wumpus.evaluate, "ss26-2.2.2", runs=n, rng=0)),
+    "`wumpus.evaluate` of an agent, runs": (
+        2000,
+        lambda n: partial(wumpus.evaluate, "ss26-2.2.2", agent=wumpus.act, runs=n, rng=0),
+    ),
+    "`wumpus.check`, runs": (40, lambda n: partial(wumpus.check, "ss26-2.2.5", present_square, runs=n)),
+    "`wumpus.learn`, runs": (1000, lambda n: partial(wumpus.learn, recorded(n))),
     "`wumpus.act`, readings": (20, lambda n: partial(wumpus.act, percept(n))),
     "`pomdp.solve_stopping`, a cave's squares": (
         40,

@@ -42,8 +42,8 @@ def earned_by(policy, tables):
 def kind(request, monkeypatch):
     monkeypatch.setattr("trackdown.pomdp.stopping.planning.exact._MAX_ENTRIES", 0)
     if request.param == "regression":
-        monkeypatch.setattr("trackdown.pomdp.stopping.solver._ENOUGH_POINTS_A_STATE", np.inf)
-        monkeypatch.setattr("trackdown.pomdp.stopping.solver._TOO_FEW_POINTS_A_STATE", np.inf)
+        monkeypatch.setattr("trackdown.pomdp.stopping.budget._ENOUGH_POINTS_A_STATE", np.inf)
+        monkeypatch.setattr("trackdown.pomdp.stopping.budget._TOO_FEW_POINTS_A_STATE", np.inf)
     return request.param
 
 

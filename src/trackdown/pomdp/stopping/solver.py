@@ -1,4 +1,4 @@
-"""Solve a stopping problem: share out the work, plan, and bound the optimum."""
+"""Solve a stopping problem: plan a policy, and bound the optimum."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from trackdown.core.reading import checks
 from trackdown.core.running.progress import Progress, silent
 from trackdown.pomdp.stopping.bounds.confidence import Bound
 from trackdown.pomdp.stopping.bounds.duality import upper_bound
+from trackdown.pomdp.stopping.budget import Budget
 from trackdown.pomdp.stopping.planning.alpha_policy import AlphaVectorPolicy, Stage
 from trackdown.pomdp.stopping.planning.approximation import Approximation
 from trackdown.pomdp.stopping.planning.exact import ExactValues, is_exact_everywhere, solve_exactly
@@ -22,38 +23,20 @@ from trackdown.pomdp.stopping.problem import StoppingProblem
 from trackdown.pomdp.stopping.solution import StoppingSolution
 from trackdown.pomdp.stopping.storage import PlannedPolicy
 
-# Budgets at effort 1. Work is counted in rough machine cycles, and not timed, so that every machine builds the same
-# policy. Some depend on whether the approximation is coarse: large models need more for a tight bound.
-_POINTS = 20_000
-_POINTS_A_STATE = 250
-_ENTRIES = 18_000_000
-_PLANNING_WORK = 1.8e10
-_BOUNDING_WORK = 1.8e10
-_PROPHET_RUNS = {False: 16_000, True: 30_000}
-_MORE_RUNS = 1.6
-_PLAIN_RUNS = 160_000
-_PLAIN_ENTRIES = 1.5e9
-_REGRESSION_RUNS = 40_000
-_REGRESSION_ENTRIES = 1.2e9
-_SAMPLED_BOUNDING_WORK = {False: 4e9, True: 8e10}
-
 _LEAST_POINTS = 64
-# Up to so many, finding out whether fewer would do saves nothing.
-_FEW_POINTS = 5000
 _LEAST_REGRESSION_RUNS = 1000
+# Up to so many points, finding out whether fewer would do saves nothing.
+_FEW_POINTS = 5000
+# The gap is a mean plus a margin. Where the points do not suffice, more runs make up for the larger mean.
+_MORE_RUNS = 1.6
 # Where a look ahead takes milliseconds, deciding quickly is worth more than its small gain.
 _SLOW_LOOKAHEAD = 3e6
-# With fewer points a state than the first of these, a regression may beat alpha vectors. Below the second, it does.
-_ENOUGH_POINTS_A_STATE = 15
-_TOO_FEW_POINTS_A_STATE = 2
-_TYPICAL_DRAWS = 32
 
 
 class _Plan(NamedTuple):
-    """A policy, the optimum if that was found on the way, and the prophet's runs that an effort of 1 pays for."""
+    """A policy, and the prophet's runs that an effort of 1 pays for with it."""
 
     policy: PlannedPolicy
-    optimum: float | None
     prophet_runs: float
 
 
@@ -97,76 +80,69 @@ def solve_stopping(
     ----------
     Pineau, Gordon and Thrun (2003). Point-based value iteration: an anytime algorithm for POMDPs.
     """
-    rng = generator(rng)
-    policy, optimum, prophet_runs = _plan(problem, effort, rng, progress)
-    if optimum is not None:
-        return StoppingSolution(policy, Bound(optimum, exact=True, mean_gap=0.0, gap=0.0), effort)
-    if not tight_bound:
+    if not isinstance(problem, StoppingProblem):
+        raise InputError(f"solve_stopping needs a StoppingProblem, not a {type(problem).__name__}")
+    effort, rng = checks.positive(effort, "effort"), generator(rng)
+    progress("Planning", 0, problem.chances)
+    planner = _Planner(problem, effort, rng, progress)
+    if exact := solve_exactly(problem, planner.approximation.channel):
+        bound = Bound(float(exact.values[0]), exact=True, mean_gap=0.0, gap=0.0)
+        return StoppingSolution(planner.exact_policy(exact), bound, effort)
+
+    policy, prophet_runs = planner.best_plan()
+    if tight_bound:
+        runs, plain_runs = max(100, int(effort * prophet_runs)), max(200, int(effort * planner.budget.plain_runs))
+        bound = upper_bound(policy, runs=runs, plain_runs=plain_runs, rng=rng, progress=progress)
+    else:
         informed = problem._full_information
-        return StoppingSolution(policy, Bound(informed.ceiling, allowance=informed.rounding(informed.values)), effort)
-    runs = max(100, int(effort * prophet_runs))
-    plain_runs = max(200, int(effort * min(_PLAIN_RUNS, _PLAIN_ENTRIES / (problem.hmm.n_states * problem.readings))))
-    bound = upper_bound(policy, runs=runs, plain_runs=plain_runs, rng=rng, progress=progress)
+        bound = Bound(informed.ceiling, allowance=informed.rounding(informed.values))
     return StoppingSolution(policy, bound, effort)
 
 
-def _plan(problem: StoppingProblem, effort: float, rng: np.random.Generator, progress: Progress) -> _Plan:
-    if not isinstance(problem, StoppingProblem):
-        raise InputError(f"solve_stopping needs a StoppingProblem, not a {type(problem).__name__}")
-    effort = checks.positive(effort, "effort")
-    progress("Planning", 0, problem.chances)
-    pilot = problem.sample_beliefs(max(16, min(128, problem.batch_size)), rng)
-    approximation = Approximation.choose(problem, pilot, rng)
-    channel = approximation.channel
-    lookahead_work = ValueFunction(problem, approximation, None).look_ahead(pilot[0])[1] / len(pilot[0])
-    points = _points(problem, lookahead_work)
+class _Planner:
+    """Makes one problem's policies, with an approximation and a budget that a few pilot runs suggest."""
 
-    def by_alpha_vectors(points: float, exact: ExactValues | None = None) -> AlphaVectorPolicy:
-        value_functions = {}
-        stages: list[Stage] = []
-        planned = plan_stages(problem, approximation, max(_LEAST_POINTS, int(points)), rng)
-        for chances_left, (stage, value_function) in enumerate(planned, 2):
-            if lookahead_work >= _SLOW_LOOKAHEAD:
-                stage = replace(stage, margin=0.0)
-            stages.append(replace(stage, listed=exact.tables[chances_left - 2]) if exact else stage)
-            value_functions[chances_left] = value_function
-            progress("Planning", chances_left - 1, problem.chances - 1)
-        return AlphaVectorPolicy(problem, approximation, stages, value_functions)
+    def __init__(self, problem: StoppingProblem, effort: float, rng: np.random.Generator, progress: Progress) -> None:
+        self._problem, self._effort, self._rng, self._progress = problem, effort, rng, progress
+        pilot = problem.sample_beliefs(max(16, min(128, problem.batch_size)), rng)
+        self.approximation = Approximation.choose(problem, pilot, rng)
+        work = ValueFunction(problem, self.approximation, None).look_ahead(pilot[0])[1] / len(pilot[0])
+        self.budget = Budget(problem, self.approximation.is_coarse, work)
 
-    if exact := solve_exactly(problem, channel):
-        # A policy that is exact at any belief does not decide by its alpha vectors.
-        policy = by_alpha_vectors(0 if is_exact_everywhere(problem, channel) else effort * points, exact)
-        return _Plan(policy, float(exact.values[0]), 0)
+    def exact_policy(self, exact: ExactValues) -> AlphaVectorPolicy:
+        """It needs alpha vectors only for beliefs that lead to too many others to list."""
+        needs_none = is_exact_everywhere(self._problem, self.approximation.channel)
+        return self._back_up(0 if needs_none else self.budget.points, exact)
 
-    states, waits = problem.hmm.n_states, max(problem.chances - 1, 1)
-    most_runs = _PROPHET_RUNS[approximation.is_coarse]
-    sampled_work = (problem.steps + waits * _TYPICAL_DRAWS) * (25 * states + 1000)
-    sampled_runs = min(most_runs, _SAMPLED_BOUNDING_WORK[approximation.is_coarse] / sampled_work)
-    may_regress = approximation.is_coarse and problem.chances > 1 and points < _ENOUGH_POINTS_A_STATE * states
-    plans = []
-    if not may_regress or points >= _TOO_FEW_POINTS_A_STATE * states:
-        runs = min(most_runs, _BOUNDING_WORK / (waits * lookahead_work)) if channel.exact else sampled_runs
-        if approximation.is_coarse and waits > 1 and effort * points > _FEW_POINTS:
-            wanted = enough_points(problem, approximation, rng)
-            # The gap is a mean plus a margin. Where the points do not suffice, more runs make up for the larger mean.
+    def best_plan(self) -> _Plan:
+        """By alpha vectors or by regression, or by the better of the two."""
+        if not self.budget.tries_regression:
+            return self._by_alpha_vectors()
+        rivals = [self._by_alpha_vectors()] if self.budget.tries_alpha_vectors else []
+        runs = max(_LEAST_REGRESSION_RUNS, int(self._effort * self.budget.regression_runs))
+        policy = fit_regression(self._problem, runs, self._rng, self._progress)
+        regression = _Plan(policy, self.budget.prophet_runs(sums=False))
+        return _better(self._problem, [*rivals, regression], runs // 4, self._rng) if rivals else regression
+
+    def _by_alpha_vectors(self) -> _Plan:
+        points, runs = self.budget.points, self.budget.prophet_runs(sums=self.approximation.channel.exact)
+        if self.approximation.is_coarse and self._problem.chances > 2 and self._effort * points > _FEW_POINTS:
+            wanted = enough_points(self._problem, self.approximation, self._rng)
             runs *= _MORE_RUNS if wanted > points else 1
             points = min(points, wanted)
-        plans.append(_Plan(by_alpha_vectors(effort * points), None, runs))
-    if not may_regress:
-        return plans[0]
-    runs = max(
-        _LEAST_REGRESSION_RUNS, int(effort * min(_REGRESSION_RUNS, _REGRESSION_ENTRIES / (states * problem.steps)))
-    )
-    plans.append(_Plan(fit_regression(problem, runs, rng, progress), None, sampled_runs))
-    return plans[0] if len(plans) == 1 else _better(problem, plans, runs // 2, rng)
+        return _Plan(self._back_up(points), runs)
 
-
-def _points(problem: StoppingProblem, lookahead_work: float) -> float:
-    """How many beliefs to back up at each chance, at an effort of 1."""
-    waits, states = max(problem.chances - 1, 1), problem.hmm.n_states
-    by_memory = _ENTRIES / (waits * states)
-    by_time = _PLANNING_WORK / (waits * lookahead_work)
-    return min(_POINTS, _POINTS_A_STATE * states, by_memory, by_time)
+    def _back_up(self, points: float, exact: ExactValues | None = None) -> AlphaVectorPolicy:
+        problem, count = self._problem, max(_LEAST_POINTS, int(self._effort * points))
+        value_functions = {}
+        stages: list[Stage] = []
+        for stage, value_function in plan_stages(problem, self.approximation, count, self._rng):
+            if self.budget.lookahead_work >= _SLOW_LOOKAHEAD:
+                stage = replace(stage, margin=0.0)
+            stages.append(replace(stage, listed=exact.tables[len(stages)]) if exact else stage)
+            value_functions[len(stages) + 1] = value_function
+            self._progress("Planning", len(stages), problem.chances - 1)
+        return AlphaVectorPolicy(problem, self.approximation, stages, value_functions)
 
 
 def _better(problem: StoppingProblem, plans: list[_Plan], runs: int, rng: np.random.Generator) -> _Plan:

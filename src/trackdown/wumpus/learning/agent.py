@@ -115,7 +115,7 @@ class LearningAgent(Agent):
         else:
             differences = "; ".join(changes(self.cave or Cave(edition=found.edition), found))
             _log.warning(
-                "After %d runs the server's rules differ: %s. Playing on by those.", len(self._runs), differences
+                "After %d runs the server's rules differ. Playing on by the best fit: %s.", len(self._runs), differences
             )
 
 
