@@ -6,4 +6,7 @@ With k chances left, the belief b is worth
 
 where g(b) is the expected reward of the best action, and W is the value of waiting. `planning` approximates W, and
 `bounds` finds out by simulation how good the policy is.
+
+Batches of runs go to our own threads. They take dense products by `vecdot` or `einsum`, because `@` would start the
+threads of BLAS beside them, which halves the speed.
 """

@@ -179,7 +179,7 @@ class StoppingPolicy(ABC):
     def _values(self, beliefs: Floats, chances_left: int) -> Floats:
         """The policy's own estimate of each belief's value."""
         _, now, waiting = self._weigh(beliefs, chances_left)
-        ceilings = beliefs @ self.problem._full_information.values[-chances_left]
+        ceilings = np.vecdot(beliefs, self.problem._full_information.values[-chances_left])
         values: Floats = np.maximum(now, np.minimum(waiting, ceilings))
         return values
 
@@ -191,7 +191,7 @@ class StoppingPolicy(ABC):
         left = chances_left - 1
         predicted = beliefs @ problem.hmm.chain.matrix()
         # The mean value of seeing the state is known, so only the shortfall from it is sampled.
-        means: Floats = beliefs @ informed.waiting[-chances_left]
+        means: Floats = np.vecdot(beliefs, informed.waiting[-chances_left])
         all_draws = inner_draws(wanted_draws)
         for draws in np.unique(all_draws).tolist():
             alike = np.flatnonzero(all_draws == draws)
@@ -201,7 +201,7 @@ class StoppingPolicy(ABC):
                     after = sampled_successors(problem, predicted[rows], informed.gains[-left], draws, rng)
                 else:
                     after = listed_successors(self._observations, predicted[rows], draws, rng)
-                shortfalls = after.beliefs @ informed.values[-left] - self._values(after.beliefs, left)
+                shortfalls = np.vecdot(after.beliefs, informed.values[-left]) - self._values(after.beliefs, left)
                 means[rows] -= np.bincount(after.parents, after.weights * shortfalls)
         return means
 

@@ -59,7 +59,7 @@ class _ControlVariate(NamedTuple):
         last_beliefs = runs.beliefs[runs.taken, np.arange(len(runs.taken))]
         losses = np.vecdot(last_beliefs, self.values[runs.taken]) - runs.rewards
         for chance, costs in enumerate(self.waiting_costs):
-            losses += (chance < runs.taken) * (runs.beliefs[chance] @ costs)
+            losses += (chance < runs.taken) * np.vecdot(runs.beliefs[chance], costs)
         return Estimate.of(runs.weights * losses)
 
 

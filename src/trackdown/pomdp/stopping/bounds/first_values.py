@@ -32,13 +32,13 @@ def first_values(
 
     def draw(count: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
         (beliefs,), weights = sampler.draw(count, rng)
-        return beliefs, weights, policy._values(beliefs, problem.chances) - beliefs @ informed.values[0]
+        return beliefs, weights, policy._values(beliefs, problem.chances) - np.vecdot(beliefs, informed.values[0])
 
     def pilot(count: int) -> list[Floats]:
         return [np.concatenate(parts) for parts in zip(*in_batches(draw, count, problem.batch_size, rng), strict=True)]
 
     def residuals(control: Floats, beliefs: Floats, weights: Floats, values: Floats) -> Estimate:
-        return Estimate.of(weights * (values - beliefs @ control))
+        return Estimate.of(weights * (values - np.vecdot(beliefs, control)))
 
     def margin_of(control: Floats, sample: Estimate) -> float:
         """What the margin will be over all the runs, if they vary as `sample` does. No weight is above 2."""

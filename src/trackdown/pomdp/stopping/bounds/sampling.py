@@ -54,7 +54,7 @@ class RunSampler:
         for step in range(len(stakes)):
             states = systematic_draws(predicted * (so_far[:, None] + outlook[step]), 1, rng)
             beliefs[step] = condition(predicted, problem._sample_evidence(states, rng).relative())
-            so_far += beliefs[step] @ stakes[step]
+            so_far += np.vecdot(beliefs[step], stakes[step])
             predicted = beliefs[step] @ transition
         return beliefs[problem.readings - 1 :], 2 / so_far
 
@@ -76,12 +76,12 @@ def sampled_successors(
     problem: StoppingProblem, predicted: Floats, stakes: Floats, draws: int, rng: np.random.Generator
 ) -> Successors:
     """`draws` for each row of `predicted`. Half of the states behind them are drawn in proportion to their stake."""
-    means = (predicted @ stakes)[:, None]
+    means = np.vecdot(predicted, stakes)[:, None]
     tilts = 1 + np.divide(stakes, means, out=np.ones_like(predicted), where=means > 1e-100 * stakes.max())
     states = systematic_draws(predicted * tilts, draws, rng)
     likelihoods = problem._sample_evidence(states, rng).relative().reshape(len(predicted), draws, -1)
     beliefs = condition(predicted[:, None], likelihoods)
-    weights = 2 / draws / (beliefs @ tilts[:, :, None]).ravel()
+    weights = 2 / draws / np.vecdot(beliefs, tilts[:, None]).ravel()
     return Successors(beliefs.reshape(len(states), -1), np.repeat(np.arange(len(predicted)), draws), weights)
 
 

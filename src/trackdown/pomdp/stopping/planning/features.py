@@ -55,9 +55,9 @@ class Features:
                 features[span, horizon] = each.max(axis=0)
             features[span, 3] = np.sqrt(np.einsum("sb,sb->b", one_on, one_on))
             features[span, 4] = np.sqrt(_squared_deviations(payoffs[2]).sum(axis=0))
-            features[span, 5] = np.sqrt(self._action_promise @ _squared_deviations(payoffs[0]))
+            features[span, 5] = np.sqrt(np.einsum("a,ab->b", self._action_promise, _squared_deviations(payoffs[0])))
         features[:, 0] = self._offset + self._unit * features[:, 0]
-        features[:, 6:] = beliefs @ self._linear.T
+        features[:, 6:] = np.vecdot(beliefs[:, None], self._linear)
         return features
 
 

@@ -51,7 +51,8 @@ class Fit:
 
     def waiting(self, features: Floats, chances_left: int) -> Floats:
         """The value of waiting for each row of features."""
-        values: Floats = self.ranges.lows[0] + self.ranges.terms(features) @ self.coefficients[chances_left - 2]
+        terms = self.ranges.terms(features)
+        values: Floats = self.ranges.lows[0] + np.vecdot(terms, self.coefficients[chances_left - 2])
         return values
 
 
@@ -73,7 +74,7 @@ class RegressionPolicy(StoppingPolicy):
         features = self._features(beliefs)
         if chances_left == 1:
             return features[:, 0], np.full(len(beliefs), -np.inf)
-        ceilings = beliefs @ self.problem._full_information.waiting[-chances_left]
+        ceilings = np.vecdot(beliefs, self.problem._full_information.waiting[-chances_left])
         return features[:, 0], np.minimum(self._fit.waiting(features, chances_left), ceilings)
 
     def _values(self, beliefs: Floats, chances_left: int) -> Floats:
@@ -92,7 +93,7 @@ def fit_regression(
 
     def promise_sums(count: int, rng: np.random.Generator) -> Floats:
         beliefs = np.concatenate(problem.sample_beliefs(count, rng))
-        return np.array([problem._best_stops(beliefs)[1] @ beliefs, beliefs.sum(axis=0)])
+        return np.array([np.einsum("b,bs->s", problem._best_stops(beliefs)[1], beliefs), beliefs.sum(axis=0)])
 
     rewards, weights = sum(in_batches(promise_sums, max(runs // 10, 1), problem.batch_size, rng), np.zeros((2, 1)))
     promise = np.divide(rewards, weights, out=np.full(len(weights), rewards.sum() / weights.sum()), where=weights > 0)

@@ -87,7 +87,7 @@ class ValueFunction:
         outcome = backups.Outcome(np.empty(len(earlier)), keeps_plans=False, plans=np.empty((0, 0), np.int32))
         work = self._look_ahead(predicted, 0.0, thinning, outcome)
         baseline = self._baseline
-        return earlier @ (baseline.values + baseline.drift) + baseline.unit * outcome.values, work
+        return np.vecdot(earlier, baseline.values + baseline.drift) + baseline.unit * outcome.values, work
 
     def back_up(self, earlier: Floats) -> Array:
         """For beliefs at the chance before: the alpha vector of each one's best plan of waiting."""
