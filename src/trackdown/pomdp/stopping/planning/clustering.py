@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import Array, Ints
-from trackdown.core.running.threads import parallel_map
 
 _LARGEST_GROUP = 3000
 _SEEDING_ROUNDS = 4
@@ -22,12 +21,9 @@ def centres(beliefs: Array, count: int, rng: np.random.Generator) -> Array:
     groups = _by_likeliest_state(beliefs)
     shares = np.array([len(group) * beliefs[group].var(axis=0).sum() for group in groups], np.float64) ** _SHARE_POWER
     counts = np.rint(count * shares / (shares.sum() or 1)).astype(np.intp)
-
-    def cluster(job: tuple[Ints, int, np.random.Generator]) -> Array:
-        group, count, rng = job
-        return _k_means(beliefs[group], max(count, 1), rng)
-
-    return np.concatenate(list(parallel_map(cluster, zip(groups, counts, rng.spawn(len(groups)), strict=True))))
+    # One group after the other, since the matrix products have threads of their own.
+    jobs = zip(groups, counts, rng.spawn(len(groups)), strict=True)
+    return np.concatenate([_k_means(beliefs[group], max(count, 1), stream) for group, count, stream in jobs])
 
 
 def _by_likeliest_state(beliefs: Array) -> list[Ints]:
