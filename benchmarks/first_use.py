@@ -1,6 +1,7 @@
-"""Each command with nothing compiled or cached: how long it takes, and the longest that it says nothing."""
+"""Each example and command with nothing compiled or cached: how long it takes, and the longest that it says nothing."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -10,7 +11,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.jobs import commands
-from benchmarks.measure import duration, header, row
+from benchmarks.measure import duration, header, process, row
+
+COURSE_EXAMPLES = (
+    "coins_and_fairy",
+    "four_fields",
+    "grid_world",
+    "lrta",
+    "monte_carlo",
+    "policy_improvement",
+    "up_or_down",
+)
 
 
 def _lines_at(arguments, folder):
@@ -25,7 +36,24 @@ def _lines_at(arguments, folder):
     return [*times, time.perf_counter()]
 
 
+def _examples():
+    root = Path(__file__).parents[1]
+    programs = {
+        "The README's example": [
+            "-c",
+            re.findall(r"```python\n(.*?)```", (root / "README.md").read_text(), re.DOTALL)[0],
+        ],
+        "`trackdown solve examples/tiger.pomdp`": ["-m", "trackdown", "solve", root / "examples/tiger.pomdp"],
+    } | {f"`examples/{name}.py`": [root / f"examples/{name}.py"] for name in COURSE_EXAMPLES}
+    header("Program", "First use")
+    for name, arguments in programs.items():
+        with TemporaryDirectory() as folder, chdir(folder):
+            row(name, duration(process(*arguments, NUMBA_CACHE_DIR=folder, TRACKDOWN_COMPILE="auto")[1]))
+
+
 def run(options):
+    if options.only in "examples":
+        _examples()
     header("Command", "First use", "Longest silence", "Kernels compiled", "Second use")
     for name, (usual, job) in commands.JOBS.items():
         if options.only in name:
