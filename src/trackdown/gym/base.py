@@ -14,6 +14,7 @@ class Env(gymnasium.Env[Any, Any]):
     """Checks actions and render modes, and refuses a step outside an episode."""
 
     metadata: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
+    action_space: gymnasium.spaces.Discrete[Any]
 
     def __init__(self, render_mode: str | None) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
@@ -29,7 +30,9 @@ class Env(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         if not self._running:
             raise gymnasium.error.ResetNeeded("call reset() to begin an episode")
-        if not self.action_space.contains(action):
+        # Gymnasium's own check takes as long as a small model's step.
+        is_plain = type(action) is int and 0 <= action < self.action_space.n
+        if not (is_plain or self.action_space.contains(action)):
             raise InputError(f"the action {action!r} is not in {self.action_space}")
         observation, reward, terminated, truncated, info = self._advance(int(action))
         self._running = not (terminated or truncated)
