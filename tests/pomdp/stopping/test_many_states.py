@@ -57,6 +57,8 @@ def test_the_bounds_hold_the_exact_answers(kind, seed, family, offset, tmp_path)
     assert optimum <= solution.upper < optimum + 0.015
     assert optimum - earned <= solution.gap < 0.01
     assert solution.earned == pytest.approx(earned, abs=0.005)
+    bound = solution.bound
+    assert bound.mean - bound.mean_gap == pytest.approx(earned, abs=4 * bound.standard_error)
 
     solution.save(tmp_path / "saved.npz")
     loaded = StoppingSolution.load(tmp_path / "saved.npz", problem)

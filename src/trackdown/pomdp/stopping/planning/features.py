@@ -42,6 +42,12 @@ class Features:
         by_action = stakes @ (promise - promise.min()) / self._unit / np.maximum(stakes.sum(axis=1), _TINY)
         self._action_promise = by_action.astype(np.float32)
 
+    @property
+    def resolutions(self) -> Floats:
+        """For each feature, a difference that is far above its rounding."""
+        in_single_precision = 1e-3 * np.array([self._unit, 1, 1, 1, 1, 1])
+        return np.append(in_single_precision, 1e-10 * np.abs(self._linear).max(axis=1))
+
     def __call__(self, beliefs: Floats) -> Floats:
         """(n, features) for (n, states) beliefs. The first is the reward of stopping."""
         features = np.empty((len(beliefs), N_FEATURES))

@@ -26,6 +26,8 @@ from trackdown.pomdp.stopping.problem import StoppingProblem
 _PAIRS = np.triu_indices(N_FEATURES + 1)
 N_TERMS = len(_PAIRS[0])
 _RIDGE = 1.0
+# Nearer to 0, a root would magnify rounding.
+_LEAST_SHARE = 1e-4
 
 
 class Ranges(NamedTuple):
@@ -34,10 +36,19 @@ class Ranges(NamedTuple):
     lows: Floats
     highs: Floats
 
+    @classmethod
+    def of(cls, samples: Floats, resolutions: Floats) -> "Ranges":
+        """A feature that varies only by rounding gets an endless range, and so plays no part.
+
+        The bound needs one belief to have one value, however it was computed.
+        """
+        lows, highs = samples.min(axis=0), samples.max(axis=0)
+        return cls(lows, np.where(highs - lows > resolutions, highs, np.inf))
+
     def terms(self, features: Floats) -> Floats:
         """All products of up to two features. Their roots fit better, since most beliefs lie near the least."""
-        shares = (features - self.lows) / np.maximum(self.highs - self.lows, 1e-300)
-        factors = np.column_stack([np.ones(len(features)), 4 * np.sqrt(shares.clip(0, 1)) - 2])
+        shares = (features - self.lows) / (self.highs - self.lows)
+        factors = np.column_stack([np.ones(len(features)), 4 * np.sqrt(shares.clip(_LEAST_SHARE, 1)) - 2])
         products: Floats = factors[:, _PAIRS[0]] * factors[:, _PAIRS[1]]
         return products
 
@@ -108,7 +119,7 @@ def fit_regression(
         progress("Planning", min(len(batches) * problem.batch_size, runs), runs)
     by_chance = np.concatenate(batches, axis=1)
 
-    ranges = Ranges(by_chance.min(axis=(0, 1)), by_chance.max(axis=(0, 1)))
+    ranges = Ranges.of(np.concatenate(by_chance), features.resolutions)
     stopping = by_chance[:, :, 0] - ranges.lows[0]
     values, coefficients = stopping[-1], []
     for chance in reversed(range(problem.chances - 1)):
