@@ -176,7 +176,7 @@ def evaluate(
         # The solver has measured its own policy's shortfall, on the runs of its bound.
         shortfall = Estimate(runs, solution.bound.mean_gap, binary=False)
     else:
-        measure = partial(_shortfall, cave, policy or solution.policy, solution)
+        measure = partial(_shortfall, cave, policy, solution)
         shortfall = sum(in_batches(measure, min(runs, _CONTROLLED_RUNS), batch_size, rng), Estimate())
     return Evaluation(captures, _expected_rate(probabilities, shortfall, solution.bound), solution.bound)
 

@@ -54,7 +54,8 @@ class Match:
                 terminal.err.print("The server does not tell the rating, so there is no grade to play on for.")
                 return
             earlier_runs = max(standing.runs - goal, earlier_runs)
-            if self._graded and not (standing.complete and standing.rating >= self._graded.grades[-1][0]):
+            top_grade = self._graded.top_grade if self._graded else None
+            if top_grade is not None and not (standing.complete and standing.rating >= top_grade):
                 goal = min(max(goal + _RUNS_BETWEEN_LOOKS, RATED_RUNS - earlier_runs), most_runs)
         self._standing = aisysproj.fresh_standing(self._connection, earlier_runs + self.score.runs)
 
