@@ -38,3 +38,34 @@ def controller_value(tables, policy, discount):
         later = np.einsum("pto,pot->pt", emissions[actions], values[successors])
         values = rewards.T[actions] + discount * np.einsum("pst,pt->ps", moves[actions], later)
     return values[0] @ start
+
+
+def lookalikes(tables, available, terminal):
+    """Each pair of states that one belief can hold, by following pairs until no new one turns up."""
+    moves, emissions, _, start = tables
+    alike = np.outer(start > 0, start > 0)
+    while True:
+        before = alike.copy()
+        for action, (move, emission) in enumerate(zip(moves, emissions, strict=True)):
+            acting = move * (available[:, action] & ~terminal)[:, None]
+            alike |= (acting.T @ alike @ acting > 0) & (emission @ emission.T > 0)
+        if (alike == before).all():
+            return alike & np.outer(~terminal, ~terminal)
+
+
+def restricted_expectimax(tables, available, terminal, weights, steps, discount, policy=None, step=0):
+    """`expectimax` over the actions that every possible state has. A terminal state is worth nothing."""
+    moves, emissions, rewards, _ = tables
+    going_on = weights * ~terminal
+    if step == steps or not going_on.any():
+        return 0.0
+    offered = np.flatnonzero(available[going_on > 0].all(axis=0))
+
+    def value(action):
+        assert action in offered
+        children = (going_on @ moves[action] * seen for seen in emissions[action].T)
+        rest = steps, discount, policy, step + 1
+        later = sum(restricted_expectimax(tables, available, terminal, child, *rest) for child in children)
+        return going_on @ rewards[:, action] + discount * later
+
+    return value(policy(weights / weights.sum(), step)) if policy else max(map(value, offered))

@@ -29,3 +29,10 @@ def test_version_2(name, horizon, value):
     swapped = POMDP.from_mdp(tiger.mdp, tiger.emissions, observations=["hear-right", "hear-left"])
     with pytest.raises(InputError, match="observations have other names"):
         pomdp.Policy.load(path, swapped)
+
+
+def test_a_model_of_version_2_keeps_its_actions_and_its_end():
+    boxes = POMDP.load(FOLDER / "pomdp-version-2/boxes.npz")
+    assert boxes.terminal.nonzero()[0].tolist() == [boxes.states.index("end")]
+    assert boxes.available_actions({("a", 0): 1}) == ["a", "b"]
+    assert pomdp.solve(boxes).lower == pytest.approx(8.575, abs=1e-3)

@@ -15,7 +15,7 @@ from trackdown.pomdp import POMDP, read
 class POMDPEnv(MDPEnv):
     """Observations are indices. The one after the last of them is for `reset`, when nothing was seen yet.
 
-    `model` can also be the path of a .pomdp file.
+    `model` can also be the path of a .pomdp file. Action masks and the end of an episode are as in `MDPEnv`.
     """
 
     def __init__(
@@ -27,17 +27,24 @@ class POMDPEnv(MDPEnv):
         model = loaded
         super().__init__(model.mdp, max_steps=max_steps, render_mode=render_mode)
         self.model = model
+        self._last_rewards = model.mdp.rewards[:, 0].copy()  # In a terminal state, every action pays its value.
         self.observation_space = spaces.Discrete(len(model.observations) + 1)
 
     def _begin(self) -> tuple[Any, Info]:
         super()._begin()
-        return len(self.model.observations), {}
+        return len(self.model.observations), self._info()
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
-        model, states = self.model, self.mdp.states
-        state, observation, reward = model.step(states[self._state], self.mdp.actions[action], self.np_random)
-        self._state = states.index(state)
+        model, mdp = self.model, self.mdp
+        offered = mdp.available[self._state]
+        taken = action if offered[action] else offered.argmax()
+        state, observation, reward = model.step(mdp.states[self._state], mdp.actions[taken], self.np_random)
+        self._state = mdp.states.index(state)
         self._steps += 1
-        reward = -reward if self.mdp.costs else reward
-        # A POMDP has no terminal states: one that can end stays in a last state that pays nothing.
-        return model.observations.index(observation), reward, False, self._steps == self.max_steps, {}
+        ended = model.terminal[self._state]
+        if ended:
+            reward += mdp.discount * self._last_rewards[self._state]
+        reward = -reward if mdp.costs else reward
+        truncated = not ended and self._steps == self.max_steps
+        info = self._info(replaced=not offered[action])
+        return model.observations.index(observation), reward, ended, truncated, info

@@ -6,7 +6,7 @@ from trackdown.mdp.analysis.sensitivity import Regime, regimes
 from trackdown.mdp.analysis.symbolic import symbolic_values
 from trackdown.mdp.builders.absorbing import never_ending
 from trackdown.mdp.builders.grids import from_grid
-from trackdown.mdp.builders.rules import from_outcomes, from_rules
+from trackdown.mdp.builders.rules import END, from_outcomes, from_rules
 from trackdown.mdp.builders.toy_text import from_gymnasium
 from trackdown.mdp.learning.episodes import Episodes
 from trackdown.mdp.learning.estimates import Estimates, Learned
@@ -31,6 +31,7 @@ from trackdown.mdp.solvers.operators import (
 from trackdown.mdp.solvers.solution import Solution
 
 __all__ = [
+    "END",
     "MDP",
     "Action",
     "AverageSolution",

@@ -11,6 +11,7 @@ from trackdown.pomdp.stopping.solution import StoppingSolution
 from trackdown.pomdp.stopping.solver import solve_stopping
 
 if TYPE_CHECKING:
+    from trackdown.mdp import END
     from trackdown.pomdp.cassandra.reader import read
     from trackdown.pomdp.cassandra.writer import write
     from trackdown.pomdp.model import POMDP
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from trackdown.pomdp.stopping.export import as_pomdp
 
 __all__ = [
+    "END",
     "POMDP",
     "Bound",
     "Controller",
@@ -45,6 +47,7 @@ __all__ = [
 
 # One decision in the Wumpus's cave needs none of these, and should not wait for them.
 _HOMES = {
+    "END": "model",
     "POMDP": "model",
     "Controller": "policies.controller",
     "Interrupted": "pointbased.solver",

@@ -1,12 +1,13 @@
 """Read a POMDP's emissions, in whichever form they come."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Sparse
+from trackdown.core.arrays import Bools, Sparse
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
@@ -23,6 +24,11 @@ def read_emissions(emissions: Any, mdp: MDP, names: Iterable[Hashable] | None) -
     named = None if names is None else Labels("observation", len(names := list(names)), names)
     table = (_from_one_matrix if is_one_matrix else _from_each_action)(emissions, mdp, named)
     n = mdp.n_states
+    unused = ~_needed_rows(mdp)
+    if unused.any() and table.shape[1]:
+        # A row that is never read may be left empty. It gets the first observation.
+        empty = np.flatnonzero(unused & (abs(table).sum(axis=1) == 0))
+        table = sparse.csr_array(table + sparse.csr_array((np.ones(len(empty)), (empty, 0 * empty)), table.shape))
     checks.normalise_rows(table, lambda row: f"the observations' row of {mdp._describe(row % n, row // n)}")
     return table, Labels("observation", table.shape[1], named)
 
@@ -31,7 +37,8 @@ def emissions_by_rule(
     mdp: MDP, observe: Callable[[Action, State], Mapping[Observation, float]]
 ) -> tuple[Sparse, list[Hashable]]:
     """The actions' emissions, one above the other; and the observations, in the order in which they were found."""
-    laws = [observe(action, state) for action in mdp.actions for state in mdp.states]
+    rows = zip(product(mdp.actions, mdp.states), _needed_rows(mdp).tolist(), strict=True)
+    laws = [observe(*arrival) if is_needed else {} for arrival, is_needed in rows]
     if not all(hasattr(law, "items") for law in laws):
         raise InputError("observe(action, next state) must return a mapping from observations to probabilities")
     numbers: dict[Hashable, int] = {}
@@ -46,6 +53,16 @@ def with_end_state(table: Sparse, n_states: int) -> Sparse:
     ending = sparse.csr_array(np.ones((1, 1)))
     by_action = (table[first : first + n_states] for first in range(0, table.shape[0], n_states))
     return _stacked([sparse.block_diag([each, ending], format="csr") for each in by_action])
+
+
+def _needed_rows(mdp: MDP) -> Bools:
+    """Each action with each state; or where states differ in their actions, with those that it can lead to."""
+    needed = np.ones((mdp.n_actions, mdp.n_states), np.bool_)
+    if not mdp.available[~mdp.terminal].all():
+        moves = mdp._pairs.matrix
+        needed[:] = False
+        needed[np.repeat(mdp._pair_actions, np.diff(moves.indptr)), moves.indices] = True
+    return needed.ravel()
 
 
 def _dimensions(values: Any) -> int:

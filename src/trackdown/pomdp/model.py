@@ -6,25 +6,29 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
+from scipy import sparse
 
-from trackdown.core.arrays import Floats, Ints, Matrix, Seed, Sparse, frozen
+from trackdown.core.arrays import Bools, Floats, Ints, Matrix, Seed, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.numerics.sampling import RowSampler
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import inputs
-from trackdown.core.reading.inputs import TableLike, VectorLike
+from trackdown.core.reading.inputs import SubsetLike, TableLike, VectorLike
 from trackdown.core.storage import archive
 from trackdown.core.storage.files import PathLike
 from trackdown.hmm import HMM, Categorical
-from trackdown.mdp import MDP, Action, State, from_rules, never_ending
+from trackdown.mdp import END, MDP, Action, State, from_rules, never_ending
 from trackdown.mdp.builders.rules import Law
 from trackdown.mdp.model.tables import TablesLike
 from trackdown.pomdp import beliefs as bayes
 from trackdown.pomdp.emissions import Observation, emissions_by_rule, read_emissions, with_end_state
 from trackdown.pomdp.rows import dense_rows
+from trackdown.pomdp.situations import find_situations
 
-_FORMAT = "POMDP", 1
+__all__ = ["END", "POMDP"]
+
+_FORMAT = "POMDP", 2
 # Up to so many entries, a table is quicker to use dense.
 _MOST_DENSE = 2**14
 
@@ -55,7 +59,6 @@ class POMDP:
     Parameters
     ----------
     transitions : one (states, states) matrix an action, dense or sparse
-        Every action is available in every state.
     emissions : one (states, observations) matrix for all actions, or one an action; dense or sparse
         The actions' matrices may also stand one above the other, as the attribute has them.
         Frames and mappings are read by their labels.
@@ -63,7 +66,12 @@ class POMDP:
     discount
         From 0 to 1.
     start : a state, or (states,) probabilities
-        The belief before the first action; uniform by default.
+        The belief before the first action. By default it is uniform over the states that are not terminal.
+    terminal
+        The states where an episode ends, as for `MDP`. The model then gains a last state and observation, "end".
+    available : (states, actions) booleans, optional
+        The actions of each state. The agent must be able to tell which it has: two states that differ in theirs are
+        refused if the start, the actions and the observations can leave both possible.
     costs
         Take `rewards` as costs to minimise. All values are then costs too.
     states, actions, observations : optional names
@@ -83,12 +91,24 @@ class POMDP:
         discount: float = 0.95,
         *,
         start: Hashable | VectorLike = None,
+        terminal: SubsetLike = (),
+        available: TableLike | None = None,
         costs: bool = False,
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
         observations: Iterable[Hashable] | None = None,
     ) -> None:
-        mdp = MDP(transitions, rewards, discount, start=start, costs=costs, states=states, actions=actions)
+        mdp = MDP(
+            transitions,
+            rewards,
+            discount,
+            start=start,
+            terminal=terminal,
+            available=available,
+            costs=costs,
+            states=states,
+            actions=actions,
+        )
         self._observe(mdp, emissions, observations)
 
     @classmethod
@@ -100,7 +120,7 @@ class POMDP:
         Parameters
         ----------
         mdp
-            Every action must be available in each state that is not terminal.
+            Its terminal states and available actions count as for `POMDP`.
         emissions, observations
             As for `POMDP`.
 
@@ -116,7 +136,7 @@ class POMDP:
     def from_rules(
         cls,
         start: State | Mapping[State, float],
-        actions: Iterable[Action],
+        actions: Iterable[Action] | Callable[[State], Iterable[Action]],
         step: Callable[[State, Action], Law],
         observe: Callable[[Action, State], Mapping[Observation, float]],
         *,
@@ -128,7 +148,8 @@ class POMDP:
         Parameters
         ----------
         start, actions, step, discount, **options
-            As for `trackdown.mdp.from_rules`.
+            As for `trackdown.mdp.from_rules`. `actions` may be a function of what the agent can tell of the state.
+            An episode ends where `step` gives `END` for the next state, or in a state that is `terminal`.
         observe
             From an action and the state that it led to, to ``{observation: probability}``.
 
@@ -141,18 +162,25 @@ class POMDP:
         table, observations = emissions_by_rule(mdp, observe)
         return cls.from_mdp(mdp, table, observations=observations)
 
-    def _observe(self, mdp: MDP, emissions: TablesLike | TableLike, names: Iterable[Hashable] | None) -> None:
+    def _observe(
+        self, mdp: MDP, emissions: TablesLike | TableLike, names: Iterable[Hashable] | None, ended: SubsetLike = ()
+    ) -> None:
+        """`ended` has the states that were terminal, in a saved `mdp` that `never_ending` has made."""
         if not isinstance(mdp, MDP):
             raise InputError(f"only an MDP's state can be hidden, not a {type(mdp).__name__}'s")
-        if not mdp.available[~mdp.terminal].all():
-            raise InputError("in a POMDP every state has every action, since the agent cannot tell which it is in")
         table, self._observations = read_emissions(emissions, mdp, names)
+        terminal = inputs.subset(ended, mdp.states, "terminal")
         if mdp._pairs.can_end:
+            terminal = np.append(mdp.terminal, True)
             table = with_end_state(table, mdp.n_states)
             self._observations = self._observations.and_one_more("end")
         self._mdp = never_ending(mdp)
         self._emissions = frozen(table)
         self._action_tables: dict[int, _ActionTables] = {}
+        self._terminal = frozen(terminal)
+        # Whether some state lacks some action.
+        self._restricted = len(self._mdp._pair_actions) < self.n_states * self.n_actions
+        self._situations = find_situations(self)
 
     @property
     def mdp(self) -> MDP:
@@ -199,6 +227,25 @@ class POMDP:
         """The belief before the first action."""
         return self._mdp.start
 
+    @property
+    def terminal(self) -> Bools:
+        """Where an episode is over, (states,): the terminal states, and "end", which follows them."""
+        return self._terminal
+
+    def available_actions(self, belief: VectorLike) -> list[Hashable]:
+        """The actions that can be taken at a belief: those of every state that it holds.
+
+        Parameters
+        ----------
+        belief : (states,) probabilities, by position or by label
+
+        Returns
+        -------
+        list
+            Their names, in the order of `actions`. It is never empty at a belief that `start` leads to.
+        """
+        return [self.actions[action] for action in np.flatnonzero(self._offered(self._belief(belief)))]
+
     def update(self, belief: VectorLike, action: Hashable, observation: Hashable) -> Floats:
         """Follow a belief through one action and its observation, by Bayes' rule.
 
@@ -217,10 +264,14 @@ class POMDP:
         ------
         ImpossibleEvidenceError
             If the observation cannot follow.
+        InputError
+            If the belief does not offer the action.
         """
-        beliefs = inputs.distribution(belief, self.states, "belief")[None]
+        before, taken = self._belief(belief), self.actions.index(action)
+        if self._restricted:
+            self._pairs_of(np.flatnonzero(before), taken)
         seen = np.array([self._observations.index(observation)])
-        after: Floats = self._update(beliefs, self.actions.index(action), seen)[0]
+        after: Floats = self._update(before[None], taken, seen)[0]
         return after
 
     def step(self, state: Hashable, action: Hashable, rng: Seed = None) -> tuple[Hashable, Hashable, float]:
@@ -229,7 +280,7 @@ class POMDP:
         Parameters
         ----------
         state, action
-            By name.
+            By name. The action must be available.
         rng
             In a loop, pass one `Generator` to all calls.
 
@@ -244,6 +295,29 @@ class POMDP:
         arrived, seen, reward = self._step(states.index(state), self.actions.index(action), generator(rng))
         return states[arrived], self._observations[seen], float(reward)
 
+    def _belief(self, given: Any) -> Floats:
+        """A checked belief. One by position may leave out the state "end", which the user did not list."""
+        by_position = isinstance(given, list | tuple | np.ndarray) and getattr(given, "ndim", 1) == 1
+        if self._terminal[-1] and by_position and len(given) == self.n_states - 1:
+            return np.append(inputs.distribution(given, Labels("state", len(given)), "belief"), 0.0)
+        return inputs.distribution(given, self.states, "belief")
+
+    def _offered(self, belief: Floats) -> Bools:
+        """`available_actions` as a mask, (actions,)."""
+        if not self._restricted:
+            return np.ones(self.n_actions, np.bool_)
+        return np.asarray(self._mdp.available[belief > 0].all(axis=0))
+
+    def _pairs_of(self, states: Any, actions: Any) -> Any:
+        """The MDP's numbers for pairs of a state and an action. An action that is not available is refused."""
+        rows = states * self.n_actions + actions
+        if not self._restricted:
+            return rows
+        pairs = self._pair_numbers[rows]
+        if (pairs < 0).any():
+            self._mdp._pair(*divmod(int(np.ravel(rows)[pairs.argmin()]), self.n_actions))
+        return pairs
+
     def _update(self, beliefs: Floats, action: int, observations: Ints) -> Floats:
         """`update` by index, for (n, states) beliefs with one observation each."""
         tables = self._tables_of(action)
@@ -253,7 +327,7 @@ class POMDP:
         """`step` by index, for one state and action or for arrays of them."""
         draw: Any = RowSampler.draw if isinstance(states, np.ndarray) else RowSampler.draw_one
         outcomes = self._mdp._outcomes
-        outcome = draw(outcomes.sampler, states * self.n_actions + actions, rng)
+        outcome = draw(outcomes.sampler, self._pairs_of(states, actions), rng)
         arrived = outcomes.successors[outcome]
         seen = draw(self._emitter, actions * self.n_states + arrived, rng)
         return arrived, seen, outcomes.rewards[outcome]
@@ -264,36 +338,58 @@ class POMDP:
         Parameters
         ----------
         action
-            Its name, as for `update`.
+            Its name, as for `update`. Every state must have it.
 
         Returns
         -------
         HMM
             With this model's names, and with its `start` as the distribution at its first observation.
         """
-        transition, emission = self._matrices_of(self.actions.index(action))
+        taken = self.actions.index(action)
+        self._pairs_of(np.arange(self.n_states), taken)
+        transition, emission = self._matrices_of(taken)
         sensor = Categorical(emission, symbols=self._observations.given())
         return HMM(self.start, transition, sensor, states=self.states.given())
 
     def save(self, path: PathLike) -> None:
         """Write the model to one versioned file, atomically and without pickle."""
         parts = {"mdp": self._mdp._contents(), "emissions": self._emissions, "observations": self._observations.given()}
-        archive.save(path, *_FORMAT, parts)
+        archive.save(path, *_FORMAT, parts | {"terminal": self._terminal})
 
     @classmethod
     def load(cls, path: PathLike) -> "POMDP":
         """Read what `save` wrote."""
-        return archive.load(path, *_FORMAT, lambda mdp, **rest: cls.from_mdp(MDP._from_contents(**mdp), **rest))
 
-    @property
+        def build(mdp: dict[str, Any], emissions: Sparse, observations: Any, terminal: SubsetLike) -> "POMDP":
+            self = cls.__new__(cls)
+            self._observe(MDP._from_contents(**mdp), emissions, observations, terminal)
+            return self
+
+        # Version 1 did not record which states had been terminal.
+        return archive.load(path, *_FORMAT, build, [lambda content: content | {"terminal": ()}])
+
+    @cached_property
+    def _pair_numbers(self) -> Ints:
+        """The MDP's pair for each ``state * actions + action``, or -1 where the action is not available."""
+        return self._mdp._by_action(np.arange(len(self._mdp._pair_actions)), -1).ravel()
+
+    @cached_property
     def _transitions(self) -> Sparse:
-        """(states * actions, states), with the row ``state * actions + action``."""
-        return self._mdp._pairs.matrix
+        """(states * actions, states), with the row ``state * actions + action``. It is empty if not available."""
+        moves = self._mdp._pairs.matrix
+        if not self._restricted:
+            return moves
+        indptr = moves.indptr[np.append(0, np.cumsum(self._mdp.available))]
+        return sparse.csr_array((moves.data, moves.indices, indptr), (len(indptr) - 1, self.n_states))
 
-    @property
+    @cached_property
     def _rewards(self) -> Floats:
-        """(states, actions), to be maximised: costs are negated."""
-        return self._mdp._pairs.rewards.reshape(self.n_states, -1)
+        """(states, actions), to be maximised: costs are negated. The state's first stands in for one that it lacks."""
+        pairs = self._mdp._pairs
+        if not self._restricted:
+            return pairs.rewards.reshape(self.n_states, -1)
+        numbers = self._pair_numbers.reshape(self.n_states, -1)
+        return frozen(pairs.rewards[np.where(numbers < 0, pairs.firsts[:-1, None], numbers)])
 
     @cached_property
     def _emitter(self) -> RowSampler:

@@ -31,13 +31,6 @@ def dense_rows(table: Matrix, rows: Ints) -> Floats:
     return row[None]
 
 
-def all_entries(table: Floats) -> Sparse:
-    """A dense table as a sparse one that lists its zeros too."""
-    n_rows, n_columns = table.shape
-    columns = np.tile(np.arange(n_columns), n_rows)
-    return sparse.csr_array((table.ravel(), columns, np.arange(n_rows + 1) * n_columns), table.shape)
-
-
 def fingerprints(rows: Matrix) -> Floats:
     """Two random projections of each row, which stand in for comparing all its entries. No row may be empty.
 

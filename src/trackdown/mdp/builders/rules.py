@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from enum import Enum
 from itertools import compress
 from math import fsum
 from numbers import Real
@@ -23,6 +24,17 @@ Law = Mapping[State, float] | Iterable[Sequence[State | float]]
 _OUTCOMES_A_STATE = 5
 _OUTCOMES_BETWEEN_NOTICES = 2_000_000
 _log = logging.getLogger(__name__)
+
+
+class _Marker(Enum):
+    END = "end"
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+END = _Marker.END
+"""In place of a next state in `from_rules`: the episode ends with this step."""
 
 
 def from_rules(
@@ -50,6 +62,7 @@ def from_rules(
         The same for all states, or a function of the state.
     step
         From a state and an action to `{next state: probability}`, or to a list of `(next state, reward, probability)`.
+        `END` in place of a next state ends the episode.
     discount, costs
         As for `MDP`.
     reward
@@ -81,7 +94,9 @@ def from_rules(
     is_terminal = terminal if callable(terminal) else _terminal_states(terminal, states).__contains__
     fixed = None if callable(actions) else _distinct(actions, "the list of actions")
     found = list(dict.fromkeys([*states, *(start if isinstance(start, Mapping) else [start])]))
-    numbers = {state: number for number, state in enumerate(found)}
+    if END in found:
+        raise InputError("END is no state: only `step` can give it, in place of a next state")
+    numbers = {state: number for number, state in enumerate(found)} | {END: -1}
     action_numbers = {action: number for number, action in enumerate(fixed or ())}
     # Where each state's pairs begin, each pair's action, and where its outcomes begin in `listed`.
     firsts, chosen, starts = [0], [], [0]
@@ -113,12 +128,15 @@ def from_rules(
             _check_growth(len(found), most_states, len(listed), max_states)
             next_look += _OUTCOMES_BETWEEN_NOTICES
     probabilities, successors, rewards = checks.numbers(listed, "probabilities and rewards").reshape(-1, 3).T.copy()
+    ends = successors < 0
+    if ends.any():  # An outcome that ends the episode stays in its own state.
+        successors[ends] = np.searchsorted(np.array(starts)[firsts], np.flatnonzero(ends), "right") - 1
     return MDP._assemble(
         Labels("state", len(found), found),
         Labels("action", len(action_numbers), action_numbers),
         np.array(firsts),
         np.array(chosen),
-        Outcomes(np.array(starts), probabilities, successors.astype(np.intp), rewards, np.zeros(len(listed), np.bool_)),
+        Outcomes(np.array(starts), probabilities, successors.astype(np.intp), rewards, ends),
         checks.numbers(own_rewards, "state rewards"),
         discount=discount,
         costs=costs,

@@ -33,7 +33,7 @@ def members_of(problem: Problem, layer: int) -> tuple[int, int]:
 
 @part
 def edges_of(problem: Problem, layer: int, action: int) -> tuple[int, int]:
-    """The range of an action's edges: one for each observation that can follow it."""
+    """The range of an action's edges: one for each observation that can follow it, so none if it is not available."""
     row = layer % n_blocks(problem) * problem.rewards.shape[1] + action
     return problem.blocks.edge_firsts[row], problem.blocks.edge_firsts[row + 1]
 
@@ -156,7 +156,8 @@ def _add_node(problem: Problem, store: Store, scratch: Scratch, layer: int, size
 
     for action in range(n_actions):
         graph.rewards[node, action] = 0.0
-        graph.upper_q[node, action] = 0.0
+        first_edge, end_edge = edges_of(problem, layer, action)
+        graph.upper_q[node, action] = 0.0 if first_edge < end_edge else -np.inf
     for k in range(size):
         state, weight = scratch.states[k], scratch.weights[k]
         graph.slots[own["first"] + k] = scratch.slots[k]

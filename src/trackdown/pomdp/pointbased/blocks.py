@@ -2,19 +2,19 @@
 
 Where part of the state is observed, such as a robot's own square, each belief covers only a few states.
 Alpha vectors that are kept for just those are hundreds of times shorter. Nobody has to declare the sets: they
-are found by following the start's states through every action and observation.
+are found by following the start's states through every action and observation. Each lies within one of the model's
+`Situations`, so its states have the same actions.
 """
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.pomdp.model import POMDP
-from trackdown.pomdp.rows import row_entries
+from trackdown.pomdp.situations import arrivals
 
 _SMALL = 64
 _MOST_VISITS = 40
@@ -58,32 +58,36 @@ class _Finder:
         self.waiting: deque[int] = deque()
         self.size = 0
         self._model = model
+        self._situations: list[int] = []
+        self._first_blocks: dict[int, int] = {}
         self._holders: dict[int, list[int]] = defaultdict(list)
-        self._homes: dict[bytes, int] = {}
+        self._homes: dict[tuple[int, bytes], int] = {}
         self._room = 30 * model.n_states + 10_000
 
-    def home(self, states: Array) -> int:
+    def home(self, states: Array, situation: int) -> int:
         """A block that holds these states and not many more; made or grown if need be."""
-        key = states.tobytes()
+        key = situation, states.tobytes()
         if key in self._homes:
             return self._homes[key]
         listed = states.tolist()
         wanted = set(listed)
-        near = sorted({*self._holders[listed[0]], *self._holders[listed[-1]]})
+        near = [k for k in {*self._holders[listed[0]], *self._holders[listed[-1]]} if self._situations[k] == situation]
         largest = max(2 * len(wanted), len(wanted) + _SMALL)
         options = [(len(wanted - self.sets[k]), len(self.sets[k]), k) for k in near if len(self.sets[k]) <= largest]
         missing, _, block = min(options, default=(len(wanted), 0, 0))
         if 2 * missing > len(wanted):
-            # Blocks can overlap, and so multiply without end. Out of room, the start's takes what is left.
-            block = len(self.sets) if self.size < self._room else 0
+            # Blocks can overlap, and so multiply without end. Out of room, the situation's first takes the rest.
+            first = self._first_blocks.setdefault(situation, len(self.sets))
+            block = len(self.sets) if self.size < self._room else first
+        if block == len(self.sets):
+            self.sets.append(set())
+            self._situations.append(situation)
         self.grow(block, wanted)
         self._homes[key] = block
         return block
 
     def grow(self, block: int, wanted: set[int]) -> None:
-        """Add states to a block, or start the next one."""
-        if block == len(self.sets):
-            self.sets.append(set())
+        """Add states to a block."""
         new = wanted - self.sets[block]
         self.sets[block] |= new
         self.size += len(new)
@@ -92,30 +96,28 @@ class _Finder:
         if new and block not in self.waiting:
             self.waiting.append(block)
 
+    def fill(self, block: int) -> None:
+        """Give a block all the states that it could ever hold."""
+        own = self._model._situations.members[self._situations[block]]
+        self.grow(block, {*own.tolist(), *np.flatnonzero(self._model.terminal).tolist()})
+
     def edges(self, block: int) -> _Edges:
         """Follow a block's states through every action and observation."""
-        model = self._model
-        transitions, emissions = model._transitions, model._emissions
-        n_states, n_actions, n_observations = model.n_states, model.n_actions, len(model.observations)
-        pairs = (np.array(sorted(self.sets[block]))[:, None] * n_actions + np.arange(n_actions)).ravel()
-        owners, entries = row_entries(transitions.indptr, pairs)
-        arrivals = np.unique(pairs[owners] % n_actions * n_states + transitions.indices[entries])
-
-        owners, entries = row_entries(emissions.indptr, arrivals)
-        actions, states = np.divmod(arrivals[owners], n_states)
-        keys = actions * n_observations + emissions.indices[entries]
-        order = np.argsort(keys, kind="stable")
-        states, likelihoods = states[order], emissions.data[entries[order]]
-        keys, firsts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
-        targets = np.array([self.home(states[first:end]) for first, end in pairwise([*firsts.tolist(), len(states)])])
-        return _Edges(keys // n_observations, keys % n_observations, targets, sizes, states, likelihoods)
+        model, situation = self._model, self._situations[block]
+        states, offered = np.array(sorted(self.sets[block])), np.flatnonzero(model._situations.offers[situation])
+        found = arrivals(model, np.tile(states, len(offered)), np.repeat(offered, len(states)), situation)
+        steps, supports = found.by_step()
+        targets = np.array(list(map(self.home, supports, model._situations.after(steps).tolist())))
+        choices, observations = np.divmod(steps, len(model.observations))
+        sizes = np.array(list(map(len, supports)))
+        return _Edges(choices % model.n_actions, observations, targets, sizes, found.states, found.likelihoods)
 
 
 def find_blocks(model: POMDP, check_size: Callable[[int, int], None]) -> Blocks:
     """The blocks that the start can lead to. `check_size` hears of their members and entries as those grow."""
     check_size(int(np.count_nonzero(model.start)), 0)
     finder = _Finder(model)
-    finder.home(np.flatnonzero(model.start))
+    finder.home(np.flatnonzero(model.start), 0)
     found: dict[int, _Edges] = {}
     visits: Counter[int] = Counter()
     entries = 0
@@ -124,7 +126,7 @@ def find_blocks(model: POMDP, check_size: Callable[[int, int], None]) -> Blocks:
         visits[block] += 1
         # A block that creeps along a corridor, a few states a visit, would take quadratic time.
         if visits[block] == _MOST_VISITS:
-            finder.grow(block, set(range(model.n_states)))
+            finder.fill(block)
         check_size(finder.size, entries)
         if block in found:
             entries -= len(found[block].states)

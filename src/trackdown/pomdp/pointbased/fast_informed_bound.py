@@ -4,7 +4,8 @@ It is the value to an agent that learns each state one step late, which is at le
 
     Q(s, a) = R(s, a) + discount * sum over o of max over a' of sum over s' of T(s' | s, a) O(o | a, s') Q(s', a')
 
-A belief b is then worth at most the best, over the actions, of b . Q(a).
+A belief b is then worth at most the best, over the actions, of b . Q(a). An action that a state lacks gets the Q of
+its first one, which changes no maximum.
 """
 
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from trackdown.core.arrays import CSR, Floats, kernel_array
 from trackdown.core.jit import kernel, part
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.pointbased.belief_graph import step_of
-from trackdown.pomdp.pointbased.mdp_bounds import fully_observed
+from trackdown.pomdp.pointbased.mdp_bounds import fully_observed, stand_ins
 from trackdown.pomdp.pointbased.store import Problem, Scratch
 
 MOST_SWEEPS = 2000
@@ -45,6 +46,7 @@ def fast_informed_bound(model: POMDP, horizon: int | None) -> Floats:
             else:  # QMDP's backup is looser, and far cheaper.
                 later = np.asarray(transitions @ q[step + 1].max(axis=1))
                 q[step] = rewards + model.discount * later.reshape(rewards.shape)
+                q[step] = np.take_along_axis(q[step], stand_ins(model.mdp.available), axis=1)
         return q
 
     # Coming from above, every sweep leaves a true bound, so any number of them will do.
@@ -84,8 +86,13 @@ def _sweep(tables: _Tables, later_q: Floats, q: Floats) -> float:
     is_possible = np.zeros(tables.n_observations, np.bool_)
     change = 0.0
     for state in range(n_states):
+        first_action = -1
         for action in range(n_actions):
             row, n_possible = state * n_actions + action, 0
+            if transitions.indptr[row] == transitions.indptr[row + 1]:
+                continue
+            if first_action < 0:
+                first_action = action
             for move in range(transitions.indptr[row], transitions.indptr[row + 1]):
                 next_state = int(transitions.indices[move])
                 arrival = action * n_states + next_state
@@ -109,4 +116,7 @@ def _sweep(tables: _Tables, later_q: Floats, q: Floats) -> float:
                 value += tables.discount * best
             change = max(change, abs(value - q[state, action]))
             q[state, action] = value
+        for action in range(n_actions):
+            if transitions.indptr[state * n_actions + action] == transitions.indptr[state * n_actions + action + 1]:
+                q[state, action] = q[state, first_action]
     return change

@@ -5,6 +5,7 @@ import numpy as np
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.pomdp.pointbased import store as layout
 from trackdown.pomdp.pointbased.alpha_vectors import keep_alpha_vectors
+from trackdown.pomdp.pointbased.mdp_bounds import stand_ins
 from trackdown.pomdp.pointbased.store import PAGE, BeliefGraph, LowerBound, Problem, Scratch, Store, UpperBound
 from trackdown.pomdp.rows import row_entries
 
@@ -109,7 +110,7 @@ def _first_store(problem: Problem, blind: Floats) -> Store:
 
 
 def _blind_lower_bound(problem: Problem, blind: Floats) -> LowerBound:
-    """Alpha vector ``layer * actions + action`` repeats that action. None is on a page yet."""
+    """Alpha vector ``layer * actions + action`` is that action's blind policy. None is on a page yet."""
     blocks = problem.blocks
     n_steps, _, n_actions = blind.shape
     n_blocks = len(blocks.firsts) - 1
@@ -118,13 +119,14 @@ def _blind_lower_bound(problem: Problem, blind: Floats) -> LowerBound:
     steps, homes = np.divmod(layers, n_blocks)
     alpha_vectors = np.zeros(len(numbers), layout.ALPHA_VECTOR)
     alpha_vectors["layer"] = layers
-    alpha_vectors["action"] = actions
+    taken = stand_ins(np.diff(blocks.edge_firsts).reshape(n_blocks, n_actions) > 0)[homes, actions]
+    alpha_vectors["action"] = taken
 
     owners, members = row_entries(blocks.firsts, homes)
     values = blind[steps[owners], blocks.members[members], actions[owners]]
     alpha_vectors["first"] = np.searchsorted(owners, numbers)
 
-    owners, edges = row_entries(blocks.edge_firsts, homes * n_actions + actions)
+    owners, edges = row_entries(blocks.edge_firsts, homes * n_actions + taken)
     next_layers = (steps[owners] + problem.has_horizon) * n_blocks + blocks.targets[edges]
     successors = next_layers * n_actions + actions[owners]
     alpha_vectors["first_successor"] = np.searchsorted(owners, numbers)

@@ -11,10 +11,13 @@ from trackdown.core.arrays import Floats, Matrix, Sparse, dense
 
 
 class AlphaVectors:
-    """Each row of `known` is an alpha vector where it has entries, zeros included. Elsewhere it is `floor`."""
+    """Each row of `known` is an alpha vector where it has entries, zeros included. Elsewhere it is `floor`.
 
-    def __init__(self, known: Sparse, floor: Floats) -> None:
-        self._known, self._floor = known, floor
+    One that is `confined` is -inf there instead: its way of acting may take an action that such a state lacks.
+    """
+
+    def __init__(self, known: Sparse, floor: Floats, *, confined: bool = False) -> None:
+        self._known, self._floor, self._confined = known, floor, confined
         self._by_state = sparse.csr_array(known.T)
         self._partial = known.nnz < known.shape[0] * known.shape[1]
         if self._partial:
@@ -34,12 +37,12 @@ class AlphaVectors:
             covered = dense(held @ self._members) == held.sum(axis=1)[:, None]
             whole = (weights @ self._floor)[:, None]
             outside = whole - dense(weights @ self._member_floors) - 1e-15 * np.abs(whole)
-            products += np.where(covered, 0.0, outside)[:, self._blocks]
+            products += np.where(covered, 0.0, -np.inf if self._confined else outside)[:, self._blocks]
         return products
 
     def __getitem__(self, index: int) -> Floats:
         """One alpha vector, on all states."""
         own = slice(*self._known.indptr[index : index + 2])
-        alpha_vector = self._floor.copy()
+        alpha_vector = np.full(len(self._floor), -np.inf) if self._confined else self._floor.copy()
         alpha_vector[self._known.indices[own]] = self._known.data[own]
         return alpha_vector

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from trackdown.pomdp.policies.policy import Policy
 
 _MOST_DRAWN = 300
+# Stands for -inf, which other programs would multiply by 0.
+_NEVER = -1e300
 
 
 def exported_kind(path: PathLike, horizon: int | None) -> str:
@@ -40,7 +42,8 @@ def export(policy: "Policy", path: PathLike) -> None:
 
 def _alpha_vectors(policy: "Policy") -> Iterator[tuple[int, str]]:
     for index in np.flatnonzero(policy._graph.steps == 0).tolist():
-        yield int(policy._graph.actions[index]), " ".join(map(repr, policy._alpha_vectors[index].tolist()))
+        values = np.nan_to_num(policy._alpha_vectors[index], neginf=_NEVER)
+        yield int(policy._graph.actions[index]), " ".join(map(repr, values.tolist()))
 
 
 def _alpha(policy: "Policy") -> Iterator[str]:

@@ -183,9 +183,15 @@ class Policy(Tabular):
         return export.to_dot(self)
 
     def _look_ahead(self, given: inputs.VectorLike, step: int) -> Floats:
-        """Q(b, a) for each action."""
+        """Q(b, a) for each action; -inf for those that the belief does not offer."""
+        belief = self.model._belief(given)
+        offered = self.model._offered(belief)
+        if not offered.any():
+            raise InputError("the states of this belief have no action in common, so the agent cannot hold it")
+        return np.where(offered, self._action_values(belief, step), -np.inf)
+
+    def _action_values(self, belief: Floats, step: int) -> Floats:
         model, graph = self.model, self._graph
-        belief = inputs.distribution(given, model.states, "belief")
         if checks.whole_number(step, "step", least=0) >= (self.horizon or np.inf):
             raise InputError(f"the step must be below the horizon, {self.horizon}, not {step}")
         if graph.successors is None:
@@ -198,7 +204,8 @@ class Policy(Tabular):
         scores = self._alpha_vectors.products(children)
         if self.horizon is not None:
             scores = scores[:, graph.steps == step + 1]
-        best = scores.max(axis=1) if scores.size else np.asarray(children @ graph.floor)
+        best = scores.max(axis=1, initial=-np.inf)
+        best = np.where(best > -np.inf, best, children @ graph.floor)
         return rewards + model.discount * np.bincount(actions, best, model.n_actions)
 
     def _best_alpha_vectors(self, beliefs: Floats, step: int) -> Ints:
@@ -211,14 +218,14 @@ class Policy(Tabular):
     def _actions_in_use(self) -> Ints:
         """Those of the alpha vectors. QMDP has one for every action, even for one that is worse in every state."""
         graph = self._graph
-        if graph.successors is not None:
+        if graph.successors is not None or self.model._restricted:
             return np.unique(graph.actions)
         q = graph.vectors.toarray()
         return graph.actions[[not (q > own).all(axis=1).any() for own in q]]
 
     @cached_property
     def _alpha_vectors(self) -> AlphaVectors:
-        return AlphaVectors(self._graph.vectors, self._graph.floor)
+        return AlphaVectors(self._graph.vectors, self._graph.floor, confined=self.model._restricted)
 
     @cached_property
     def _action_names(self) -> list[Hashable]:

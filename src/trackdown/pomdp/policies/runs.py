@@ -120,4 +120,4 @@ def _final_states(model: POMDP) -> Bools:
     # Discounting ends the runs anyway, so the states that nothing leaves will do.
     pairs = np.arange(model._rewards.size)
     stays = np.asarray(model._transitions[pairs, pairs // model.n_actions]) == 1
-    return np.asarray(stays.reshape(model._rewards.shape).all(axis=1) & ~can_pay)
+    return np.asarray((stays.reshape(model._rewards.shape) | ~model.mdp.available).all(axis=1) & ~can_pay)
