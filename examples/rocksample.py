@@ -1,39 +1,73 @@
-"""RockSample (Smith and Simmons, 2004) from its rules: a rover samples the good rocks, and leaves to the east."""
+"""RockSample (Smith and Simmons, 2004) by variables: a rover samples the good rocks, and leaves to the east."""
 
-from itertools import product
+import random
 
-from trackdown import POMDP, pomdp
+import numpy as np
 
-ROCKS = [(2, 0), (0, 1), (3, 1), (6, 3), (2, 4), (3, 4), (5, 5), (1, 6)]
-MOVES = {"north": (0, 1), "east": (1, 0), "south": (0, -1), "west": (-1, 0)}
+from trackdown import pomdp
+
+# The rocks of the published instances, by size and count.
+LAYOUTS = {
+    (7, 8): [(2, 0), (0, 1), (3, 1), (6, 3), (2, 4), (3, 4), (5, 5), (1, 6)],
+    (11, 11): [(0, 3), (0, 7), (1, 8), (2, 4), (3, 3), (3, 8), (4, 3), (5, 8), (6, 1), (9, 3), (9, 9)],
+}
+MOVES = {"north": ("y", 1), "east": ("x", 1), "south": ("y", -1), "west": ("x", -1)}
 
 
-def rocksample(size=7, rocks=ROCKS, start=(0, 3)):
-    def step(state, action):
-        if state == "gone":
-            return [(state, 0, 1)]
-        (x, y), good = state
-        if action in MOVES:
-            x, y = x + MOVES[action][0], y + MOVES[action][1]
-            inside = 0 <= x < size and 0 <= y < size
-            return [(((x, y), good), 0, 1)] if inside else [("gone", 10 if x == size else -100, 1)]
-        if action != "sample":
-            return [(state, 0, 1)]
-        if (x, y) not in rocks:
-            return [("gone", -100, 1)]
-        rock = rocks.index((x, y))
-        return [(((x, y), (*good[:rock], False, *good[rock + 1 :])), 10 if good[rock] else -10, 1)]
+def layout(size, count):
+    """The published rocks. Other sizes, such as 15 x 15, are played with rocks at random: here always the same ones."""
+    draw = random.Random(0).random
+    cells = sorted(np.ndindex(size, size), key=lambda cell: draw())
+    return LAYOUTS.get((size, count), cells[:count])
 
-    def observe(action, state):
-        if state == "gone" or action not in checks:
-            return {"good": 1}
-        (x, y), rock = state[0], checks[action]
-        right = 0.5 + 0.5 * 2 ** (-abs(complex(x - rocks[rock][0], y - rocks[rock][1])) / 20)
-        return {"good": right, "bad": 1 - right} if state[1][rock] else {"good": 1 - right, "bad": right}
 
-    checks = {f"check{rock}": rock for rock in range(len(rocks))}
-    starts = {(start, good): 0.5 ** len(rocks) for good in product([False, True], repeat=len(rocks))}
-    return POMDP.from_rules(starts, [*MOVES, "sample", *checks], step, observe)
+def describe(size=7, rocks=8, start=None, megabytes=2000):
+    """`rocks` is a count, or a list of cells."""
+    rocks = layout(size, rocks) if isinstance(rocks, int) else rocks
+    start = start or (0, size // 2)
+    world = pomdp.Factored([*MOVES, "sample", *(f"check{k}" for k in range(len(rocks)))], megabytes=megabytes)
+    world.state("x", size, start=start[0], observed=True)
+    world.state("y", size, start=start[1], observed=True)
+    world.observation("sensor", ["good", "bad"], "good")
+
+    def add_move(action, axis, step):
+        def leaves(place):
+            return (place + step < 0) | (place + step >= size)
+
+        prize = 10 if action == "east" else -100
+        world.transition(axis, lambda place: place + step, parents=[axis], action=action)
+        world.reward(lambda place: prize * leaves(place), parents=[axis], action=action)
+        world.ends(leaves, parents=[axis], action=action)
+
+    def add_rock(k, rock_x, rock_y):
+        def here(x, y):
+            return (x == rock_x) & (y == rock_y)
+
+        def reading(x, y, good):
+            right = 0.5 + 0.5 * 2 ** (-np.hypot(x - rock_x, y - rock_y) / 20)
+            return {"good": np.where(good, right, 1 - right), "bad": np.where(good, 1 - right, right)}
+
+        name = f"rock{k}"
+        parents = ["x", "y", name]
+        world.state(name, [False, True])
+        world.transition(name, lambda x, y, good: good & ~here(x, y), parents=parents, action="sample")
+        world.reward(lambda x, y, good: here(x, y) * np.where(good, 10, -10), parents=parents, action="sample")
+        world.observe("sensor", reading, parents=parents, action=f"check{k}")
+
+    for action, (axis, step) in MOVES.items():
+        add_move(action, axis, step)
+    bare = np.ones((size, size), bool)
+    for k, cell in enumerate(rocks):
+        add_rock(k, *cell)
+        bare[cell] = False
+    world.reward(lambda x, y: -100 * bare[x, y], action="sample")
+    world.ends(lambda x, y: bare[x, y], action="sample")
+    return world
+
+
+def rocksample(size=7, rocks=8, start=None, megabytes=2000):
+    """The model itself. 15 x 15 has 7 million states, and is better planned online."""
+    return describe(size, rocks, start, megabytes).build()
 
 
 if __name__ == "__main__":

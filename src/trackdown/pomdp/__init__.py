@@ -12,14 +12,16 @@ from trackdown.pomdp.stopping.solver import solve_stopping
 
 if TYPE_CHECKING:
     from trackdown.mdp import END
-    from trackdown.pomdp.cassandra.reader import read
     from trackdown.pomdp.cassandra.writer import write
+    from trackdown.pomdp.factored.description import Factored
+    from trackdown.pomdp.factored.marginals import belief, marginals
     from trackdown.pomdp.model import POMDP
     from trackdown.pomdp.pointbased.mdp_bounds import qmdp
     from trackdown.pomdp.pointbased.solver import Interrupted, Solution, solve
     from trackdown.pomdp.policies.controller import Controller
     from trackdown.pomdp.policies.policy import Policy
     from trackdown.pomdp.policies.simulation import simulate
+    from trackdown.pomdp.reading import read
     from trackdown.pomdp.stopping.export import as_pomdp
 
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "Bound",
     "Controller",
     "Decisions",
+    "Factored",
     "Interrupted",
     "Policy",
     "Solution",
@@ -36,6 +39,8 @@ __all__ = [
     "StoppingSolution",
     "ThresholdPolicy",
     "as_pomdp",
+    "belief",
+    "marginals",
     "qmdp",
     "read",
     "simulate",
@@ -50,12 +55,15 @@ _HOMES = {
     "END": "model",
     "POMDP": "model",
     "Controller": "policies.controller",
+    "Factored": "factored.description",
     "Interrupted": "pointbased.solver",
     "Policy": "policies.policy",
     "Solution": "pointbased.solver",
     "as_pomdp": "stopping.export",
+    "belief": "factored.marginals",
+    "marginals": "factored.marginals",
     "qmdp": "pointbased.mdp_bounds",
-    "read": "cassandra.reader",
+    "read": "reading",
     "simulate": "policies.simulation",
     "solve": "pointbased.solver",
     "write": "cassandra.writer",

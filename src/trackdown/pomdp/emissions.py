@@ -21,7 +21,8 @@ def read_emissions(emissions: Any, mdp: MDP, names: Iterable[Hashable] | None) -
     emissions = list(emissions) if isinstance(emissions, Iterator) else emissions
     is_one_matrix = _dimensions(emissions) == 2
     names = inputs.agreed_names("observation", names, inputs.names_on(emissions, 1 if is_one_matrix else 2))
-    named = None if names is None else Labels("observation", len(names := list(names)), names)
+    listed = names if names is None or isinstance(names, Labels) else list(names)
+    named = None if listed is None else Labels("observation", len(listed), listed)
     table = (_from_one_matrix if is_one_matrix else _from_each_action)(emissions, mdp, named)
     n = mdp.n_states
     unused = ~_needed_rows(mdp)

@@ -23,6 +23,7 @@ from trackdown.mdp.builders.rules import Law
 from trackdown.mdp.model.tables import TablesLike
 from trackdown.pomdp import beliefs as bayes
 from trackdown.pomdp.emissions import Observation, emissions_by_rule, read_emissions, with_end_state
+from trackdown.pomdp.factored.variables import restored, stored
 from trackdown.pomdp.rows import dense_rows
 from trackdown.pomdp.situations import find_situations
 
@@ -168,13 +169,17 @@ class POMDP:
         """`ended` has the states that were terminal, in a saved `mdp` that `never_ending` has made."""
         if not isinstance(mdp, MDP):
             raise InputError(f"only an MDP's state can be hidden, not a {type(mdp).__name__}'s")
-        table, self._observations = read_emissions(emissions, mdp, names)
+        table, observations = read_emissions(emissions, mdp, names)
         terminal = inputs.subset(ended, mdp.states, "terminal")
         if mdp._pairs.can_end:
             terminal = np.append(mdp.terminal, True)
             table = with_end_state(table, mdp.n_states)
-            self._observations = self._observations.and_one_more("end")
-        self._mdp = never_ending(mdp)
+            observations = observations.and_one_more("end")
+        self._adopt(never_ending(mdp), table, observations, terminal)
+
+    def _adopt(self, mdp: MDP, table: Sparse, observations: Labels, terminal: Bools) -> None:
+        """Take over an MDP that never ends, and checked emissions."""
+        self._mdp, self._observations = mdp, observations
         self._emissions = frozen(table)
         self._action_tables: dict[int, _ActionTables] = {}
         self._terminal = frozen(terminal)
@@ -353,7 +358,8 @@ class POMDP:
 
     def save(self, path: PathLike) -> None:
         """Write the model to one versioned file, atomically and without pickle."""
-        parts = {"mdp": self._mdp._contents(), "emissions": self._emissions, "observations": self._observations.given()}
+        parts = {"mdp": self._mdp._contents(stored), "emissions": self._emissions}
+        parts |= {"observations": stored(self._observations)}
         archive.save(path, *_FORMAT, parts | {"terminal": self._terminal})
 
     @classmethod
@@ -362,7 +368,8 @@ class POMDP:
 
         def build(mdp: dict[str, Any], emissions: Sparse, observations: Any, terminal: SubsetLike) -> "POMDP":
             self = cls.__new__(cls)
-            self._observe(MDP._from_contents(**mdp), emissions, observations, terminal)
+            mdp |= {"states": restored("state", mdp["states"]), "actions": restored("action", mdp["actions"])}
+            self._observe(MDP._from_contents(**mdp), emissions, restored("observation", observations), terminal)
             return self
 
         # Version 1 did not record which states had been terminal.

@@ -1,6 +1,6 @@
 """The Markov decision process."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -282,11 +282,11 @@ class MDP:
         """Read what `save` wrote."""
         return archive.load(path, *_FORMAT, cls._from_contents)
 
-    def _contents(self) -> dict[str, Any]:
-        """The model as plain data."""
+    def _contents(self, names: Callable[[Labels], object] = Labels.given) -> dict[str, Any]:
+        """The model as plain data, with its labels as `names` gives them."""
         return {
-            "states": self._states.given(),
-            "actions": self._actions.given(),
+            "states": names(self._states),
+            "actions": names(self._actions),
             "n_actions": self.n_actions,
             "firsts": self._pairs.firsts,
             "chosen": self._pair_actions,

@@ -9,7 +9,7 @@ from scipy import sparse
 from trackdown.core.arrays import Array, Floats, Sparse
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
-from trackdown.core.storage.files import PathLike, blaming, read_text
+from trackdown.core.storage.files import PathLike, read_text
 from trackdown.mdp import MDP
 from trackdown.pomdp.cassandra.preamble import Preamble
 from trackdown.pomdp.cassandra.tables import ALL, MAX_ENTRIES, Assignments
@@ -25,30 +25,10 @@ _AXES = {
 }
 
 
-def read(path: PathLike, *, discount: float | None = None) -> POMDP | MDP:
-    """Read a model in Cassandra's format.
-
-    Parameters
-    ----------
-    path
-        A ``.pomdp`` or ``.mdp`` file.
-    discount
-        Replaces the file's own.
-
-    Returns
-    -------
-    POMDP or MDP
-        An MDP if the file has no ``observations:``. Rewards that depend on the next state or on the observation
-        become their expectation.
-
-    Raises
-    ------
-    InputError
-        With the line, if the file has any defect beyond rows that miss 1 by rounding.
-    """
-    with blaming(path):
-        # Comments in real files hold bytes that are not UTF-8.
-        return _Reader(Tokens(read_text(path, megabytes=200, errors="replace"))).model(discount)
+def read(path: PathLike, discount: float | None) -> POMDP | MDP:
+    """As `trackdown.pomdp.read`."""
+    # Comments in real files hold bytes that are not UTF-8.
+    return _Reader(Tokens(read_text(path, megabytes=200, errors="replace"))).model(discount)
 
 
 class _Reader:

@@ -1,0 +1,1 @@
+"""POMDPs described by variables, in Python or in POMDPX files."""
