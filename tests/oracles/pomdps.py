@@ -1,5 +1,7 @@
 """POMDP values by walking the whole tree of observations, and by a policy's linear equations."""
 
+from itertools import combinations_with_replacement, product
+
 import numpy as np
 
 
@@ -69,3 +71,27 @@ def restricted_expectimax(tables, available, terminal, weights, steps, discount,
         return going_on @ rewards[:, action] + discount * later
 
     return value(policy(weights / weights.sum(), step)) if policy else max(map(value, offered))
+
+
+def graph_values(tables, actions, successors, discount, horizon=None):
+    """What a controller earns from the start in each of its nodes, by a dense solve or step by step."""
+    moves, emissions, rewards, start = tables
+    actions, size = list(actions), len(actions) * len(start)
+    leads_to = np.eye(len(actions))[np.array(successors)]
+    chain = discount * np.einsum("pst,pto,poq->psqt", moves[actions], emissions[actions], leads_to).reshape(size, size)
+    paid = rewards.T[actions].ravel()
+    if horizon is None:
+        values = np.linalg.solve(np.eye(size) - chain, paid)
+    else:
+        values = sum(np.linalg.matrix_power(chain, step) @ paid for step in range(horizon))
+    return values.reshape(len(actions), -1) @ start
+
+
+def best_controller(tables, nodes, discount, horizon=None):
+    """The most that a controller of so many nodes can earn, by trying every one."""
+    n_actions, _, n_observations = tables[1].shape
+    return max(
+        graph_values(tables, actions, np.reshape(edges, (nodes, -1)), discount, horizon).max()
+        for actions in combinations_with_replacement(range(n_actions), nodes)
+        for edges in product(range(nodes), repeat=nodes * n_observations)
+    )

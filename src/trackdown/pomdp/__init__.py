@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from trackdown.pomdp.pointbased.solver import Interrupted, Solution, solve
     from trackdown.pomdp.policies.controller import Controller
     from trackdown.pomdp.policies.policy import Policy
+    from trackdown.pomdp.policies.sample_run import RunStep, SampleRun
     from trackdown.pomdp.policies.simulation import simulate
+    from trackdown.pomdp.policies.small.result import SmallController
+    from trackdown.pomdp.policies.tree import PolicyTree
     from trackdown.pomdp.reading import read
     from trackdown.pomdp.stopping.export import as_pomdp
 
@@ -33,6 +36,10 @@ __all__ = [
     "Factored",
     "Interrupted",
     "Policy",
+    "PolicyTree",
+    "RunStep",
+    "SampleRun",
+    "SmallController",
     "Solution",
     "StoppingPolicy",
     "StoppingProblem",
@@ -58,6 +65,10 @@ _HOMES = {
     "Factored": "factored.description",
     "Interrupted": "pointbased.solver",
     "Policy": "policies.policy",
+    "PolicyTree": "policies.tree",
+    "RunStep": "policies.sample_run",
+    "SampleRun": "policies.sample_run",
+    "SmallController": "policies.small.result",
     "Solution": "pointbased.solver",
     "as_pomdp": "stopping.export",
     "belief": "factored.marginals",

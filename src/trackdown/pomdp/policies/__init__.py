@@ -1,1 +1,1 @@
-"""POMDP policies: alpha vectors, their policy graph, simulation, and other programs' formats."""
+"""POMDP policies: alpha vectors, their policy graph, simulation, forms to read, and other programs' formats."""

@@ -73,6 +73,8 @@ def to_dot(policy: "Policy") -> str:
                 order.append(to)
             arrows.setdefault((node, to), []).append(str(policy.model.observations[observation]))
         if len(order) > _MOST_DRAWN:
-            raise InputError(f"the policy has over {_MOST_DRAWN} nodes, too many to draw; solve to a wider gap")
+            raise InputError(
+                f"the policy has over {_MOST_DRAWN} nodes, too many to draw; draw its tree or a small controller"
+            )
     nodes = [(node, policy._action_names[node], node == 0) for node in order]
     return digraph(nodes, [(*ends, ", ".join(names)) for ends, names in arrows.items()])

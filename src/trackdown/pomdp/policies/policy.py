@@ -15,11 +15,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Floats, Ints, Sparse
+from trackdown.core.arrays import Bools, Floats, Ints, Seed, Sparse
 from trackdown.core.display.notebook import Tabular, index
 from trackdown.core.errors import InputError
 from trackdown.core.extras import needs_extra
+from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks, inputs
+from trackdown.core.running.progress import Progress, silent
 from trackdown.core.storage import archive
 from trackdown.core.storage.files import PathLike
 from trackdown.pomdp.beliefs import branch
@@ -27,11 +29,16 @@ from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.policies import export
 from trackdown.pomdp.policies.alpha_vectors import AlphaVectors
 from trackdown.pomdp.policies.controller import Controller, Supports
+from trackdown.pomdp.policies.endings import settled_states
 from trackdown.pomdp.policies.identity import Identity, check_identity, identity
+from trackdown.pomdp.policies.sample_run import SampleRun, play
+from trackdown.pomdp.policies.tree import MOST_STEPS, Grower, PolicyTree
 from trackdown.pomdp.rows import row_entries
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+    from trackdown.pomdp.policies.small.result import SmallController
 
 _FORMAT = "POMDP policy", 2
 _MOST_CELLS_IN_A_NOTEBOOK = 10_000_000
@@ -112,6 +119,98 @@ class Policy(Tabular):
             What it earns at least, or with costs pays at most. QMDP's is only a hope.
         """
         return self.model.mdp._sign * float(self._look_ahead(belief, step).max())
+
+    def action_values(self, belief: inputs.VectorLike, step: int = 0) -> dict[Hashable, float]:
+        """What the policy is sure of from a belief, after each first action. The arguments are as for `value`.
+
+        Returns
+        -------
+        dict
+            From each available action to what taking it, and following the policy from then on, earns at least on
+            average, or with costs pays at most. The best comes first. The solver spends little time on poor actions,
+            so theirs can be well short of the truth. QMDP's are hopes that no policy can exceed.
+        """
+        q, sign = self._look_ahead(belief, step), self.model.mdp._sign
+        ranked = np.argsort(-q, kind="stable")
+        return {self.model.actions[action]: sign * float(q[action]) for action in ranked if q[action] > -np.inf}
+
+    def tree(
+        self,
+        steps: int = 3,
+        *,
+        belief: inputs.VectorLike | None = None,
+        step: int = 0,
+        fold_below: float = 0.05,
+        max_branches: int = 4,
+    ) -> PolicyTree:
+        """The first steps as a tree, to print or to draw.
+
+        Parameters
+        ----------
+        steps
+            How many actions deep it is, unless the horizon or the end comes sooner.
+        belief, step
+            Where it begins, as for `value`; by default at the start.
+        fold_below, max_branches
+            A node's branches that are less likely, or beyond so many, are folded into one line. The likeliest never is.
+
+        Returns
+        -------
+        PolicyTree
+            One with over 2,000 nodes is refused.
+        """
+        if checks.whole_number(steps, "steps") > MOST_STEPS:
+            raise InputError(f"a tree can show at most {MOST_STEPS} steps, not {steps}; a sample run can show more")
+        root = self.model.start if belief is None else self.model._belief(belief)
+        last = checks.whole_number(step, "step", least=0) + steps - 1
+        folding = checks.fraction(fold_below, "fold_below"), checks.whole_number(max_branches, "max_branches")
+        return Grower(self, min(last, (self.horizon or last + 1) - 1), *folding).grow(root, step)
+
+    def sample_run(self, steps: int = 20, *, rng: Seed = None) -> SampleRun:
+        """Play one run from the start, and keep each step's state, belief, action, observation and reward.
+
+        Parameters
+        ----------
+        steps
+            The most steps. The horizon or the end may come sooner.
+        rng
+            The same seed gives the same run.
+
+        Returns
+        -------
+        SampleRun
+        """
+        return play(self, checks.whole_number(steps, "steps"), generator(rng))
+
+    def small_controller(
+        self, loss: float, *, max_nodes: int = 200, seconds: float = 10.0, rng: Seed = 0, progress: Progress = silent
+    ) -> "SmallController":
+        """Search for the smallest finite-state controller that does nearly as well from the start.
+
+        Parameters
+        ----------
+        loss
+            How much worse than the solver's bound on this policy it may be, in units of reward or cost.
+        max_nodes, seconds
+            Limits on the search. On a small model it runs out of ideas well before the time is up.
+        rng
+            The same seed gives the same controller, unless the time runs out.
+        progress
+            Hears the fewest nodes so far.
+
+        Returns
+        -------
+        SmallController
+            The smallest found, with its exact value. A smaller one may exist.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If none was found within `loss`. The best one is returned then, with the loss that it has.
+        """
+        from trackdown.pomdp.policies.small.result import find  # It makes policies itself.
+
+        return find(self, loss, max_nodes, seconds, rng, progress)
 
     def controller(self) -> Controller:
         """Follow the policy from the start."""
@@ -208,6 +307,13 @@ class Policy(Tabular):
         best = np.where(best > -np.inf, best, children @ graph.floor)
         return rewards + model.discount * np.bincount(actions, best, model.n_actions)
 
+    def _decide(self, belief: Floats, step: int) -> tuple[int | None, float]:
+        """The action's index, or None where the process has ended; and `value`."""
+        q, sign = self._look_ahead(belief, step), self.model.mdp._sign
+        if self._settled[belief > 0].all():
+            return None, sign * float(belief @ self.model._rewards[:, 0])
+        return int(q.argmax()), sign * float(q.max())
+
     def _best_alpha_vectors(self, beliefs: Floats, step: int) -> Ints:
         """The best node for each of (n, states) beliefs."""
         scores = self._alpha_vectors.products(beliefs)
@@ -230,6 +336,10 @@ class Policy(Tabular):
     @cached_property
     def _action_names(self) -> list[Hashable]:
         return [self.model.actions[action] for action in self._graph.actions]
+
+    @cached_property
+    def _settled(self) -> Bools:
+        return settled_states(self.model)
 
     @cached_property
     def _supports(self) -> Supports:

@@ -15,14 +15,14 @@ _MOST_MARKS = 50_000_000
 
 def reachable_by_actions(model: POMDP, actions: Ints, horizon: int | None) -> Bools:
     """(states, actions): what some sequence of these `actions` can meet."""
-    steps = _steps_from(_links(model, actions), model.start > 0)
+    steps = steps_from(_links(model, actions), model.start > 0)
     return np.outer(steps < (horizon or np.inf), np.isin(np.arange(model.n_actions), actions))
 
 
 def can_lead_to(model: POMDP, targets: Bools) -> Bools:
     """The states from which some actions can lead to one of the `targets`."""
     backwards = sparse.csr_array(_links(model, np.arange(model.n_actions)).T)
-    return np.isfinite(_steps_from(backwards, targets))
+    return np.isfinite(steps_from(backwards, targets))
 
 
 def reachable_by_graph(model: POMDP, actions: Ints, successors: Matrix, horizon: int | None) -> Bools:
@@ -71,7 +71,8 @@ def _links(model: POMDP, actions: Ints) -> Sparse:
     return sparse.csr_array((np.ones(usable.sum()), (states[usable], moves.col[usable])), (model.n_states,) * 2)
 
 
-def _steps_from(links: Sparse, sources: Bools) -> Floats:
+def steps_from(links: Sparse, sources: Bools) -> Floats:
+    """The fewest links from any of the `sources`; infinite where none leads."""
     if not sources.any():
         return np.full(len(sources), np.inf)
     return np.asarray(dijkstra(links, indices=np.flatnonzero(sources), unweighted=True, min_only=True))

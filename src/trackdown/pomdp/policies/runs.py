@@ -9,7 +9,7 @@ from trackdown.core.arrays import Bools, Floats, Ints, Matrix
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.pomdp.model import POMDP
-from trackdown.pomdp.policies.reach import can_lead_to
+from trackdown.pomdp.policies.endings import final_states
 
 _MOST_STEPS = 10_000_000
 
@@ -76,7 +76,7 @@ class World:
         paid = model._rewards[:, actions]
         self._middle_reward = (paid.max() + paid.min()) / 2
         self._reward_radius = np.ptp(paid) / 2
-        self._final = _final_states(model)
+        self._final = final_states(model)
 
     def play(self, make_agents: Callable[[int], Agents], count: int, rng: np.random.Generator) -> Played:
         """Play `count` runs."""
@@ -110,14 +110,3 @@ class World:
     def _is_negligible(self, steps_left: float, returns: Floats) -> bool:
         negligible = max(1e-4 * returns.std(), 1e-12 * abs(returns.mean()), 1e-40 * self._reward_radius)
         return bool(steps_left * self._reward_radius <= negligible)
-
-
-def _final_states(model: POMDP) -> Bools:
-    """The states from which nothing is ever paid again."""
-    can_pay = (model._rewards != 0).any(axis=1)
-    if model.discount == 1:
-        return ~can_lead_to(model, can_pay)
-    # Discounting ends the runs anyway, so the states that nothing leaves will do.
-    pairs = np.arange(model._rewards.size)
-    stays = np.asarray(model._transitions[pairs, pairs // model.n_actions]) == 1
-    return np.asarray((stays.reshape(model._rewards.shape) | ~model.mdp.available).all(axis=1) & ~can_pay)

@@ -21,6 +21,7 @@ from trackdown.pomdp.pointbased.solver import Solution, check_that_runs_end
 from trackdown.pomdp.policies.policy import Policy
 from trackdown.pomdp.policies.reach import reachable_by_actions, reachable_by_graph
 from trackdown.pomdp.policies.runs import BeliefAgents, GraphAgents, Played, World
+from trackdown.pomdp.policies.small.result import SmallController
 
 _BATCH = 5000
 _MOST_NUMBERS_A_BATCH = 2**21
@@ -38,7 +39,7 @@ class _Experiment(NamedTuple):
 
 
 def simulate(
-    policy: Policy | Solution | PolicyFunction[Floats],
+    policy: Policy | Solution | SmallController | PolicyFunction[Floats],
     runs: int = 10_000,
     *,
     model: POMDP | None = None,
@@ -55,7 +56,8 @@ def simulate(
     Parameters
     ----------
     policy
-        What `solve` or `qmdp` returns, or any callable from a (states,) belief to an action's name.
+        What `solve`, `qmdp` or `Policy.small_controller` returns, or any callable from a (states,) belief to an
+        action's name.
     runs
         How many runs to make.
     model
@@ -83,7 +85,7 @@ def simulate(
     """
     runs = checks.whole_number(runs, "runs")
     horizon = None if horizon is None else checks.whole_number(horizon, "horizon")
-    policy = policy.policy if isinstance(policy, Solution) else policy
+    policy = policy.policy if isinstance(policy, Solution | SmallController) else policy
     if not isinstance(policy, Policy):
         experiment = _run_function(policy, model, runs, horizon, generator(rng))
     elif model is None or model is policy.model:

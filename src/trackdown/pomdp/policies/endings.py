@@ -1,0 +1,26 @@
+"""The states in which a run is over."""
+
+import numpy as np
+
+from trackdown.core.arrays import Bools
+from trackdown.pomdp.model import POMDP
+from trackdown.pomdp.policies.reach import can_lead_to
+
+
+def final_states(model: POMDP) -> Bools:
+    """The states from which nothing is ever paid again."""
+    can_pay = (model._rewards != 0).any(axis=1)
+    if model.discount == 1:
+        return ~can_lead_to(model, can_pay)
+    # Discounting ends the runs anyway, so the states that nothing leaves will do.
+    pairs = np.arange(model._rewards.size)
+    stays = np.asarray(model._transitions[pairs, pairs // model.n_actions]) == 1
+    return np.asarray((stays.reshape(model._rewards.shape) | ~model.mdp.available).all(axis=1) & ~can_pay)
+
+
+def settled_states(model: POMDP) -> Bools:
+    """The states with nothing left to decide: final ones, and those where every action pays the same and ends."""
+    final = final_states(model)
+    goes_on = (model._transitions @ (~final).astype(np.float64)).reshape(model._rewards.shape).any(axis=1)
+    has_no_choice = model.mdp.available.all(axis=1) & (np.ptp(model._rewards, axis=1) == 0)
+    return np.asarray(final | (has_no_choice & ~goes_on))

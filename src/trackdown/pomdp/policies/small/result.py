@@ -1,0 +1,209 @@
+"""A small finite-state controller: to run, to print and to draw."""
+
+import warnings
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from trackdown.core.arrays import Floats, Ints, Seed
+from trackdown.core.display.dot import digraph
+from trackdown.core.display.words import columns, counted
+from trackdown.core.errors import ConvergenceWarning, InputError
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks
+from trackdown.core.running.progress import Progress
+from trackdown.pomdp.model import POMDP
+from trackdown.pomdp.policies import words
+from trackdown.pomdp.policies.controller import Controller
+from trackdown.pomdp.policies.policy import Policy, PolicyGraph
+from trackdown.pomdp.policies.small.evaluation import Evaluated, Evaluator, Graph
+from trackdown.pomdp.policies.small.search import Search
+
+# The search holds a few tables of nodes by steps by states, and of nodes by observations by nodes.
+_MOST_NUMBERS, _LEAST_ROOM = 10_000_000, 8
+_MOST_LISTED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class SmallController:
+    """A finite-state controller with few nodes. `Policy.small_controller` finds it. Print it, or draw it with `to_dot`.
+
+    It starts in node 0. It takes its node's action, and the observation then leads to the next node. It needs no
+    belief, so it can be followed by hand. It is the smallest that a search found, and a smaller one may exist.
+
+    Attributes
+    ----------
+    actions : tuple of names
+        Each node's action.
+    successors : tuple of dict
+        For each node, from every observation that can occur there to the next node; or to None, if the process has
+        then ended.
+    value : float
+        What it earns from the start on average, or with costs pays. It solves the controller's linear equations, so
+        it is exact but for rounding.
+    loss : float
+        How much worse `value` is than the solver's bound on the policy; 0 if it is no worse. It is worse than the
+        optimum by at most this and the solver's gap.
+    converged : bool
+        Whether `loss` is within what was asked for.
+    """
+
+    actions: tuple[Hashable, ...]
+    successors: tuple[dict[Hashable, int | None], ...]
+    value: float
+    loss: float
+    converged: bool
+    _evaluator: Evaluator = field(repr=False)
+    _graph: Graph = field(repr=False)
+    _floor: Floats = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def controller(self) -> Controller:
+        """Follow it from the start, one observation at a time."""
+        return self.policy.controller()
+
+    @cached_property
+    def policy(self) -> Policy:
+        """The same graph with its nodes' values as alpha vectors, for `simulate`, `Policy.save` and `Policy.export`."""
+        model, horizon, graph = self._evaluator.model, self._evaluator.horizon, self._graph
+        values: Floats = np.concatenate(self._evaluator.exact(graph).values.swapaxes(0, 1))
+        legal = np.concatenate(self._evaluator.is_legal(graph).swapaxes(0, 1))
+        rows, states = np.nonzero(legal)
+        vectors = sparse.csr_array((values[rows, states], (rows, states)), values.shape)
+        # With a horizon, a policy has a copy of each node for each step.
+        steps, nodes = np.divmod(np.arange(len(values)), len(self))
+        successors = graph.successors[nodes] + 1
+        if horizon is not None:
+            successors = (successors + len(self) * (steps[:, None] + 1)) * (steps[:, None] + 1 < horizon)
+        unrolled = PolicyGraph(vectors, self._floor, graph.actions[nodes], steps, sparse.csr_array(successors))
+        return Policy(model, unrolled, horizon)
+
+    def to_dot(self) -> str:
+        """For Graphviz: actions in the nodes, and observations on the arrows. The start has a double border."""
+        nodes = [(node, f"{node}: {self._action(node)}", node == 0) for node in range(len(self))]
+        arrows = [
+            (node, len(self) if to is None else to, label)
+            for node in range(len(self))
+            for label, to in self._arrows(node)
+        ]
+        if any(to == len(self) for _, to, _ in arrows):
+            nodes.append((len(self), "the end", False))
+        return digraph(nodes, arrows)
+
+    def _action(self, node: int) -> str:
+        return words.name(self._evaluator.model.actions, self._graph.actions[node])
+
+    def _arrows(self, node: int) -> Iterator[tuple[str, int | None]]:
+        """Where a node leads, and on which observations. The longest list comes last, and is not spelled out."""
+        labels = self._evaluator.model.observations
+        groups: dict[int | None, list[int]] = {}
+        for observation, to in self.successors[node].items():
+            groups.setdefault(to, []).append(labels.index(observation))
+        ranked = sorted(groups, key=lambda to: len(groups[to]))
+        if not ranked:
+            yield "anything", None
+        for to in ranked:
+            if len(ranked) == 1:
+                yield "anything", to
+            elif to == ranked[-1] and len(groups[to]) > _MOST_LISTED:
+                yield "otherwise", to
+            else:
+                yield words.any_of(labels, groups[to], len(labels)), to
+
+    def __str__(self) -> str:
+        rows = [["Node", "Action", "Observed", "Next node"]]
+        for node in range(len(self)):
+            lead = [str(node), self._action(node)]
+            for label, to in self._arrows(node):
+                rows.append([*lead, label, "the end" if to is None else str(to)])
+                lead = ["", ""]
+        return columns(rows, numbers=(0,))
+
+    def __repr__(self) -> str:
+        state = "" if self.converged else ", NOT converged"
+        return f"SmallController({counted(len(self), 'node')}, value={self.value:.6g}, loss={self.loss:.3g}{state})"
+
+
+def find(policy: Policy, loss: float, max_nodes: int, seconds: float, rng: Seed, progress: Progress) -> SmallController:
+    """What `Policy.small_controller` returns."""
+    if policy._graph.successors is None:
+        raise InputError("QMDP's policy has no bound to measure a loss from; use the policy of `pomdp.solve`")
+    model = policy.model
+    loss = 0.0 if loss == 0 else checks.positive(loss, "loss")
+    seconds = np.inf if seconds == np.inf else checks.positive(seconds, "seconds")
+    room = _room(model, policy.horizon)
+    max_nodes = min(checks.whole_number(max_nodes, "max_nodes"), room)
+
+    best = policy._alpha_vectors[int(policy._best_alpha_vectors(model.start[None], 0)[0])]
+    terms = best[model.start > 0] * model.start[model.start > 0]
+    bound, rounding = float(terms.sum()), 1e-11 * float(np.abs(terms).sum() or np.abs(model._rewards).max() or 1)
+    search = Search(policy, bound - loss - rounding, max(1e-3 * loss, 100 * rounding), max_nodes, generator(rng))
+    found = search.run(seconds, progress)
+    remedy = "more seconds" if search.timed_out else "more nodes"
+    if not search.evaluator.can_be_followed(found):
+        raise InputError(
+            f"no controller with up to {counted(max_nodes, 'node')} was found that takes only available actions; "
+            f"allow {remedy}"
+        )
+
+    converged = found.value >= bound - loss - rounding
+    lost = float(np.clip(bound - found.value, 0, loss if converged else np.inf))
+    if not converged:
+        or_else = f", or {remedy}" if search.timed_out or max_nodes < min(room, 2 * found.size) else ""
+        message = (
+            f"not converged: the best controller found with up to {counted(max_nodes, 'node')} loses {lost:.3g}, "
+            f"which is above {loss:.3g}; allow a greater loss{or_else}"
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    graph, successors = _in_reading_order(policy, search.evaluator, found)
+    actions = tuple(model.actions[action] for action in graph.actions)
+    value = model.mdp._sign * found.value
+    return SmallController(actions, successors, value, lost, converged, search.evaluator, graph, policy._graph.floor)
+
+
+def _room(model: POMDP, horizon: int | None) -> int:
+    """The most nodes whose tables fit in memory."""
+    n_observations = len(model.observations)
+    widest = max(np.bincount(model._matrices_of(action)[1].indices).max() for action in range(model.n_actions))
+    a_node = max(
+        (horizon or 1) * n_observations * widest, model._transitions.nnz // model.n_actions, 10 * model.n_states
+    )
+    room = int(min(_MOST_NUMBERS // a_node, (_MOST_NUMBERS / n_observations) ** 0.5))
+    if room < _LEAST_ROOM:
+        raise InputError(
+            "this model has too many states, observations or steps to search for a small controller; "
+            "a tree or a sample run can still show its policy"
+        )
+    return room
+
+
+def _in_reading_order(
+    policy: Policy, evaluator: Evaluator, found: Evaluated
+) -> tuple[Graph, tuple[dict[Hashable, int | None], ...]]:
+    """The nodes that a run can meet before it ends, numbered breadth first; and the edges that it can take."""
+    going_on = (evaluator.first_steps(found) + 1 < (policy.horizon or np.inf)) & ~policy._settled
+    edges = [_edges(policy, *node) for node in zip(going_on.astype(np.float64), *found.graph, strict=True)]
+    order = [found.start]
+    for node in order:
+        order += [to for to in dict.fromkeys(edges[node].values()) if to is not None and to not in order]
+    numbers = np.zeros(found.size, np.intp)
+    numbers[order] = np.arange(len(order))
+    graph = Graph(found.graph.actions[order], numbers[found.graph.successors[order]])
+    return graph, tuple(
+        {seen: None if to is None else order.index(to) for seen, to in edges[node].items()} for node in order
+    )
+
+
+def _edges(policy: Policy, held: Floats, action: int, successors: Ints) -> dict[Hashable, int | None]:
+    """Those of a node that can be in the states `held`."""
+    model = policy.model
+    tables = model._tables_of(action)
+    reached = (tables.arrivals @ held > 0).astype(np.float64)
+    undecided = tables.likelihoods @ (reached * ~policy._settled) > 0
+    possible = np.flatnonzero(tables.likelihoods @ reached).tolist()
+    return {model.observations[each]: int(successors[each]) if undecided[each] else None for each in possible}
