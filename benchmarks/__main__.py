@@ -15,6 +15,7 @@ SUITES = [
     "arena",
     "tracking",
     "pomdp",
+    "pomdp_online",
     "scaling",
     "first_use",
 ]
@@ -25,6 +26,8 @@ parser.add_argument("--only", default="", help="run only the workloads whose nam
 parser.add_argument("--particles-python", metavar="PATH", help="a Python that has the package `particles`")
 parser.add_argument("--other-server", metavar="CONFIG", help="an agent's config for a server of your own, to compare")
 parser.add_argument("--sarsop", metavar="PATH", help="SARSOP's pomdpsol, for the suite pomdp")
+parser.add_argument("--despot", metavar="PATH", help="DESPOT's rock_sample program, for the suite pomdp_online")
+parser.add_argument("--pomdp-py-python", metavar="PATH", help="a Python that has the package `pomdp-py`")
 options = parser.parse_args()
 if unknown := set(options.suites) - set(SUITES):
     parser.error(f"unknown suite {unknown.pop()!r}")

@@ -52,17 +52,17 @@ def resample(weights: ArrayLike, *, method: Resampling = "systematic", rng: Seed
     return ancestors(checks.distribution(weights, "weights"), 1.0, check_method(method), generator(rng))
 
 
-def ancestors(weights: Floats, total: float, method: Resampling, rng: np.random.Generator) -> Ints:
-    """`resample` without checks, for weights that add up to `total`."""
-    n = len(weights)
+def ancestors(weights: Floats, total: float, method: Resampling, rng: np.random.Generator, count: int = 0) -> Ints:
+    """`resample` without checks, for weights that add up to `total`. A `count` changes the number of particles."""
+    n = count or len(weights)
     if method in ("systematic", "stratified"):
         return _comb(weights, total, rng.random(n if method == "stratified" else 1), n)
     expected = weights * (n / total)
-    copies = expected.astype(np.intp) if method == "residual" else np.zeros(n, np.intp)
+    copies = expected.astype(np.intp) if method == "residual" else np.zeros(len(weights), np.intp)
     if left := n - copies.sum():
         rest = np.flatnonzero(expected > copies)
         copies[rest] += rng.multinomial(left, (expected - copies)[rest] / (expected - copies).sum())
-    return np.repeat(np.arange(n), copies)
+    return np.repeat(np.arange(len(weights)), copies)
 
 
 def from_belief(belief: VectorLike, count: int) -> Ints:

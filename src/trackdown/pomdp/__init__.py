@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from trackdown.pomdp.factored.description import Factored
     from trackdown.pomdp.factored.marginals import belief, marginals
     from trackdown.pomdp.model import POMDP
+    from trackdown.pomdp.online.beliefs import DepletionWarning, ParticleBelief
+    from trackdown.pomdp.online.controller import OnlineController
+    from trackdown.pomdp.online.model import GenerativeModel
+    from trackdown.pomdp.online.plan import Plan
+    from trackdown.pomdp.online.planner import OnlinePlanner
     from trackdown.pomdp.pointbased.mdp_bounds import qmdp
     from trackdown.pomdp.pointbased.solver import Interrupted, Solution, solve
     from trackdown.pomdp.policies.controller import Controller
@@ -34,7 +39,13 @@ __all__ = [
     "Controller",
     "Decisions",
     "Factored",
+    "DepletionWarning",
+    "GenerativeModel",
     "Interrupted",
+    "OnlineController",
+    "OnlinePlanner",
+    "ParticleBelief",
+    "Plan",
     "Policy",
     "PolicyTree",
     "RunStep",
@@ -64,6 +75,12 @@ _HOMES = {
     "Controller": "policies.controller",
     "Factored": "factored.description",
     "Interrupted": "pointbased.solver",
+    "DepletionWarning": "online.beliefs",
+    "GenerativeModel": "online.model",
+    "OnlineController": "online.controller",
+    "OnlinePlanner": "online.planner",
+    "ParticleBelief": "online.beliefs",
+    "Plan": "online.plan",
     "Policy": "policies.policy",
     "PolicyTree": "policies.tree",
     "RunStep": "policies.sample_run",

@@ -93,8 +93,8 @@ def _pair_up(starts: Ints, probabilities: Floats, outcomes: Array) -> None:
 
 
 @part
-def _random_bits(key: np.uint64, counter: int) -> int:
-    """53 bits of SplitMix64. As a function of a counter it vectorises, which a Generator's stream cannot."""
+def random_bits(key: np.uint64, counter: int) -> int:
+    """For other kernels too: 53 bits of SplitMix64. As a function of a counter it vectorises, unlike a stream."""
     bits = key + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -131,7 +131,7 @@ def _draw_one(starts: Array, thresholds: Floats, outcomes: Array, row: int, unif
 @kernel(work=lambda *arguments: _STEPS_A_DRAW * len(arguments[-1]))
 def _draw_each(starts: Array, thresholds: Floats, outcomes: Array, rows: Ints, key: np.uint64, drawn: Ints) -> None:
     for i in range(len(rows)):
-        drawn[i] = _random_bits(key, i)
+        drawn[i] = random_bits(key, i)
     for i in range(len(rows)):
         drawn[i] = pick(starts, thresholds, outcomes, rows[i], drawn[i] * 2.0**-53)
 
@@ -151,4 +151,4 @@ def _walk(
         path[bounds[k]] = firsts[k]
         for t in range(bounds[k], bounds[k + 1] - 1):
             row = (t - bounds[k]) * stride + path[t]
-            path[t + 1] = pick(starts, thresholds, outcomes, row, _random_bits(key, t) * 2.0**-53)
+            path[t + 1] = pick(starts, thresholds, outcomes, row, random_bits(key, t) * 2.0**-53)

@@ -1,0 +1,147 @@
+"""The first bounds of a leaf: below, what a default policy earns; above, a heuristic. All are rewards.
+
+A bound takes states and the steps left after each, and returns (states, columns). Each column is one way to go on.
+"""
+
+from collections.abc import Callable, Hashable
+from math import ceil, log
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackdown.core.arrays import Array, Floats, Ints, kernel_array
+from trackdown.core.errors import InputError
+from trackdown.core.numerics.estimates import Estimate
+from trackdown.core.reading import checks
+from trackdown.pomdp.online import rollouts
+from trackdown.pomdp.online.model import GenerativeModel, Outcomes, a_number_each
+
+Bound: TypeAlias = Callable[[Array, Ints], Floats]
+ValueFunction: TypeAlias = Callable[..., ArrayLike]
+DefaultPolicy: TypeAlias = Callable[[Array], ArrayLike] | Hashable
+
+# By default the search looks as far ahead as it takes the discount to fall to this.
+_LEAST_WEIGHT = 0.01
+_LONGEST_LOOK = 10_000
+_RUNS_TO_CHECK = 256
+
+
+class Bounds:
+    """A planner's bounds, and how far ahead they reach. What is not given is worked out from runs of the model."""
+
+    def __init__(
+        self,
+        model: GenerativeModel,
+        default_policy: DefaultPolicy,
+        lower: Bound | None,
+        upper: Bound | None,
+        depth: int | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self._model, self._lower, self._upper = model, lower, upper
+        self._least_reward, self._most_reward = np.inf, -np.inf
+        self._is_function = callable(default_policy)
+        rule = self._rule = _given_rule(model, default_policy)
+        at_random = rollouts.blind(model, rollouts.AT_RANDOM)
+        self.depth = depth or _usual_depth(model, rule or at_random, rng)
+        if self.depth > _LONGEST_LOOK:
+            raise InputError(f"the search can look at most {_LONGEST_LOOK:,} steps ahead; give a smaller `depth`")
+        if upper is None:
+            self._roll_out(at_random, model._start(_RUNS_TO_CHECK, rng), np.full(_RUNS_TO_CHECK, self.depth), rng)
+        if rule is None and lower is None:
+            self._rule = rollouts.best_blind_policy(model, self.depth, rng, self.hear)
+
+    def lower(self, states: Array, steps: Ints, rng: np.random.Generator) -> Floats:
+        """What each default policy earns."""
+        return self.earned(states, steps, rng) if self._lower is None else self._lower(states, steps)
+
+    def earned(self, states: Array, steps: Ints, rng: np.random.Generator) -> Floats:
+        """As `lower`, but from real runs wherever there is a policy to run."""
+        if self._rule is None:
+            return self.lower(states, steps, rng)
+        return self._roll_out(self._rule, states, steps, rng)[:, None]
+
+    def upper(self, states: Array, steps: Ints) -> Floats:
+        """The heuristic; or else the return of the best reward at every step."""
+        return self.hoped_for(steps)[:, None] if self._upper is None else self._upper(states, steps)
+
+    def hear(self, outcomes: Outcomes) -> None:
+        """Learn the range of the rewards, if there is no heuristic."""
+        if self._upper is None:
+            self._least_reward = min(self._least_reward, outcomes.rewards.min())
+            self._most_reward = max(self._most_reward, outcomes.rewards.max())
+
+    @property
+    def best_reward(self) -> float:
+        """The best reward so far. While all have been equal it is more, or the search would see no reason to look."""
+        most = self._most_reward
+        return float(most if most != self._least_reward else most + (abs(most) or 1))
+
+    def hoped_for(self, steps: Ints) -> Floats:
+        """The most that so many steps can earn, if no reward is above the best so far."""
+        discount = self._model.discount
+        if self.best_reward < 0:  # The episode may end at once.
+            return np.asarray(self.best_reward * (steps > 0))
+        lengths = np.concatenate([[0], np.cumsum(discount ** np.arange(steps.max()))])
+        return np.asarray(self.best_reward * lengths[steps])
+
+    def check_runs(self, rng: np.random.Generator) -> None:
+        """Refuse a default policy, or legal actions, that runs from the start show to use the hidden state."""
+        rule = self._rule or rollouts.blind(self._model, rollouts.AT_RANDOM)
+        if self._is_function or self._model._is_legal is not None:
+            rollouts.probe_for_peeking(self._model, rule, self._is_function, self.depth, rng)
+
+    def check_belief(self, states: Array, rng: np.random.Generator) -> None:
+        """As `check_runs`, for the particles of one belief."""
+        if self._model._is_legal is not None:
+            rollouts.refuse_peeking(self._model._legal(states), None, "legal")
+        if self._rule is not None and self._is_function:
+            rollouts.refuse_peeking(self._rule(states, np.arange(len(states)), rng), None, "default_policy")
+
+    def check_default_value(self, steps: int, rng: np.random.Generator) -> None:
+        """Refuse values that clearly exceed what the default policy earns from the start."""
+        if self._rule is None or self._lower is None:
+            return
+        states, left = self._model._start(_RUNS_TO_CHECK, rng), np.full(_RUNS_TO_CHECK, steps)
+        promised, earned = self._lower(states, left)[:, 0], self.earned(states, left, rng)[:, 0]
+        excess = Estimate.of(promised - earned)
+        # The runs are cut short, and may miss a rare reward.
+        allowance = (0.1 + self._model.discount**steps * (self._model.discount < 1)) * np.abs(promised).max()
+        if excess.mean > 5 * excess.standard_error + allowance:
+            promise, truth = (self._model._sign * each.mean() for each in (promised, earned))
+            raise InputError(
+                f"`default_value` promises {promise:.3g} from the start, but `default_policy` gets {truth:.3g}; "
+                "a value that assumes the state is seen belongs in `heuristic`"
+            )
+
+    def _roll_out(self, rule: rollouts.Rule, states: Array, steps: Ints, rng: np.random.Generator) -> Floats:
+        return rollouts.roll_out(self._model, rule, states, steps, rng, self.hear)
+
+
+def from_function(model: GenerativeModel, function: ValueFunction, name: str, timed: bool) -> Bound:
+    """A user's values as a bound. With a horizon they are `timed`, and take the steps left too."""
+
+    def bound(states: Array, steps: Ints) -> Floats:
+        given = checks.numbers(function(states, steps) if timed else function(states), name, copy=None)
+        has_columns = given.ndim == 2 and len(given) == len(states) and given.size > 0
+        count = given.size if has_columns else len(states)
+        values = a_number_each(given.ravel() if has_columns else given, count, f"the values from `{name}`")
+        values = values.reshape(len(states), -1)
+        if timed:
+            values = values * (steps > 0)[:, None]
+        return kernel_array(-values if model.costs else values)
+
+    return bound
+
+
+def _given_rule(model: GenerativeModel, policy: DefaultPolicy) -> rollouts.Rule | None:
+    if callable(policy):
+        return rollouts.from_function(model, policy)
+    return None if policy is None else rollouts.blind(model, model.actions.index(policy))
+
+
+def _usual_depth(model: GenerativeModel, rule: rollouts.Rule, rng: np.random.Generator) -> int:
+    if model.discount == 1:
+        return rollouts.episode_length(model, rule, rng)
+    return 1 if model.discount == 0 else min(ceil(log(_LEAST_WEIGHT) / log(model.discount)), _LONGEST_LOOK)

@@ -1,0 +1,259 @@
+"""The online planner: a policy that searches from each belief that it is asked about."""
+
+import time
+from collections.abc import Callable, Hashable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackdown.core.arrays import Array, Floats, Seed
+from trackdown.core.errors import InputError
+from trackdown.core.numerics.estimates import Estimate
+from trackdown.core.numerics.seeding import generator
+from trackdown.core.reading import checks, inputs
+from trackdown.core.reading.inputs import VectorLike
+from trackdown.core.running.progress import Progress, silent
+from trackdown.particles.resampling import ancestors
+from trackdown.pomdp.model import POMDP
+from trackdown.pomdp.online import tabular
+from trackdown.pomdp.online.beliefs import PARTICLES, ParticleBelief
+from trackdown.pomdp.online.bounds import Bounds, DefaultPolicy, ValueFunction, from_function
+from trackdown.pomdp.online.controller import OnlineController
+from trackdown.pomdp.online.episodes import play
+from trackdown.pomdp.online.model import GenerativeModel, check_functions
+from trackdown.pomdp.online.plan import Plan
+from trackdown.pomdp.online.scheduling import Scheduler
+from trackdown.pomdp.pointbased.fast_informed_bound import fast_informed_bound
+from trackdown.pomdp.pointbased.mdp_bounds import blind_policies
+from trackdown.pomdp.pointbased.solver import check_that_runs_end
+
+Belief: TypeAlias = ParticleBelief | VectorLike | ArrayLike | None
+
+_MOST_TABLE_VALUES = 2**25
+
+
+class OnlinePlanner:
+    """A policy that plans when it is called, by a tree search over sampled scenarios (DESPOT).
+
+    Its cost does not depend on the number of states. Building it tries the model out, and compiles the search.
+
+    Parameters
+    ----------
+    model : GenerativeModel or POMDP
+        For a `POMDP`, the functions below see states as indices, and the default bounds come from its tables.
+    seconds, simulations
+        The budget for each decision; 0.1 seconds if neither is given. A simulation is one trial from the root, with all
+        the scenarios. Without `seconds`, the same `rng` gives the same decisions.
+    default_policy : an action's name, or ``default_policy(states) -> action indices``, optional
+        What to do beyond the tree. It may use only the parts of a state that the agent knows, and is refused if it
+        tells apart states with one history. By default: the best of repeating one action, and acting at random.
+    default_value : ``default_value(states) -> (particles,) values``, optional
+        What the default policy earns, which spares the search from running it. Columns can hold several policies'
+        values. Without `default_policy`, it is taken on trust that they are of policies which do not see the state.
+    heuristic : ``heuristic(states) -> (particles,) values``, optional
+        No less than the best policy earns, or no more than it costs. This one may use the hidden state.
+        By default: the best reward that has been met, at every step.
+    horizon
+        The most actions in an episode. `default_value` and `heuristic` then also take each particle's steps left.
+    depth
+        How far to look ahead. By default: to the horizon, until the discount has fallen to 1%, or until episodes end.
+    scenarios
+        How many to sample for a search. By default it grows with the budget.
+    particles
+        How many a controller's belief keeps. A `POMDP`'s belief is exact.
+    megabytes
+        A search stops when its tree fills so many.
+    clock
+        What measures `seconds`, such as `time.process_time`.
+    rng : int or numpy.random.Generator, optional
+
+    References
+    ----------
+    Ye, Somani, Hsu and Lee (2017), "DESPOT: Online POMDP planning with regularization".
+
+    Examples
+    --------
+    >>> coin = POMDP([np.eye(2)] * 2, np.eye(2), [[1, 0], [0, 1]], actions=["heads", "tails"])
+    >>> OnlinePlanner(coin, simulations=10, rng=0)([0.3, 0.7])
+    'tails'
+    """
+
+    def __init__(
+        self,
+        model: GenerativeModel | POMDP,
+        *,
+        seconds: float | None = None,
+        simulations: int | None = None,
+        default_policy: DefaultPolicy = None,
+        default_value: ValueFunction | None = None,
+        heuristic: ValueFunction | None = None,
+        horizon: int | None = None,
+        depth: int | None = None,
+        scenarios: int | None = None,
+        particles: int = PARTICLES,
+        megabytes: float = 500,
+        clock: Callable[[], float] = time.perf_counter,
+        rng: Seed = None,
+    ) -> None:
+        if not isinstance(model, GenerativeModel | POMDP):
+            raise InputError(f"an online planner takes a GenerativeModel or a POMDP, not a {type(model).__name__}")
+        check_functions(default_value=default_value, heuristic=heuristic, clock=clock)
+        horizon, depth = _optional_count(horizon, "horizon"), _optional_count(depth, "depth")
+        simulations, scenarios = _optional_count(simulations, "simulations"), _optional_count(scenarios, "scenarios")
+        self._scheduler = Scheduler(seconds, simulations, scenarios, megabytes, clock)
+        self._particles = checks.whole_number(particles, "particles")
+        self._model, self._horizon, self._rng = model, horizon, generator(rng)
+        simulator = self._simulator = tabular.as_generative(model) if isinstance(model, POMDP) else model
+
+        timed = horizon is not None
+        lower = None if default_value is None else from_function(simulator, default_value, "default_value", timed)
+        upper = None if heuristic is None else from_function(simulator, heuristic, "heuristic", timed)
+        if isinstance(model, POMDP):
+            _check_tables(model, horizon)
+            upper = upper or tabular.from_table(fast_informed_bound(model, horizon))
+            if default_policy is None and lower is None:
+                lower = tabular.from_table(blind_policies(model, horizon)[0])
+        depth = min(depth, horizon) if depth and horizon else depth or horizon
+        self._bounds = Bounds(simulator, default_policy, lower, upper, depth, self._rng)
+        self._must_check = isinstance(model, GenerativeModel) or callable(default_policy)
+        if self._must_check:
+            self._bounds.check_runs(self._rng)
+        self._bounds.check_default_value(self._steps_left(0), self._rng)
+        self._scheduler.warm_up(simulator, self._bounds, self._steps_left(0), self._rng)
+
+    @property
+    def model(self) -> GenerativeModel | POMDP:
+        """The model that it plans in."""
+        return self._model
+
+    @property
+    def horizon(self) -> int | None:
+        """The most actions in an episode, if that is limited."""
+        return self._horizon
+
+    @property
+    def depth(self) -> int:
+        """How many steps it looks ahead."""
+        return self._bounds.depth
+
+    def __call__(self, belief: Belief, step: int = 0) -> Hashable:
+        """The action for a belief, by name. The arguments are those of `plan`."""
+        return self.plan(belief, step).action
+
+    def plan(self, belief: Belief = None, step: int = 0, *, rng: Seed = None) -> Plan:
+        """Search from a belief.
+
+        Parameters
+        ----------
+        belief
+            For a `POMDP`, probabilities. Otherwise a `ParticleBelief`, or an array of equally likely states.
+            By default it is the start.
+        step
+            With a horizon, how many actions have been taken.
+        rng
+            By default the planner's own.
+
+        Returns
+        -------
+        Plan
+            The best action, and each action's value.
+        """
+        rng = self._rng if rng is None else generator(rng)
+        steps, held = self._steps_left(step), self._read(belief, rng)
+        states, weights = (held.states, held.weights) if isinstance(held, ParticleBelief) else _support(held)
+        is_exact = not (isinstance(held, ParticleBelief) and held.ignored)
+
+        def spread(count: int) -> Array:
+            scenarios = states[ancestors(np.array(weights), 1.0, "stratified", rng, count)]
+            if self._must_check and is_exact:
+                self._bounds.check_belief(scenarios, rng)
+            return scenarios
+
+        def draw(count: int, rng: np.random.Generator) -> Array:
+            return states[rng.choice(len(states), count, p=weights)]
+
+        found = self._scheduler.search(self._simulator, self._bounds, spread, steps, rng)
+        return Plan(*found, draw, int(rng.integers(2**63)))
+
+    def controller(self, belief: Belief = None, *, rng: Seed = None) -> OnlineController:
+        """Begin an episode.
+
+        Parameters
+        ----------
+        belief, rng
+            As for `plan`.
+
+        Returns
+        -------
+        OnlineController
+            It holds the first `action`, and its `observe` gives each later one.
+        """
+        rng = self._rng if rng is None else generator(rng)
+        return OnlineController(self, self._read(belief, rng), rng)
+
+    def simulate(
+        self, runs: int = 100, *, horizon: int | None = None, rng: Seed = None, progress: Progress = silent
+    ) -> Estimate:
+        """Estimate what the planner earns from the start. Every step of every run takes a whole budget.
+
+        Parameters
+        ----------
+        runs
+        horizon
+            The most actions in a run. By default it is the planner's own, or where the discount has fallen to 0.1%.
+        rng
+            The world has a stream of its own for each run, so planners that are given one seed meet the same starts.
+        progress
+            Hears how many runs are done.
+
+        Returns
+        -------
+        Estimate
+            The mean discounted return, or cost.
+        """
+        horizon = _optional_count(horizon, "horizon") or self._horizon
+        if horizon and self._horizon and horizon > self._horizon:
+            raise InputError(f"the planner's horizon is {self._horizon} steps, not {horizon}")
+        returns, root = [], int(generator(rng).integers(2**63))
+        for run in range(checks.whole_number(runs, "runs")):
+            world, agent = np.random.default_rng([root, run]).spawn(2)
+            returns.append(play(self._simulator, self.controller(rng=agent), horizon, world))
+            progress("Simulating", run + 1, runs)
+        return Estimate.of(returns)
+
+    def _read(self, belief: Belief, rng: np.random.Generator) -> ParticleBelief | Floats:
+        model = self._model
+        if isinstance(belief, ParticleBelief):
+            if belief._model is not model:
+                raise InputError("this belief is about another model than the planner's")
+            return belief
+        if isinstance(model, POMDP):
+            return model.start if belief is None else inputs.distribution(belief, model.states, "belief")
+        count = self._particles if belief is None else None
+        return ParticleBelief(model, belief, count=count, rng=rng)  # type: ignore[arg-type]
+
+    def _steps_left(self, step: int) -> int:
+        step = checks.whole_number(step, "step", least=0)
+        if self._horizon is not None and step >= self._horizon:
+            raise InputError(f"with a horizon of {self._horizon}, the last step is {self._horizon - 1}")
+        return self.depth if self._horizon is None else self._horizon - step
+
+    def __repr__(self) -> str:
+        return f"OnlinePlanner({self._model!r}, {self._scheduler})"
+
+
+def _optional_count(value: int | None, name: str) -> int | None:
+    return None if value is None else checks.whole_number(value, name)
+
+
+def _support(belief: Floats) -> tuple[Array, Floats]:
+    states = np.flatnonzero(belief)
+    return states, belief[states]
+
+
+def _check_tables(model: POMDP, horizon: int | None) -> None:
+    check_that_runs_end(model, horizon)
+    longest = max(_MOST_TABLE_VALUES // (model.n_states * model.n_actions), 1)
+    if horizon is not None and horizon > longest:
+        raise InputError(f"this model's horizon can be at most {longest:,}; leave it out, and use a discount")

@@ -1,0 +1,149 @@
+"""One search: rounds in which the trials find leaves, and the model expands them."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from trackdown.core.arrays import Array, Bools, Ints, kernel_array
+from trackdown.pomdp.online.bounds import Bounds
+from trackdown.pomdp.online.despot import advance, back_up_all
+from trackdown.pomdp.online.expansion import Batch, Stepped, add_children, add_edges, set_bounds
+from trackdown.pomdp.online.model import GenerativeModel
+from trackdown.pomdp.online.packing import keys, pack, unpack
+from trackdown.pomdp.online.rollouts import with_a_choice
+from trackdown.pomdp.online.tree import Trials, bytes_used, planted, root_edges, with_room
+
+Reason: TypeAlias = Literal["seconds", "simulations", "memory", "solved"]
+
+_TRIALS_AT_ONCE = 64
+# Enough to repay a call of the model, and few enough to stay in the processor's cache.
+_ROWS_A_ROUND = 8192
+# With discount 1, of two ways to one reward the search must take the shorter, or it could put it off for ever.
+_HIGHEST_DISCOUNT = 1 - 1e-10
+_SOLVED_GAP = 1e-12
+
+
+class Budget(NamedTuple):
+    """When a search must stop. The deadline is on the clock."""
+
+    clock: Callable[[], float]
+    deadline: float
+    simulations: float
+    bytes: float
+
+
+class Search:
+    """A tree over the scenarios that begin in `states`, with `steps` to go; and its growth."""
+
+    def __init__(
+        self,
+        model: GenerativeModel,
+        bounds: Bounds,
+        states: Array,
+        steps: int,
+        rng: np.random.Generator,
+        room: tuple[int, ...],
+    ) -> None:
+        self.model, self.bounds, self.steps, self._rng = model, bounds, steps, rng
+        depth = min(steps, bounds.depth)
+        self.tree = planted(pack(states), min(model.discount, _HIGHEST_DISCOUNT) ** np.arange(depth + 1.0), room)
+        self._luck = int(rng.integers(2**63))
+        paths = np.empty((_TRIALS_AT_ONCE, depth + 1), np.int32)
+        self._trials = Trials(paths, np.zeros(_TRIALS_AT_ONCE, np.intp), np.empty(_TRIALS_AT_ONCE, np.intp))
+        self.simulations = 0
+        self._best_reward = bounds.best_reward
+        self._bound(0, 0)
+        self._expand(np.zeros(1, np.intp), len(states))
+        back_up_all(self.tree)
+
+    @property
+    def scenarios(self) -> int:
+        """How many scenarios the root has."""
+        return int(self.tree.nodes[0]["particles"])
+
+    @property
+    def best_action(self) -> int:
+        """The action with the best lower bound; and of those, with the best upper bound."""
+        edges = root_edges(self.tree)
+        return int(edges["action"][np.lexsort((-edges["upper"], -edges["lower"]))[0]])
+
+    def run(self, budget: Budget) -> Reason:
+        """Grow the tree until the budget is spent, or the bounds meet."""
+        reason = self._grow(budget)
+        back_up_all(self.tree)
+        return reason
+
+    def _grow(self, budget: Budget) -> Reason:
+        most_particles = max(_ROWS_A_ROUND // int(self.tree.nodes[0]["edges"]), 1)
+        before, swept = budget.clock(), 0
+        while True:
+            now = budget.clock()
+            if now + (now - before) > budget.deadline:
+                return "seconds"
+            if bytes_used(self.tree) > budget.bytes:
+                return "memory"
+            before = now
+            # Early trials learn much from each other, so few start together.
+            may_start = int(min(1 + self.simulations // 8, budget.simulations - self.simulations))
+            leaves, particles, started = advance(self.tree, self._trials, may_start, most_particles)
+            self.simulations += started
+            if leaves:
+                self._expand(self._trials.leaves[:leaves], particles)
+            nodes = self.tree.used.item()[0]
+            if not leaves or nodes > 2 * swept:
+                back_up_all(self.tree)
+                swept, root = nodes, self.tree.nodes[0]
+                if root["upper"] - root["lower"] <= _SOLVED_GAP * abs(root["lower"]):
+                    return "solved"
+            if not leaves and self.simulations >= budget.simulations:
+                return "simulations"
+
+    def _expand(self, leaves: Ints, particles: int) -> None:
+        model, legal = self.model, self._legal(leaves)
+        most = particles * len(model.actions)
+        tree = self.tree = with_room(self.tree, most)
+        words, uniforms = np.empty((most, tree.words.shape[1]), np.uint64), np.empty((most, model._draws or 0))
+        batch = Batch(words, np.empty(most, np.intp), uniforms)
+        rows = add_edges(tree, leaves, legal, self._luck, batch)
+
+        noise = self._rng if model._draws is None else uniforms[:rows]
+        outcomes = model._step(unpack(words[:rows], model._example), batch.actions[:rows], noise)
+        self.bounds.hear(outcomes)
+
+        first_node, _, _, first_particle = tree.used.item()
+        stepped = Stepped(pack(outcomes.states), keys(outcomes.observations), outcomes.rewards, outcomes.ended)
+        add_children(tree, leaves, stepped, np.empty(rows, np.intp))
+        self._bound(first_node, first_particle)
+
+    def _legal(self, leaves: Ints) -> Bools:
+        """(leaves, actions): what is legal for all of a leaf's particles."""
+        if self.model._is_legal is None:
+            return np.ones((len(leaves), len(self.model.actions)), np.bool_)
+        firsts, counts = (self.tree.nodes[field][leaves] for field in ("first_particle", "particles"))
+        starts = np.cumsum(counts) - counts
+        particles = np.arange(counts.sum()) + (firsts - starts).repeat(counts)
+        legal = self.model._legal(unpack(self.tree.words[particles], self.model._example))
+        return with_a_choice(kernel_array(np.logical_and.reduceat(legal, starts), np.bool_))
+
+    def _bound(self, first_node: int, first_particle: int) -> None:
+        """Give the newest nodes their first bounds."""
+        tree, bounds = self.tree, self.bounds
+        nodes, _, _, particles = tree.used.item()
+        if nodes > first_node:
+            new = tree.nodes[first_node:nodes]
+            steps = (self.steps - new["depth"].astype(np.intp)).repeat(new["particles"])
+            # A copy, since a user's function may change what it is given.
+            states = unpack(tree.words[first_particle:particles].copy(), self.model._example)
+            set_bounds(tree, first_node, bounds.lower(states, steps, self._rng), bounds.upper(states, steps))
+        if bounds.best_reward != self._best_reward:
+            self._best_reward = bounds.best_reward
+            self._hope_again()
+
+    def _hope_again(self) -> None:
+        """A new best reward has turned up, so the leaves' upper bounds were wrong."""
+        nodes = self.tree.nodes[: self.tree.used.item()[0]]
+        is_open = (nodes["edges"] == 0) & (nodes["depth"] < len(self.tree.discounts) - 1)
+        hopes = self.bounds.hoped_for(self.steps - nodes["depth"]) * self.tree.discounts[nodes["depth"]]
+        nodes["upper"][is_open] = np.maximum(hopes * nodes["particles"], nodes["lower"])[is_open]
+        back_up_all(self.tree)
