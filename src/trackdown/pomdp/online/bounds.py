@@ -15,6 +15,7 @@ from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.core.reading import checks
 from trackdown.pomdp.online import rollouts
+from trackdown.pomdp.online.hope import Hope
 from trackdown.pomdp.online.model import GenerativeModel, Outcomes, a_number_each
 
 Bound: TypeAlias = Callable[[Array, Ints], Floats]
@@ -39,8 +40,8 @@ class Bounds:
         depth: int | None,
         rng: np.random.Generator,
     ) -> None:
-        self._model, self._lower, self._upper = model, lower, upper
-        self._least_reward, self._most_reward = np.inf, -np.inf
+        self._model, self._lower, self.upper = model, lower, upper
+        self.hope = Hope()
         self._is_function = callable(default_policy)
         rule = self._rule = _given_rule(model, default_policy)
         at_random = rollouts.blind(model, rollouts.AT_RANDOM)
@@ -62,29 +63,10 @@ class Bounds:
             return self.lower(states, steps, rng)
         return self._roll_out(self._rule, states, steps, rng)[:, None]
 
-    def upper(self, states: Array, steps: Ints) -> Floats:
-        """The heuristic; or else the return of the best reward at every step."""
-        return self.hoped_for(steps)[:, None] if self._upper is None else self._upper(states, steps)
-
     def hear(self, outcomes: Outcomes) -> None:
         """Learn the range of the rewards, if there is no heuristic."""
-        if self._upper is None:
-            self._least_reward = min(self._least_reward, outcomes.rewards.min())
-            self._most_reward = max(self._most_reward, outcomes.rewards.max())
-
-    @property
-    def best_reward(self) -> float:
-        """The best reward so far. While all have been equal it is more, or the search would see no reason to look."""
-        most = self._most_reward
-        return float(most if most != self._least_reward else most + (abs(most) or 1))
-
-    def hoped_for(self, steps: Ints) -> Floats:
-        """The most that so many steps can earn, if no reward is above the best so far."""
-        discount = self._model.discount
-        if self.best_reward < 0:  # The episode may end at once.
-            return np.asarray(self.best_reward * (steps > 0))
-        lengths = np.concatenate([[0], np.cumsum(discount ** np.arange(steps.max()))])
-        return np.asarray(self.best_reward * lengths[steps])
+        if self.upper is None:
+            self.hope = self.hope.after(outcomes)
 
     def check_runs(self, rng: np.random.Generator) -> None:
         """Refuse a default policy, or legal actions, that runs from the start show to use the hidden state."""

@@ -1,10 +1,7 @@
 """Play one episode of a generative model."""
 
-from collections.abc import Callable, Hashable
-
 import numpy as np
 
-from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
 from trackdown.pomdp.online.controller import OnlineController
 from trackdown.pomdp.online.model import GenerativeModel

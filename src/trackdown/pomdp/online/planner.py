@@ -11,7 +11,7 @@ from trackdown.core.arrays import Array, Floats, Seed
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.core.numerics.seeding import generator
-from trackdown.core.reading import checks, inputs
+from trackdown.core.reading import checks
 from trackdown.core.reading.inputs import VectorLike
 from trackdown.core.running.progress import Progress, silent
 from trackdown.particles.resampling import ancestors
@@ -24,6 +24,7 @@ from trackdown.pomdp.online.episodes import play
 from trackdown.pomdp.online.model import GenerativeModel, check_functions
 from trackdown.pomdp.online.plan import Plan
 from trackdown.pomdp.online.scheduling import Scheduler
+from trackdown.pomdp.online.search import Task
 from trackdown.pomdp.pointbased.fast_informed_bound import fast_informed_bound
 from trackdown.pomdp.pointbased.mdp_bounds import blind_policies
 from trackdown.pomdp.pointbased.solver import check_that_runs_end
@@ -120,7 +121,7 @@ class OnlinePlanner:
         if self._must_check:
             self._bounds.check_runs(self._rng)
         self._bounds.check_default_value(self._steps_left(0), self._rng)
-        self._scheduler.warm_up(simulator, self._bounds, self._steps_left(0), self._rng)
+        self._scheduler.warm_up(Task(simulator, self._bounds, self._steps_left(0), True, self._rng))
 
     @property
     def model(self) -> GenerativeModel | POMDP:
@@ -173,7 +174,11 @@ class OnlinePlanner:
         def draw(count: int, rng: np.random.Generator) -> Array:
             return states[rng.choice(len(states), count, p=weights)]
 
-        found = self._scheduler.search(self._simulator, self._bounds, spread, steps, rng)
+        # The scenarios may miss a rare state that lacks an action.
+        offered = (
+            self._model._offered(held) if isinstance(self._model, POMDP) and isinstance(held, np.ndarray) else True
+        )
+        found = self._scheduler.search(Task(self._simulator, self._bounds, steps, offered, rng), spread)
         return Plan(*found, draw, int(rng.integers(2**63)))
 
     def controller(self, belief: Belief = None, *, rng: Seed = None) -> OnlineController:
@@ -229,7 +234,7 @@ class OnlinePlanner:
                 raise InputError("this belief is about another model than the planner's")
             return belief
         if isinstance(model, POMDP):
-            return model.start if belief is None else inputs.distribution(belief, model.states, "belief")
+            return model.start if belief is None else model._belief(belief)
         count = self._particles if belief is None else None
         return ParticleBelief(model, belief, count=count, rng=rng)  # type: ignore[arg-type]
 

@@ -7,9 +7,8 @@ import numpy as np
 from trackdown.core.arrays import Array
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
-from trackdown.pomdp.online.bounds import Bounds
 from trackdown.pomdp.online.model import GenerativeModel
-from trackdown.pomdp.online.search import Budget, Reason, Search
+from trackdown.pomdp.online.search import Budget, Reason, Search, Task
 
 _USUAL_SECONDS = 0.1
 # More scenarios make a plan more reliable, and fewer let it go deeper. So each gets the square root of the budget.
@@ -42,30 +41,23 @@ class Scheduler:
         self._seconds_a_scenario = 0.0
         self._room = (0, 0, 0, 0)
 
-    def warm_up(self, model: GenerativeModel, bounds: Bounds, steps: int, rng: np.random.Generator) -> None:
+    def warm_up(self, task: Task) -> None:
         """Compile whatever a search calls, so that no budget pays for it; and time the model."""
-        if (self._scenarios or 0) > self._most_scenarios(model):
+        if (self._scenarios or 0) > self._most_scenarios(task.model):
             raise InputError(f"{self._scenarios:,} scenarios do not fit in the search's `megabytes`; use fewer")
         for _ in range(2):
-            search = self._begin(model, bounds, model._start(4 * _FEWEST_SCENARIOS, rng), steps, rng)
+            search = self._begin(task, task.model._start(4 * _FEWEST_SCENARIOS, task.rng))
             search.run(Budget(self._clock, np.inf, 0, self._bytes))
 
-    def search(
-        self,
-        model: GenerativeModel,
-        bounds: Bounds,
-        sample: Callable[[int], Array],
-        steps: int,
-        rng: np.random.Generator,
-    ) -> tuple[Search, int, Reason]:
+    def search(self, task: Task, sample: Callable[[int], Array]) -> tuple[Search, int, Reason]:
         """The best search that the budget allows, the simulations that were made, and why they stopped."""
         budget = Budget(self._clock, self._clock() + self._seconds, self._simulations, self._bytes)
-        most = min(self._most_scenarios(model), _MOST_SCENARIOS)
+        most = min(self._most_scenarios(task.model), _MOST_SCENARIOS)
         count, made = self._scenarios or min(self._usual_scenarios(), most), 0
         solved = None
         while True:
             began = self._clock()
-            search = self._begin(model, bounds, sample(count), steps, rng)
+            search = self._begin(task, sample(count))
             reason = search.run(budget._replace(simulations=self._simulations - made))
             made += search.simulations
             self._room = search.tree.used.item()
@@ -79,11 +71,9 @@ class Scheduler:
             if self._scenarios or count > most or not affordable:
                 return search, made, reason
 
-    def _begin(
-        self, model: GenerativeModel, bounds: Bounds, states: Array, steps: int, rng: np.random.Generator
-    ) -> Search:
+    def _begin(self, task: Task, states: Array) -> Search:
         began = self._clock()
-        search = Search(model, bounds, states, steps, rng, self._room)
+        search = Search(task, states, self._room)
         # One slow search may be the machine's doing, so the estimate at most doubles.
         taken = (self._clock() - began) / len(states)
         self._seconds_a_scenario = min(taken, 2 * self._seconds_a_scenario or taken)

@@ -5,10 +5,11 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Bools, Ints, kernel_array
+from trackdown.core.arrays import Array, Bools, Floats, Ints, kernel_array
 from trackdown.pomdp.online.bounds import Bounds
 from trackdown.pomdp.online.despot import advance, back_up_all
 from trackdown.pomdp.online.expansion import Batch, Stepped, add_children, add_edges, set_bounds
+from trackdown.pomdp.online.hope import Hope
 from trackdown.pomdp.online.model import GenerativeModel
 from trackdown.pomdp.online.packing import keys, pack, unpack
 from trackdown.pomdp.online.rollouts import with_a_choice
@@ -20,8 +21,8 @@ _TRIALS_AT_ONCE = 64
 # Enough to repay a call of the model, and few enough to stay in the processor's cache.
 _ROWS_A_ROUND = 8192
 # With discount 1, of two ways to one reward the search must take the shorter, or it could put it off for ever.
-_HIGHEST_DISCOUNT = 1 - 1e-10
-_SOLVED_GAP = 1e-12
+_HIGHEST_DISCOUNT = 1 - 1e-13
+_SOLVED_GAP = 1e-9
 
 
 class Budget(NamedTuple):
@@ -33,18 +34,21 @@ class Budget(NamedTuple):
     bytes: float
 
 
-class Search:
-    """A tree over the scenarios that begin in `states`, with `steps` to go; and its growth."""
+class Task(NamedTuple):
+    """What a search is for. `steps` are left to go, and the root may take only the actions `offered`."""
 
-    def __init__(
-        self,
-        model: GenerativeModel,
-        bounds: Bounds,
-        states: Array,
-        steps: int,
-        rng: np.random.Generator,
-        room: tuple[int, ...],
-    ) -> None:
+    model: GenerativeModel
+    bounds: Bounds
+    steps: int
+    offered: Bools | bool
+    rng: np.random.Generator
+
+
+class Search:
+    """A tree over the scenarios that begin in `states`, and its growth. `room` is as for `planted`."""
+
+    def __init__(self, task: Task, states: Array, room: tuple[int, ...]) -> None:
+        model, bounds, steps, offered, rng = task
         self.model, self.bounds, self.steps, self._rng = model, bounds, steps, rng
         depth = min(steps, bounds.depth)
         self.tree = planted(pack(states), min(model.discount, _HIGHEST_DISCOUNT) ** np.arange(depth + 1.0), room)
@@ -52,10 +56,14 @@ class Search:
         paths = np.empty((_TRIALS_AT_ONCE, depth + 1), np.int32)
         self._trials = Trials(paths, np.zeros(_TRIALS_AT_ONCE, np.intp), np.empty(_TRIALS_AT_ONCE, np.intp))
         self.simulations = 0
-        self._best_reward = bounds.best_reward
+        self._hope = self._hope_met = bounds.hope
         self._bound(0, 0)
-        self._expand(np.zeros(1, np.intp), len(states))
+        root = np.zeros(1, np.intp)
+        self._expand(root, len(states), with_a_choice(self._legal(root) & offered))
         back_up_all(self.tree)
+        if bounds.upper is None and self._is_solved():
+            # The default policy earns the best reward that is known. Only hoping for more can find a better one.
+            self._hope_for(self._hope.raised())
 
     @property
     def scenarios(self) -> int:
@@ -89,18 +97,23 @@ class Search:
             leaves, particles, started = advance(self.tree, self._trials, may_start, most_particles)
             self.simulations += started
             if leaves:
-                self._expand(self._trials.leaves[:leaves], particles)
+                waiting = self._trials.leaves[:leaves]
+                self._expand(waiting, particles, self._legal(waiting))
             nodes = self.tree.used.item()[0]
             if not leaves or nodes > 2 * swept:
                 back_up_all(self.tree)
-                swept, root = nodes, self.tree.nodes[0]
-                if root["upper"] - root["lower"] <= _SOLVED_GAP * abs(root["lower"]):
+                swept = nodes
+                if self._is_solved():
                     return "solved"
             if not leaves and self.simulations >= budget.simulations:
                 return "simulations"
 
-    def _expand(self, leaves: Ints, particles: int) -> None:
-        model, legal = self.model, self._legal(leaves)
+    def _is_solved(self) -> bool:
+        root = self.tree.nodes[0]
+        return bool(root["upper"] - root["lower"] <= _SOLVED_GAP * abs(root["lower"]))
+
+    def _expand(self, leaves: Ints, particles: int, legal: Bools) -> None:
+        model = self.model
         most = particles * len(model.actions)
         tree = self.tree = with_room(self.tree, most)
         words, uniforms = np.empty((most, tree.words.shape[1]), np.uint64), np.empty((most, model._draws or 0))
@@ -135,15 +148,20 @@ class Search:
             steps = (self.steps - new["depth"].astype(np.intp)).repeat(new["particles"])
             # A copy, since a user's function may change what it is given.
             states = unpack(tree.words[first_particle:particles].copy(), self.model._example)
-            set_bounds(tree, first_node, bounds.lower(states, steps, self._rng), bounds.upper(states, steps))
-        if bounds.best_reward != self._best_reward:
-            self._best_reward = bounds.best_reward
-            self._hope_again()
+            upper = self._hoped(steps)[:, None] if bounds.upper is None else bounds.upper(states, steps)
+            set_bounds(tree, first_node, bounds.lower(states, steps, self._rng), upper)
+        if bounds.hope[1:] != self._hope_met[1:]:
+            self._hope_met = bounds.hope
+            self._hope_for(bounds.hope)
 
-    def _hope_again(self) -> None:
-        """A new best reward has turned up, so the leaves' upper bounds were wrong."""
+    def _hoped(self, steps: Ints) -> Floats:
+        return self._hope.values(steps, self.model.discount)
+
+    def _hope_for(self, hope: Hope) -> None:
+        """Bound all leaves again, since the rewards can be better than was thought."""
+        self._hope = hope
         nodes = self.tree.nodes[: self.tree.used.item()[0]]
         is_open = (nodes["edges"] == 0) & (nodes["depth"] < len(self.tree.discounts) - 1)
-        hopes = self.bounds.hoped_for(self.steps - nodes["depth"]) * self.tree.discounts[nodes["depth"]]
+        hopes = self._hoped(self.steps - nodes["depth"]) * self.tree.discounts[nodes["depth"]]
         nodes["upper"][is_open] = np.maximum(hopes * nodes["particles"], nodes["lower"])[is_open]
         back_up_all(self.tree)

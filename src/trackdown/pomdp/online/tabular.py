@@ -9,6 +9,7 @@ from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.online.bounds import Bound
 from trackdown.pomdp.online.despot import worth_compiling
 from trackdown.pomdp.online.model import GenerativeModel
+from trackdown.pomdp.policies.reach import can_lead_to
 
 
 def as_generative(model: POMDP) -> GenerativeModel:
@@ -16,8 +17,8 @@ def as_generative(model: POMDP) -> GenerativeModel:
     mdp = model.mdp
     moves, emissions = RowSampler(model._transitions).tables, model._emitter.tables
     available = mdp.available
-    rewards = mdp._sign * np.where(available, model._rewards, 0)
-    has_ended = _is_final(model)
+    rewards = mdp._sign * model._rewards
+    has_ended = ~can_lead_to(model, (rewards != 0).any(axis=1))
 
     def start(count: int, rng: np.random.Generator) -> Ints:
         return rng.choice(model.n_states, count, p=model.start)
@@ -29,7 +30,16 @@ def as_generative(model: POMDP) -> GenerativeModel:
         return arrived, seen, rewards.take(pairs), has_ended[arrived]
 
     legal = None if available.all() else available.__getitem__
-    return GenerativeModel(start, step, model.actions, model.discount, draws=2, legal=legal, observations=model.observations, costs=mdp.costs)
+    return GenerativeModel(
+        start,
+        step,
+        model.actions,
+        model.discount,
+        draws=2,
+        legal=legal,
+        observations=model.observations,
+        costs=mdp.costs,
+    )
 
 
 def from_table(values: Floats) -> Bound:
@@ -37,15 +47,6 @@ def from_table(values: Floats) -> Bound:
     if len(values) == 1:
         return lambda states, steps: kernel_array(values[0].take(states, axis=0))
     return lambda states, steps: kernel_array(values[len(values) - 1 - steps, states])
-
-
-def _is_final(model: POMDP) -> Array:
-    """The states that nothing leaves, and in which nothing is paid."""
-    moves = model._transitions.tocoo()
-    owners = moves.row // model.n_actions
-    is_final = ~((model._rewards != 0) & model.mdp.available).any(axis=1)
-    is_final[owners[owners != moves.col]] = False
-    return np.asarray(is_final)
 
 
 @kernel(work=worth_compiling, allocates=True)

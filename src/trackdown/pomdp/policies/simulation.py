@@ -16,6 +16,7 @@ from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import spans
 from trackdown.core.solutions import PolicyFunction
 from trackdown.pomdp.model import POMDP
+from trackdown.pomdp.online.planner import OnlinePlanner
 from trackdown.pomdp.pointbased.mdp_bounds import most_paid_steps
 from trackdown.pomdp.pointbased.solver import Solution, check_that_runs_end
 from trackdown.pomdp.policies.policy import Policy
@@ -56,8 +57,8 @@ def simulate(
     Parameters
     ----------
     policy
-        What `solve`, `qmdp` or `Policy.small_controller` returns, or any callable from a (states,) belief to an
-        action's name.
+        What `solve`, `qmdp` or `Policy.small_controller` returns, an `OnlinePlanner`, or any callable from a
+        (states,) belief to an action's name.
     runs
         How many runs to make.
     model
@@ -85,6 +86,8 @@ def simulate(
     """
     runs = checks.whole_number(runs, "runs")
     horizon = None if horizon is None else checks.whole_number(horizon, "horizon")
+    if isinstance(policy, OnlinePlanner) and model in (None, policy.model):
+        return policy.simulate(runs, horizon=horizon, rng=rng, progress=progress)
     policy = policy.policy if isinstance(policy, Solution | SmallController) else policy
     if not isinstance(policy, Policy):
         experiment = _run_function(policy, model, runs, horizon, generator(rng))
