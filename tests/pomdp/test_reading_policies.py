@@ -1,5 +1,6 @@
 """A policy's action values, tree and sample run."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -149,6 +150,13 @@ def test_a_terminal_state_pays_without_an_action_and_none_is_offered_that_is_lac
 )
 def test_beliefs_in_words(belief, said):
     assert belief_in_words(Labels("state", 4), np.array(belief)) == said
+
+
+def test_a_factored_belief_is_told_by_variable(example):
+    policy = pomdp.solve(example("rocksample", as_main=False).rocksample(3, 2)).policy
+    beliefs = policy.sample_run(rng=0).to_frame()["belief"]
+    assert re.fullmatch(r"rock0=\w+ 50%, rock1=\w+ 50%", beliefs[0])
+    assert len(set(beliefs)) > 2
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")

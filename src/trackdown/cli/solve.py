@@ -5,8 +5,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
+from math import isfinite, nan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -14,40 +15,89 @@ from trackdown.cli.options import AsJson
 from trackdown.core.errors import ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
-    from trackdown.mdp import MDP
-    from trackdown.pomdp import Policy
+    from trackdown.mdp import MDP, FiniteSolution, Solution
+    from trackdown.pomdp import Policy, PolicyTree, SmallController
 
-_SHOWN = 100
 _log = logging.getLogger(__name__)
 
 
+class _Loss(NamedTuple):
+    """An amount, or a share of the policy's value."""
+
+    amount: float
+    is_share: bool
+
+    @classmethod
+    def read(cls, text: str) -> "_Loss":
+        try:
+            amount = float(text.strip().removesuffix("%"))
+        except ValueError:
+            amount = nan
+        if not (isfinite(amount) and amount >= 0):
+            raise InputError(f"--controller takes the loss to allow, such as 0.5 or 2%, not {text!r}")
+        return cls(amount / 100, True) if "%" in text else cls(amount, False)
+
+    def of(self, value: float) -> float:
+        return self.amount * abs(value) if self.is_share else self.amount
+
+
 def solve(
-    model: Annotated[Path, typer.Argument(help="A .pomdp or .mdp file.")],
+    model: Annotated[Path, typer.Argument(help="A .pomdp, .pomdpx or .mdp file.")],
     gap: Annotated[float, typer.Option(min=0, help="Stop when the bounds are this close.")] = 1e-3,
     seconds: Annotated[float, typer.Option(help="Or after searching for this long.")] = 60,
     megabytes: Annotated[float, typer.Option(help="Or when the search holds this much.")] = 2000,
     horizon: Annotated[int | None, typer.Option(min=1, help="The number of steps.", show_default="endless")] = None,
     discount: Annotated[float | None, typer.Option(min=0, max=1, help="In place of the file's.")] = None,
+    action_values: Annotated[
+        bool, typer.Option("--action-values", help="Show what each first action is worth.")
+    ] = False,
+    tree: Annotated[
+        int | None, typer.Option(min=1, max=100, metavar="STEPS", help="Show the first steps as a tree.")
+    ] = None,
+    sample_run: Annotated[int | None, typer.Option(min=1, metavar="STEPS", help="Show one run, step by step.")] = None,
+    controller: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LOSS", help="Show the smallest controller found that loses at most this, such as 0.5 or 2%."
+        ),
+    ] = None,
+    controller_seconds: Annotated[float, typer.Option(help="How long to search for that controller.")] = 10,
+    draw: Annotated[
+        Path | None, typer.Option(metavar="FILE.dot", help="Write the tree or the controller for Graphviz.")
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", help="Write a POMDP's policy: our .npz, .alpha, SARSOP's .xml or .policy, or .dot."
+            "--output", "-o", help="Write the whole policy: our .npz, .alpha, SARSOP's .xml or .policy, or .dot."
         ),
     ] = None,
-    simulate: Annotated[int | None, typer.Option(min=1, metavar="RUNS", help="Measure a POMDP's policy.")] = None,
+    simulate: Annotated[
+        int | None, typer.Option(min=1, metavar="RUNS", help="Measure the policy on many runs.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Another seed gives other runs.")] = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Solve a POMDP or an MDP, with true bounds. Ctrl-C keeps the best so far."""
+    """Solve a POMDP or an MDP, with true bounds. Ctrl-C keeps the best so far.
+
+    It prints the first action, and what the best policy is worth. For an MDP it prints each state's action too. The
+    options from --action-values to --seed are for POMDPs.
+    """
     from trackdown import pomdp
     from trackdown.cli import terminal
+    from trackdown.cli.solve_report import Report
+    from trackdown.core.reading import checks
     from trackdown.core.storage.files import blaming, check_outputs
 
-    check_outputs([output], [model])
+    loss = None if controller is None else _Loss.read(controller)
+    checks.positive(controller_seconds, "--controller-seconds")
+    check_outputs([output, draw], [model])
     if output and output.suffix.lower() != ".npz":
         pomdp.Policy.check_export(output, horizon)
+    if draw:
+        _check_drawing(draw, tree, loss)
     with blaming(model), _logging_warnings(), terminal.showing_progress() as progress:
         progress("Reading", 0, 1)
-        loaded = pomdp.read(model, discount=discount)
+        loaded = pomdp.read(model, discount=discount, megabytes=megabytes)
         if isinstance(loaded, pomdp.POMDP):
             try:
                 solution = pomdp.solve(
@@ -55,26 +105,42 @@ def solve(
                 )
             except pomdp.Interrupted as interrupt:
                 solution = interrupt.solution
+    report = Report()
     if not isinstance(loaded, pomdp.POMDP):
-        if output or simulate:
-            raise InputError(f"{model}: is an MDP, whose policy is printed; --output and --simulate are for POMDPs")
+        asked = {"--action-values": action_values, "--tree": tree, "--sample-run": sample_run, "--controller": loss}
+        for option, given in (asked | {"--output": output, "--simulate": simulate}).items():
+            if given:
+                raise InputError(f"{model}: is an MDP, whose whole policy is printed; {option} is for POMDPs")
         with blaming(model), _logging_warnings():
-            _solve_mdp(loaded, gap, horizon, as_json)
+            report.add_mdp(loaded, _solve_mdp(loaded, gap, horizon), gap, horizon)
+        report.print(as_json)
         return
-    fields: dict[str, Any] = {
-        name: getattr(solution, name) for name in ("lower", "upper", "converged", "stopped_by", "seconds")
-    }
-    fields["values"] = "cost" if loaded.mdp.costs else "reward"
-    # Whatever goes wrong from here on, the bounds are printed.
+
+    report.add_bounds(loaded, solution, horizon)
+    # Whatever goes wrong from here on, all that is known by then is printed.
     try:
+        policy = solution.policy
+        report.add_first_action(policy)
         if output:
-            _write(solution.policy, output)
+            _write(policy, output)
         if simulate:
             with terminal.showing_progress() as progress:
-                earned = pomdp.simulate(solution.policy, simulate, rng=0, progress=progress)
-            fields |= {"simulated": earned.mean, "simulated_margin": earned.margin}
+                report.add_simulation(pomdp.simulate(policy, simulate, rng=seed, progress=progress))
+        if action_values:
+            report.add_action_values(policy)
+        if sample_run:
+            report.add_sample_run(policy.sample_run(sample_run, rng=seed))
+        if tree:
+            report.add_tree(first_steps := policy.tree(tree))
+            _draw(first_steps, draw)
+        if loss:
+            allowed = loss.of(solution.upper if loaded.mdp.costs else solution.lower)
+            with _logging_warnings(), terminal.showing_progress() as progress:
+                small = policy.small_controller(allowed, seconds=controller_seconds, rng=seed, progress=progress)
+            report.add_controller(small, solution, allowed)
+            _draw(small, draw)
     finally:
-        (terminal.print_json if as_json else terminal.print_fields)(fields)
+        report.print(as_json)
 
 
 @contextmanager
@@ -85,6 +151,21 @@ def _logging_warnings() -> Iterator[None]:
         yield
     for each in caught:
         _log.warning("%s", each.message)
+
+
+def _check_drawing(path: Path, tree: int | None, loss: _Loss | None) -> None:
+    if (tree is None) == (loss is None):
+        raise InputError("--draw writes one picture, so it takes either --tree or --controller")
+    if path.suffix.lower() not in (".dot", ".gv"):
+        raise InputError(f"{path}: the name must end in .dot or .gv; `dot -Tpng -O FILE.dot` then makes the picture")
+
+
+def _draw(picture: "PolicyTree | SmallController", path: Path | None) -> None:
+    from trackdown.core.storage.files import replacing
+
+    if path:
+        with replacing(path) as file:
+            file.write(picture.to_dot().encode())
 
 
 def _write(policy: "Policy", output: Path) -> None:
@@ -101,26 +182,7 @@ def _write(policy: "Policy", output: Path) -> None:
         raise InputError(f"{error}. The policy is kept in {kept}") from None
 
 
-def _solve_mdp(model: "MDP", gap: float, horizon: int | None, as_json: bool) -> None:
+def _solve_mdp(model: "MDP", gap: float, horizon: int | None) -> "Solution | FiniteSolution":
     from trackdown import mdp
-    from trackdown.cli import terminal
 
-    solution = mdp.solve_finite(model, horizon) if horizon else mdp.solve(model, tolerance=min(gap / 2, 1e-6) or 1e-9)
-    value = float(model.start @ solution.values)
-    bound = solution.error_bound
-    fields = {"lower": value - bound, "upper": value + bound, "converged": 2 * bound <= gap}
-    if as_json:
-        policy = [solution(state) for state in model.states]
-        terminal.print_json(
-            fields | {"states": list(model.states), "values": solution.values.tolist(), "policy": policy}
-        )
-        return
-    shown = zip(model.states, solution.values[:_SHOWN], strict=False)
-    rows = [[str(state), f"{value:.6g}", str(solution(state))] for state, value in shown]
-    terminal.print_table(["State", "Cost" if model.costs else "Value", "Action"], rows)
-    terminal.out.print(
-        f"... and {model.n_states - _SHOWN:,} more; --json prints all\n" if model.n_states > _SHOWN else ""
-    )
-    terminal.print_fields(
-        {f"{name} at the start": fields[name] for name in ("lower", "upper")} | {"converged": fields["converged"]}
-    )
+    return mdp.solve_finite(model, horizon) if horizon else mdp.solve(model, tolerance=min(gap / 2, 1e-6) or 1e-9)

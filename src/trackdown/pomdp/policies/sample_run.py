@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -65,9 +66,13 @@ class SampleRun(Tabular):
     def to_frame(self) -> "DataFrame":
         """A row for each step: state, belief in a few words, action, observation, and reward or cost."""
         table = {name: [getattr(each, name) for each in self.steps] for name in RunStep._fields}
-        table["belief"] = [words.belief_in_words(self._model.states, each.belief) for each in self.steps]
+        table["belief"] = self._beliefs
         table[self._paid] = table.pop("reward")
         return frame(table, range(len(self.steps)), "step")
+
+    @cached_property
+    def _beliefs(self) -> list[str]:
+        return words.beliefs_in_words(self._model, [each.belief for each in self.steps])
 
     @property
     def _paid(self) -> str:
@@ -87,7 +92,7 @@ class SampleRun(Tabular):
                 cell(model.actions, each.action),
                 cell(model.observations, each.observation),
                 words.number(each.reward),
-                words.belief_in_words(model.states, each.belief),
+                self._beliefs[step],
             ]
             for step, each in enumerate(self.steps)
         ]

@@ -83,7 +83,8 @@ class PolicyTree:
 
     def _arrival(self) -> str:
         labels = self._policy.model.observations
-        return f"{words.any_of(labels, map(labels.index, self.observations))} ({words.percent(self.probability)})"
+        seen = words.any_of(labels, map(labels.index, self.observations))
+        return f"{'' if labels.named else 'observation '}{seen} ({words.percent(self.probability)})"
 
     def _remainder(self) -> str:
         return f"{counted(len(self.folded), 'other observation')} ({words.percent(self.folded_probability)})"

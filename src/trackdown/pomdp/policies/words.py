@@ -1,14 +1,19 @@
 """A POMDP's names, numbers and beliefs as people read them."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from trackdown.core.arrays import Floats
 from trackdown.core.display.words import counted, printable
 from trackdown.core.labels import Labels
+from trackdown.pomdp.factored.marginals import marginals
+from trackdown.pomdp.factored.variables import combinations
+from trackdown.pomdp.model import POMDP
 
 _MOST_STATES_NAMED, _MOST_LISTED = 3, 4
+_Marginals: TypeAlias = dict[str, dict[Hashable, float]]
 
 
 def name(labels: Labels, index: int) -> str:
@@ -17,12 +22,11 @@ def name(labels: Labels, index: int) -> str:
 
 
 def any_of(labels: Labels, indices: Iterable[int], most: int = _MOST_LISTED) -> str:
-    """Such as "red, green or blue", or "observation 2 or 5". Of more than `most`, the last ones are only counted."""
+    """Such as "red, green or blue", or "2 or 5". Of more than `most`, the last ones are only counted."""
     names = [printable(labels[index]) for index in indices]
     if len(names) > most:
         names[most - 1 :] = [counted(len(names) - most + 1, "other")]
-    listed = f"{', '.join(names[:-1])} or {names[-1]}" if len(names) > 1 else names[0]
-    return listed if labels.named else f"{labels.kind} {listed}"
+    return f"{', '.join(names[:-1])} or {names[-1]}" if len(names) > 1 else names[0]
 
 
 def number(value: float) -> str:
@@ -35,6 +39,29 @@ def percent(probability: float) -> str:
     if probability < 0.005:
         return "<1%"
     return ">99%" if 0.995 <= probability < 1 - 1e-12 else f"{probability:.0%}"
+
+
+def beliefs_in_words(model: POMDP, beliefs: Sequence[Floats]) -> list[str]:
+    """A few words for each belief of a run: by variable if the states have several, and else by state."""
+    names = combinations(model.states)
+    if names is None or len(names.space.variables) == 1:
+        return [belief_in_words(model.states, belief) for belief in beliefs]
+    laws = [marginals(model, belief) for belief in beliefs]
+    return [_variables_in_words(before, now) for before, now in zip(laws[:1] + laws, laws, strict=False)]
+
+
+def _variables_in_words(before: _Marginals, now: _Marginals) -> str:
+    """Such as "rock=good 90%": the likeliest value of the variables in doubt, those that have just changed first."""
+
+    def change(variable: str) -> float:
+        return round(max(abs(share - before[variable].get(value, 0)) for value, share in now[variable].items()), 9)
+
+    in_doubt = [variable for variable, law in now.items() if law and max(len(law), len(before[variable])) > 1]
+    parts = []
+    for variable in sorted(in_doubt, key=change, reverse=True)[:_MOST_STATES_NAMED]:
+        value, share = max(now[variable].items(), key=lambda entry: round(entry[1], 12))
+        parts.append(f"{printable(variable)}={printable(value)} {percent(share)}")
+    return ", ".join(parts + ["..."] * (len(in_doubt) > len(parts))) or "sure of every variable"
 
 
 def belief_in_words(states: Labels, belief: Floats) -> str:

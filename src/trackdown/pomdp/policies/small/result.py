@@ -1,5 +1,6 @@
 """A small finite-state controller: to run, to print and to draw."""
 
+import textwrap
 import warnings
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from scipy import sparse
 
 from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.display.dot import digraph
-from trackdown.core.display.words import columns, counted
+from trackdown.core.display.words import columns, counted, printable
 from trackdown.core.errors import ConvergenceWarning, InputError
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
@@ -24,7 +25,7 @@ from trackdown.pomdp.policies.small.search import Search
 
 # The search holds a few tables of nodes by steps by states, and of nodes by observations by nodes.
 _MOST_NUMBERS, _LEAST_ROOM = 10_000_000, 8
-_MOST_LISTED = 3
+_MOST_LISTED, _LABEL_WIDTH = 3, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,18 +86,19 @@ class SmallController:
 
     def to_dot(self) -> str:
         """For Graphviz: actions in the nodes, and observations on the arrows. The start has a double border."""
-        nodes = [(node, f"{node}: {self._action(node)}", node == 0) for node in range(len(self))]
+        labels = self._evaluator.model.actions
+        nodes = [
+            (node, f"{node}: {words.name(labels, action)}", node == 0)
+            for node, action in enumerate(self._graph.actions)
+        ]
         arrows = [
-            (node, len(self) if to is None else to, label)
+            (node, len(self) if to is None else to, _clear_of_its_arrow(label))
             for node in range(len(self))
             for label, to in self._arrows(node)
         ]
         if any(to == len(self) for _, to, _ in arrows):
             nodes.append((len(self), "the end", False))
         return digraph(nodes, arrows)
-
-    def _action(self, node: int) -> str:
-        return words.name(self._evaluator.model.actions, self._graph.actions[node])
 
     def _arrows(self, node: int) -> Iterator[tuple[str, int | None]]:
         """Where a node leads, and on which observations. The longest list comes last, and is not spelled out."""
@@ -118,7 +120,7 @@ class SmallController:
     def __str__(self) -> str:
         rows = [["Node", "Action", "Observed", "Next node"]]
         for node in range(len(self)):
-            lead = [str(node), self._action(node)]
+            lead = [str(node), printable(self.actions[node])]
             for label, to in self._arrows(node):
                 rows.append([*lead, label, "the end" if to is None else str(to)])
                 lead = ["", ""]
@@ -127,6 +129,12 @@ class SmallController:
     def __repr__(self) -> str:
         state = "" if self.converged else ", NOT converged"
         return f"SmallController({counted(len(self), 'node')}, value={self.value:.6g}, loss={self.loss:.3g}{state})"
+
+
+def _clear_of_its_arrow(label: str) -> str:
+    """In short lines, with a margin."""
+    lines = textwrap.wrap(label, _LABEL_WIDTH, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(f"  {line}  " for line in lines)
 
 
 def find(policy: Policy, loss: float, max_nodes: int, seconds: float, rng: Seed, progress: Progress) -> SmallController:
