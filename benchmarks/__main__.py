@@ -16,6 +16,7 @@ SUITES = [
     "tracking",
     "pomdp",
     "pomdp_online",
+    "pomdp_loading",
     "scaling",
     "first_use",
 ]
@@ -25,9 +26,10 @@ parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.jo
 parser.add_argument("--only", default="", help="run only the workloads whose name holds this text")
 parser.add_argument("--particles-python", metavar="PATH", help="a Python that has the package `particles`")
 parser.add_argument("--other-server", metavar="CONFIG", help="an agent's config for a server of your own, to compare")
-parser.add_argument("--sarsop", metavar="PATH", help="SARSOP's pomdpsol, for the suite pomdp")
 parser.add_argument("--despot", metavar="PATH", help="DESPOT's rock_sample program, for the suite pomdp_online")
 parser.add_argument("--pomdp-py-python", metavar="PATH", help="a Python that has the package `pomdp-py`")
+parser.add_argument("--sarsop", metavar="PATH", help="SARSOP's pomdpsol, for the suites on POMDPs")
+parser.add_argument("--pomdpx", metavar="FOLDER", help="SARSOP's examples/POMDPX, for the suite pomdp_loading")
 options = parser.parse_args()
 if unknown := set(options.suites) - set(SUITES):
     parser.error(f"unknown suite {unknown.pop()!r}")

@@ -21,7 +21,7 @@ def layout(size, count):
     return LAYOUTS.get((size, count), cells[:count])
 
 
-def describe(size=7, rocks=8, start=None, megabytes=2000):
+def describe(size=7, rocks=8, start=None, megabytes=3000):
     """`rocks` is a count, or a list of cells."""
     rocks = layout(size, rocks) if isinstance(rocks, int) else rocks
     start = start or (0, size // 2)
@@ -65,7 +65,7 @@ def describe(size=7, rocks=8, start=None, megabytes=2000):
     return world
 
 
-def rocksample(size=7, rocks=8, start=None, megabytes=2000):
+def rocksample(size=7, rocks=8, start=None, megabytes=3000):
     """The model itself. 15 x 15 has 7 million states, and is better planned online."""
     return describe(size, rocks, start, megabytes).build()
 

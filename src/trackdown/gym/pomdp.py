@@ -13,9 +13,9 @@ from trackdown.pomdp import POMDP, read
 
 
 class POMDPEnv(MDPEnv):
-    """Observations are indices. The one after the last of them is for `reset`, when nothing was seen yet.
+    """Observations are indices. After the last of them come those for `reset`: one for each of `model.openings`.
 
-    `model` can also be the path of a .pomdp file. Action masks and the end of an episode are as in `MDPEnv`.
+    `model` can also be the path of a .pomdp or .pomdpx file. Action masks and the end of an episode are as in `MDPEnv`.
     """
 
     def __init__(
@@ -28,11 +28,13 @@ class POMDPEnv(MDPEnv):
         super().__init__(model.mdp, max_steps=max_steps, render_mode=render_mode)
         self.model = model
         self._last_rewards = model.mdp.rewards[:, 0].copy()  # In a terminal state, every action pays its value.
-        self.observation_space = spaces.Discrete(len(model.observations) + 1)
+        self.observation_space = spaces.Discrete(len(model.observations) + len(model.openings))
 
     def _begin(self) -> tuple[Any, Info]:
         super()._begin()
-        return len(self.model.observations), self._info()
+        openings = self.model.openings
+        seen = openings.seen_in(self.model.states[self._state])
+        return len(self.model.observations) + openings.names.index(seen), self._info()
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
         model, mdp = self.model, self.mdp

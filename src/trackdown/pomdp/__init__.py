@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from trackdown.pomdp.online.model import GenerativeModel
     from trackdown.pomdp.online.plan import Plan
     from trackdown.pomdp.online.planner import OnlinePlanner
+    from trackdown.pomdp.openings import Openings
     from trackdown.pomdp.pointbased.mdp_bounds import qmdp
     from trackdown.pomdp.pointbased.solver import Interrupted, Solution, solve
     from trackdown.pomdp.policies.controller import Controller
@@ -44,6 +45,7 @@ __all__ = [
     "Interrupted",
     "OnlineController",
     "OnlinePlanner",
+    "Openings",
     "ParticleBelief",
     "Plan",
     "Policy",
@@ -81,6 +83,7 @@ _HOMES = {
     "OnlinePlanner": "online.planner",
     "ParticleBelief": "online.beliefs",
     "Plan": "online.plan",
+    "Openings": "openings",
     "Policy": "policies.policy",
     "PolicyTree": "policies.tree",
     "RunStep": "policies.sample_run",

@@ -24,6 +24,7 @@ from trackdown.mdp.model.tables import TablesLike
 from trackdown.pomdp import beliefs as bayes
 from trackdown.pomdp.emissions import Observation, emissions_by_rule, read_emissions, with_end_state
 from trackdown.pomdp.factored.variables import restored, stored
+from trackdown.pomdp.openings import Openings
 from trackdown.pomdp.rows import dense_rows
 from trackdown.pomdp.situations import find_situations
 
@@ -231,6 +232,11 @@ class POMDP:
     def start(self) -> Floats:
         """The belief before the first action."""
         return self._mdp.start
+
+    @cached_property
+    def openings(self) -> Openings:
+        """What the agent can see before its first action, and what it then believes."""
+        return Openings(self.start, self.states, self._observations)
 
     @property
     def terminal(self) -> Bools:

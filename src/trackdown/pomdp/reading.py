@@ -5,8 +5,8 @@ from pathlib import Path
 from trackdown.core.storage.files import PathLike, blaming
 from trackdown.mdp import MDP
 from trackdown.pomdp.cassandra import reader as cassandra
-from trackdown.pomdp.factored.memory import MEGABYTES
 from trackdown.pomdp.factored.pomdpx import reader as pomdpx
+from trackdown.pomdp.memory import MEGABYTES, Memory
 from trackdown.pomdp.model import POMDP
 
 
@@ -20,7 +20,7 @@ def read(path: PathLike, *, discount: float | None = None, megabytes: float = ME
     discount
         Replaces the file's own.
     megabytes
-        A POMDPX model that would take more memory is refused before it is built.
+        A model whose tables would take more memory is refused before they are made.
 
     Returns
     -------
@@ -33,7 +33,8 @@ def read(path: PathLike, *, discount: float | None = None, megabytes: float = ME
     InputError
         With the line, if the file has any defect beyond rows that miss 1 by rounding.
     """
+    memory = Memory(megabytes)
     with blaming(path):
         if Path(path).suffix.lower() in (".pomdpx", ".xml"):
-            return pomdpx.read(path, discount, megabytes)
-        return cassandra.read(path, discount)
+            return pomdpx.read(path, discount, memory)
+        return cassandra.read(path, discount, memory)

@@ -28,7 +28,7 @@ _MOST_WORK, _WORK_A_SUPPORT = 100_000_000, 500
 
 
 class Situations(NamedTuple):
-    """The first is the start's, and the last is that of an episode which has ended.
+    """The last is that of an episode which has ended.
 
     Attributes
     ----------
@@ -37,6 +37,7 @@ class Situations(NamedTuple):
     offers : (situations, actions)
     steps, targets
         Each step ``(situation * actions + action) * observations + observation``, rising, and where it leads.
+        The step ``-1 - k`` leads into opening k.
     """
 
     members: list[Ints]
@@ -93,26 +94,29 @@ def find_situations(model: "POMDP") -> Situations:
         nothing = np.empty(0, np.intp)
         return Situations([np.flatnonzero(~model.terminal)], np.ones((1, model.n_actions), np.bool_), nothing, nothing)
     menus = np.unique(np.packbits(model.mdp.available, axis=1), axis=0, return_inverse=True)[1].ravel()
-    start = np.flatnonzero((model.start > 0) & ~model.terminal)
-    _check_alike(model, menus, start, "at the start")
+    openings = {-1 - k: states[~model.terminal[states]] for k, states in enumerate(model.openings._members)}
+    start = {step: states for step, states in reversed(openings.items()) if len(states)}
+    for states in start.values():
+        _check_alike(model, menus, states, "at the start")
     members, steps, targets = _by_menus(model, menus, start) or _by_supports(model, menus, start)
     offers = np.ones((len(members) + 1, model.n_actions), np.bool_)
     offers[:-1] = model.mdp.available[[each[0] for each in members]]
-    return Situations([*members, start[:0]], offers, steps, targets)
+    return Situations([*members, np.empty(0, np.intp)], offers, steps, targets)
 
 
-def _by_menus(model: "POMDP", menus: Ints, start: Ints) -> tuple[list[Ints], Ints, Ints] | None:
+def _by_menus(model: "POMDP", menus: Ints, start: dict[int, Ints]) -> tuple[list[Ints], Ints, Ints] | None:
     """One situation for each *menu*, or set of actions; if a menu, an action and an observation tell the next."""
-    if not len(start):
-        return [], start, start
-    met = np.flatnonzero(_reachable(model, start) & ~model.terminal)
+    if not start:
+        return [], np.empty(0, np.intp), np.empty(0, np.intp)
+    met = np.flatnonzero(_reachable(model, np.concatenate(list(start.values()))) & ~model.terminal)
     groups = np.full(model.n_states, -1)
-    groups[met] = np.unique(np.where(menus[met] == menus[start[0]], -1, menus[met]), return_inverse=True)[1]
+    groups[met] = np.unique(menus[met], return_inverse=True)[1]
     owners, actions = np.nonzero(model.mdp.available[met])
     steps, states, _ = arrivals(model, met[owners], actions, groups[met[owners]])
     going_on = ~model.terminal[states]
-    steps, targets = steps[going_on], groups[states[going_on]]
-    is_first = np.diff(steps, prepend=-1) > 0
+    steps = np.append(list(start), steps[going_on])
+    targets = groups[np.append([each[0] for each in start.values()], states[going_on])]
+    is_first = np.append(True, np.diff(steps) > 0)
     if np.diff(targets)[~is_first[1:]].any():
         return None
     by_group = met[np.argsort(groups[met], kind="stable")]
@@ -127,14 +131,14 @@ def _reachable(model: "POMDP", start: Ints) -> Bools:
     return np.asarray(dijkstra(links.copy(), indices=start, unweighted=True, min_only=True) < np.inf)
 
 
-def _by_supports(model: "POMDP", menus: Ints, start: Ints) -> tuple[list[Ints], Ints, Ints]:
+def _by_supports(model: "POMDP", menus: Ints, start: dict[int, Ints]) -> tuple[list[Ints], Ints, Ints]:
     """One situation for each support that lies within no earlier one. The largest go first, to cover the most."""
     members: list[Ints] = []
     sets: list[set[int]] = []
     holders: dict[int, list[int]] = defaultdict(list)
     targets: dict[int, int] = {}
     serial, work = count(), 0
-    waiting = [(-len(start), next(serial), -1, start)]
+    waiting = sorted((-len(states), next(serial), step, states) for step, states in start.items())
     while waiting:
         _, _, step, support = heapq.heappop(waiting)
         held = set(support.tolist())
@@ -156,7 +160,7 @@ def _by_supports(model: "POMDP", menus: Ints, start: Ints) -> tuple[list[Ints], 
             work += 5 * len(states)
         members.append(support)
         sets.append(held)
-    steps = sorted(targets)[1:]
+    steps = sorted(targets)
     return members, np.array(steps, np.intp), np.array([targets[step] for step in steps], np.intp)
 
 

@@ -14,6 +14,7 @@ from trackdown.mdp import MDP
 from trackdown.pomdp.cassandra.preamble import Preamble
 from trackdown.pomdp.cassandra.tables import ALL, MAX_ENTRIES, Assignments
 from trackdown.pomdp.cassandra.tokens import Tokens
+from trackdown.pomdp.memory import Memory
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.rows import row_entries
 
@@ -25,20 +26,21 @@ _AXES = {
 }
 
 
-def read(path: PathLike, discount: float | None) -> POMDP | MDP:
+def read(path: PathLike, discount: float | None, memory: Memory) -> POMDP | MDP:
     """As `trackdown.pomdp.read`."""
     # Comments in real files hold bytes that are not UTF-8.
-    return _Reader(Tokens(read_text(path, megabytes=200, errors="replace"))).model(discount)
+    return _Reader(Tokens(read_text(path, megabytes=200, errors="replace")), memory).model(discount)
 
 
 class _Reader:
     """Takes the preamble, and then the statements that fill the tables T, O and R."""
 
-    def __init__(self, tokens: Tokens) -> None:
+    def __init__(self, tokens: Tokens, memory: Memory) -> None:
         self.tokens = tokens
         self.preamble = preamble = Preamble(tokens)
         self.observed = preamble.observed
-        self.tables = {name: Assignments([preamble.sizes[axis] for axis in axes]) for name, axes in _AXES.items()}
+        shapes = {name: [preamble.sizes[axis] for axis in axes] for name, axes in _AXES.items()}
+        self.tables = {name: Assignments(shape, memory) for name, shape in shapes.items()}
         while tokens.at < tokens.count:
             keyword = tokens.keyword()
             if keyword is None or keyword not in _AXES or (keyword == "o" and not self.observed):

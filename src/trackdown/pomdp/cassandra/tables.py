@@ -1,6 +1,6 @@
 """A table that statements assign to, with wildcards, where the last to cover a cell wins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import prod
 
@@ -8,9 +8,12 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
+from trackdown.pomdp.memory import Memory
 
 MAX_ENTRIES = 20_000_000
 ALL = -1
+# At the peak, besides two copies of its indices.
+_ENTRY_BYTES = 100
 
 
 class Assignments:
@@ -21,7 +24,8 @@ class Assignments:
     All statements must be in before the first lookup.
     """
 
-    def __init__(self, shape: Sequence[int]) -> None:
+    def __init__(self, shape: Sequence[int], memory: Memory, title: str = "a table") -> None:
+        self._memory, self._title = memory, title
         self.shape = tuple(shape)
         self.singles = list[tuple[float, ...]]()
         self._batches = list[Floats]()
@@ -30,9 +34,9 @@ class Assignments:
     def add_many(self, indices: Sequence[int | Array], values: Array | float, place: float) -> None:
         """Statements that came as one; indices and values broadcast."""
         columns = np.broadcast_arrays(*indices, values, place)
+        self._size += columns[0].size
+        self._check(self._size)
         self._batches.append(np.stack(columns, axis=-1).reshape(-1, len(columns)))
-        self._size += len(self._batches[-1])
-        _check(self._size)
 
     @cached_property
     def _groups(self) -> list[tuple[list[int], Array, Floats]]:
@@ -71,19 +75,30 @@ class Assignments:
             values[wins], places[wins] = rows[found[wins], -2], rows[found[wins], -1]
         return values, places
 
+    def _nonzero_statements(self) -> Iterator[tuple[Array, list[int]]]:
+        """For each pattern: their (axes, n) indices with 0 for a star, and the axes that have a star."""
+        for axes, _, rows in self._groups:
+            fixed = rows[rows[:, -2] != 0, :-2].T.astype(np.int64).clip(0)
+            if fixed.size:
+                yield fixed, [axis for axis in range(len(self.shape)) if axis not in axes]
+
+    def _count_nonzeros(self) -> int:
+        """The most that there can be. Too many are refused."""
+        statements = self._nonzero_statements()
+        total = sum(fixed.shape[1] * prod(self.shape[axis] for axis in starred) for fixed, starred in statements)
+        self._check(total)
+        return total
+
+    def lookups(self) -> int:
+        """How many indices `nonzeros` reads."""
+        return self._count_nonzeros() * sum(1 + len(axes) for axes, _, _ in self._groups)
+
     def nonzeros(self) -> tuple[Array, Floats, Floats]:
         """The cells that end up other than 0, in order, with their values and places."""
         parts = [np.empty(0, np.int64)]
-        total = 0
-        everything = list(range(len(self.shape)))
-        for axes, _, rows in self._groups:
-            fixed = rows[rows[:, -2] != 0, :-2].T.astype(np.int64).clip(0)
-            if not fixed.size:
-                continue
-            starred = [axis for axis in everything if axis not in axes]
-            total += fixed.shape[1] * prod(self.shape[axis] for axis in starred)
-            _check(total)
-            keys = self._keys(fixed, everything)
+        self._count_nonzeros()
+        for fixed, starred in self._nonzero_statements():
+            keys = self._keys(fixed, list(range(len(self.shape))))
             for axis in starred:
                 stride = prod(self.shape[axis + 1 :])
                 keys = (keys[:, None] + stride * np.arange(self.shape[axis])).ravel()
@@ -93,7 +108,7 @@ class Assignments:
         values, places = self.at(cells)
         return cells[:, values != 0], values[values != 0], places[values != 0]
 
-
-def _check(entries: int) -> None:
-    if entries > MAX_ENTRIES:
-        raise InputError(f"a table would have over {MAX_ENTRIES:,} entries")
+    def _check(self, entries: int) -> None:
+        if entries > MAX_ENTRIES:
+            raise InputError(f"{self._title} would have over {MAX_ENTRIES:,} entries")
+        self._memory.check(self._title, entries, _ENTRY_BYTES + 16 * len(self.shape))

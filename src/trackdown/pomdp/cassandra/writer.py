@@ -33,6 +33,8 @@ def write(model: POMDP | MDP, path: PathLike) -> None:
     mdp = model.mdp if isinstance(model, POMDP) else never_ending(model)
     if not mdp.available.all():
         raise InputError("this format has every action in every state; `save` can write any model")
+    if isinstance(model, POMDP) and len(model.openings) > 1:
+        raise InputError("in this format nothing is seen before the first action; `save` can write any model")
     with replacing(path) as file:
         file.writelines(f"{line}\n".encode() for line in _lines(model, mdp))
 

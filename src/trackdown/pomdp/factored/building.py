@@ -15,9 +15,9 @@ from trackdown.mdp.model.arrays import rescale
 from trackdown.mdp.model.layout import Layout
 from trackdown.mdp.model.pairs import Pairs
 from trackdown.pomdp.factored.factors import Conditional, Table
-from trackdown.pomdp.factored.memory import Memory
 from trackdown.pomdp.factored.network import Cases, Network, in_order, most_outcomes, multiply_out
 from trackdown.pomdp.factored.variables import Combinations, Space, Variable
+from trackdown.pomdp.memory import Memory
 from trackdown.pomdp.model import POMDP
 
 # Bytes at the peak, measured and rounded up: for a pair of a state and an action, for an entry of the transitions or
@@ -39,13 +39,8 @@ def build(network: Network, discount: float, costs: bool, memory: Memory) -> POM
 
     mdp = MDP.__new__(MDP)
     mdp._name(states, actions, discount, costs)
-    start = flat.start()
-    if (
-        len(np.unique(flat.before.recode(np.flatnonzero(start), Space(e.before for e in network.states if e.observed))))
-        > 1
-    ):
-        raise InputError("the start is uncertain over a variable that is observed; give it one value")
-    mdp._adopt(flat.layout(n_moves, mdp._sign), start)
+    mdp._start = frozen(flat.start())
+    mdp._adopt(flat.layout(n_moves, mdp._sign), None)
     model = POMDP.__new__(POMDP)
     model._adopt(mdp, flat.emissions(n_emissions), observations, np.append(flat.terminal, np.ones(int(ends), np.bool_)))
     return model

@@ -9,10 +9,10 @@ from trackdown.core.reading import checks
 from trackdown.pomdp.factored import rules
 from trackdown.pomdp.factored.building import build
 from trackdown.pomdp.factored.factors import Conditional, Table
-from trackdown.pomdp.factored.memory import MEGABYTES, Memory
 from trackdown.pomdp.factored.network import Network, StateVariable
 from trackdown.pomdp.factored.rules import Rule
 from trackdown.pomdp.factored.variables import MOST_PARENTS, Combinations, Space, Variable
+from trackdown.pomdp.memory import MEGABYTES, Memory
 from trackdown.pomdp.model import POMDP
 
 Values: TypeAlias = int | Iterable[str] | Iterable[float]

@@ -11,8 +11,8 @@ from trackdown.core.errors import InputError
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike
 from trackdown.pomdp.factored.factors import Conditional, Table, compressed
-from trackdown.pomdp.factored.memory import VALUE_BYTES, Memory
 from trackdown.pomdp.factored.variables import Space, Variable
+from trackdown.pomdp.memory import VALUE_BYTES, Memory
 
 Rule: TypeAlias = Callable[..., object] | TableLike
 

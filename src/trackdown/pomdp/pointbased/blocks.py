@@ -25,7 +25,7 @@ class Blocks(NamedTuple):
 
     Under action a it has the *edges* from ``edge_firsts[k * actions + a]`` on, one for each observation that
     can follow. An edge leads to a block, and its entries list who can emit its observation, with what likelihood.
-    Block 0 holds the start.
+    Block k holds opening k.
     """
 
     firsts: Ints
@@ -117,7 +117,9 @@ def find_blocks(model: POMDP, check_size: Callable[[int, int], None]) -> Blocks:
     """The blocks that the start can lead to. `check_size` hears of their members and entries as those grow."""
     check_size(int(np.count_nonzero(model.start)), 0)
     finder = _Finder(model)
-    finder.home(np.flatnonzero(model.start), 0)
+    situations = model._situations.after(-1 - np.arange(len(model.openings)))
+    for states, situation in zip(model.openings._members, situations.tolist(), strict=True):
+        finder.home(states, situation)
     found: dict[int, _Edges] = {}
     visits: Counter[int] = Counter()
     entries = 0

@@ -58,13 +58,15 @@ class Limits(NamedTuple):
     gap: float
     work: int
     depth: int
+    root: int
     pools: Ints  # A pool that is fuller may have no room for another trial.
 
 
 @kernel(work=lambda problem, store, scratch, limits: steps_or_whole_search(problem, limits.work), fixed_types=True)
 def run_trials(problem: Problem, store: Store, scratch: Scratch, limits: Limits) -> int:
     """Run trials from the start until one of the `limits` is reached. Returns the depth of the deepest."""
-    start, deepest = store.graph.nodes[0], 0
+    start, deepest = store.graph.nodes[limits.root], 0
+    scratch.path[0] = limits.root
     store.counts[WORK] = 0
     while store.counts[WORK] < limits.work and start["upper"] - start["lower"] > limits.gap:
         for pool in range(POOLS):
@@ -80,8 +82,8 @@ def run_trials(problem: Problem, store: Store, scratch: Scratch, limits: Limits)
 
 @part
 def _explore(problem: Problem, store: Store, scratch: Scratch, allowed_gap: float, most_depth: int) -> int:
-    """Walk down from the start, noting the nodes in `scratch.path`. Returns how many there are."""
-    depth = scratch.path[0] = 0
+    """Walk down from `scratch.path[0]`, noting the nodes in that path. Returns how many there are."""
+    depth = 0
     while True:
         node = scratch.path[depth]
         depth += 1

@@ -12,6 +12,7 @@ from trackdown.pomdp.pointbased.blocks import find_blocks
 from trackdown.pomdp.pointbased.fast_informed_bound import MOST_SWEEPS, fast_informed_bound
 from trackdown.pomdp.pointbased.mdp_bounds import blind_policies, gross_gain
 from trackdown.pomdp.pointbased.pools import Pools
+from trackdown.pomdp.pointbased.roots import Roots
 from trackdown.pomdp.pointbased.sawtooth import lower_corners, prune_points
 from trackdown.pomdp.pointbased.store import ALPHA_VECTORS, CHANGES, MAX_DEPTH, NODES, ROUNDING, SERIAL, Problem, Store
 from trackdown.pomdp.policies.policy import Policy, PolicyGraph
@@ -54,8 +55,14 @@ class Search:
         self._pools = Pools(self._problem, blind, self._most_depth)
         self._n_blind = int(self._store.counts[ALPHA_VECTORS])
         self._prune_at = _PRUNING_STEP
-        start = model.start[blocks.members[: blocks.firsts[1]]]
-        self._back_up(0, np.flatnonzero(start), start[start > 0])
+        self._roots = Roots(list(map(self._open, range(len(model.openings)))), model.openings.probabilities)
+
+    def _open(self, opening: int) -> int:
+        """Back up an opening's belief. Returns its node."""
+        blocks, model = self._problem.blocks, self._model
+        members = blocks.members[blocks.firsts[opening] : blocks.firsts[opening + 1]]
+        slots = np.flatnonzero(np.isin(members, model.openings._members[opening]))
+        return self._back_up(opening, slots, model.start[members[slots]] / model.openings.probabilities[opening])
 
     @property
     def _store(self) -> Store:
@@ -68,15 +75,15 @@ class Search:
         Each backup errs by a share of all that its policy gains and loses, and the errors add up over the steps that
         still count. What it loses is what it gains less its value, so actions that no good policy takes play no part.
         """
-        turnover = 2 * self._gross_gain - float(self._store.graph.nodes[0]["lower"])
+        turnover = 2 * self._gross_gain - self._roots.bounds(self._store.graph.nodes)[0]
         backups = self._horizon or self._store.counts[CHANGES] + MOST_SWEEPS
         return ROUNDING * float(min(self._steps_that_count, backups)) * abs(turnover)
 
     @property
     def bounds(self) -> tuple[float, float]:
         """On the start's optimal reward."""
-        start, rounding = self._store.graph.nodes[0], self.rounding
-        return float(start["lower"] - rounding), float(max(start["upper"], start["lower"]) + rounding)
+        (lower, upper), rounding = self._roots.bounds(self._store.graph.nodes), self.rounding
+        return lower - rounding, upper + rounding
 
     @property
     def megabytes(self) -> float:
@@ -87,14 +94,15 @@ class Search:
         """Search for about `work` machine cycles. Returns False if nothing can be improved any more."""
         counts = self._store.counts
         changes_before = counts[CHANGES]
-        limits = hsvi.Limits(float(gap), int(work), self._depth, pools=self._pools.make_room(self._depth + 1))
+        root = self._roots.most_excess(self._store.graph.nodes, gap)
+        limits = hsvi.Limits(float(gap), int(work), self._depth, root, pools=self._pools.make_room(self._depth + 1))
         deepest = hsvi.run_trials(self._problem, self._store, self._pools.scratch, limits)
         if self._additions > self._prune_at:
             self._prune()
         if deepest == self._depth < self._most_depth:
             self._depth = min(self._depth * 3 // 2, self._most_depth)
             return True
-        return bool(counts[CHANGES] > changes_before)
+        return bool(counts[CHANGES] > changes_before) or self._roots.give_up(root)
 
     @property
     def _additions(self) -> int:
@@ -136,10 +144,10 @@ class Search:
         return np.asarray(bests[bests >= 0], np.intp)
 
     def policy(self) -> Policy:
-        """The start's alpha vector, each node's best, and all that those lead to."""
+        """The openings' alpha vectors, each node's best, and all that those lead to."""
         store = self._store
-        of_start, bests = store.graph.nodes[0]["best"], self._best_of_nodes()
-        roots = np.append(of_start, bests[bests != of_start])
+        of_start, bests = store.graph.nodes["best"][self._roots.numbers], self._best_of_nodes()
+        roots = np.append(of_start, np.setdiff1d(bests, of_start))
         order = np.empty(store.counts[ALPHA_VECTORS], np.intp)
         order[: len(roots)] = roots
         stand_ins = np.full(len(order), -1, np.intp)

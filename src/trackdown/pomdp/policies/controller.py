@@ -22,13 +22,16 @@ class Controller:
     It follows the policy graph, with no belief to update. QMDP's policy is no graph, so its controller keeps a belief.
     """
 
-    def __init__(self, policy: "Policy") -> None:
+    def __init__(self, policy: "Policy", seen: Hashable = None) -> None:
+        opening = policy.model.openings._index(seen)
         self._policy = policy
         self._index_of = policy.model.observations.index
-        self._belief = policy.model.start
-        self._support = policy._supports.start
+        self._support = policy.model.openings._members[opening].tobytes()
         self._step = 0
-        self._node = 0 if policy._graph.successors is not None else self._best_at_belief()
+        self._node = opening
+        if policy._graph.successors is None:
+            self._belief = policy.model.openings._beliefs(np.array([opening]))[0]
+            self._node = self._best_at_belief()
 
     @property
     def step(self) -> int:
@@ -93,7 +96,6 @@ class Supports:
 
     def __init__(self, model: POMDP) -> None:
         self._model = model
-        self.start = np.flatnonzero(model.start).tobytes()
         self._steps: dict[tuple[bytes, int, int], bytes] = {}
         self._size = 0
 

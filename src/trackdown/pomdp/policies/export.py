@@ -64,7 +64,8 @@ def to_dot(policy: "Policy") -> str:
     """The part of the policy graph that the start leads to, for Graphviz."""
     if policy._graph.successors is None:
         raise InputError("QMDP's policy is no graph")
-    order = [0]
+    openings = policy.model.openings
+    order = list(range(len(openings)))
     arrows: dict[tuple[int, int], list[str]] = {}
     for node in order:
         row = policy._graph.successors[[node]]
@@ -76,5 +77,8 @@ def to_dot(policy: "Policy") -> str:
             raise InputError(
                 f"the policy has over {_MOST_DRAWN} nodes, too many to draw; draw its tree or a small controller"
             )
-    nodes = [(node, policy._action_names[node], node == 0) for node in order]
+    nodes = [(node, policy._action_names[node], node < len(openings)) for node in order]
+    if len(openings) > 1:
+        nodes.append((-1, "start", True))
+        arrows |= {(-1, node): [str(seen)] for node, seen in enumerate(openings.names)}
     return digraph(nodes, [(*ends, ", ".join(names)) for ends, names in arrows.items()])

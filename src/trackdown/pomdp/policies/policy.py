@@ -45,7 +45,7 @@ _MOST_CELLS_IN_A_NOTEBOOK = 10_000_000
 
 
 class PolicyGraph(NamedTuple):
-    """One node for each alpha vector; node 0 is the start's. A policy's file holds these fields by name.
+    """One node for each alpha vector; node k is opening k's. A policy's file holds these fields by name.
 
     Attributes
     ----------
@@ -89,7 +89,7 @@ class Policy(Tabular):
         model, graph = self.model, self._graph
         nodes = len(graph.actions)
         fits = (
-            nodes > 0
+            nodes >= (1 if graph.successors is None else len(model.openings))
             and graph.vectors.shape == (nodes, model.n_states)
             and graph.floor.shape == (model.n_states,)
             and graph.steps.shape == (nodes,)
@@ -161,6 +161,8 @@ class Policy(Tabular):
         """
         if checks.whole_number(steps, "steps") > MOST_STEPS:
             raise InputError(f"a tree can show at most {MOST_STEPS} steps, not {steps}; a sample run can show more")
+        if belief is None and len(self.model.openings) > 1:
+            raise InputError("the first action depends on what is seen, so give `belief=model.openings.belief(seen)`")
         root = self.model.start if belief is None else self.model._belief(belief)
         last = checks.whole_number(step, "step", least=0) + steps - 1
         folding = checks.fraction(fold_below, "fold_below"), checks.whole_number(max_branches, "max_branches")
@@ -212,9 +214,9 @@ class Policy(Tabular):
 
         return find(self, loss, max_nodes, seconds, rng, progress)
 
-    def controller(self) -> Controller:
-        """Follow the policy from the start."""
-        return Controller(self)
+    def controller(self, seen: Hashable = None) -> Controller:
+        """Follow the policy from the start. If the model has several `openings`, `seen` names one."""
+        return Controller(self, seen)
 
     @property
     def alpha_vectors(self) -> Floats:

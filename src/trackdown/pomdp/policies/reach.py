@@ -35,7 +35,8 @@ def reachable_by_graph(model: POMDP, actions: Ints, successors: Matrix, horizon:
         return reachable_by_actions(model, actions, horizon)
     reached = np.zeros((n, model.n_actions), np.bool_)
     visited = np.zeros(len(actions) * n, np.bool_)
-    frontier = np.flatnonzero(model.start)  # Of ``node * n + state``.
+    held = np.flatnonzero(model.start)
+    frontier = model.openings._of(held) * n + held  # Of ``node * n + state``.
     step = work = 0
     while len(frontier):
         visited[frontier] = True

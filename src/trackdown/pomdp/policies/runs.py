@@ -25,11 +25,11 @@ class Agents(Protocol):
 
 
 class GraphAgents(Agents):
-    """Each follows a policy graph."""
+    """Each follows a policy graph, from the node of its opening."""
 
-    def __init__(self, actions: Ints, successors: Matrix, count: int) -> None:
+    def __init__(self, actions: Ints, successors: Matrix, openings: Ints) -> None:
         self._actions, self._successors = actions, successors
-        self._nodes = np.zeros(count, np.intp)
+        self._nodes = openings
 
     def act(self, step: int) -> Ints:
         """Its node's action."""
@@ -43,9 +43,9 @@ class GraphAgents(Agents):
 class BeliefAgents(Agents):
     """Each keeps a belief."""
 
-    def __init__(self, model: POMDP, choose: Callable[[Floats, int], Ints], count: int) -> None:
+    def __init__(self, model: POMDP, choose: Callable[[Floats, int], Ints], openings: Ints) -> None:
         self._model, self._choose = model, choose
-        self._beliefs = np.tile(model.start, (count, 1))
+        self._beliefs = model.openings._beliefs(openings)
 
     def act(self, step: int) -> Ints:
         """The action chosen for its belief."""
@@ -78,13 +78,14 @@ class World:
         self._reward_radius = np.ptp(paid) / 2
         self._final = final_states(model)
 
-    def play(self, make_agents: Callable[[int], Agents], count: int, rng: np.random.Generator) -> Played:
+    def play(self, make_agents: Callable[[Ints], Agents], count: int, rng: np.random.Generator) -> Played:
         """Play `count` runs."""
-        model, agents = self._model, make_agents(count)
+        model = self._model
         # Expected rewards have the same mean as those drawn, and vary less.
         rewards = model._rewards.ravel()
         met = np.zeros(len(rewards), np.bool_)
         states = rng.choice(model.n_states, count, p=model.start)
+        agents = make_agents(model.openings._of(states))
         returns = np.zeros(count)
         for step in range(_MOST_STEPS):
             actions = agents.act(step)

@@ -110,7 +110,8 @@ def play(policy: "Policy", most_steps: int, rng: np.random.Generator) -> SampleR
     """Call the policy at each belief, until the end or for `most_steps`."""
     model = policy.model
     final = final_states(model)
-    belief, state = model.start, int(rng.choice(model.n_states, p=model.start))
+    state = int(rng.choice(model.n_states, p=model.start))
+    belief = model.openings.belief(model.openings.seen_in(model.states[state]))
     steps: list[RunStep] = []
     while not final[state] and len(steps) < min(most_steps, policy.horizon or most_steps):
         action, _ = policy._decide(belief, len(steps))

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import ParseError
 
 from trackdown.core.errors import InputError
 from trackdown.core.storage.files import PathLike
-from trackdown.pomdp.factored.memory import Memory
+from trackdown.pomdp.memory import Memory
 
 _MEGABYTES = 100
 # What a tag takes in the tree, and a character as text and as a number.

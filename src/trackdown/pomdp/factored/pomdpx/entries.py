@@ -3,25 +3,25 @@
 An <Instance> has a word for each axis: a value; `*`, for the same number at all values; or `-`, for a number at each.
 """
 
-from collections import defaultdict
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Floats, Ints, Sparse
+from trackdown.core.arrays import Floats, Sparse
 from trackdown.core.errors import InputError
+from trackdown.pomdp.cassandra.tables import ALL, Assignments
 from trackdown.pomdp.factored.factors import compressed
-from trackdown.pomdp.factored.memory import Memory
 from trackdown.pomdp.factored.pomdpx.document import Element
 from trackdown.pomdp.factored.variables import Space, Variable
+from trackdown.pomdp.memory import Memory
 
 # Up to so many cells, probabilities are written into a dense array. Past it, only those above 0 are listed.
 _MOST_DENSE = 2**24
-_DENSE_BYTES, _LISTED_BYTES, _ROW_BYTES, _WORD_BYTES = 32, 100, 40, 100
+_DENSE_BYTES, _ROW_BYTES, _WORD_BYTES = 32, 40, 100
 # Cells written in a whole file, which takes a few seconds. Looking one up in a list counts for several.
-_MOST_WORK, _LOOKUP = 2_000_000_000, 20
+_MOST_WORK, _LOOKUP = 2_000_000_000, 4
 
 
 class _Entry(NamedTuple):
@@ -52,11 +52,7 @@ class Filler:
         if axes.size <= _MOST_DENSE and self._memory.fits(axes.size * _DENSE_BYTES):
             table = self._dense(entries, axes).reshape(parents.size, -1)
             return compressed(table, np.arange(variable.size), variable.size)
-        cells, numbers = self._listed(title, entries, axes)
-        rows, columns = np.divmod(cells, variable.size)
-        return sparse.csr_array(
-            (numbers, (rows.astype(np.int32), columns.astype(np.int32))), (parents.size, variable.size)
-        )
+        return self._listed(title, entries, axes)
 
     def _entry(self, element: Element, axes: Space, variable: Variable | None) -> _Entry:
         instance, table = element.one("Instance"), element.one("ProbTable", "ValueTable")
@@ -90,30 +86,26 @@ class Filler:
             table[tuple(fixed.get(each, slice(None)) for each in axes.variables)] = block.reshape(shape)
         return table
 
-    def _listed(self, title: str, entries: list[_Entry], axes: Space) -> tuple[Ints, Floats]:
-        """The cells that end up other than 0, and their numbers."""
-        counts = [_count(entry, axes) for entry in entries]
-        self._memory.check(title, sum(counts), _LISTED_BYTES)
-        cells, numbers = np.empty(sum(counts), np.intp), np.empty(sum(counts))
-        for entry, count, end in zip(entries, counts, np.cumsum(counts), strict=True):
-            if count:
-                cells[end - count : end], numbers[end - count : end] = _cells(entry, axes)
-        kept = self._last_to_cover(cells, entries, axes) == np.repeat(np.arange(len(entries)), counts)
-        return cells[kept], numbers[kept]
-
-    def _last_to_cover(self, cells: Ints, entries: list[_Entry], axes: Space) -> Ints:
-        """For each cell, an entry's number. Entries that fix the same axes are looked up together."""
-        groups: dict[tuple[Variable, ...], dict[int, int]] = defaultdict(dict)
-        for number, entry in enumerate(entries):
-            groups[tuple(entry.fixed)][_corner(entry, axes)] = number
-        self._charge(_LOOKUP * len(cells) * sum(1 + len(fixed) for fixed in groups))
-        last = np.full(len(cells), -1)
-        for fixed, by_corner in groups.items():
-            corners, numbers = np.array(sorted(by_corner.items())).T
-            own = sum((axes.position(each, cells) * axes.strides[each] for each in fixed), np.zeros_like(cells))
-            places = np.minimum(np.searchsorted(corners, own), len(corners) - 1)
-            last = np.maximum(last, np.where(corners[places] == own, numbers[places], -1))
-        return last
+    def _listed(self, title: str, entries: list[_Entry], axes: Space) -> Sparse:
+        """Without ever writing a cell that is 0."""
+        table = Assignments(axes.shape, self._memory, title)
+        for place, (fixed, listed, numbers) in enumerate(entries):
+            covered = [fixed.get(each, ALL) for each in axes.variables]
+            if numbers is not None and not listed.variables:
+                table.singles.append((*covered, numbers[0], place))
+                continue
+            # It clears what it covers, and half a place later fills in the rest.
+            table.singles.append((*covered, 0.0, place))
+            diagonal = np.arange(listed.shape[0]) * (listed.shape[0] + 1)
+            codes = diagonal if numbers is None else np.flatnonzero(numbers)
+            given = {each: listed.position(each, codes) for each in listed.variables} | fixed
+            indices = [given.get(each, ALL) for each in axes.variables]
+            table.add_many(indices, 1.0 if numbers is None else numbers[codes], place + 0.5)
+        self._charge(_LOOKUP * table.lookups())
+        (*parents, columns), probabilities, _ = table.nonzeros()
+        rows = np.ravel_multi_index(parents, axes.shape[:-1]) if parents else np.zeros_like(columns)
+        shape = prod(axes.shape[:-1]), axes.shape[-1]
+        return sparse.csr_array((probabilities, (rows.astype(np.int32), columns.astype(np.int32))), shape)
 
 
 def numbers_in(element: Element) -> Floats:
@@ -145,31 +137,3 @@ def _instance(instance: Element, axes: Space) -> tuple[dict[Variable, int], Spac
     except InputError as error:
         raise instance.error(str(error)) from None
     return fixed, Space(each for each, word in pairs if word == "-")
-
-
-def _corner(entry: _Entry, axes: Space) -> int:
-    """The first cell that it covers."""
-    return sum(axes.strides[each] * position for each, position in entry.fixed.items())
-
-
-def _repeated(entry: _Entry, axes: Space) -> Space:
-    """The axes along which its numbers repeat."""
-    return Space(each for each in axes.variables if each not in entry.fixed and each not in entry.listed.strides)
-
-
-def _count(entry: _Entry, axes: Space) -> int:
-    """To how many cells it gives a number other than 0."""
-    own = entry.listed.shape[0] if entry.numbers is None else int(np.count_nonzero(entry.numbers))
-    return own * _repeated(entry, axes).size
-
-
-def _cells(entry: _Entry, axes: Space) -> tuple[Ints, Floats]:
-    """Those cells, and their numbers."""
-    if entry.numbers is None:
-        size = entry.listed.shape[0]
-        places, numbers = np.arange(size) * (size + 1), np.ones(size)
-    else:
-        places = np.flatnonzero(entry.numbers)
-        numbers = entry.numbers[places]
-    repeats = _corner(entry, axes) + _repeated(entry, axes).codes_in(axes)
-    return np.add.outer(entry.listed.recode(places, axes), repeats).ravel(), np.repeat(numbers, len(repeats))

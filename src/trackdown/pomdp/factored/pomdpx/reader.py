@@ -7,11 +7,11 @@ from trackdown.core.reading import checks
 from trackdown.core.storage.files import PathLike
 from trackdown.pomdp.factored.building import build, check_size
 from trackdown.pomdp.factored.factors import Conditional, Table
-from trackdown.pomdp.factored.memory import VALUE_BYTES, Memory
 from trackdown.pomdp.factored.network import Network, StateVariable
 from trackdown.pomdp.factored.pomdpx.document import Element, parse
 from trackdown.pomdp.factored.pomdpx.entries import Filler, numbers_in
 from trackdown.pomdp.factored.variables import MOST_PARENTS, Space, Variable
+from trackdown.pomdp.memory import VALUE_BYTES, Memory
 from trackdown.pomdp.model import POMDP
 
 _MOST_VARIABLES = _MOST_REWARDS = 200
@@ -22,9 +22,8 @@ _PREFIXES = {"StateVar": "s", "ObsVar": "o", "ActionVar": "a"}
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def read(path: PathLike, discount: float | None, megabytes: float) -> POMDP:
+def read(path: PathLike, discount: float | None, memory: Memory) -> POMDP:
     """As `trackdown.pomdp.read`."""
-    memory = Memory(megabytes)
     root = parse(path, memory)
     discount = _discount(root) if discount is None else discount
     return build(_Reader(root, memory).network(), discount, False, memory)

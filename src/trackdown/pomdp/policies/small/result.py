@@ -142,6 +142,8 @@ def find(policy: Policy, loss: float, max_nodes: int, seconds: float, rng: Seed,
     if policy._graph.successors is None:
         raise InputError("QMDP's policy has no bound to measure a loss from; use the policy of `pomdp.solve`")
     model = policy.model
+    if len(model.openings) > 1:
+        raise InputError("a small controller has one first node, so give each observed variable one value at the start")
     loss = 0.0 if loss == 0 else checks.positive(loss, "loss")
     seconds = np.inf if seconds == np.inf else checks.positive(seconds, "seconds")
     room = _room(model, policy.horizon)

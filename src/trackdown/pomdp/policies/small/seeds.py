@@ -22,8 +22,8 @@ class Seeds:
         self._policy, self._backups, self._rng = policy, backups, rng
         self._beliefs: dict[int, Floats] = {}
         model = policy.model
-        agents = BeliefAgents(model, self._note, _RUNS)
         states = rng.choice(model.n_states, _RUNS, p=model.start)
+        agents = BeliefAgents(model, self._note, model.openings._of(states))
         for step in range(min(policy.horizon or _MOST_STEPS, _MOST_STEPS)):
             if model.discount**step < _LEAST_WEIGHT:
                 break

@@ -1,9 +1,10 @@
-"""The limit on the memory of a factored model, checked before each large piece is made."""
+"""The limit on the memory that reading or building a model takes, checked before each large piece is made."""
 
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
 
-MEGABYTES = 2000.0
+# By default. The largest table that Cassandra's format is read with just fits.
+MEGABYTES = 3000.0
 # One value of a variable, with its place in a dictionary.
 VALUE_BYTES = 200
 # Less than Python itself takes. A limit below this refuses nothing so small.
