@@ -153,3 +153,16 @@ def test_battleship_draws_its_belief_rightly_and_beats_chance():
     np.testing.assert_allclose(belief.weights @ (belief.states & 1), fleets.mean(axis=0), atol=0.02)
     planner = pomdp.OnlinePlanner(model, simulations=3, particles=300, rng=0, **heuristics)
     assert planner.simulate(15, rng=0).interval[1] < 5 * 17 / 6 - 2
+
+
+def test_a_shallow_search_keeps_the_default_policys_whole_value():
+    def step(left, actions, rng):
+        return left - 1, left, 1, left == 1
+
+    model = pomdp.GenerativeModel(lambda count, rng: np.full(count, 30), step, 1, discount=1)
+    planner = pomdp.OnlinePlanner(model, simulations=2, depth=2, default_policy=0, default_value=lambda left: left)
+    assert planner.plan().values[0].mean == 30
+
+
+def test_a_far_horizon_is_looked_at_only_as_far_as_the_discount_matters():
+    assert pomdp.OnlinePlanner(tiger(), simulations=1, horizon=10**9, rng=0).depth == 90

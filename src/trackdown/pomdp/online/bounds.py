@@ -38,16 +38,21 @@ class Bounds:
         lower: Bound | None,
         upper: Bound | None,
         depth: int | None,
+        horizon: int | None,
         rng: np.random.Generator,
     ) -> None:
+        if depth is not None and depth > _LONGEST_LOOK:
+            raise InputError(f"the search can look at most {_LONGEST_LOOK:,} steps ahead; give a smaller `depth`")
         self._model, self._lower, self.upper = model, lower, upper
         self.hope = Hope()
         self._is_function = callable(default_policy)
         rule = self._rule = _given_rule(model, default_policy)
         at_random = rollouts.blind(model, rollouts.AT_RANDOM)
-        self.depth = depth or _usual_depth(model, rule or at_random, rng)
-        if self.depth > _LONGEST_LOOK:
-            raise InputError(f"the search can look at most {_LONGEST_LOOK:,} steps ahead; give a smaller `depth`")
+        self._horizon, self._reach = horizon, _reach(model.discount)
+        if depth is None and horizon is None and model.discount == 1:
+            depth = rollouts.episode_length(model, rule or at_random, rng)
+        self.depth = int(min(depth or self._reach, horizon or np.inf))
+        self._reach = max(self._reach, self.depth)
         if upper is None:
             self._roll_out(at_random, model._start(_RUNS_TO_CHECK, rng), np.full(_RUNS_TO_CHECK, self.depth), rng)
         if rule is None and lower is None:
@@ -61,7 +66,13 @@ class Bounds:
         """As `lower`, but from real runs wherever there is a policy to run."""
         if self._rule is None:
             return self.lower(states, steps, rng)
+        if self._lower is not None and self._horizon is None:  # The values that these stand for have no last step.
+            steps = np.full(len(states), self._reach)
         return self._roll_out(self._rule, states, steps, rng)[:, None]
+
+    def within_reach(self, steps: Ints) -> Ints:
+        """As many of the steps as are worth simulating."""
+        return np.minimum(steps, self._reach)
 
     def hear(self, outcomes: Outcomes) -> None:
         """Learn the range of the rewards, if there is no heuristic."""
@@ -89,7 +100,7 @@ class Bounds:
         promised, earned = self._lower(states, left)[:, 0], self.earned(states, left, rng)[:, 0]
         excess = Estimate.of(promised - earned)
         # The runs are cut short, and may miss a rare reward.
-        allowance = (0.1 + self._model.discount**steps * (self._model.discount < 1)) * np.abs(promised).max()
+        allowance = 0.1 * np.abs(promised).max()
         if excess.mean > 5 * excess.standard_error + allowance:
             promise, truth = (self._model._sign * each.mean() for each in (promised, earned))
             raise InputError(
@@ -98,7 +109,7 @@ class Bounds:
             )
 
     def _roll_out(self, rule: rollouts.Rule, states: Array, steps: Ints, rng: np.random.Generator) -> Floats:
-        return rollouts.roll_out(self._model, rule, states, steps, rng, self.hear)
+        return rollouts.roll_out(self._model, rule, states, self.within_reach(steps), rng, self.hear)
 
 
 def from_function(model: GenerativeModel, function: ValueFunction, name: str, timed: bool) -> Bound:
@@ -123,7 +134,7 @@ def _given_rule(model: GenerativeModel, policy: DefaultPolicy) -> rollouts.Rule 
     return None if policy is None else rollouts.blind(model, model.actions.index(policy))
 
 
-def _usual_depth(model: GenerativeModel, rule: rollouts.Rule, rng: np.random.Generator) -> int:
-    if model.discount == 1:
-        return rollouts.episode_length(model, rule, rng)
-    return 1 if model.discount == 0 else min(ceil(log(_LEAST_WEIGHT) / log(model.discount)), _LONGEST_LOOK)
+def _reach(discount: float) -> int:
+    if discount == 1:
+        return _LONGEST_LOOK
+    return 1 if discount == 0 else min(ceil(log(_LEAST_WEIGHT) / log(discount)), _LONGEST_LOOK)

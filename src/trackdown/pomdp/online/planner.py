@@ -58,7 +58,7 @@ class OnlinePlanner:
     horizon
         The most actions in an episode. `default_value` and `heuristic` then also take each particle's steps left.
     depth
-        How far to look ahead. By default: to the horizon, until the discount has fallen to 1%, or until episodes end.
+        How far to look ahead. By default: until the discount has fallen to 1%, or the horizon, or episodes end.
     scenarios
         How many to sample for a search. By default it grows with the budget.
     particles
@@ -115,8 +115,7 @@ class OnlinePlanner:
             upper = upper or tabular.from_table(fast_informed_bound(model, horizon))
             if default_policy is None and lower is None:
                 lower = tabular.from_table(blind_policies(model, horizon)[0])
-        depth = min(depth, horizon) if depth and horizon else depth or horizon
-        self._bounds = Bounds(simulator, default_policy, lower, upper, depth, self._rng)
+        self._bounds = Bounds(simulator, default_policy, lower, upper, depth, horizon, self._rng)
         self._must_check = isinstance(model, GenerativeModel) or callable(default_policy)
         if self._must_check:
             self._bounds.check_runs(self._rng)

@@ -12,7 +12,7 @@ from trackdown.pomdp.online.search import Budget, Reason, Search, Task
 
 _USUAL_SECONDS = 0.1
 # More scenarios make a plan more reliable, and fewer let it go deeper. So each gets the square root of the budget.
-_SCENARIOS_AT_A_SECOND, _SCENARIOS_AT_A_SIMULATION = 1500, 20
+_SCENARIOS_AT_A_SECOND, _SCENARIOS_AT_A_SIMULATION = 2500, 25
 _FEWEST_SCENARIOS, _MOST_SCENARIOS = 32, 2**14
 # A slow model gets no more scenarios than let the root be expanded in this share of the time.
 _ROOTS_SHARE = 0.125

@@ -155,7 +155,7 @@ class Search:
             self._hope_for(bounds.hope)
 
     def _hoped(self, steps: Ints) -> Floats:
-        return self._hope.values(steps, self.model.discount)
+        return self._hope.values(self.bounds.within_reach(steps), self.model.discount)
 
     def _hope_for(self, hope: Hope) -> None:
         """Bound all leaves again, since the rewards can be better than was thought."""
