@@ -87,6 +87,11 @@ class Openings:
         """The opening of each of some states that the start holds."""
         return self._of_held[np.searchsorted(self._held, states)]
 
+    def _belief_in(self, state: int) -> Floats:
+        """That of an agent that starts in a state."""
+        belief: Floats = self._beliefs(self._of(np.array([state])))[0]
+        return belief
+
     def _beliefs(self, openings: Ints) -> Floats:
         """A new (len(openings), states) array."""
         if len(self) == 1:

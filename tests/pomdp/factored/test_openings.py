@@ -72,6 +72,14 @@ def test_every_way_to_run_it_earns_that(tmp_path):
     assert policy.to_dot().count("-1 ->") == 3
 
 
+def test_the_online_planner_sees_its_opening():
+    world = pomdp.Factored(["heads", "tails"])
+    world.state("coin", ["heads", "tails"], observed=True)
+    world.reward(lambda coin, action: coin == action)
+    world.ends()
+    assert pomdp.OnlinePlanner(world.build(), simulations=10, rng=0).simulate(10, rng=0).mean == 1
+
+
 def test_openings():
     model = ring(START)
     assert dict(zip(model.openings.names, model.openings.probabilities, strict=True)) == pytest.approx(START)

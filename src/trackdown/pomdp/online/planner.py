@@ -117,7 +117,8 @@ class OnlinePlanner:
                 lower = tabular.from_table(blind_policies(model, horizon)[0])
         self._bounds = Bounds(simulator, default_policy, lower, upper, depth, horizon, self._rng)
         self._must_check = isinstance(model, GenerativeModel) or callable(default_policy)
-        if self._must_check:
+        # Runs from several openings would seem to share a history.
+        if self._must_check and not (isinstance(model, POMDP) and len(model.openings) > 1):
             self._bounds.check_runs(self._rng)
         self._bounds.check_default_value(self._steps_left(0), self._rng)
         self._scheduler.warm_up(Task(simulator, self._bounds, self._steps_left(0), True, self._rng))
@@ -222,7 +223,10 @@ class OnlinePlanner:
         returns, root = [], int(generator(rng).integers(2**63))
         for run in range(checks.whole_number(runs, "runs")):
             world, agent = np.random.default_rng([root, run]).spawn(2)
-            returns.append(play(self._simulator, self.controller(rng=agent), horizon, world))
+            state, belief = self._simulator.start(world), None
+            if isinstance(self._model, POMDP):
+                belief = self._model.openings._belief_in(int(state))
+            returns.append(play(self._simulator, state, self.controller(belief, rng=agent), horizon, world))
             progress("Simulating", run + 1, runs)
         return Estimate.of(returns)
 

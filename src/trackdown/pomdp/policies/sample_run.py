@@ -111,7 +111,7 @@ def play(policy: "Policy", most_steps: int, rng: np.random.Generator) -> SampleR
     model = policy.model
     final = final_states(model)
     state = int(rng.choice(model.n_states, p=model.start))
-    belief = model.openings.belief(model.openings.seen_in(model.states[state]))
+    belief = model.openings._belief_in(state)
     steps: list[RunStep] = []
     while not final[state] and len(steps) < min(most_steps, policy.horizon or most_steps):
         action, _ = policy._decide(belief, len(steps))
