@@ -6,23 +6,25 @@ import numpy as np
 
 from trackdown import pomdp
 
-# The rocks of the published instances, by size and count.
+# By size and count. The first two are the published instances; the third is that of rocksample_online.py.
 LAYOUTS = {
     (7, 8): [(2, 0), (0, 1), (3, 1), (6, 3), (2, 4), (3, 4), (5, 5), (1, 6)],
     (11, 11): [(0, 3), (0, 7), (1, 8), (2, 4), (3, 3), (3, 8), (4, 3), (5, 8), (6, 1), (9, 3), (9, 9)],
-}
+    (15, 15): [(0, 9), (1, 1), (3, 0), (3, 7), (6, 4), (7, 7), (7, 13), (8, 0), (8, 2), (8, 9), (8, 14),
+               (12, 3), (13, 11), (13, 14), (14, 11)],
+}  # fmt: skip
 MOVES = {"north": ("y", 1), "east": ("x", 1), "south": ("y", -1), "west": ("x", -1)}
 
 
 def layout(size, count):
-    """The published rocks. Other sizes, such as 15 x 15, are played with rocks at random: here always the same ones."""
+    """Those listed, or else rocks at random: always the same ones."""
     draw = random.Random(0).random
     cells = sorted(np.ndindex(size, size), key=lambda cell: draw())
     return LAYOUTS.get((size, count), cells[:count])
 
 
-def describe(size=7, rocks=8, start=None, megabytes=3000):
-    """`rocks` is a count, or a list of cells."""
+def rocksample(size=7, rocks=8, start=None, megabytes=3000):
+    """`rocks` is a count, or a list of cells. 15 x 15 needs over 12,000 megabytes, and is better planned online."""
     rocks = layout(size, rocks) if isinstance(rocks, int) else rocks
     start = start or (0, size // 2)
     world = pomdp.Factored([*MOVES, "sample", *(f"check{k}" for k in range(len(rocks)))], megabytes=megabytes)
@@ -62,12 +64,7 @@ def describe(size=7, rocks=8, start=None, megabytes=3000):
         bare[cell] = False
     world.reward(lambda x, y: -100 * bare[x, y], action="sample")
     world.ends(lambda x, y: bare[x, y], action="sample")
-    return world
-
-
-def rocksample(size=7, rocks=8, start=None, megabytes=3000):
-    """The model itself. 15 x 15 has 7 million states, and is better planned online."""
-    return describe(size, rocks, start, megabytes).build()
+    return world.build()
 
 
 if __name__ == "__main__":

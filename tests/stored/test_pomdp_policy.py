@@ -36,3 +36,11 @@ def test_a_model_of_version_2_keeps_its_actions_and_its_end():
     assert boxes.terminal.nonzero()[0].tolist() == [boxes.states.index("end")]
     assert boxes.available_actions({("a", 0): 1}) == ["a", "b"]
     assert pomdp.solve(boxes).lower == pytest.approx(8.575, abs=1e-3)
+
+
+def test_a_model_of_version_2_keeps_its_variables():
+    model = POMDP.load(FOLDER / "pomdp-version-2/variables.npz")
+    assert repr(model.states[1]) == "(door='left', prize=True)"
+    assert list(model.openings.names) == ["left", "right"]
+    # The agent sees which door opens, and one time in four a prize lies behind it.
+    assert pomdp.solve(model).lower == pytest.approx(0.25, abs=1e-3)

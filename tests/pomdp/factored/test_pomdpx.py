@@ -163,6 +163,15 @@ def test_entries_that_would_take_too_long(read):
         read(re.sub(r"<Entry><Instance>\* \* -.*", lambda entry: entry[0] * 200, text))
 
 
+def test_the_limit_on_memory_holds_for_both_formats(read, tmp_path):
+    text = re.sub("<Entry><Instance>(listen -|open).*", "", TIGER)
+    with pytest.raises(InputError, match=r"would take about \d+ MB, and the limit is 30;"):
+        read(text.replace("<ValueEnum>left right</ValueEnum>", "<NumValues>1000</NumValues>"), megabytes=30)
+    (path := tmp_path / "dense.mdp").write_text("discount: 0.9 values: reward states: 1000 actions: 2 T: * uniform")
+    with pytest.raises(InputError, match=r"would take about \d+ MB, and the limit is 30;"):
+        pomdp.read(path, megabytes=30)
+
+
 WORDS = [
     "",
     "*",
