@@ -168,6 +168,8 @@ MISTAKES = {
     r"unknown action 'og'": lambda w: w.reward(1, action="og"),
     r"np.where for `if`": lambda w: w.reward(lambda x: 1 if x else 0),
     r"entry by entry": lambda w: w.reward(lambda x, door: np.arange(2)),
+    r"reward where x=0 changes .* np.maximum": lambda w: w.reward(lambda x: np.max(x, 0)),
+    r"draw nothing at random": lambda w: w.reward(lambda x: np.random.default_rng(0).random(x.shape)),
     r"cannot depend on 'y'.* action, x, door": lambda w: w.reward(lambda y: y),
     r"cannot depend on 'next_x'": lambda w: w.transition("x", lambda next_x: next_x),
     r"only what is observed, cannot depend on 'door'": lambda w: w.available(lambda door: door == "open"),

@@ -133,7 +133,7 @@ DEFECTS = [
     ('fullyObs="false"', 'fullyObs="yes"', "fullyObs must be"),
     ('vname="roar"', 'vname="act"', "name of its own"),
     ("left right", "left left", "named twice"),
-    ("<ValueEnum>left right</ValueEnum>", "<NumValues>99999999999</NumValues>", "too many to list"),
+    ("<ValueEnum>left right</ValueEnum>", "<NumValues>99999999999</NumValues>", "limit of 2,000,000"),
     ("<ValueEnum>left right</ValueEnum>", "<NumValues>20000</NumValues>", "over 20,000,000 entries"),
     ("0.85 0.15 0.15 0.85", "0.85 0.15 0.15", "takes 4 numbers, not 3"),
     ("0.15 0.85", "0.15 0.8", r"line \d+: the table of roar where act='listen', tiger_1='right' .* sum to 0.95,"),

@@ -23,7 +23,7 @@ Actions: TypeAlias = Hashable | list[Hashable]
 class Factored:
     """A POMDP described by variables. Declare them, give their rules, and `build` the model.
 
-    A *rule* is a function whose parameters name its parents: variables, or ``action``. It is called once, with an array
+    A *rule* is a function whose parameters name its parents: variables, or ``action``. It is called with an array
     of each parent's values along an axis of its own, so it is written with NumPy's operators. In place of a function it
     can be a constant, or a table with an axis for each parent. Most methods also take:
 

@@ -118,11 +118,39 @@ def _argument(variable: Variable, parents: Space) -> Array:
 
 
 def _called(title: str, rule: Callable[..., object], parents: Space) -> object:
+    """Its result for all rows. The first and the last are also tried alone, to catch a reduction or a random draw."""
+    result = _call(title, rule, [_argument(variable, parents) for variable in parents.variables])
+    for corner, part in (0, slice(1)), (-1, slice(-1, None)):
+        index = (part,) * len(parents.variables)
+        alone = _call(title, rule, [_argument(variable, parents)[index] for variable in parents.variables])
+        for whole, own in zip(_arrays_in(result), _arrays_in(alone), strict=False):
+            if whole.size and own.size == 1 and _differ(whole.flat[corner], own.flat[0]):
+                raise InputError(
+                    f"{title}{parents.where(corner % parents.size)} changes when it is called for that alone. It must "
+                    "work entry by entry, as np.maximum does and np.max does not, and draw nothing at random"
+                )
+    return result
+
+
+def _arrays_in(result: object) -> list[Array]:
+    if isinstance(result, Mapping | list | tuple):
+        parts = result.values() if isinstance(result, Mapping) else result
+        return [array for part in parts for array in _arrays_in(part)]
+    return [np.asarray(result)]
+
+
+def _differ(first: Any, second: Any) -> bool:
+    if isinstance(first, np.floating) and isinstance(second, np.floating):
+        return not np.isclose(first, second, equal_nan=True)
+    return isinstance(first, np.generic) and bool(first != second)
+
+
+def _call(title: str, rule: Callable[..., object], arguments: list[Array]) -> object:
     try:
-        return rule(*(_argument(variable, parents) for variable in parents.variables))
+        return rule(*arguments)
     except InputError as error:
         raise InputError(f"{title}: {error}") from error
-    except (TypeError, ValueError, IndexError) as error:
+    except (TypeError, ValueError, IndexError, AttributeError) as error:
         raise InputError(
             f"{title} failed ({error}). Its function gets an array for each parent: "
             "use np.where for `if`, and &, | and ~ for `and`, `or` and `not`"

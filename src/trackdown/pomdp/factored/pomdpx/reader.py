@@ -15,6 +15,7 @@ from trackdown.pomdp.memory import VALUE_BYTES, Memory
 from trackdown.pomdp.model import POMDP
 
 _MOST_VARIABLES = _MOST_REWARDS = 200
+_MOST_VALUES = 2_000_000
 # Each table is visited for each action.
 _MOST_VISITS = 100_000
 # What the values of a <NumValues> are called, before their numbers.
@@ -47,7 +48,7 @@ class _Reader:
         for tag in "StateVar", "ActionVar":
             if not declared.all(tag):
                 raise declared.error(f"<Variable> needs a <{tag}>")
-        self.names = {"null"}
+        self.names, self.n_values = {"null"}, 0
         self.actions = [self._variable(each, "vname") for each in declared.all("ActionVar")]
         self.sensors = [self._variable(each, "vname") for each in declared.all("ObsVar")]
         self.reward_names = [self._name(each, "vname") for each in declared.all("RewardVar")]
@@ -92,7 +93,10 @@ class _Reader:
         name, given = self._name(element, attribute), element.one("ValueEnum", "NumValues")
         if given.tag == "NumValues" and not re.fullmatch(r"\+?0*[1-9][0-9]{0,17}", given.text):
             raise given.error(f"<NumValues> must be a whole number from 1 up, not {given.text!r:.60}")
-        most = int(given.text[-18:]) if given.tag == "NumValues" else len(given.text) // 2 + 1
+        most = int(given.text[-18:]) if given.tag == "NumValues" else len(given.text.split(maxsplit=_MOST_VALUES))
+        self.n_values += most
+        if self.n_values > _MOST_VALUES:
+            raise given.error(f"the variables have more values than the limit of {_MOST_VALUES:,} in all")
         self.memory.check(f"line {given.line}: the values of {name}", most, VALUE_BYTES)
         values = (
             given.text.split() if given.tag == "ValueEnum" else [f"{_PREFIXES[element.tag]}{k}" for k in range(most)]
