@@ -10,6 +10,7 @@ SUITES = [
     "hmm_fitting",
     "particles",
     "mdp",
+    "storm",
     "ghosts",
     "search",
     "arena",
@@ -30,6 +31,10 @@ parser.add_argument("--despot", metavar="PATH", help="DESPOT's rock_sample progr
 parser.add_argument("--pomdp-py-python", metavar="PATH", help="a Python that has the package `pomdp-py`")
 parser.add_argument("--sarsop", metavar="PATH", help="SARSOP's pomdpsol, for the suites on POMDPs")
 parser.add_argument("--pomdpx", metavar="FOLDER", help="SARSOP's examples/POMDPX, for the suite pomdp_loading")
+parser.add_argument("--sarsop", metavar="PATH", help="SARSOP's pomdpsol, for the suite pomdp")
+parser.add_argument(
+    "--prism-benchmarks", metavar="PATH", help="a copy of the PRISM benchmark suite, for the suite storm"
+)
 options = parser.parse_args()
 if unknown := set(options.suites) - set(SUITES):
     parser.error(f"unknown suite {unknown.pop()!r}")

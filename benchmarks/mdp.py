@@ -8,8 +8,8 @@ from quantecon.markov import DiscreteDP
 from scipy import sparse
 
 from benchmarks.measure import against, best_times, duration, header, process, row
-from trackdown import MDP, Grid, solve
-from trackdown.mdp import from_grid, from_gymnasium
+from trackdown import Grid, solve
+from trackdown.mdp import from_grid, from_gymnasium, from_rows
 
 
 def tables(mdp):
@@ -80,7 +80,7 @@ assert td.solve(td.mdp.from_grid(td.Grid(np.ones((1000, 1000))), terminal={(500,
 
 
 def run(options):
-    header("Workload", "trackdown", "QuantEcon, best method", "Lead", "Lead with building and checks")
+    header("Workload", "trackdown", "QuantEcon, best method", "Lead", "With building, shared", "With building, copied")
     for name, (build, target) in WORKLOADS.items():
         if options.only in name:
             _compare(name, *build(np.random.default_rng(0)), target)
@@ -90,19 +90,16 @@ def run(options):
 
 def _compare(name, transitions, rewards, discount, target):
     n, width = rewards.shape
+    states, actions = np.divmod(np.arange(n * width), width)
     if isinstance(transitions, np.ndarray):
-        native = rewards, transitions.transpose(1, 0, 2).copy(), discount
+        rows = transitions[actions, states]
+        native = rewards, rows.reshape(n, width, n), discount
     else:
-        states, actions = np.divmod(np.arange(n * width), width)
-        native = (
-            rewards.ravel(),
-            sparse.csr_matrix(sparse.vstack(transitions, format="csr")[actions * n + states]),
-            discount,
-            states,
-            actions,
-        )
-    (mdp, our_building), (peer, their_building) = best_times(
-        lambda: MDP(transitions, rewards, discount), lambda: DiscreteDP(*native)
+        rows = sparse.csr_matrix(sparse.vstack(transitions, format="csr")[actions * n + states])
+        native = rewards.ravel(), rows, discount, states, actions
+    build = partial(from_rows, rows, rewards.ravel(), discount, row_states=states, row_actions=actions)
+    (mdp, copying), (_, sharing), (peer, their_building) = best_times(
+        build, lambda: build(copy=False), lambda: DiscreteDP(*native)
     )
     methods = {
         f"modified, k={k}": {"method": "mpi", "k": k} for k in ((20, 100) if n > 200_000 else (3, 10, 20, 50, 100))
@@ -116,11 +113,10 @@ def _compare(name, transitions, rewards, discount, target):
     if max(np.abs(result.v - solution.values).max() for result, _ in others) > 2e-6:
         raise AssertionError(f"{name}: the values differ")
     best = min(times, key=times.get)
-    whole = (times[best] + their_building) / (ours + our_building)
     row(
         name,
         duration(ours),
         f"{duration(times[best])}, {best}",
         against(times[best] / ours, target),
-        against(whole, target),
+        *(against((times[best] + their_building) / (ours + own), 1.5) for own in (sharing, copying)),
     )

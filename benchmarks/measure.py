@@ -9,7 +9,7 @@ from pathlib import Path
 DATA = Path(os.environ.get("TRACKDOWN_DATA", Path(__file__).parents[2] / "shared/data"))
 
 
-def best_times(*functions, seconds=0.6, slow=5):
+def best_times(*functions, seconds=0.6, slow=5, clock=time.perf_counter):
     """For each function its result, and its shortest call after one that warms up.
 
     They take turns, three times, so that a slow spell of the machine falls on all of them. One that takes over
@@ -19,9 +19,9 @@ def best_times(*functions, seconds=0.6, slow=5):
     for turn in 1, 2, 3:
         for function, own in zip(functions, times, strict=True):
             while (sum(own) < seconds * turn / 3 or (len(own) < turn and min(own) < slow)) and len(own) < 1000 * turn:
-                began = time.perf_counter()
+                began = clock()
                 function()
-                own.append(time.perf_counter() - began)
+                own.append(clock() - began)
     return list(zip(results, map(min, times), strict=True))
 
 

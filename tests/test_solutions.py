@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from decision_models import journey
 
 import trackdown as td
 from trackdown import mdp, pomdp
@@ -54,6 +55,8 @@ CASES = {
     "solve_exact": Case(lambda: mdp.solve_exact(machine()), DISCOUNTED, ("worn",), "mend"),
     "solve_average": Case(lambda: mdp.solve_average(machine(1)), 2 / 3, ("worn",), "mend"),
     "solve_finite": Case(lambda: mdp.solve_finite(machine(1), 2), 1.5, ("worn", 0), "mend"),
+    "reach_probability": Case(lambda: mdp.reach_probability(machine(), "worn"), 1, ("sound",), "run"),
+    "reach_cost": Case(lambda: mdp.reach_cost(journey(), "work"), 3, ("home",), "walk"),
     "a game": Case(lambda: game().solve("minimiser"), 2, ("start",), "bank"),
     "pomdp.solve": Case(lambda: pomdp.solve(tiger()), 19.3714, ([0.5, 0.5],), "listen", 4),
     "solve_stopping, exact": Case(

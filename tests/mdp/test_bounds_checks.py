@@ -117,3 +117,19 @@ def test_steps_beyond_the_horizon_and_models_that_change_size():
             read()
     with pytest.raises(InputError, match="differ in their states"):
         m.regimes(lambda size: model(round(size)), 2, 4)
+
+
+@pytest.mark.parametrize("copy", [True, False])
+def test_rows_that_lead_outside_the_model(copy):
+    rows = sparse.csr_array(np.eye(3))
+    rows.indices[1] = 7
+    with pytest.raises(InputError, match="malformed"):
+        m.from_rows(rows, np.zeros(3), row_states=range(3), copy=copy)
+
+
+def test_elimination_stays_within_its_room():
+    """Random links multiply, until the method gives up."""
+    rng = np.random.default_rng(0)
+    for n in 5, 60, 900:
+        transitions = rng.multinomial(5, np.full(n, 1 / n), (2, n)) / 5
+        assert m.reach_cost(MDP(transitions, -np.ones(n)), {0}).converged

@@ -6,6 +6,7 @@ from trackdown.mdp.analysis.sensitivity import Regime, regimes
 from trackdown.mdp.analysis.symbolic import symbolic_values
 from trackdown.mdp.builders.absorbing import never_ending
 from trackdown.mdp.builders.grids import from_grid
+from trackdown.mdp.builders.rows import from_rows
 from trackdown.mdp.builders.rules import END, from_outcomes, from_rules
 from trackdown.mdp.builders.toy_text import from_gymnasium
 from trackdown.mdp.learning.episodes import Episodes
@@ -28,6 +29,7 @@ from trackdown.mdp.solvers.operators import (
     state_values,
     sweeps,
 )
+from trackdown.mdp.solvers.reachability import ReachSolution, reach_cost, reach_probability
 from trackdown.mdp.solvers.solution import Solution
 
 __all__ = [
@@ -43,6 +45,7 @@ __all__ = [
     "Learned",
     "MarkovGame",
     "PolicyLike",
+    "ReachSolution",
     "Regime",
     "Solution",
     "State",
@@ -57,6 +60,7 @@ __all__ = [
     "from_grid",
     "from_gymnasium",
     "from_outcomes",
+    "from_rows",
     "from_rules",
     "greedy",
     "monte_carlo",
@@ -64,6 +68,8 @@ __all__ = [
     "never_ending",
     "policy_iteration",
     "q_learning",
+    "reach_cost",
+    "reach_probability",
     "regimes",
     "simulate",
     "solve",

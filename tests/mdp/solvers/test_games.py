@@ -15,7 +15,7 @@ from trackdown import mdp as m
 @pytest.mark.parametrize("reward", [1, 1e5 + 0.1])
 def test_a_game_counts_rounding(opponent, reward):
     game = m.MarkovGame(0, lambda _: {"on": 1}, lambda _: {"back": 0}, lambda _: reward, discount=0.999)
-    solution = game.solve(opponent, max_iterations=40_000)
+    solution = game.solve(opponent, tolerance=1e-6, max_iterations=40_000)
     assert exact.distance(solution.values, Fraction(reward) / (1 - Fraction(0.999))) <= solution.error_bound < 0.01
     assert solution.converged == (reward == 1)
 

@@ -121,3 +121,15 @@ def test_a_loop_whose_rewards_cancel_gets_no_bound():
     with pytest.warns(ConvergenceWarning, match="cancel"):
         solution = m.solve(m.from_outcomes(table, discount=1))
     assert (solution("a"), solution.value("a"), solution.error_bound) == ("leave", 0, np.inf)
+
+
+@pytest.mark.parametrize("solver", [*SOLVERS, m.solve_average, lambda mdp, **given: m.evaluate(mdp, [0, 0], **given)])
+@pytest.mark.parametrize("discount", [0.5, 1])
+def test_only_the_default_tolerance_yields_to_rounding(solver, discount):
+    ends = () if solver is m.solve_average else {1}
+    mdp = MDP([[[0.5, 0.5], [0.25, 0.75]]], [1e13 / 3, 0], discount, terminal=ends)
+    solution = solver(mdp)
+    assert solution.converged
+    assert 1e-6 < solution.error_bound < 1
+    with pytest.warns(ConvergenceWarning, match="floating point"):
+        assert not solver(mdp, tolerance=1e-6).converged

@@ -18,8 +18,8 @@ from trackdown.core.reading import checks
 from trackdown.mdp.model.pairs import EPSILON
 from trackdown.mdp.model.policies import pair_weights
 from trackdown.mdp.model.process import MDP, checked
-from trackdown.mdp.solvers import howard
-from trackdown.mdp.solvers.infinite import evaluate, policy_iteration
+from trackdown.mdp.solvers import howard, total
+from trackdown.mdp.solvers.infinite import policy_iteration
 
 _LOOSE = 1e300
 _MOST_GUESSES = 6
@@ -147,8 +147,7 @@ def _assess(mdp: MDP, policy: Ints) -> tuple[bool, Floats]:
         if mdp.discount < 1:
             _, advantages, _, ties = howard.evaluate(pairs, mdp.discount, choice)
             return bool((advantages <= ties).all()), mdp._by_action(advantages, np.nan)
-        own = mdp._sign * evaluate(mdp, policy, tolerance=_LOOSE).values
-        best = mdp._sign * policy_iteration(mdp, tolerance=_LOOSE).values
+        own, best = (total.policy_iteration(each, _LOOSE, 1000, str).values for each in (pairs.only(choice), pairs))
     except UnboundedError:
         return False, np.full((mdp.n_states, mdp.n_actions), np.nan)
     # Without a discount, a policy that no single switch improves need not be the best: circling for free may beat it.

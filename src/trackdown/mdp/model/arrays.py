@@ -1,6 +1,6 @@
 """Check a model's arrays, and copy them into one row for each pair of a state and an action."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, cast
 
 import numpy as np
@@ -8,9 +8,10 @@ from scipy import sparse
 
 from trackdown.core.arrays import CSR, Array, Floats, Ints, Matrix, Sparse, kernel_array
 from trackdown.core.errors import InputError
-from trackdown.core.jit import kernel
+from trackdown.core.jit import kernel, part
+from trackdown.core.jit.loops import larger
 from trackdown.core.reading import checks
-from trackdown.core.running.threads import parallel_map, spans
+from trackdown.core.running.threads import parallel_map, spans, thread_count
 from trackdown.mdp.model.pairs import ROW_EXCESS, read_only
 
 Describe = Callable[[int, int], str]
@@ -40,7 +41,7 @@ def as_stack(given: Any, name: str) -> Floats | list[Sparse]:
         raise InputError(f"{name} must be a list with one states x states matrix for each action")
     stack: Any
     if isinstance(given, list | tuple) and any(map(sparse.issparse, given)):
-        stack = [_compressed(each, name) for each in given]
+        stack = [compressed(each, name) for each in given]
         shapes = {each.shape for each in stack}
     else:
         stack = checks.numbers(given, name, copy=None)
@@ -56,7 +57,7 @@ def as_stack(given: Any, name: str) -> Floats | list[Sparse]:
     return checked
 
 
-def _compressed(given: Any, name: str) -> Sparse:
+def compressed(given: Any, name: str) -> Sparse:
     """A CSR matrix whose rows lie within its arrays. It may still be the user's, and its columns are not checked."""
     if isinstance(given, sparse.csr_array | sparse.csr_matrix) and given.ndim == 2 and given.dtype == np.float64:
         starts = given.indptr
@@ -65,7 +66,7 @@ def _compressed(given: Any, name: str) -> Sparse:
             return cast("Sparse", given)
     table = checks.well_formed(given) if sparse.issparse(given) else checks.numbers(given, name, copy=None)
     if table.ndim != 2:
-        raise InputError(f"{name} must hold one states x states matrix for each action, not shape {table.shape}")
+        raise InputError(f"{name} has a table of shape {table.shape} where a matrix should be")
     return sparse.csr_array(table, dtype=np.float64)
 
 
@@ -81,51 +82,80 @@ def depth(given: Any) -> int:
 
 
 def pair_rows(stack: Floats | list[Sparse], states: Ints, actions: Ints, describe: Describe) -> Matrix:
-    """A checked copy of each pair's row. The action -1 gets an empty row."""
-    if not isinstance(stack, np.ndarray):
-        return _sparse_rows(stack, states, actions, describe)
-    n = stack.shape[1]
-    source = stack.reshape(-1, n)
-    sample = source[:: max(1, len(source) // 50)]
-    if np.count_nonzero(sample) > _SPARSE_SHARE * n * min(len(source), 50):
-        return _dense_rows(source, states, actions, describe)
-    return _sparse_rows([sparse.csr_array(each) for each in stack], states, actions, describe)
+    """A checked copy of each pair's row, from one matrix an action. The action -1 gets an empty row."""
+    if isinstance(stack, np.ndarray):
+        n = stack.shape[1]
+        return picked_rows(stack.reshape(-1, n), actions * n + states, states, actions, describe)
+    n = stack[0].shape[0]
+    lengths = np.array([*(each.indptr[1:] - each.indptr[:-1] for each in stack), np.zeros(n, np.int32)])
+    sources = [(matrix, (actions == action).nonzero()[0]) for action, matrix in enumerate(stack)]
+    return _sparse_rows(sources, states, lengths[actions, states], states, actions, describe)
 
 
-def _dense_rows(source: Floats, states: Ints, actions: Ints, describe: Describe) -> Floats:
-    n = source.shape[1]
-    table = np.empty((len(states), n))
-    picks = actions * n + states  # Negative for the action -1.
+def picked_rows(table: Matrix, picks: Ints, states: Ints, actions: Ints, describe: Describe) -> Matrix:
+    """A checked copy of each pair's row, which `picks` finds in one table. The action -1 has a negative pick."""
+    if isinstance(table, np.ndarray):
+        if _is_mostly_filled(table):
+            return _dense_rows(table, picks, states, actions, describe)
+        table = sparse.csr_array(table)
+    acting = (actions >= 0).nonzero()[0]
+    lengths = np.zeros(len(picks), np.intp)
+    lengths[acting] = (table.indptr[1:] - table.indptr[:-1])[picks[acting]]
+    sources = [(table, acting[span]) for span in _blocks(len(acting), table.nnz)]
+    return _sparse_rows(sources, picks, lengths, states, actions, describe)
+
+
+def excess(table: Matrix) -> float:
+    """How far from 1 any row sums; or infinity if the solvers cannot take the table as it is."""
+    if isinstance(table, np.ndarray):
+        if not _is_mostly_filled(table):
+            return np.inf
+        numbers = read_only(table)
+        return max(parallel_map(lambda span: _dense_excess(numbers[span]), _blocks(len(table), table.size)))
+    rows, (count, n) = _viewed(table), table.shape
+    return max(parallel_map(lambda span: _sparse_excess(rows, span.start, span.stop, n), _blocks(count, table.nnz)))
+
+
+def _is_mostly_filled(table: Floats) -> bool:
+    sample = table[:: max(1, len(table) // 50)]
+    return bool(np.count_nonzero(sample) > _SPARSE_SHARE * sample.size)
+
+
+def _blocks(n_rows: int, n_entries: int) -> Iterator[slice]:
+    """Rows in a few spans, each of which repays a thread."""
+    return spans(n_rows, max(1, n_rows * _BLOCK // max(n_entries, 1), -(-n_rows // (2 * thread_count()))))
+
+
+def _viewed(matrix: Sparse) -> CSR:
+    indices = read_only(matrix.indices, np.int32).view(np.uint32)
+    return CSR(read_only(matrix.indptr, np.uint64), indices, read_only(matrix.data))
+
+
+def _dense_rows(source: Floats, picks: Ints, states: Ints, actions: Ints, describe: Describe) -> Floats:
+    table = np.empty((len(picks), source.shape[1]))
 
     def copy(span: slice) -> bool:
         return _copy_rows(source, picks[span], table[span])
 
-    if table.size <= _BLOCK:
-        clean = _copy_rows(source, picks, table)
-    else:
-        clean = all(list(parallel_map(copy, spans(len(table), max(1, _BLOCK // n)))))
-    if not clean:
+    if not all(list(parallel_map(copy, _blocks(len(table), table.size)))):
         normalise(table, states, actions, describe)
     return table
 
 
-def _sparse_rows(stack: list[Sparse], states: Ints, actions: Ints, describe: Describe) -> Sparse:
-    n = stack[0].shape[0]
-    lengths = np.array([*(each.indptr[1:] - each.indptr[:-1] for each in stack), np.zeros(n, np.int32)])[
-        actions, states
-    ]
+def _sparse_rows(
+    sources: list[tuple[Sparse, Ints]], picks: Ints, lengths: Ints, states: Ints, actions: Ints, describe: Describe
+) -> Sparse:
+    """Each of the `sources` is a matrix, and the pairs whose `picks` are its rows."""
     if (size := int(lengths.sum())) >= 2**31:
         raise InputError("a model can have at most 2**31 transitions")
     placed = CSR(np.zeros(len(states) + 1, np.uint64), np.empty(size, np.uint32), np.empty(size))
     np.cumsum(lengths, out=placed.indptr[1:].view(np.int64))
+    n = int(states[-1]) + 1
 
-    def place(action: int) -> bool:
-        matrix = stack[action]
-        indices = read_only(matrix.indices, np.int32).view(np.uint32)
-        given = CSR(read_only(matrix.indptr, np.uint64), indices, read_only(matrix.data))
-        return _place_rows(given, (actions == action).nonzero()[0], kernel_array(states, np.intp), placed)
+    def place(source: tuple[Sparse, Ints]) -> bool:
+        return _place_rows(_viewed(source[0]), source[1], kernel_array(picks, np.intp), n, placed)
 
-    clean = all(list((parallel_map if size > 100_000 else map)(place, range(len(stack)))))
+    clean = all(list((parallel_map if size > 100_000 else map)(place, sources)))
     parts = placed.data, placed.indices.view(np.int32), placed.indptr.astype(np.int32)
     rows = sparse.csr_array(parts, (len(states), n))
     if not clean:
@@ -169,12 +199,11 @@ def entry_rewards(given: Any, matrix: Sparse, states: Ints, actions: Ints) -> Fl
 
 
 @kernel(fixed_types=True)
-def _place_rows(given: CSR, pairs: Ints, states: Ints, placed: CSR) -> bool:
-    """Copy one action's rows to their `pairs`. Returns whether all are distributions, which saves two passes."""
-    n_states = len(given.indptr) - 1
+def _place_rows(given: CSR, pairs: Ints, picks: Ints, n_states: int, placed: CSR) -> bool:
+    """Copy the rows of some `pairs`. Returns whether all are distributions, which saves two passes."""
     faults = 0
     for pair in pairs:
-        source = given.indptr[states[pair]]
+        source = given.indptr[picks[pair]]
         entry, end = placed.indptr[pair], placed.indptr[pair + 1]
         total = 0.0
         while entry < end:
@@ -214,3 +243,37 @@ def _copy_rows(source: Floats, picks: Ints, table: Floats) -> bool:
             for column in range(table.shape[1]):
                 table[row, column] /= total
     return faults == 0
+
+
+@kernel(fixed_types=True)
+def _dense_excess(table: Floats) -> float:
+    worst = 0.0
+    faults = 0
+    for row in range(len(table)):
+        total = 0.0
+        for column in range(table.shape[1]):
+            total += table[row, column]
+            faults += table[row, column] < 0
+        faults += not total < np.inf
+        worst = larger(abs(total - 1), worst)
+    return np.inf if faults else worst
+
+
+@kernel(fixed_types=True)
+def _sparse_excess(rows: CSR, first: int, end: int, n_states: int) -> float:
+    """Of the rows from `first` to `end`. A stored zero would pass for a link, so it is a fault."""
+    worst = 0.0
+    faults = 0
+    for entry in range(rows.indptr[first], rows.indptr[end]):
+        faults += (not rows.data[entry] > 0) | (rows.indices[entry] >= n_states)
+    for row in range(first, end):
+        worst = larger(abs(_total(rows, row) - 1), worst)
+    return np.inf if faults else worst
+
+
+@part(in_order=True)
+def _total(rows: CSR, row: int) -> float:
+    total = 0.0
+    for entry in range(rows.indptr[np.uint64(row)], rows.indptr[np.uint64(row + 1)]):
+        total += rows.data[entry]
+    return total

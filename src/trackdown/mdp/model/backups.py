@@ -5,7 +5,7 @@
 Source: Bellman, "Dynamic Programming" (1957).
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from trackdown.core.jit.loops import first_largest, larger, smaller
 
 # An unsigned index spares compiled code its test for negative ones.
 unsigned = np.uint64
+# Compiled code makes a float of the sum of a signed and an unsigned number, so they are not mixed.
+signed = cast("type[int]", np.int64)
 
 
 class Rows(NamedTuple):

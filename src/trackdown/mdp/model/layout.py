@@ -35,13 +35,13 @@ def of_tables(given: Tables, terminal: Bools, sign: float, describe: Describe) -
         pairs = Pairs.of(firsts, np.zeros(len(owners)), rows, endings)
         outcomes = Outcomes.of(pairs.matrix, arrays.entry_rewards(paid, pairs.matrix, owners, chosen))
         expected, doubts = outcomes.mean_rewards()
-        _check_rewards(expected, owners, chosen, describe)
+        check_rewards(expected, owners, chosen, describe)
         return Layout(pairs.paying(sign * expected, doubts), frozen(chosen), outcomes)
 
     expected = paid[owners] if given.reward_axes == 1 else paid[owners, chosen]
     if given.reward_axes == 2 and endings is not None:
         expected[chosen < 0] = 0
-    _check_rewards(expected, owners, chosen, describe)
+    check_rewards(expected, owners, chosen, describe)
     return Layout(Pairs.of(firsts, sign * expected, rows, endings), frozen(chosen), None)
 
 
@@ -57,7 +57,7 @@ def of_outcomes(
     outcomes = Outcomes.of(listed, given.rewards, given.ends)
     expected, doubts = outcomes.mean_rewards()
     expected = np.where(chosen < 0, terminal_values[owners], expected)
-    _check_rewards(expected, owners, chosen, describe)
+    check_rewards(expected, owners, chosen, describe)
     pairs = outcomes.as_pairs(firsts, chosen < 0).paying(sign * expected, doubts)
     return Layout(pairs, frozen(chosen.astype(np.intp, copy=False)), outcomes)
 
@@ -79,7 +79,8 @@ def _list_pairs(allowed: Bools, terminal: Bools, describe: Describe) -> tuple[In
     return firsts, owners, chosen
 
 
-def _check_rewards(expected: Array, owners: Ints, chosen: Ints, describe: Describe) -> None:
+def check_rewards(expected: Array, owners: Ints, chosen: Ints, describe: Describe) -> None:
+    """Refuse a pair whose `expected` reward is not finite."""
     finite = np.isfinite(expected)
     if np.count_nonzero(finite) < len(finite):
         pair = finite.argmin()

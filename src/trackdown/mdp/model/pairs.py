@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from trackdown.core.arrays import CSR, Array, Floats, Ints, Matrix, Sparse, kernel_array
+from trackdown.core.arrays import CSR, Array, Bools, Floats, Ints, Matrix, Sparse, kernel_array
 from trackdown.mdp.model import backups
 from trackdown.mdp.model.backups import Rows
 
@@ -104,6 +104,11 @@ class Pairs:
         return Pairs.of(self.firsts, self.rewards, self.matrix, None).rows if self.rows.dense else self.rows
 
     @cached_property
+    def incoming(self) -> CSR:
+        """For each state, the pairs that can lead to it."""
+        return CSR.of(self.matrix.T.tocsr())
+
+    @cached_property
     def leaks(self) -> Floats:
         """The probability that the process ends after each pair."""
         return np.zeros(len(self.rewards)) if self.endings is None else self.endings
@@ -152,7 +157,7 @@ class Pairs:
         """The same process with other rewards."""
         rows = Rows(self.firsts, read_only(rewards), self.rows.transitions, self.rows.dense)
         other = Pairs(rows, self.endings, doubts, self.merged)
-        for name in vars(self).keys() & {"owners", "matrix", "terms"}:
+        for name in vars(self).keys() & {"owners", "matrix", "terms", "incoming"}:
             vars(other)[name] = vars(self)[name]
         return other
 
@@ -161,6 +166,19 @@ class Pairs:
         endings, doubts = (None if each is None else each[kept] for each in (self.endings, self.doubts))
         firsts = np.searchsorted(kept, self.firsts)
         return Pairs.of(firsts, self.rewards[kept], self.matrix[kept], endings, doubts, self.merged)
+
+    def ending_in(self, ended: Bools, values: Floats, usable: Bools) -> tuple["Pairs", Ints]:
+        """With the states `ended` terminal and worth `values`, and the others' `usable` pairs; and those kept."""
+        keep = usable & ~ended[self.owners]
+        keep[self.firsts[:-1][ended]] = True
+        kept = np.flatnonzero(keep)
+        some = self.only(kept)
+        going_on = ~ended[some.owners]
+        matrix = sparse.diags_array(going_on.astype(np.float64)) @ some.matrix
+        matrix.eliminate_zeros()
+        rewards = np.where(going_on, some.rewards, values[some.owners])
+        doubts = None if some.doubts is None else some.doubts * going_on
+        return Pairs.of(some.firsts, rewards, matrix, np.where(going_on, some.leaks, 1.0), doubts, self.merged), kept
 
     def never_ending(self) -> "Pairs":
         """The same process, in which the end is one more state that pays nothing for ever."""

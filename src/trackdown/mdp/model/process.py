@@ -47,7 +47,7 @@ class Step(NamedTuple):
 class MDP:
     """A Markov decision process. It is checked when built, and does not change.
 
-    `from_rules`, `from_outcomes`, `from_grid` and `from_gymnasium` build one from other descriptions.
+    `from_rules`, `from_rows`, `from_outcomes`, `from_grid` and `from_gymnasium` build one from other descriptions.
 
     Parameters
     ----------
@@ -92,7 +92,7 @@ class MDP:
     ) -> None:
         given = tables.read(transitions, rewards, available, states, actions)
         self._name(given.states, given.actions, discount, costs)
-        ends = tables.terminal_mask(terminal, given.states)
+        ends = tables.state_mask(terminal, given.states, "terminal")
         self._adopt(layout.of_tables(given, ends, self._sign, self._describe), start)
 
     @classmethod

@@ -3,22 +3,38 @@
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Bools, Ints
+from trackdown.core.arrays import CSR, Bools, Ints
+from trackdown.core.jit import kernel
 from trackdown.mdp.model.pairs import Pairs
 
 
 def distances(pairs: Pairs, usable: Bools, goals: Bools) -> Ints:
     """The fewest steps by `usable` pairs from each state to `goals`; -1 where there is no way."""
-    from scipy.sparse import csgraph
+    steps = np.where(goals, 0, -1)
+    _search_backwards(pairs.incoming, pairs.owners, usable, steps)
+    return steps
 
-    if not goals.any():
-        return np.full(pairs.n_states, -1)
-    edges = pairs.matrix.tocoo()
-    kept = usable[edges.row]
-    ends = edges.col[kept], pairs.owners[edges.row[kept]].astype(edges.col.dtype)
-    backwards = sparse.csr_array((np.ones(len(ends[0])), ends), (pairs.n_states,) * 2)
-    steps = csgraph.dijkstra(backwards, indices=np.flatnonzero(goals), unweighted=True, min_only=True)
-    return np.where(steps < np.inf, steps, -1).astype(np.intp)
+
+def safe_pairs(pairs: Pairs, usable: Bools) -> Bools:
+    """The most `usable` pairs such that each leads only to states that have one of them."""
+    safe = usable.copy()
+    _drop_dead_ends(pairs.incoming, pairs.owners, np.bincount(pairs.owners[usable], minlength=pairs.n_states), safe)
+    return safe
+
+
+def surely_ending(pairs: Pairs, usable: Bools) -> Bools:
+    """The `usable` pairs after which the process can still be ended with probability 1, by such pairs alone."""
+    while True:
+        usable = safe_pairs(pairs, usable)
+        can_end = distances(pairs, usable, owning(pairs, usable & (pairs.leaks > 0))) >= 0
+        if can_end[pairs.owners[usable]].all():
+            return usable
+        usable &= can_end[pairs.owners]
+
+
+def owning(pairs: Pairs, some: Bools) -> Bools:
+    """The states that have `some` of the pairs."""
+    return np.bincount(pairs.owners[some], minlength=pairs.n_states) > 0
 
 
 def can_be_paid_for_ever(pairs: Pairs) -> bool:
@@ -50,10 +66,12 @@ def end_components(pairs: Pairs, usable: Bools) -> tuple[Ints, Bools]:
     """
     from scipy.sparse import csgraph
 
-    edges = pairs.matrix.tocoo()
     inside = usable & (pairs.leaks == 0)
+    edges = pairs.matrix.tocoo()
     rows, targets = edges.row, edges.col
     while True:
+        if not (inside := safe_pairs(pairs, inside)).any():
+            return np.arange(pairs.n_states), inside
         rows, targets = rows[inside[rows]], targets[inside[rows]]
         graph = sparse.csr_array((np.ones(len(rows)), (pairs.owners[rows], targets)), (pairs.n_states,) * 2)
         labels: Ints = csgraph.connected_components(graph, connection="strong")[1].astype(np.intp)
@@ -61,3 +79,44 @@ def end_components(pairs: Pairs, usable: Bools) -> tuple[Ints, Bools]:
         if not len(leaving):
             return labels, inside
         inside[leaving] = False
+
+
+@kernel(allocates=True)
+def _search_backwards(incoming: CSR, owners: Ints, usable: Bools, steps: Ints) -> None:
+    """Breadth first, from the states whose `steps` are 0."""
+    queue = np.empty(len(steps), np.intp)
+    head = tail = 0
+    for state in range(len(steps)):
+        if steps[state] == 0:
+            queue[tail] = state
+            tail += 1
+    while head < tail:
+        state = queue[head]
+        head += 1
+        for entry in range(incoming.indptr[state], incoming.indptr[state + 1]):
+            pair = incoming.indices[entry]
+            if usable[pair] and steps[owners[pair]] < 0:
+                steps[owners[pair]], queue[tail] = steps[state] + 1, owners[pair]
+                tail += 1
+
+
+@kernel(allocates=True)
+def _drop_dead_ends(incoming: CSR, owners: Ints, counts: Ints, safe: Bools) -> None:
+    """A dead end is a state whose `counts` of `safe` pairs is 0. Dropping the pairs that lead there can make more."""
+    dead_ends = np.empty(len(counts), np.intp)
+    waiting = 0
+    for state in range(len(counts)):
+        if counts[state] == 0:
+            dead_ends[waiting] = state
+            waiting += 1
+    while waiting:
+        waiting -= 1
+        state = dead_ends[waiting]
+        for entry in range(incoming.indptr[state], incoming.indptr[state + 1]):
+            pair = incoming.indices[entry]
+            if safe[pair]:
+                safe[pair] = False
+                counts[owners[pair]] -= 1
+                if counts[owners[pair]] == 0:
+                    dead_ends[waiting] = owners[pair]
+                    waiting += 1

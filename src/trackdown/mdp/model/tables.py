@@ -70,13 +70,13 @@ def read(
     return Tables(states, actions, stack, rewards, len(shape), _available(available, states, actions))
 
 
-def terminal_mask(terminal: SubsetLike, states: Labels) -> Bools:
-    """Whether each state is terminal."""
-    if type(terminal) is np.ndarray and terminal.dtype == np.bool_ and terminal.shape == (len(states),):
-        return terminal
-    if type(terminal) is tuple and not terminal:
+def state_mask(some: SubsetLike, states: Labels, name: str) -> Bools:
+    """Whether each state is among `some`."""
+    if type(some) is np.ndarray and some.dtype == np.bool_ and some.shape == (len(states),):
+        return some
+    if type(some) is tuple and not some:
         return np.zeros(len(states), np.bool_)
-    return inputs.subset(terminal, states, "terminal")
+    return inputs.subset(some, states, name)
 
 
 def start_distribution(start: StartLike, states: Labels) -> Floats:

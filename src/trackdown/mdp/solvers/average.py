@@ -10,12 +10,11 @@ Source: Puterman, "Markov Decision Processes" (1994), chapters 8 and 9.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from trackdown.core.arrays import Bools, Floats, Ints, frozen
 from trackdown.core.numerics import linear
@@ -25,7 +24,8 @@ from trackdown.mdp.model.pairs import Pairs
 from trackdown.mdp.model.process import MDP, checked
 from trackdown.mdp.solvers import howard, total
 from trackdown.mdp.solvers.howard import Evaluation
-from trackdown.mdp.solvers.solution import Solution, check_limits, policy_frame, within
+from trackdown.mdp.solvers.solution import Solution, policy_frame
+from trackdown.mdp.solvers.tolerance import Tolerance
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -94,7 +94,7 @@ class _Chain(NamedTuple):
 _Assess = Callable[[Ints, Floats], tuple[_Chain, Evaluation]]
 
 
-def solve_average(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 1000) -> AverageSolution:
+def solve_average(mdp: MDP, *, tolerance: float | None = None, max_iterations: int = 1000) -> AverageSolution:
     """Maximise the long-run mean reward, with any number of recurrent classes.
 
     Parameters
@@ -113,16 +113,16 @@ def solve_average(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10
     ----------
     Puterman, "Markov Decision Processes" (1994), chapter 9.
     """
-    check_limits(tolerance, max_iterations)
+    precision = Tolerance.of(tolerance, max_iterations)
     pairs, n = checked(mdp)._pairs.never_ending(), mdp.n_states
     groups, inside = structure.end_components(pairs, np.ones(len(pairs.rewards), np.bool_))
     with np.errstate(all="ignore"):
         # The best gain within each end component.
-        staying, rests, bound, first = _solve_components(pairs, groups, inside, tolerance, max_iterations)
+        staying, rests, bound, first = _solve_components(pairs, groups, inside, precision.aim, max_iterations)
 
         # Where to settle: a total reward, in which stopping in a component pays its gain.
         merged, origins = total.merge(pairs.paying(np.zeros(len(inside))), groups, inside, rests)
-        best = total.optimise(merged, tolerance, max_iterations, str)
+        best = total.optimise(merged, precision.aim, max_iterations, str)
         gains, exits = best.evaluation.values[groups], origins[best.choice]
         choice = np.where(exits[groups] < 0, staying, total.unmerge(pairs, groups, inside, exits))
         bound += best.bound
@@ -133,7 +133,7 @@ def solve_average(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10
         chain, bias, loss, last = _improve_bias(pairs, keeps_gain, gains, choice, bound, max_iterations)
         scores = np.where(keeps_gain, pairs.rewards + pairs.expect(bias), -np.inf)[: len(mdp._pair_actions)]
     done = max(first, best.iterations, last)
-    converged = within(bound + loss, tolerance, done == max_iterations)
+    converged = precision.is_met(bound + loss, gains, done == max_iterations)
     return AverageSolution(
         mdp,
         values=frozen(mdp._sign * gains[:n]),
@@ -152,13 +152,8 @@ def _solve_components(
 ) -> tuple[Ints, Floats, float, int]:
     """The best pairs that stay in each end component, the gain of each group, the gains' error, and the iterations."""
     # A state outside all components gets one pair that goes nowhere and pays nothing.
-    outside = np.bincount(pairs.owners[inside], minlength=pairs.n_states) == 0
-    kept = np.flatnonzero(inside | structure.marked(pairs, pairs.firsts[:-1][outside]))
-    some, real = pairs.only(kept), inside[kept]
-    matrix = sparse.diags_array(real.astype(np.float64)) @ some.matrix
-    matrix.eliminate_zeros()
-    doubts = None if some.doubts is None else some.doubts * real
-    closed = Pairs.of(some.firsts, some.rewards * real, matrix, None, doubts, some.merged)
+    ending, kept = pairs.ending_in(~structure.owning(pairs, inside), np.zeros(pairs.n_states), inside)
+    closed = replace(ending, endings=None)
 
     assess = partial(_best_classes, closed, groups)
     chain, evaluation, done = _iterate(closed, closed.best(closed.rewards), budget, assess)

@@ -1,4 +1,4 @@
-"""Discounted problems: value iteration, policy iteration, and the default that combines two faster methods.
+"""Discounted problems: value iteration, policy iteration, and the default that combines faster methods.
 
     value iteration:   V = T V, again and again
     policy iteration:  solve V = T_policy V, and make the policy greedy for V, until it stays the same
@@ -11,7 +11,6 @@ Source: MacQueen, "A modified dynamic programming method for Markovian decision 
 """
 
 from math import isfinite
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,21 +19,15 @@ from trackdown.core.running.interrupts import stop_flag, stoppable
 from trackdown.mdp.model.backups import largest_size
 from trackdown.mdp.model.pairs import EPSILON, Pairs
 from trackdown.mdp.solvers import howard
+from trackdown.mdp.solvers.answer import Answer
 from trackdown.mdp.solvers.gauss_seidel import gauss_seidel
 from trackdown.mdp.solvers.modified_policy_iteration import Iterate, modified_policy_iteration
 from trackdown.mdp.solvers.policy_rows import Limits
+from trackdown.mdp.solvers.topological import solver as topological
 
 _MIXING_ROUNDS = 30
+_MOST_IN_ONE = 0.75
 _REFINEMENTS = 30  # Each gains about a dozen digits, and floats span 300.
-
-
-class Answer(NamedTuple):
-    """Values to maximise, the pair chosen in each state, a bound on the values' error, and the iterations."""
-
-    values: Floats
-    choice: Ints
-    bound: float
-    iterations: int
 
 
 def bracket(pairs: Pairs, discount: float, new: Floats, choice: Ints, low: float, high: float, done: int) -> Answer:
@@ -53,7 +46,7 @@ def bracket(pairs: Pairs, discount: float, new: Floats, choice: Ints, low: float
 
 
 def automatic(pairs: Pairs, discount: float, tolerance: float, budget: int) -> Answer:
-    """Modified policy iteration while the chain mixes quickly, and then Gauss-Seidel."""
+    """Modified policy iteration while the chain mixes quickly, and then by components or by Gauss-Seidel."""
     n = pairs.n_states
     values, backed_up, choice = iterate = Iterate(np.empty(n), np.empty(n), np.empty(n, np.intp))
     target = 0.9 * float(tolerance) * (1 - discount)
@@ -66,6 +59,13 @@ def automatic(pairs: Pairs, discount: float, tolerance: float, budget: int) -> A
     low, high, done = stoppable(run, brief=pairs.quick_to_sweep)
     if high - low <= target or done == budget:
         return bracket(pairs, discount, backed_up, choice, low, high, done)
+
+    # A component that holds most states may be a grid, on which the attempt would be wasted.
+    parts = topological.components(pairs)
+    if np.diff(parts.starts).max() <= _MOST_IN_ONE * n and (
+        found := topological.solve(pairs, parts, discount, budget - done)
+    ):
+        return bracket(pairs, discount, *pairs.backup(discount, found.values), done + found.iterations)
 
     # From below, a sweep in the right order carries good news all the way at once.
     best_rewards = pairs.rewards[pairs.best(pairs.rewards)]

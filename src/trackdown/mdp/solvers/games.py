@@ -24,7 +24,8 @@ from trackdown.mdp.builders.rules import from_rules
 from trackdown.mdp.model.policies import ValuesLike, value_array
 from trackdown.mdp.model.process import MDP, Action, State
 from trackdown.mdp.solvers import howard, infinite
-from trackdown.mdp.solvers.solution import Solution, within
+from trackdown.mdp.solvers.solution import Solution
+from trackdown.mdp.solvers.tolerance import Tolerance
 
 Moves: TypeAlias = Callable[[State], Mapping[Hashable, Hashable]]
 Opponent: TypeAlias = Literal["uniform", "minimiser", "inverse"] | Callable[[State], Action | Mapping[Action, float]]
@@ -184,7 +185,7 @@ class MarkovGame:
             ahead = pairs.expect(values)
         return pairs.rewards + model.discount * ahead
 
-    def solve(self, opponent: Opponent, *, tolerance: float = 1e-6, max_iterations: int = 10_000) -> Solution:
+    def solve(self, opponent: Opponent, *, tolerance: float | None = None, max_iterations: int = 10_000) -> Solution:
         """The first player's utilities and best moves.
 
         Against the minimiser and "inverse" they are the limit of `sweeps`, from 0 and from the least final
@@ -204,7 +205,7 @@ class MarkovGame:
         """
         if opponent not in ("minimiser", "inverse"):
             return infinite.solve(self.against(opponent), tolerance=tolerance, max_iterations=max_iterations)
-        checks.positive(tolerance, "tolerance")
+        precision = Tolerance.of(tolerance, max_iterations)
         model, pairs = self.uniform, self.uniform._pairs
         own = pairs.rewards[pairs.firsts[:-1]]
         least_final = own[model.terminal].min() if model.terminal.any() else 1.0
@@ -223,12 +224,12 @@ class MarkovGame:
             values = scores[best]
             if np.abs(values).max() > ceiling:
                 raise UnboundedError(f"the value of {self.states.describe(int(np.abs(values).argmax()))} is unbounded")
-            if change > tolerance and done < max_iterations:
+            if change > precision.aim and done < max_iterations:
                 continue
-            bound = self._bound(opponent, values, change, tolerance, done)
-            if bound <= tolerance or change == 0:
+            bound = self._bound(opponent, values, change, precision.aim, done)
+            if bound <= precision.aim or change == 0:
                 break
-        converged = within(bound, tolerance, done == max_iterations)
+        converged = precision.is_met(bound, values, done == max_iterations)
         policy = model._pair_actions[choice]
         return GameSolution(model, frozen(values), frozen(policy), float(bound), converged, done, scores)
 

@@ -7,25 +7,27 @@ from trackdown.mdp.model.pairs import EPSILON, Pairs
 from trackdown.mdp.model.policies import PolicyLike, ValuesLike, pair_weights, value_array
 from trackdown.mdp.model.process import MDP, checked
 from trackdown.mdp.solvers import discounted, howard, total
-from trackdown.mdp.solvers.discounted import Answer
-from trackdown.mdp.solvers.solution import Solution, check_limits, within
+from trackdown.mdp.solvers.answer import Answer
+from trackdown.mdp.solvers.solution import Solution
+from trackdown.mdp.solvers.tolerance import Tolerance
 
-# Up to this size a policy is evaluated by one linear solve, to all digits.
+# Up to this size policies are evaluated by linear solves, to all digits.
 _EXACT_STATES = 200
 
 
-def solve(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10_000) -> Solution:
+def solve(mdp: MDP, *, tolerance: float | None = None, max_iterations: int = 10_000) -> Solution:
     """The optimal values to within `tolerance`, and a policy, by a method that suits the model.
 
-    With a discount below 1 that is modified policy iteration, followed by Gauss-Seidel if the chain mixes slowly.
-    With discount 1 it is policy iteration over the policies that end.
+    With a discount below 1 it starts with modified policy iteration. If the chain mixes slowly, or the discount is 1,
+    the strongly connected components are solved in turn, each by Gauss-Seidel or by policy iteration.
 
     Parameters
     ----------
     mdp
         The model.
     tolerance
-        The largest error that is acceptable in any value.
+        The largest error that is acceptable in any value. By default that is 1e-6; where rounding cannot reach that
+        at the values' size, it is a millionth of the largest value.
     max_iterations
         After so many, the solver warns and returns what it has, with a true bound.
 
@@ -54,13 +56,13 @@ def solve(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 10_000) ->
     >>> solution(0), round(solution.value(0), 6)
     ('work', 4.0)
     """
-    check_limits(tolerance, max_iterations)
-    answer = _automatic(mdp, checked(mdp)._pairs, tolerance, max_iterations)
-    return _solution(mdp, _refined(mdp, mdp._pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
+    precision = Tolerance.of(tolerance, max_iterations)
+    answer = _automatic(mdp, checked(mdp)._pairs, precision, max_iterations)
+    return _solution(mdp, _refined(mdp, mdp._pairs, answer, precision, max_iterations), precision, max_iterations)
 
 
 def value_iteration(
-    mdp: MDP, *, initial: ValuesLike = 0.0, tolerance: float = 1e-6, max_iterations: int = 100_000
+    mdp: MDP, *, initial: ValuesLike = 0.0, tolerance: float | None = None, max_iterations: int = 100_000
 ) -> Solution:
     r"""Value iteration: simultaneous sweeps $V \leftarrow T V$, which `sweeps` shows one by one.
 
@@ -83,22 +85,22 @@ def value_iteration(
     ----------
     Bellman, "Dynamic Programming" (1957).
     """
-    check_limits(tolerance, max_iterations)
+    precision = Tolerance.of(tolerance, max_iterations)
     values = checked(mdp)._sign * value_array(mdp, initial)
     if mdp.discount < 1:
-        answer = discounted.value_iteration(mdp._pairs, mdp.discount, values, tolerance, max_iterations)
-        return _solution(mdp, _refined(mdp, mdp._pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
-    optimum = _automatic(mdp, mdp._pairs, tolerance, 10_000)
+        answer = discounted.value_iteration(mdp._pairs, mdp.discount, values, precision.aim, max_iterations)
+        return _solution(mdp, _refined(mdp, mdp._pairs, answer, precision, max_iterations), precision, max_iterations)
+    optimum = _automatic(mdp, mdp._pairs, precision, 10_000)
     for done in range(1, max_iterations + 1):
         values, _, low, high = mdp._pairs.backup(1.0, values)
         distance = float(np.abs(howard.representable(values) - optimum.values).max())
         answer = Answer(values, optimum.choice, distance * (1 + 2 * EPSILON) + optimum.bound, done)
-        if answer.bound <= tolerance or low == high == 0:
+        if answer.bound <= precision.aim or low == high == 0:
             break
-    return _solution(mdp, answer, tolerance, max_iterations)
+    return _solution(mdp, answer, precision, max_iterations)
 
 
-def policy_iteration(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int = 1000) -> Solution:
+def policy_iteration(mdp: MDP, *, tolerance: float | None = None, max_iterations: int = 1000) -> Solution:
     """Policy iteration: evaluate exactly, improve, and repeat. An action changes only for a strictly better one.
 
     Parameters
@@ -115,16 +117,16 @@ def policy_iteration(mdp: MDP, *, tolerance: float = 1e-6, max_iterations: int =
     ----------
     Howard, "Dynamic Programming and Markov Processes" (1960).
     """
-    check_limits(tolerance, max_iterations)
+    precision = Tolerance.of(tolerance, max_iterations)
     if checked(mdp).discount < 1:
         short_sighted = mdp._pairs.best(mdp._pairs.rewards)
         answer = discounted.policy_iteration(mdp._pairs, mdp.discount, short_sighted, max_iterations)
     else:
-        answer = total.solve(mdp._pairs, tolerance, max_iterations, mdp.states.describe)
-    return _solution(mdp, _refined(mdp, mdp._pairs, answer, tolerance, max_iterations), tolerance, max_iterations)
+        answer = total.policy_iteration(mdp._pairs, precision.aim, max_iterations, mdp.states.describe)
+    return _solution(mdp, _refined(mdp, mdp._pairs, answer, precision, max_iterations), precision, max_iterations)
 
 
-def evaluate(mdp: MDP, policy: PolicyLike, *, tolerance: float = 1e-6, max_iterations: int = 10_000) -> Solution:
+def evaluate(mdp: MDP, policy: PolicyLike, *, tolerance: float | None = None, max_iterations: int = 10_000) -> Solution:
     """The values of a policy.
 
     Parameters
@@ -143,32 +145,34 @@ def evaluate(mdp: MDP, policy: PolicyLike, *, tolerance: float = 1e-6, max_itera
         Its values and bounds are the policy's own, and its `policy` is the likeliest action.
         `greedy(mdp, result)` improves it.
     """
-    check_limits(tolerance, max_iterations)
+    precision = Tolerance.of(tolerance, max_iterations)
     weights = pair_weights(mdp, policy)
     chain = mdp._pairs.under(weights)
     if mdp.discount < 1 and mdp.n_states <= _EXACT_STATES:
         answer = discounted.policy_iteration(chain, mdp.discount, np.arange(mdp.n_states), 1)
     else:
-        answer = _automatic(mdp, chain, tolerance, max_iterations)
-    answer = _refined(mdp, chain, answer, tolerance, max_iterations)
-    return _solution(mdp, answer._replace(choice=mdp._pairs.best(weights)), tolerance, max_iterations)
+        answer = _automatic(mdp, chain, precision, max_iterations)
+    answer = _refined(mdp, chain, answer, precision, max_iterations)
+    return _solution(mdp, answer._replace(choice=mdp._pairs.best(weights)), precision, max_iterations)
 
 
-def _automatic(mdp: MDP, pairs: Pairs, tolerance: float, budget: int) -> Answer:
+def _automatic(mdp: MDP, pairs: Pairs, tolerance: Tolerance, budget: int) -> Answer:
     if mdp.discount < 1:
-        return discounted.automatic(pairs, mdp.discount, tolerance, budget)
+        return discounted.automatic(pairs, mdp.discount, tolerance.aim, budget)
+    if pairs.n_states <= _EXACT_STATES:
+        return total.policy_iteration(pairs, tolerance.aim, budget, mdp.states.describe)
     return total.solve(pairs, tolerance, budget, mdp.states.describe)
 
 
-def _refined(mdp: MDP, pairs: Pairs, answer: Answer, tolerance: float, budget: int) -> Answer:
-    if answer.bound <= tolerance or answer.iterations >= budget or mdp.discount == 1:
+def _refined(mdp: MDP, pairs: Pairs, answer: Answer, tolerance: Tolerance, budget: int) -> Answer:
+    if answer.bound <= tolerance.aim or answer.iterations >= budget or mdp.discount == 1:
         return answer
     with np.errstate(all="ignore"):
-        return discounted.refine(pairs, mdp.discount, answer, tolerance, budget)
+        return discounted.refine(pairs, mdp.discount, answer, tolerance.aim, budget)
 
 
-def _solution(mdp: MDP, answer: Answer, tolerance: float, budget: int) -> Solution:
-    converged = within(answer.bound, tolerance, answer.iterations >= budget, stacklevel=4)
+def _solution(mdp: MDP, answer: Answer, tolerance: Tolerance, budget: int) -> Solution:
+    converged = tolerance.is_met(answer.bound, answer.values, answer.iterations >= budget, stacklevel=4)
     values = 0.0 - answer.values if mdp.costs else answer.values
     policy = mdp._pair_actions[answer.choice]
     return Solution(mdp, frozen(values), frozen(policy), answer.bound, converged, answer.iterations)

@@ -27,7 +27,7 @@ import numpy as np
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import kernel, part
 from trackdown.core.jit.loops import larger, smaller
-from trackdown.mdp.model.backups import Rows, dense_mean, mean_after, sparse_mean, sweep_steps, unsigned
+from trackdown.mdp.model.backups import Rows, dense_mean, mean_after, signed, sparse_mean, sweep_steps, unsigned
 from trackdown.mdp.solvers.policy_rows import Limits, PolicyRows, adopt, copy, room_for_policy
 
 _MOST_SWEEPS = 100
@@ -133,7 +133,7 @@ def _backup_due_pairs(rows: Rows, discount: float, iterate: Iterate, elimination
     all_zero = clock == 0  # The first round, in which V is 0.
     for k in range(count):
         pair = listed[k]
-        ahead = 0.0 if all_zero else discount * mean_after(rows, int(np.int64(pair)), iterate.values)
+        ahead = 0.0 if all_zero else discount * mean_after(rows, signed(pair), iterate.values)
         due[pair] = rows.rewards[pair] + ahead
 
     switches = begin = 0

@@ -10,8 +10,8 @@ from trackdown.mdp.model.backups import Rows, sweep_steps, unsigned
 _GOOD_SINK, _POOR_SINK, _NO_SINK = range(3)
 
 
-@kernel(allocates=True, fixed_types=True, work=lambda rows, _: 4 * sweep_steps(rows))
-def outward_order(rows: Rows, hints: Floats) -> Ints:
+@part(inline=False, allocates=True)
+def outward(rows: Rows, hints: Floats) -> Ints:
     """The states of sparse rows by their distance from the sinks, of which `hints` tells the good ones."""
     n = len(hints)
     kinds = _kinds(_sinks(rows), hints)
@@ -34,6 +34,9 @@ def outward_order(rows: Rows, hints: Floats) -> Ints:
                 seen[before] = True
             head += 1
     return queue[:n]
+
+
+outward_order = kernel(allocates=True, fixed_types=True, work=lambda rows, _: 4 * sweep_steps(rows))(outward)
 
 
 @part(allocates=True)

@@ -1,6 +1,5 @@
-"""What solvers return, and how they say that they have not converged."""
+"""What solvers return."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -9,8 +8,6 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints, frozen
 from trackdown.core.display.notebook import Tabular, frame
-from trackdown.core.errors import ConvergenceWarning
-from trackdown.core.reading import checks
 from trackdown.mdp.model.pairs import EPSILON
 from trackdown.mdp.model.policies import names_at
 from trackdown.mdp.model.process import MDP, Action, State
@@ -21,24 +18,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution(Tabular):
-    """Values, and a policy. Call it with a state to get the action by name, or None if the state is terminal.
-
-    Attributes
-    ----------
-    mdp
-        The model that was solved.
-    values : (states,)
-        The optimal values, or costs; from `evaluate`, the policy's own.
-    policy : (states,)
-        Action indices; -1 in terminal states.
-    error_bound
-        No value is further from the true one, or from what `policy` earns, rounding included.
-    converged
-        Whether `error_bound` is within the tolerance.
-    iterations
-        How many times the method improved its policy or its values.
-    """
+class ValuesAndPolicy(Tabular):
+    """What all answers over an endless horizon hold."""
 
     mdp: MDP
     values: Floats
@@ -58,16 +39,48 @@ class Solution(Tabular):
     @property
     def lower(self) -> float:
         """The true value, or cost, of the model's `start` is at least this."""
-        return start_bounds(self.mdp, self.values, self.error_bound)[0]
+        return self._start_bounds()[0]
 
     @property
     def upper(self) -> float:
         """The true value, or cost, of the model's `start` is at most this."""
-        return start_bounds(self.mdp, self.values, self.error_bound)[1]
+        return self._start_bounds()[1]
+
+    def _start_bounds(self) -> tuple[float, float]:
+        return start_bounds(self.mdp, self.values, self.error_bound)
 
     def to_frame(self) -> "DataFrame":
         """A row for each state, with its `value` and its `action`."""
         return policy_frame(self.mdp, self.policy, value=self.values)
+
+    def __repr__(self) -> str:
+        outcome = "converged" if self.converged else "NOT converged"
+        possible = self.mdp.start > 0
+        start = f"{self.mdp.start[possible] @ self.values[possible]:.6g} at the start"
+        return (
+            f"{type(self).__name__}({len(self.values)} states, {start}, error_bound={self.error_bound:.1e}, {outcome})"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(ValuesAndPolicy):
+    """Values, and a policy. Call it with a state to get the action by name, or None if the state is terminal.
+
+    Attributes
+    ----------
+    mdp
+        The model that was solved.
+    values : (states,)
+        The optimal values, or costs; from `evaluate`, the policy's own.
+    policy : (states,)
+        Action indices; -1 in terminal states.
+    error_bound
+        No value is further from the true one, or from what `policy` earns, rounding included.
+    converged
+        Whether `error_bound` is within the tolerance.
+    iterations
+        How many times the method improved its policy or its values.
+    """
 
     @cached_property
     def q(self) -> Floats:
@@ -90,13 +103,6 @@ class Solution(Tabular):
         """The largest of the numbers that `q` adds to the rewards."""
         return float(np.abs(self.values).max())
 
-    def __repr__(self) -> str:
-        outcome = "converged" if self.converged else "NOT converged"
-        start = f"{self.mdp.start @ self.values:.6g} at the start"
-        return (
-            f"{type(self).__name__}({len(self.values)} states, {start}, error_bound={self.error_bound:.1e}, {outcome})"
-        )
-
 
 def start_bounds(mdp: MDP, values: Floats, error_bound: float) -> tuple[float, float]:
     """Limits on the mean of the true values under the model's start, which count the rounding of that mean."""
@@ -109,21 +115,3 @@ def start_bounds(mdp: MDP, values: Floats, error_bound: float) -> tuple[float, f
 def policy_frame(mdp: MDP, policy: Array, **columns: object) -> "DataFrame":
     """A row for each state, with `columns` and then its action."""
     return frame(dict([*columns.items(), ("action", names_at(mdp.actions, policy))]), mdp.states, "state")
-
-
-def check_limits(tolerance: float, max_iterations: int) -> None:
-    """Refuse limits that no solver can work to."""
-    if type(tolerance) is float and type(max_iterations) is int and 0 < tolerance < np.inf and max_iterations > 0:
-        return  # The general checks take a tenth of the time of a small solve.
-    checks.positive(tolerance, "tolerance")
-    checks.whole_number(max_iterations, "max_iterations")
-
-
-def within(bound: float, tolerance: float, exhausted: bool, *, stacklevel: int = 3) -> bool:
-    """Whether a bound meets the tolerance. If it does not, warn, and say why."""
-    if bound <= tolerance:
-        return True
-    cause = "raise max_iterations" if exhausted else "floating point, or a loop whose rewards cancel, allows no better"
-    message = f"not converged: the error bound is {bound:.3g}, above the tolerance {tolerance:g}; {cause}"
-    warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
-    return False

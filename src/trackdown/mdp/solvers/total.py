@@ -2,8 +2,9 @@
 
     V(s) = max over a of  r(s, a) + sum over s' of p(s' | s, a) V(s')
 
-States that can pass each other round for free are merged into one that may also stop, for 0. After that, never
-ending is no option with a finite value, and policy iteration can keep to proper policies: those that are sure to end.
+Most models can be solved as they are, by `topological`. If that fails, states that can pass each other round for free
+are merged into one that may also stop, for 0. After that, never ending is no option with a finite value. The last
+resort is policy iteration in twice the precision, which keeps to proper policies: those that are sure to end.
 
 Source: Bertsekas and Tsitsiklis, "An analysis of stochastic shortest path problems" (1991).
 """
@@ -20,11 +21,14 @@ from trackdown.core.numerics import linear
 from trackdown.mdp.model import structure
 from trackdown.mdp.model.pairs import EPSILON, Pairs
 from trackdown.mdp.solvers import discounted, howard
-from trackdown.mdp.solvers.discounted import Answer
+from trackdown.mdp.solvers.answer import Answer
 from trackdown.mdp.solvers.gauss_seidel import gauss_seidel
 from trackdown.mdp.solvers.howard import Evaluation
+from trackdown.mdp.solvers.tolerance import Tolerance
+from trackdown.mdp.solvers.topological import solver as topological
 
-_WARM_START_STATES = 2000
+# Up to so many states, exact evaluations take little time.
+_QUICK_STATES = 2000
 
 
 class _EndlessError(Exception):
@@ -40,18 +44,61 @@ class Optimum(NamedTuple):
     iterations: int
 
 
-def solve(pairs: Pairs, tolerance: float, budget: int, describe: Callable[[int], str]) -> Answer:
-    """The best total reward. `describe` names a state in the error if that is not finite."""
+def solve(
+    pairs: Pairs, tolerance: Tolerance, budget: int, describe: Callable[[int], str], *, may_rest: bool = True
+) -> Answer:
+    """The best total reward. `describe` names a state in the error if that is not finite.
+
+    Unless the process `may_rest`, it must end, and circling for free is no option.
+    """
+    found = _by_components(pairs, budget, may_rest)
+    if found and suffices(found, tolerance):
+        return found
+    groups, free = structure.end_components(pairs, pairs.rewards == 0)
+    merged, origins = merge(pairs, groups, free, np.zeros(pairs.n_states) if may_rest else None)
+    if found is None and merged.n_states < pairs.n_states:
+        best = _by_components(merged, budget, may_rest)
+        found = best and _unmerged(best, pairs, groups, free, origins)
+    if found and suffices(found, tolerance):
+        return found
+    best = _by_policy_iteration(merged, groups, tolerance.aim, budget, describe)
+    return found if found and found.bound <= best.bound else _unmerged(best, pairs, groups, free, origins)
+
+
+def suffices(answer: Answer, tolerance: Tolerance) -> bool:
+    """Whether to do without policy iteration, whose bound can have more digits but takes far longer."""
+    if answer.bound <= tolerance.aim:
+        return True
+    return len(answer.values) > _QUICK_STATES and answer.bound <= tolerance.allowed(answer.values) / 1000
+
+
+def policy_iteration(pairs: Pairs, tolerance: float, budget: int, describe: Callable[[int], str]) -> Answer:
+    """As `solve`, by Howard's method alone."""
     groups, free = structure.end_components(pairs, pairs.rewards == 0)
     merged, origins = merge(pairs, groups, free, np.zeros(pairs.n_states))
+    return _unmerged(_by_policy_iteration(merged, groups, tolerance, budget, describe), pairs, groups, free, origins)
+
+
+def _by_components(pairs: Pairs, budget: int, may_rest: bool) -> Answer | None:
+    return topological.solve(pairs, topological.components(pairs), 1.0, budget, rest=0.0 if may_rest else -np.inf)
+
+
+def _by_policy_iteration(
+    merged: Pairs, groups: Ints, tolerance: float, budget: int, describe: Callable[[int], str]
+) -> Answer:
     best = optimise(merged, tolerance, budget, lambda group: describe(int(np.argmax(groups == group))))
+    return Answer(best.evaluation.values, best.choice, best.bound, best.iterations)
+
+
+def _unmerged(best: Answer, pairs: Pairs, groups: Ints, free: Bools, origins: Ints) -> Answer:
     choice = unmerge(pairs, groups, free, origins[best.choice])
-    return Answer(best.evaluation.values[groups], choice, best.bound, best.iterations)
+    errors = None if best.errors is None else best.errors[groups]
+    return best._replace(values=best.values[groups], choice=choice, errors=errors)
 
 
-def merge(pairs: Pairs, groups: Ints, free: Bools, rests: Floats) -> tuple[Pairs, Ints]:
+def merge(pairs: Pairs, groups: Ints, free: Bools, rests: Floats | None) -> tuple[Pairs, Ints]:
     """One state for each group, and the origin of each new pair: an old one, or -1 for stopping with `rests[group]`."""
-    resting = np.unique(groups[pairs.owners[free]])
+    resting = np.unique(groups[pairs.owners[free]] if rests is not None else groups[:0])
     count = int(groups.max()) + 1
     owners = np.concatenate([groups[pairs.owners[~free]], resting])
     order = np.argsort(owners, kind="stable")
@@ -59,7 +106,7 @@ def merge(pairs: Pairs, groups: Ints, free: Bools, rests: Floats) -> tuple[Pairs
     joiner = sparse.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
     matrix = sparse.vstack([pairs.matrix @ joiner, sparse.csr_array((1, count))], format="csr")[origins]
     firsts = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=count))])
-    rewards = np.where(origins < 0, rests[owners[order]], pairs.rewards[origins])
+    rewards = np.where(origins < 0, 0.0 if rests is None else rests[owners[order]], pairs.rewards[origins])
     doubts = None if pairs.doubts is None else np.append(pairs.doubts, 0.0)[origins]
     additions = pairs.terms if count < pairs.n_states else pairs.merged
     return Pairs.of(firsts, rewards, matrix, np.append(pairs.leaks, 1.0)[origins], doubts, additions), origins
@@ -83,7 +130,7 @@ def optimise(pairs: Pairs, tolerance: float, budget: int, describe: Callable[[in
         raise UnboundedError(f"the value of {state} is unbounded: it can never end, or stop collecting rewards")
     choice = np.where(steps == 0, pairs.best(pairs.leaks), structure.homing(pairs, everything, steps))
     with np.errstate(all="ignore"):
-        if pairs.n_states > _WARM_START_STATES and len(everything) > pairs.n_states:
+        if pairs.n_states > _QUICK_STATES and len(everything) > pairs.n_states:
             choice = _warm_start(pairs, choice)
         try:
             choice, evaluation, done = _iterate(pairs, choice, tolerance, budget)
@@ -96,7 +143,7 @@ def optimise(pairs: Pairs, tolerance: float, budget: int, describe: Callable[[in
 
 
 def _can_end(pairs: Pairs, usable: Bools) -> Bools:
-    return np.bincount(pairs.owners[usable & (pairs.leaks > 0)], minlength=pairs.n_states) > 0
+    return structure.owning(pairs, usable & (pairs.leaks > 0))
 
 
 def _endless(pairs: Pairs, choice: Ints) -> Bools:

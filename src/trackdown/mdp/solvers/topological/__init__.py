@@ -1,0 +1,1 @@
+"""Solve by strongly connected components, each after those that it leads to. `solver` is the entry."""

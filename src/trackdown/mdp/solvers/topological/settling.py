@@ -1,0 +1,107 @@
+"""The values within one component: Gauss-Seidel while it gains digits quickly, and policy iteration otherwise.
+
+Both improve by the same sweep. Policy iteration evaluates the policy between sweeps, by `elimination`.
+The result needs no guarantee, since `certificate` bounds its error.
+"""
+
+import numpy as np
+
+from trackdown.core.arrays import Floats, Ints
+from trackdown.core.jit import part
+from trackdown.core.jit.loops import larger
+from trackdown.mdp.model.backups import Rows, sparse_mean, unsigned
+from trackdown.mdp.solvers.ordering import outward
+from trackdown.mdp.solvers.policy_rows import Limits
+from trackdown.mdp.solvers.topological.component import Component
+from trackdown.mdp.solvers.topological.elimination import eliminate, room_for_chain
+
+# How the work on a component ends. One that is `TANGLED` has too many links for elimination.
+SETTLED, TANGLED, FAILED = range(3)
+
+# A change below this share of a value is taken for rounding.
+_NEGLIGIBLE = 1e-13
+_FIRST_SWEEPS = 3
+_QUICK = 0.3
+_MOST_POLICIES = 200
+# A first policy that seems to take more steps than this is no place to start from.
+_MOST_STEPS = 1e9
+
+
+@part(inline=False, allocates=True)
+def settle(component: Component, slack: Floats, limits: Limits, values: Floats, choice: Ints) -> tuple[int, int]:
+    """Improve `values` and `choice` until no value moves by more than its `slack`. Returns how, and the sweeps."""
+    change = np.inf
+    done = 0
+    while done < limits.rounds and not limits.stop[0]:
+        previous = change
+        change, moved, _ = _improve(component.rows, slack, values, choice)
+        done += 1
+        if not moved:
+            return SETTLED, done
+        if done >= _FIRST_SWEEPS and not change < _QUICK * previous:
+            break
+
+    chain = room_for_chain(component)
+    for policies in range(min(limits.rounds - done, _MOST_POLICIES)):
+        if limits.stop[0]:
+            break
+        if not eliminate(component, choice, chain, values):
+            return TANGLED, done
+        done += 1
+        size = _largest(values)
+        if policies == 0 and not size <= _MOST_STEPS * _largest(component.rows.rewards):
+            _head_for_exits(component, choice)
+        elif not size < np.inf:
+            break
+        elif not _improve(component.rows, slack, values, choice)[2]:
+            return SETTLED, done
+    return FAILED, done
+
+
+@part(inline=False)
+def _improve(rows: Rows, slack: Floats, values: Floats, choice: Ints) -> tuple[float, int, int]:
+    """A Gauss-Seidel sweep. A state switches only to a clearly better pair, so that ties cannot close a loop.
+
+    Returns the total change, how many values moved by more than their slack, and how many states switched.
+    """
+    change = 0.0
+    moved = switches = 0
+    for state in range(len(values)):
+        best, own, chosen = -np.inf, 0.0, 0
+        for pair in range(rows.firsts[state], rows.firsts[state + 1]):
+            value = rows.rewards[unsigned(pair)] + sparse_mean(rows.transitions, pair, values)
+            own = value if pair == choice[state] else own
+            chosen = max(chosen, pair * (value > best))  # Pairs only go up, so this is `if` without a branch.
+            best = larger(value, best)
+        negligible = slack[state] + _NEGLIGIBLE * abs(own)
+        if best > own + negligible:
+            own, choice[state] = best, chosen
+            switches += 1
+        change += abs(own - values[state])
+        moved += not abs(own - values[state]) <= negligible
+        values[state] = own
+    return change, moved, switches
+
+
+@part(inline=False, allocates=True)
+def _head_for_exits(component: Component, choice: Ints) -> None:
+    """Give each state the pair that is likeliest to leave the component, or to come closer to leaving it."""
+    rows = component.rows
+    closer = np.zeros(len(choice))
+    for state in outward(rows, closer):
+        likeliest = -1.0
+        for pair in range(rows.firsts[state], rows.firsts[state + 1]):
+            probability = component.exits[pair] + sparse_mean(rows.transitions, pair, closer)
+            if probability > likeliest:
+                likeliest, choice[state] = probability, pair
+        closer[state] = 1
+
+
+@part
+def _largest(numbers: Floats) -> float:
+    """The maximum norm, or NaN if there is one."""
+    size = total = 0.0
+    for number in numbers:
+        size = larger(abs(number), size)
+        total += abs(number)
+    return size if total == total else np.nan
