@@ -98,6 +98,9 @@ def run(options):
         for share in 0.45, 0.1:
             results = ours(field, 2 * RUNS, SEED, seconds=share * DESPOT_SECONDS, **field.heuristics)
             report(field, "trackdown", *results)
+        seconds = POMCP_SECONDS
         if options.pomdp_py_python:
-            report(field, "pomdp-py", *pomcp(field, options.pomdp_py_python, RUNS // 5, POMCP_SECONDS))
-        report(field, "trackdown, no heuristics", *ours(field, RUNS, SEED, seconds=POMCP_SECONDS / 20))
+            # Its limit is on the wall clock, so on a busy machine it gets less.
+            results, seconds = pomcp(field, options.pomdp_py_python, RUNS // 5, POMCP_SECONDS)
+            report(field, "pomdp-py", results, seconds)
+        report(field, "trackdown, no heuristics", *ours(field, RUNS, SEED, seconds=0.9 * seconds / 20))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from trackdown.pomdp.online.beliefs import DepletionWarning, ParticleBelief
     from trackdown.pomdp.online.controller import OnlineController
     from trackdown.pomdp.online.model import GenerativeModel
+    from trackdown.pomdp.online.per_particle import per_particle
     from trackdown.pomdp.online.plan import Plan
     from trackdown.pomdp.online.planner import OnlinePlanner
     from trackdown.pomdp.openings import Openings
@@ -61,6 +62,7 @@ __all__ = [
     "as_pomdp",
     "belief",
     "marginals",
+    "per_particle",
     "qmdp",
     "read",
     "simulate",
@@ -93,6 +95,7 @@ _HOMES = {
     "as_pomdp": "stopping.export",
     "belief": "factored.marginals",
     "marginals": "factored.marginals",
+    "per_particle": "online.per_particle",
     "qmdp": "pointbased.mdp_bounds",
     "read": "reading",
     "simulate": "policies.simulation",

@@ -63,6 +63,18 @@ def test_an_episode_that_goes_on_rules_out_its_end():
     assert set(pomdp.ParticleBelief(tiger(step), rng=0).update("listen", 0, rng=0).states) == {1}
 
 
+def test_recovery_outlives_particles_that_all_end():
+    def step(numbers, actions, rng):
+        return numbers, numbers * (actions == 0), 0, (actions == 2) | ((actions == 1) & (numbers == 1))
+
+    model = pomdp.GenerativeModel(lambda count, rng: rng.integers(2, size=count), step, 3)
+    belief = pomdp.ParticleBelief(model, count=50, rng=0).update(0, 1, rng=0)
+    with pytest.warns(pomdp.DepletionWarning):
+        assert set(belief.update(1, 0, rng=0).states) == {0}
+    with pytest.raises(InputError, match="ended"):
+        belief.update(2, 0, rng=0)
+
+
 def test_a_belief_does_not_change():
     states = np.array([0, 1])
     belief = pomdp.ParticleBelief(tiger(observations=["left", "right"]), states)

@@ -71,7 +71,8 @@ def test_the_tiger_gets_the_optimal_policy():
     for left in 0.5, 0.85, 0.15, 0.995, 0.005:
         assert planner([left, 1 - left]) == optimal([left, 1 - left])
     low, high = planner.plan().intervals["listen"]
-    assert low < 19.37 < high
+    # A plan that is fitted to lone scenarios earns far less than the -20 of listening for ever.
+    assert -15 < low < 19.37 < high
 
 
 @pytest.mark.parametrize("discount", [0.95, 1])

@@ -3,6 +3,7 @@
 import itertools
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import numba
 import numpy as np
@@ -25,6 +26,32 @@ def test_a_seed_gives_the_same_plan():
 
 def test_a_compiled_step_gives_the_same_plan():
     assert summary(tiger(numba.njit(tiger_step))) == summary(tiger())
+
+
+def test_a_step_of_one_particle_gives_the_same_plan():
+    def listen(side, action, uniforms):
+        reward = -1.0 if action == 0 else -100.0 if action == side + 1 else 10.0
+        return side, side if uniforms[0] < 0.85 else 1 - side, reward, action > 0
+
+    def listen_all(sides, actions, noise):
+        return tiger_step(sides, actions, SimpleNamespace(random=lambda count: noise[:, 0]))
+
+    options = {"scenarios": 40, "default_value": lambda sides: -20}
+    expected = summary(tiger(listen_all, draws=1), **options)
+    for step in listen, numba.njit(listen):
+        assert summary(tiger(pomdp.per_particle(step), draws=1), **options) == expected
+
+
+def test_a_compiled_step_of_one_particle_takes_rows_and_a_generator():
+    @numba.njit
+    def drift(place, action, rng):
+        place[action] += 1
+        return place, rng.random() * action, 0.0, False
+
+    model = pomdp.GenerativeModel(lambda count, rng: np.zeros((count, 2), int), pomdp.per_particle(drift), 2)
+    assert list(model.step([4, 4], 0)[0]) == [5, 4]
+    with pytest.raises(InputError, match="bins"):
+        model.step([4, 4], 1, rng=0)
 
 
 @pytest.mark.parametrize("kind", [np.bool_, np.int8, np.float32, "(3,2)i2", "u1,f8"], ids=str)

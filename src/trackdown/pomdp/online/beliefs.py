@@ -123,18 +123,25 @@ class ParticleBelief:
             )
             warnings.warn(message, DepletionWarning, stacklevel=4)
 
-    def _replay(self, size: int, rng: np.random.Generator) -> tuple[Array, Floats, int]:
-        """Filter the whole history again with new particles, and count the observations that none explains."""
+    def _replay(self, size: int, rng: np.random.Generator, skipped: int = 0) -> tuple[Array, Floats, int]:
+        """Filter the history again with new particles, and count the observations that are left out.
+
+        Those are the first `skipped`, and any that no particle explains.
+        """
         model, ignored = self._model, 0
         states = model._start(size, rng) if self._origin is None else self._origin._sample(size, rng)
         weights = np.ones(size)
-        for action, observation in self.history:
-            found = _filter(model, states, weights, action, observation, size, 1, rng)
+        for step, (action, observation) in enumerate(self.history):
+            found = _filter(model, states, weights, action, None if step < skipped else observation, size, 1, rng)
+            ignored += step < skipped or len(found[0]) == 0
             if len(found[0]) == 0:
-                ignored += 1
                 found = _filter(model, states, weights, action, None, size, 1, rng)
-            if len(found[0]):
-                states, weights = found
+            if len(found[0]) == 0:
+                # The few particles that came so far have all ended their episodes, and the true one has not.
+                if skipped < step:
+                    return self._replay(size, rng, step)
+                raise InputError("by now the episode has ended for every particle, so it can have no next step")
+            states, weights = found
         return states, weights, ignored
 
     def _hold(self, states: Array, weights: ArrayLike | None = None) -> None:

@@ -53,6 +53,7 @@ class Bounds:
             depth = rollouts.episode_length(model, rule or at_random, rng)
         self.depth = int(min(depth or self._reach, horizon or np.inf))
         self._reach = max(self._reach, self.depth)
+        self.moves_at_random = rollouts.moves_at_random(model, self.depth, rng)
         if upper is None:
             self._roll_out(at_random, model._start(_RUNS_TO_CHECK, rng), np.full(_RUNS_TO_CHECK, self.depth), rng)
         if rule is None and lower is None:

@@ -53,7 +53,7 @@ def advance(tree: Tree, trials: Trials, may_start: int, most_particles: int) -> 
             if leaf != _ENDED:
                 trials.leaves[leaves] = leaf
                 leaves += 1
-                particles += tree.nodes[leaf]["particles"]
+                particles += tree.nodes[leaf]["particles"] * tree.nodes[leaf]["copies"]
                 # Until it is expanded the leaf looks settled, which sends the other trials elsewhere.
                 tree.nodes[leaf]["upper"] = tree.nodes[leaf]["lower"]
             _back_up_path(tree, trials, trial)
@@ -94,7 +94,7 @@ def _back_up(tree: Tree, index: int) -> int:
     best = node["first_edge"]
     if node["edges"] == 0:
         return int(best)
-    node["lower"] = node["default"]
+    node["lower"], share = node["default"], 1 / node["copies"]
     for each in range(node["first_edge"], node["first_edge"] + node["edges"]):
         edge = tree.edges[each]
         lower = upper = edge["reward"]
@@ -102,9 +102,9 @@ def _back_up(tree: Tree, index: int) -> int:
             child = tree.nodes[tree.branches[branch]["child"]]
             lower += child["lower"]
             upper += child["upper"]
-        edge["lower"], edge["upper"] = lower, upper
-        node["lower"] = max(node["lower"], lower)
-        if upper > tree.edges[best]["upper"]:
+        edge["lower"], edge["upper"] = lower * share, upper * share
+        node["lower"] = max(node["lower"], edge["lower"])
+        if edge["upper"] > tree.edges[best]["upper"]:
             best = each
     node["upper"] = max(node["lower"], tree.edges[best]["upper"])
     return int(best)

@@ -18,11 +18,12 @@ _SHARED = -1
 
 
 class Batch(NamedTuple):
-    """What the model is to step: a row for each leaf, legal action and particle, in that order."""
+    """What the model is to step: a row for each leaf, legal action, copy and particle, in that order."""
 
     words: Array
     actions: Ints
     uniforms: Floats
+    scenarios: Array
 
 
 class Stepped(NamedTuple):
@@ -32,38 +33,59 @@ class Stepped(NamedTuple):
     observations: Array
     rewards: Floats
     ended: Bools
+    scenarios: Array
 
 
 @kernel(work=worth_compiling, fixed_types=True)
 def add_edges(tree: Tree, leaves: Ints, legal: Bools, luck: int, batch: Batch) -> int:
     """Give each leaf an edge for each of its `legal` actions, and fill the batch. Returns its number of rows."""
-    used, row, draws = tree.used[0], 0, batch.uniforms.shape[1]
+    used, row = tree.used[0], 0
     for place in range(len(leaves)):
         node = tree.nodes[leaves[place]]
         node["first_edge"] = used["edges"]
-        first, count, first_row = node["first_particle"], node["particles"], row
-        # A scenario has the same luck at a depth, whatever actions led there.
-        for particle in range(count):
-            counter = (tree.scenarios[first + particle] * len(tree.discounts) + node["depth"]) * draws
-            for draw in range(draws):
-                batch.uniforms[row + particle, draw] = random_bits(np.uint64(luck), counter + draw) * 2.0**-53
+        count, first_row = node["particles"] * node["copies"], row
+        _list_particles(tree, node, luck, batch, first_row)
         for action in range(legal.shape[1]):
             if legal[place, action]:
                 tree.edges[used["edges"]]["action"] = action
                 used["edges"] += 1
                 node["edges"] += 1
-                batch.actions[row : row + count] = action
-                _copy_rows(tree.words, first, batch.words, row, count)
-                _copy_rows(batch.uniforms, first_row, batch.uniforms, row, count)
+                _copy_rows(batch.words, first_row, row, count)
+                _copy_rows(batch.uniforms, first_row, row, count)
+                for each in range(count):
+                    batch.actions[np.uint64(row + each)] = action
+                    batch.scenarios[np.uint64(row + each)] = batch.scenarios[np.uint64(first_row + each)]
                 row += count
     return row
 
 
 @part
-def _copy_rows(source: Array, start: int, target: Array, place: int, count: int) -> None:
-    for column in range(source.shape[1]):
+def _list_particles(tree: Tree, node: Array, luck: int, batch: Batch, row: int) -> None:
+    draws = batch.uniforms.shape[1]
+    for copy in range(node["copies"]):
+        for particle in range(node["first_particle"], node["first_particle"] + node["particles"]):
+            for column in range(tree.words.shape[1]):
+                batch.words[row, column] = tree.words[particle, column]
+            scenario = int(tree.scenarios[particle])
+            if copy:  # It goes on as a new scenario.
+                scenario = random_bits(np.uint64(scenario * len(tree.discounts) + int(node["depth"])), copy) >> 22
+            batch.scenarios[row] = scenario
+            # A scenario has the same luck at a depth, whatever actions led there.
+            counter = (scenario * len(tree.discounts) + int(node["depth"])) * draws
+            for draw in range(draws):
+                batch.uniforms[row, draw] = random_bits(np.uint64(luck), counter + draw) * 2.0**-53
+            row += 1
+
+
+@part
+def _copy_rows(table: Array, start: int, place: int, count: int) -> None:
+    if table.shape[1] == 1:  # The usual case, in a loop that vectorises.
         for row in range(count):
-            target[np.uint64(place + row), column] = source[np.uint64(start + row), column]
+            table[np.uint64(place + row), 0] = table[np.uint64(start + row), 0]
+        return
+    for row in range(count):
+        for column in range(table.shape[1]):
+            table[np.uint64(place + row), column] = table[np.uint64(start + row), column]
 
 
 @kernel(work=worth_compiling, fixed_types=True)
@@ -80,7 +102,7 @@ def add_children(tree: Tree, leaves: Ints, stepped: Stepped, branch_of: Ints) ->
                 is_any_new |= _attach_child(tree, tree.branches[branch], parent["depth"] + 1)
             if is_any_new:
                 _store_particles(tree, parent, stepped, first_row, branch_of)
-            first_row += parent["particles"]
+            first_row += parent["particles"] * parent["copies"]
 
 
 @part
@@ -89,7 +111,7 @@ def _add_branches(tree: Tree, parent: Array, edge: Array, stepped: Stepped, firs
     used, mask = tree.used[0], np.uint64(len(tree.branch_slots) - 1)
     first = edge["first_branch"] = used["branches"]
     reward = 0.0
-    for particle in range(parent["particles"]):
+    for particle in range(parent["particles"] * parent["copies"]):
         row = np.uint64(first_row + particle)
         reward += stepped.rewards[row]
         if stepped.ended[row]:
@@ -107,8 +129,7 @@ def _add_branches(tree: Tree, parent: Array, edge: Array, stepped: Stepped, firs
         branch_of[row] = tree.branch_slots[slot]
         branch = tree.branches[np.uint64(branch_of[row])]
         branch["particles"] += 1
-        scenario = tree.scenarios[np.uint64(parent["first_particle"] + particle)]
-        branch["child_key"] += hash_row(stepped.words, int(row), scenario)
+        branch["child_key"] += hash_row(stepped.words, int(row), stepped.scenarios[row])
     edge["reward"] = tree.discounts[parent["depth"]] * reward
     edge["branches"] = used["branches"] - first
 
@@ -125,6 +146,7 @@ def _attach_child(tree: Tree, branch: Array, depth: int) -> bool:
     child = tree.nodes[used["nodes"]]
     child["key"], child["depth"], child["first_edge"], child["edges"] = branch["child_key"], depth, 0, 0
     child["first_particle"], child["particles"] = used["particles"], branch["particles"]
+    child["copies"] = 1 + (tree.fewest - 1) // branch["particles"]
     branch["child"] = tree.node_slots[slot] = used["nodes"]
     branch["place"] = used["particles"]
     used["nodes"] += 1
@@ -134,7 +156,7 @@ def _attach_child(tree: Tree, branch: Array, depth: int) -> bool:
 
 @part
 def _store_particles(tree: Tree, parent: Array, stepped: Stepped, first_row: int, branch_of: Ints) -> None:
-    for particle in range(parent["particles"]):
+    for particle in range(parent["particles"] * parent["copies"]):
         row = np.uint64(first_row + particle)
         if stepped.ended[row]:
             continue
@@ -143,7 +165,7 @@ def _store_particles(tree: Tree, parent: Array, stepped: Stepped, first_row: int
             place = np.uint64(branch["place"])
             for column in range(tree.words.shape[1]):
                 tree.words[place, column] = stepped.words[row, column]
-            tree.scenarios[place] = tree.scenarios[np.uint64(parent["first_particle"] + particle)]
+            tree.scenarios[place] = stepped.scenarios[row]
             branch["place"] += 1
 
 

@@ -16,7 +16,7 @@ Rule: TypeAlias = Callable[[Array, Ints, np.random.Generator], Ints]
 Listener: TypeAlias = Callable[[Outcomes], None]
 
 AT_RANDOM = -1
-_PROBES = 128
+_PROBES, _STEPS_TO_PROBE = 128, 100
 _LONGEST_EPISODE = 5000
 
 
@@ -101,6 +101,21 @@ def episode_length(model: GenerativeModel, rule: Rule, rng: np.random.Generator)
             "give a `horizon`, a `depth`, a `default_policy` that ends them, or a lower discount"
         )
     return 2 * len(ends)
+
+
+def moves_at_random(model: GenerativeModel, steps: int, rng: np.random.Generator) -> bool:
+    """Whether random runs meet a state and an action that can lead to different states."""
+    states, rule = model._start(_PROBES, rng), blind(model, AT_RANDOM)
+    for _ in range(min(steps, _STEPS_TO_PROBE)):
+        actions = rule(states, np.arange(len(states)), rng)
+        one, other = (model._step(states.copy(), actions.copy(), model._noise(len(states), rng)) for _ in range(2))
+        goes_on = ~one.ended & ~other.ended
+        if (keys(one.states) != keys(other.states))[goes_on].any():
+            return True
+        states = one.states[goes_on]
+        if len(states) == 0:
+            break
+    return False
 
 
 def refuse_peeking(choices: Array, histories: Array | None, name: str) -> None:

@@ -22,6 +22,8 @@ _TRIALS_AT_ONCE = 64
 _ROWS_A_ROUND = 8192
 # With discount 1, of two ways to one reward the search must take the shorter, or it could put it off for ever.
 _HIGHEST_DISCOUNT = 1 - 1e-13
+# Where moves are random, a node is expanded with at least so many particles, and this share of the scenarios.
+_FEWEST_PARTICLES, _LEAST_SHARE = 32, 0.125
 _SOLVED_GAP = 1e-9
 
 
@@ -51,7 +53,12 @@ class Search:
         model, bounds, steps, offered, rng = task
         self.model, self.bounds, self.steps, self._rng = model, bounds, steps, rng
         depth = min(steps, bounds.depth)
-        self.tree = planted(pack(states), min(model.discount, _HIGHEST_DISCOUNT) ** np.arange(depth + 1.0), room)
+        discounts = min(model.discount, _HIGHEST_DISCOUNT) ** np.arange(depth + 1.0)
+        # A lone scenario would foresee every random move. Copies with their own luck do not.
+        fewest = (
+            min(max(_FEWEST_PARTICLES, int(_LEAST_SHARE * len(states))), len(states)) if bounds.moves_at_random else 1
+        )
+        self.tree = planted(pack(states), discounts, fewest, room)
         self._luck = int(rng.integers(2**63))
         paths = np.empty((_TRIALS_AT_ONCE, depth + 1), np.int32)
         self._trials = Trials(paths, np.zeros(_TRIALS_AT_ONCE, np.intp), np.empty(_TRIALS_AT_ONCE, np.intp))
@@ -117,7 +124,7 @@ class Search:
         most = particles * len(model.actions)
         tree = self.tree = with_room(self.tree, most)
         words, uniforms = np.empty((most, tree.words.shape[1]), np.uint64), np.empty((most, model._draws or 0))
-        batch = Batch(words, np.empty(most, np.intp), uniforms)
+        batch = Batch(words, np.empty(most, np.intp), uniforms, np.empty(most, np.int32))
         rows = add_edges(tree, leaves, legal, self._luck, batch)
 
         noise = self._rng if model._draws is None else uniforms[:rows]
@@ -125,7 +132,8 @@ class Search:
         self.bounds.hear(outcomes)
 
         first_node, _, _, first_particle = tree.used.item()
-        stepped = Stepped(pack(outcomes.states), keys(outcomes.observations), outcomes.rewards, outcomes.ended)
+        seen = keys(outcomes.observations)
+        stepped = Stepped(pack(outcomes.states), seen, outcomes.rewards, outcomes.ended, batch.scenarios)
         add_children(tree, leaves, stepped, np.empty(rows, np.intp))
         self._bound(first_node, first_particle)
 

@@ -16,7 +16,8 @@ def _record(**names_by_type: str) -> np.dtype[np.void]:
 
 
 # `default` is what the best default policy earns, and `policy` says which that is. A leaf has no edges.
-NODE = _record(f8="lower upper default", u8="key", i4="policy depth first_particle particles first_edge edges")
+# The edges of a node are made from so many `copies` of each of its particles.
+NODE = _record(f8="lower upper default", u8="key", i4="policy depth first_particle particles copies first_edge edges")
 EDGE = _record(f8="lower upper reward", i4="action first_branch branches")
 # The key is the observation's. All but that and the child are only used while the branch is made.
 BRANCH = _record(u8="key child_key", i4="child particles place")
@@ -40,9 +41,11 @@ class Tree(NamedTuple):
     branch_slots: Array
     # What a reward at each depth is worth. The last depth is never expanded.
     discounts: Floats
+    # A node with fewer particles is expanded with copies of them.
+    fewest: int
 
 
-def planted(words: Array, discounts: Floats, room: tuple[int, ...]) -> Tree:
+def planted(words: Array, discounts: Floats, fewest: int, room: tuple[int, ...]) -> Tree:
     """A tree of only a root with these particles. `room` is what an earlier tree `used`."""
     count = len(words)
     nodes, edges, branches, particles = (2 * each for each in room)
@@ -56,9 +59,10 @@ def planted(words: Array, discounts: Floats, room: tuple[int, ...]) -> Tree:
         node_slots=np.zeros(_TRANSPOSITIONS, np.int32),
         branch_slots=np.full(4 << count.bit_length(), -1, np.int32),
         discounts=discounts,
+        fewest=fewest,
     )
     tree.nodes[0] = 0
-    tree.nodes["particles"][0] = count
+    tree.nodes["particles"][0], tree.nodes["copies"][0] = count, 1
     tree.words[:count], tree.scenarios[:count] = words, np.arange(count)
     return tree
 
@@ -73,7 +77,7 @@ def with_room(tree: Tree, more: int) -> Tree:
             new = np.empty((2 * (used + more), *old.shape[1:]), old.dtype)
             # As bytes, since NumPy copies records field by field.
             new[:used].view(np.uint8)[:] = old[:used].view(np.uint8)
-            tree = tree._replace(**{name: new})
+            tree = tree._replace(**{name: new})  # type: ignore[arg-type]
     return tree
 
 
