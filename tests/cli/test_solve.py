@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from rich.console import Console
 
+from trackdown import pomdp
+
 TIGER = Path(__file__).parents[2] / "examples/tiger.pomdp"
 ALL = "--action-values", "--tree", 2, "--sample-run", 3, "--controller", "1%", "--simulate", 100
 # Two states that each action shows, of which "b" is the cheaper in one.
@@ -104,6 +106,17 @@ def test_a_controller_that_loses_too_much_is_told(cli):
     outcome = cli("solve", TIGER, "--controller", 1, "--controller-seconds", 1e-9)
     assert "No controller was found within a loss of 1. The best has 1 node" in outcome.out
     assert "more seconds" in outcome.err
+
+
+def test_the_first_action_can_depend_on_what_is_seen(cli, monkeypatch):
+    world = pomdp.Factored(["left", "right"], discount=0.5)
+    world.state("door", ["left", "right"], observed=True)
+    world.reward(lambda door, action: door == action)
+    monkeypatch.setattr(pomdp, "read", lambda *_, **__: world.build())
+    answer = cli("solve", TIGER, "--json", *ALL).json
+    assert answer["first_action"] is None
+    assert answer["first_actions"] == [{"seen": door, "action": door} for door in ("left", "right")]
+    assert "Seen   Action\nleft   left\nright  right\n" in cli("solve", TIGER, *ALL).out
 
 
 def test_a_narrow_terminal_without_unicode(cli, monkeypatch):

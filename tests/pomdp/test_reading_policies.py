@@ -88,6 +88,7 @@ def test_the_tree_in_print(tiger):
         ({"steps": 30}, "too many to read"),
         ({"fold_below": 5}, "fold_below"),
         ({"max_branches": 0}, "max_branches"),
+        ({"step": 1}, "needs the `belief`"),
         ({"belief": [1, 1]}, "belief"),
     ],
 )
@@ -154,7 +155,9 @@ def test_beliefs_in_words(belief, said):
 
 def test_a_factored_belief_is_told_by_variable(example):
     policy = pomdp.solve(example("rocksample", as_main=False).rocksample(3, 2)).policy
-    beliefs = policy.sample_run(rng=0).to_frame()["belief"]
+    run = policy.sample_run(rng=0)
+    assert re.search(r"^The first state is \(x=0, .*\nStep  Changed.*\n +0  -.*\n +\d  x=1 ", str(run), re.DOTALL)
+    beliefs = run.to_frame()["belief"]
     assert re.fullmatch(r"rock0=\w+ 50%, rock1=\w+ 50%", beliefs[0])
     assert len(set(beliefs)) > 2
 

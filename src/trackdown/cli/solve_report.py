@@ -9,7 +9,7 @@ from trackdown.cli import terminal
 from trackdown.core.display.words import columns, counted, printable
 from trackdown.core.numerics.estimates import Estimate
 
-_MOST_STATES_SHOWN = 100
+_MOST_ROWS = 100
 _ASCII_LINES = str.maketrans("├└│─", "|`|-")
 _STOPS = {
     "gap": "The search reached the gap after {seconds}.",
@@ -64,14 +64,12 @@ class Report:
         if 2 * bound > gap:
             self._summary.append("The bounds are further apart than --gap asks for.")
         # A value that cannot be told from 0 is shown as 0.
-        shown = zip(model.states, solution.values[:_MOST_STATES_SHOWN], policy, strict=False)
+        shown = zip(model.states, solution.values[:_MOST_ROWS], policy, strict=False)
         rows = [
             [printable(state), _number(worth if abs(worth) > min(bound, gap) else 0), printable(action)]
             for state, worth, action in shown
         ]
-        table = columns([["State", self._worth.capitalize(), "Action"], *rows], numbers=(1,))
-        if model.n_states > len(rows):
-            table += f"\n... and {model.n_states - len(rows):,} more; --json prints all"
+        table = _table(["State", self._worth.capitalize(), "Action"], rows, model.n_states, numbers=(1,))
         when = f", with {counted(horizon, 'step')} to go" if horizon else ""
         self._sections.append((f"The best action in each state{when}:", table))
 
@@ -90,8 +88,18 @@ class Report:
 
     def add_first_action(self, policy: pomdp.Policy) -> None:
         """It comes before all else."""
-        first = self._fields["first_action"] = policy(policy.model.start)
-        self._summary.insert(0, f"First action: {_action(policy.model, first)}")
+        model = policy.model
+        firsts = [policy(model.openings.belief(seen)) for seen in model.openings.names]
+        is_settled = len(set(firsts)) == 1
+        self._fields["first_action"] = firsts[0] if is_settled else None
+        if is_settled:
+            self._summary.insert(0, f"First action: {_action(model, firsts[0])}")
+            return
+        self._summary.insert(0, "First action: it depends on what is seen at the start")
+        pairs = list(zip(model.openings.names, firsts, strict=True))
+        self._fields["first_actions"] = [{"seen": seen, "action": action} for seen, action in pairs]
+        rows = [[printable(seen), printable(action)] for seen, action in pairs[:_MOST_ROWS]]
+        self._sections.append(("The first action in each case:", _table(["Seen", "Action"], rows, len(pairs))))
 
     def add_simulation(self, earned: Estimate) -> None:
         """The mean of many runs."""
@@ -101,11 +109,16 @@ class Report:
         self._summary.append(f"In {runs} it {verb} {_number(earned.mean)}{margin}.")
 
     def add_action_values(self, policy: pomdp.Policy) -> None:
-        """Those at the start."""
-        values = policy.action_values(policy.model.start)
+        """Those at the start; or after the likeliest thing to be seen there, if there are several."""
+        openings = policy.model.openings
+        seen = openings.names[openings.probabilities.argmax()]
+        values = policy.action_values(openings.belief(seen))
         self._fields["action_values"] = [{"action": action, "value": value} for action, value in values.items()]
         rows = [[printable(action), _number(value)] for action, value in values.items()]
         introduction = f"With each first action, and this policy after it, a run {self._is_sure_of} this on average:"
+        if len(openings) > 1:
+            self._fields["action_values_seen"] = seen
+            introduction = f"Say that {printable(seen)} is seen at the start. {introduction}"
         self._sections.append((introduction, columns([["Action", self._worth.capitalize()], *rows], numbers=(1,))))
 
     def add_sample_run(self, run: pomdp.SampleRun) -> None:
@@ -131,6 +144,7 @@ class Report:
         ]
         self._fields["controller"] = {
             "nodes": nodes,
+            "starts": [{"seen": seen, "node": node} for seen, node in small.starts.items()],
             "value": small.value,
             "loss": small.loss,
             "converged": small.converged,
@@ -142,7 +156,7 @@ class Report:
         shortfall = max(small.value - solution.lower if self._costs else solution.upper - small.value, 0)
         worth = f"It {'costs' if self._costs else 'earns'} {_number(small.value)} on average"
         margin = f" by more than {shortfall:.3g}" if shortfall > 1e-9 * abs(small.value) else ""
-        introduction = f"{found} {worth}, and no policy does better{margin}. Start in node 0:"
+        introduction = f"{found} {worth}, and no policy does better{margin}. Begin at the top:"
         self._sections.append((introduction, str(small)))
 
     @property
@@ -163,6 +177,11 @@ class Report:
 
 def _action(model: mdp.MDP | pomdp.POMDP, name: Hashable) -> str:
     return printable(name) if model.actions.named else f"number {name}"
+
+
+def _table(headers: list[str], rows: list[list[str]], total: int, numbers: tuple[int, ...] = ()) -> str:
+    rest = f"\n... and {total - len(rows):,} more; --json prints all" if total > len(rows) else ""
+    return columns([headers, *rows], numbers) + rest
 
 
 def _number(value: float) -> str:

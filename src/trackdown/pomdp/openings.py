@@ -7,8 +7,9 @@ from collections.abc import Hashable
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from trackdown.core.arrays import Floats, Ints, frozen
+from trackdown.core.arrays import Floats, Ints, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.pomdp.factored.variables import Combinations, Space, combinations
@@ -99,6 +100,11 @@ class Openings:
         beliefs = np.zeros((len(openings), len(self._start)))
         beliefs[:, self._held] = (self._of_held == openings[:, None]) * self._start[self._held]
         return np.asarray(beliefs / self.probabilities[openings, None])
+
+    @cached_property
+    def _parts(self) -> Sparse:
+        """(openings, states): each one's belief, times its probability."""
+        return sparse.csr_array((self._start[self._held], (self._of_held, self._held)), (len(self), len(self._start)))
 
     @cached_property
     def _members(self) -> list[Ints]:

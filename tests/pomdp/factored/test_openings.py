@@ -89,9 +89,29 @@ def test_openings():
     assert {environment.reset(seed=seed)[0] - len(model.observations) for seed in range(30)} == {0, 1, 2}
 
 
+@pytest.mark.parametrize(("costs", "horizon"), [(False, None), (True, None), (False, 3)])
+def test_a_tree_and_a_small_controller_begin_with_what_is_seen(costs, horizon):
+    solution = pomdp.solve(ring(START, costs=costs), gap=1e-7, horizon=horizon)
+    tree = solution.policy.tree(1, fold_below=0.25)
+    assert (tree.value, tree.folded) == (pytest.approx(solution.lower), (0,))
+    assert [(each.observations, each.probability) for each in tree.branches] == [
+        ((1,), 0.5),
+        ((3,), pytest.approx(0.3)),
+    ]
+    assert str(tree).startswith("the start, ")
+
+    small = solution.policy.small_controller(0.05)
+    earned = pomdp.simulate(small, 20_000, rng=0)
+    assert small.value == pytest.approx(solution.lower, abs=0.05)
+    assert small.value == pytest.approx(earned.mean, abs=1.5 * earned.margin)
+    assert [small.controller(seen).action for seen in START] == [small.actions[small.starts[seen]] for seen in START]
+    assert "Start" in str(small)
+    assert "the start" in small.to_dot()
+
+
 def test_what_has_one_start_refuses(tmp_path):
     policy = pomdp.solve(model := ring(START)).policy
-    for call in policy.controller, policy.tree, lambda: policy.small_controller(1), lambda: policy.controller(2):
+    for call in policy.controller, lambda: policy.controller(2):
         with pytest.raises(InputError, match=r"seen|start|unknown opening"):
             call()
     with pytest.raises(InputError, match="before the first action"):

@@ -161,12 +161,12 @@ class Policy(Tabular):
         """
         if checks.whole_number(steps, "steps") > MOST_STEPS:
             raise InputError(f"a tree can show at most {MOST_STEPS} steps, not {steps}; a sample run can show more")
-        if belief is None and len(self.model.openings) > 1:
-            raise InputError("the first action depends on what is seen, so give `belief=model.openings.belief(seen)`")
-        root = self.model.start if belief is None else self.model._belief(belief)
         last = checks.whole_number(step, "step", least=0) + steps - 1
         folding = checks.fraction(fold_below, "fold_below"), checks.whole_number(max_branches, "max_branches")
-        return Grower(self, min(last, (self.horizon or last + 1) - 1), *folding).grow(root, step)
+        grower = Grower(self, min(last, (self.horizon or last + 1) - 1), *folding)
+        if belief is None and step:
+            raise InputError("a tree that begins at a later step needs the `belief` of that step")
+        return grower.from_the_start() if belief is None else grower.grow(self.model._belief(belief), step)
 
     def sample_run(self, steps: int = 20, *, rng: Seed = None) -> SampleRun:
         """Play one run from the start, and keep each step's state, belief, action, observation and reward.
@@ -308,6 +308,14 @@ class Policy(Tabular):
         best = scores.max(axis=1, initial=-np.inf)
         best = np.where(best > -np.inf, best, children @ graph.floor)
         return rewards + model.discount * np.bincount(actions, best, model.n_actions)
+
+    def _promised(self) -> Floats:
+        """The terms of the solver's bound, for each state of the start. QMDP's are its hopes."""
+        openings, held = self.model.openings, np.flatnonzero(self.model.start)
+        nodes = openings._of(held)
+        if self._graph.successors is None:
+            nodes = np.asarray(self._alpha_vectors.products(openings._parts).argmax(axis=1))[nodes]
+        return np.asarray(self._graph.vectors[nodes, held] * self.model.start[held])
 
     def _decide(self, belief: Floats, step: int) -> tuple[int | None, float]:
         """The action's index, or None where the process has ended; and `value`."""

@@ -84,11 +84,17 @@ class SampleRun(Tabular):
         def cell(labels: Labels, name: Hashable) -> str:
             return "-" if name is None and name not in labels else printable(name)
 
+        states, opening, heading = [printable(each.state) for each in self.steps], "", "State"
+        if (variables := words.variables(model)) and self.steps:
+            # Whole states would fill the page.
+            opening, heading = f"The first state is {states[0]}.\n", "Changed"
+            pairs = zip(self.steps[:1] + self.steps, self.steps, strict=False)
+            states = [words.changes(variables, before.state, now.state) for before, now in pairs]
         # The belief comes last, since it is the widest.
         rows = [
             [
                 str(step),
-                cell(model.states, each.state),
+                states[step],
                 cell(model.actions, each.action),
                 cell(model.observations, each.observation),
                 words.number(each.reward),
@@ -96,11 +102,11 @@ class SampleRun(Tabular):
             ]
             for step, each in enumerate(self.steps)
         ]
-        headers = ["Step", "State", "Action", "Observed", self._paid.capitalize(), "Belief before acting"]
+        headers = ["Step", heading, "Action", "Observed", self._paid.capitalize(), "Belief before acting"]
         total = f"{'discounted' if model.discount < 1 else 'total'} {self._paid}"
         amount = words.number(self.total)
         closing = f"The run has ended. Its {total} is" if self.ended else f"The run goes on. Its {total} so far is"
-        return f"{columns([headers, *rows], numbers=(0, 4))}\n{closing} {amount}."
+        return f"{opening}{columns([headers, *rows], numbers=(0, 4))}\n{closing} {amount}."
 
     def __repr__(self) -> str:
         return f"SampleRun({counted(len(self.steps), 'step')}, total={self.total:.6g}, ended={self.ended})"

@@ -1,9 +1,10 @@
 """A policy's first steps as a tree: an action at each node, and a branch for each thing that can be observed."""
 
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +13,7 @@ from trackdown.core.arrays import Floats, Ints
 from trackdown.core.display.dot import digraph
 from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
+from trackdown.core.labels import Labels
 from trackdown.pomdp.policies import words
 from trackdown.pomdp.rows import add_up, proportional_groups
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     from trackdown.pomdp.policies.policy import Policy
 
 MOST_STEPS, _MOST_NODES = 100, 2000
+# A node's branches, and the observations that are folded, with their probability.
+_Below: TypeAlias = tuple[tuple["PolicyTree", ...], tuple[Hashable, ...], float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +37,8 @@ class PolicyTree:
         That one of them is observed, given the parent's belief and action.
     belief : (states,) array
     action : a name, or None
-        What the policy does here. It is None where the process has ended.
+        What the policy does here. It is None where the process has ended, and at a root whose branches are the
+        model's `openings`.
     value : float
         `Policy.value` at this belief. It counts from this step on, without the discount of the steps before.
     branches : tuple of PolicyTree
@@ -53,6 +58,7 @@ class PolicyTree:
     folded: tuple[Hashable, ...]
     folded_probability: float
     _policy: "Policy" = field(repr=False)
+    _branch_labels: Labels = field(repr=False)
 
     def to_dot(self) -> str:
         """The tree for Graphviz: actions and values in the nodes, observations and probabilities on the arrows."""
@@ -66,7 +72,7 @@ class PolicyTree:
         def add_tree(tree: PolicyTree) -> int:
             own = add_node(tree._decision("\n"))
             for branch in tree.branches:
-                arrows.append((own, add_tree(branch), branch._arrival()))
+                arrows.append((own, add_tree(branch), self._way_to(branch)))
             if tree.folded:
                 arrows.append((own, add_node("..."), tree._remainder()))
             return own
@@ -77,20 +83,22 @@ class PolicyTree:
     def _decision(self, separator: str = ", ") -> str:
         model = self._policy.model
         worth = f"{separator}{'cost' if model.mdp.costs else 'value'} {words.number(self.value)}"
+        if self.action is None and self.branches:
+            return "the start" + worth
         if self.action is None:
             return "the end" + (worth if self.value else "")
         return words.name(model.actions, model.actions.index(self.action)) + worth
 
-    def _arrival(self) -> str:
-        labels = self._policy.model.observations
-        seen = words.any_of(labels, map(labels.index, self.observations))
-        return f"{'' if labels.named else 'observation '}{seen} ({words.percent(self.probability)})"
+    def _way_to(self, branch: "PolicyTree") -> str:
+        labels = self._branch_labels
+        seen = words.any_of(labels, map(labels.index, branch.observations))
+        return f"{'' if labels.named else 'observation '}{seen} ({words.percent(branch.probability)})"
 
     def _remainder(self) -> str:
         return f"{counted(len(self.folded), 'other observation')} ({words.percent(self.folded_probability)})"
 
     def _lines_below(self) -> Iterator[str]:
-        entries = [(f"{branch._arrival()}: {branch._decision()}", branch._lines_below()) for branch in self.branches]
+        entries = [(f"{self._way_to(branch)}: {branch._decision()}", branch._lines_below()) for branch in self.branches]
         if self.folded:
             entries.append((self._remainder(), iter(())))
         for place, (heading, below) in enumerate(entries, 1):
@@ -113,28 +121,49 @@ class Grower:
         self._fold_below, self._max_branches = fold_below, max_branches
         self._made = count(1)
 
-    def grow(self, belief: Floats, step: int, seen: tuple[Hashable, ...] = (), probability: float = 1.0) -> PolicyTree:
-        """The tree from a belief, to which the observations `seen` have led."""
+    def from_the_start(self) -> PolicyTree:
+        """If the agent sees something before it first acts, that is the first fork."""
+        model = self._policy.model
+        openings = model.openings
+        if len(openings) == 1:
+            return self.grow(model.start, 0)
+        ranked = np.argsort(-openings.probabilities.round(12), kind="stable")
+        outcomes = [(opening, float(openings.probabilities[opening[0]])) for opening in ranked[:, None]]
+        below = self._branches(outcomes, openings.names, lambda opening: openings._beliefs(opening)[0], 0)
+        value = model.mdp._sign * float(self._policy._promised().sum())
+        return PolicyTree((), 1.0, model.start, None, value, *below, self._policy, openings.names)
+
+    def grow(self, belief: Floats, step: int) -> PolicyTree:
+        """The tree from a belief."""
         if next(self._made) > _MOST_NODES:
             raise InputError(f"the tree has over {_MOST_NODES:,} nodes, too many to read; ask for fewer steps")
         policy, model = self._policy, self._policy.model
         action, value = policy._decide(belief, step)
-        branches: list[PolicyTree] = []
-        folded: list[Hashable] = []
-        folded_probability = 0.0
+        below: _Below = (), (), 0.0
         if action is not None and step < self._last:
-            for observations, share in self._outcomes(belief, action):
-                names = tuple(model.observations[each] for each in observations)
-                # The likeliest branch is always shown, so that there is something to follow.
-                if branches and (share < self._fold_below or len(branches) == self._max_branches):
-                    folded += names
-                    folded_probability += share
-                else:
-                    after = model._update(belief[None], action, observations[:1])[0]
-                    branches.append(self.grow(after, step + 1, names, share))
+            after = partial(model._update, belief[None], action)
+            below = self._branches(
+                self._outcomes(belief, action), model.observations, lambda seen: after(seen)[0], step + 1
+            )
         named = None if action is None else model.actions[action]
-        below = tuple(branches), tuple(folded), folded_probability
-        return PolicyTree(seen, probability, belief, named, value, *below, policy)
+        return PolicyTree((), 1.0, belief, named, value, *below, policy, model.observations)
+
+    def _branches(
+        self, outcomes: list[tuple[Ints, float]], labels: Labels, belief_after: Callable[[Ints], Floats], step: int
+    ) -> _Below:
+        """The likeliest outcome is never folded, so that there is something to follow."""
+        likely = sum(share >= self._fold_below for _, share in outcomes)
+        shown = max(1, min(likely, self._max_branches))
+        branches = tuple(
+            replace(
+                self.grow(belief_after(seen[:1]), step),
+                observations=tuple(labels[each] for each in seen),
+                probability=share,
+            )
+            for seen, share in outcomes[:shown]
+        )
+        folded = tuple(labels[each] for seen, _ in outcomes[shown:] for each in seen)
+        return branches, folded, float(sum(share for _, share in outcomes[shown:]))
 
     def _outcomes(self, belief: Floats, action: int) -> list[tuple[Ints, float]]:
         """The observations that give the same belief, with their probability; the likeliest first."""

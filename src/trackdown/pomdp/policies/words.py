@@ -1,7 +1,7 @@
 """A POMDP's names, numbers and beliefs as people read them."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -41,20 +41,39 @@ def percent(probability: float) -> str:
     return ">99%" if 0.995 <= probability < 1 - 1e-12 else f"{probability:.0%}"
 
 
+def variables(model: POMDP) -> list[str]:
+    """The names of the state variables, if there are several."""
+    names = combinations(model.states)
+    listed = [] if names is None else [variable.name for variable in names.space.variables]
+    return listed if len(listed) > 1 else []
+
+
+def changes(names: Sequence[str], before: Any, now: Any) -> str:
+    """Such as "x=2, rock=bad": the variables in which one state differs from the one before it."""
+    if not isinstance(now, tuple):
+        return printable(now)
+    changed = [f"{name}={value}" for name, old, value in zip(names, before, now, strict=True) if value != old]
+    return printable(", ".join(changed)) or "-"
+
+
 def beliefs_in_words(model: POMDP, beliefs: Sequence[Floats]) -> list[str]:
     """A few words for each belief of a run: by variable if the states have several, and else by state."""
-    names = combinations(model.states)
-    if names is None or len(names.space.variables) == 1:
+    if not variables(model):
         return [belief_in_words(model.states, belief) for belief in beliefs]
     laws = [marginals(model, belief) for belief in beliefs]
-    return [_variables_in_words(before, now) for before, now in zip(laws[:1] + laws, laws, strict=False)]
+    return [_variables_in_words(laws[0], before, now) for before, now in zip(laws[:1] + laws, laws, strict=False)]
 
 
-def _variables_in_words(before: _Marginals, now: _Marginals) -> str:
-    """Such as "rock=good 90%": the likeliest value of the variables in doubt, those that have just changed first."""
+def _variables_in_words(first: _Marginals, before: _Marginals, now: _Marginals) -> str:
+    """Such as "rock=good 90%": the likeliest value of the variables in doubt. Those with news come first."""
 
-    def change(variable: str) -> float:
-        return round(max(abs(share - before[variable].get(value, 0)) for value, share in now[variable].items()), 9)
+    def change(variable: str) -> list[float]:
+        """In the last step, and in the whole run."""
+        moved = [
+            [abs(share - old[variable].get(value, 0)) for value, share in now[variable].items()]
+            for old in (before, first)
+        ]
+        return [round(max(each), 9) for each in moved]
 
     in_doubt = [variable for variable, law in now.items() if law and max(len(law), len(before[variable])) > 1]
     parts = []

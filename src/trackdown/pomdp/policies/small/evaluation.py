@@ -38,18 +38,20 @@ class Graph(NamedTuple):
 
 
 class Evaluated:
-    """A graph with the best node to `start` in, and its `value` from there.
+    """A graph with the best node for each of the model's openings, its `starts`; and its `value` from there.
 
     `values` and the discounted `visits` are (nodes, layers, states). With a horizon each step is a layer, and
     without one there is a single layer.
     """
 
-    def __init__(self, graph: Graph, belief: Floats, solved: _Solved, *, exact: bool = True) -> None:
+    def __init__(self, graph: Graph, model: POMDP, solved: _Solved, *, exact: bool = True) -> None:
         self.graph, self.size, self.exact = graph, len(graph.actions), exact
         self.values, self._visits_from = self._by_node(solved[0]), solved[1]
-        from_start = self.values[:, 0] @ belief
-        self.start, self.value = int(from_start.argmax()), float(from_start.max())
-        self.entering = np.outer(np.arange(self.size) == self.start, belief).ravel()
+        self.by_opening: Floats = model.openings._parts @ self.values[:, 0].T
+        self.starts, self.value = self.by_opening.argmax(axis=1), float(self.by_opening.max(axis=1).sum())
+        held = np.flatnonzero(model.start)
+        self.entering = np.zeros(self.size * model.n_states)
+        self.entering[self.starts[model.openings._of(held)] * model.n_states + held] = model.start[held]
 
     @cached_property
     def visits(self) -> Floats:
@@ -78,7 +80,7 @@ class Evaluator:
     def exact(self, graph: Graph) -> Evaluated:
         """The graph's values, but for rounding."""
         solve = self._without_horizon if self.horizon is None else self._with_horizon
-        return Evaluated(graph, self.model.start, solve(graph))
+        return Evaluated(graph, self.model, solve(graph))
 
     def estimate(self, graph: Graph, tolerance: float, near: Evaluated | None) -> Evaluated:
         """Its values to about a `tolerance`. BiCGSTAB gets there in a few steps from those of a graph `near` it."""
@@ -95,7 +97,7 @@ class Evaluator:
             visits = _fixed_point(observing.T, moving.T, discount, entering, None, _VISITS_TOLERANCE)
             return self._without_horizon(graph)[1](entering) if visits is None else np.maximum(visits, 0)
 
-        return Evaluated(graph, self.model.start, (values, visits_from), exact=False)
+        return Evaluated(graph, self.model, (values, visits_from), exact=False)
 
     def first_steps(self, evaluated: Evaluated) -> Floats:
         """(nodes, states): the first step at which each pair can be met, however rarely; infinite if never."""
@@ -113,7 +115,7 @@ class Evaluator:
         """Whether it takes only available actions, from the start."""
         if not self._lacking.any():
             return True
-        return bool(self.is_legal(evaluated.graph)[evaluated.start, 0, self.model.start > 0].all())
+        return bool(self.is_legal(evaluated.graph)[:, 0].ravel()[evaluated.entering > 0].all())
 
     def _rewards_of(self, graph: Graph) -> Floats:
         return self.rewards.T[graph.actions].ravel()

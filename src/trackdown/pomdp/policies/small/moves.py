@@ -10,6 +10,7 @@ import numpy as np
 from trackdown.core.arrays import Floats, Ints
 from trackdown.pomdp.policies.small.backups import Backups
 from trackdown.pomdp.policies.small.evaluation import Evaluated, Evaluator, Graph
+from trackdown.pomdp.rows import dense_rows
 
 _SINGLES_TRIED, _EDGES_BACKED_UP = 2, 48
 # Every node is taken to have a trace of every state, so that edges which are never used still lead somewhere sensible.
@@ -48,11 +49,13 @@ class Moves:
             self.backups.child(now.visits[node], graph.actions[node], observation)
             for node, observation in zip(nodes, observations, strict=True)
         ]
-        # The start is an edge too, but one that no node has.
-        entering = np.outer(np.arange(now.values.shape[1]) == 0, self._model.start)
+        # An opening is an edge too, but one that no node has.
+        openings = self._model.openings
+        opening = self._drawn(openings.probabilities, 1)
+        entering = np.outer(np.arange(now.values.shape[1]) == 0, dense_rows(openings._parts, opening))
         beliefs = np.array([*children, entering]) + _TRACE
         made, earned = self.backups.best(beliefs, now.values)
-        present = now.values[np.append(graph.successors.flat[edges], now.start)]
+        present = now.values[np.append(graph.successors.flat[edges], now.starts[opening])]
         gains = np.maximum(earned - (beliefs * present).sum(axis=(1, 2)), 0)
 
         chosen = self._drawn(gains + self._negligible, count)
@@ -64,11 +67,9 @@ class Moves:
     def smaller(self, now: Evaluated, count: int) -> Iterator[Graph]:
         """Without `count` nodes, the least missed first. An edge that led to one goes to the best that is left."""
         scores, successors = self._edge_scores(now), now.graph.successors
-        others = np.where(np.arange(now.size) == successors[:, :, None], -np.inf, scores)
         from_elsewhere = successors != np.arange(now.size)[:, None]
-        losses = (_along(scores, successors) - others.max(axis=2)) * from_elsewhere
-        missed = np.bincount(successors.ravel(), losses.ravel(), now.size)
-        missed[now.start] += now.value - np.delete(now.values[:, 0] @ self._model.start, now.start).max()
+        missed = np.bincount(successors.ravel(), (_lead(scores, successors) * from_elsewhere).ravel(), now.size)
+        missed += np.bincount(now.starts, _lead(now.by_opening[None], now.starts[None])[0], now.size)
         ranked = np.argsort(missed, kind="stable")
         for first in range(0, now.size - count + 1, count):
             kept = np.setdiff1d(ranked, ranked[first : first + count])
@@ -102,6 +103,12 @@ class Moves:
 def _along(scores: Floats, successors: Ints) -> Floats:
     """(nodes, observations): the scores of the edges as they are."""
     return np.take_along_axis(scores, successors[:, :, None], axis=2)[:, :, 0]
+
+
+def _lead(scores: Floats, successors: Ints) -> Floats:
+    """(nodes, observations): how much each edge would lose by going to the best other node."""
+    others = np.where(np.arange(scores.shape[2]) == successors[:, :, None], -np.inf, scores)
+    return np.asarray(_along(scores, successors) - others.max(axis=2))
 
 
 def _ever_fewer(gains: Floats, least: float) -> Iterator[Ints]:
