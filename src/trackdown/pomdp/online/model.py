@@ -37,6 +37,7 @@ class GenerativeModel:
     Parameters
     ----------
     start : ``start(count, rng) -> states``
+        Draws from the agent's first belief. Whatever the agent knows by then is the same in all of them.
     step : ``step(states, actions, rng) -> next_states, observations, rewards`` and optionally ``ended``
         It may change `states` and return them. An observation is a whole number, or a row of them. The agent knows
         whether the episode has ended, but learns nothing from a reward unless the observation holds it too.
@@ -147,7 +148,8 @@ class GenerativeModel:
         return index
 
     def _start(self, count: int, rng: np.random.Generator) -> Array:
-        return self._states(self._draw_start(count, rng), count, "the states from `start`")
+        # A copy, since `step` may change it, and `start` may have given a part of its own data.
+        return self._states(self._draw_start(count, rng), count, "the states from `start`").copy()
 
     def _noise(self, count: int, rng: np.random.Generator) -> Noise:
         return rng if self._draws is None else rng.random((count, self._draws))

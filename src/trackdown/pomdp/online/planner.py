@@ -215,7 +215,7 @@ class OnlinePlanner:
         Returns
         -------
         Estimate
-            The mean discounted return, or cost.
+            The mean discounted return, or cost. Its interval knows nothing of events that no run met.
         """
         horizon = _optional_count(horizon, "horizon") or self._horizon
         if horizon and self._horizon and horizon > self._horizon:
