@@ -116,7 +116,13 @@ def test_the_first_action_can_depend_on_what_is_seen(cli, monkeypatch):
     answer = cli("solve", TIGER, "--json", *ALL).json
     assert answer["first_action"] is None
     assert answer["first_actions"] == [{"seen": door, "action": door} for door in ("left", "right")]
-    assert "Seen   Action\nleft   left\nright  right\n" in cli("solve", TIGER, *ALL).out
+    for options in (), ALL:
+        assert "Seen   Action\nleft   left\nright  right\n" in cli("solve", TIGER, *options).out
+
+
+def test_the_first_action_alone_does_not_put_the_policy_together(cli, monkeypatch):
+    monkeypatch.delattr(pomdp.Solution, "policy")
+    assert cli("solve", TIGER, "--json").json["first_action"] == "listen"
 
 
 def test_a_narrow_terminal_without_unicode(cli, monkeypatch):

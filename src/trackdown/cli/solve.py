@@ -117,10 +117,16 @@ def solve(
         return
 
     report.add_bounds(loaded, solution, horizon)
+    if not (output or simulate or action_values or sample_run or tree or loss):
+        # To put the policy together can take much memory, on top of --megabytes.
+        report.add_first_action(loaded, solution.first_actions)
+        report.print(as_json)
+        return
     # Whatever goes wrong from here on, all that is known by then is printed.
     try:
-        policy = solution.policy
-        report.add_first_action(policy)
+        policy, openings = solution.policy, loaded.openings
+        # A call looks one step ahead, as all that is shown below does, and so may improve on `first_actions`.
+        report.add_first_action(loaded, [policy(openings.belief(seen)) for seen in openings.names])
         if output:
             _write(policy, output)
         if simulate:

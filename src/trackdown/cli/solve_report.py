@@ -86,10 +86,8 @@ class Report:
             _STOPS[solution.stopped_by].format(seconds=f"{solution.seconds:,.2f} seconds"),
         ]
 
-    def add_first_action(self, policy: pomdp.Policy) -> None:
-        """It comes before all else."""
-        model = policy.model
-        firsts = [policy(model.openings.belief(seen)) for seen in model.openings.names]
+    def add_first_action(self, model: pomdp.POMDP, firsts: list[Hashable]) -> None:
+        """One for each of the model's openings. It comes before all else."""
         is_settled = len(set(firsts)) == 1
         self._fields["first_action"] = firsts[0] if is_settled else None
         if is_settled:

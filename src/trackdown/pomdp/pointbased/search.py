@@ -143,6 +143,11 @@ class Search:
         bests = np.unique(self._store.graph.nodes["best"][: self._store.counts[NODES]])
         return np.asarray(bests[bests >= 0], np.intp)
 
+    def first_actions(self) -> list[int]:
+        """Those of the openings' alpha vectors."""
+        store = self._store
+        return list(store.lower.alpha_vectors["action"][store.graph.nodes["best"][self._roots.numbers]])
+
     def policy(self) -> Policy:
         """The openings' alpha vectors, each node's best, and all that those lead to."""
         store = self._store

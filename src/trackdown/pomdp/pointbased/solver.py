@@ -60,6 +60,11 @@ class Solution(Tabular):
         """It earns at least `lower`, or with costs pays at most `upper`. It is put together on first use."""
         return self._search.policy()
 
+    @property
+    def first_actions(self) -> list[Hashable]:
+        """The action that a controller begins with, for each of the model's `openings`. It needs no `policy`."""
+        return [self._search._model.actions[action] for action in self._search.first_actions()]
+
     def __call__(self, belief: inputs.VectorLike, step: int = 0) -> Hashable:
         """The action's name, for (states,) probabilities by position or by label."""
         return self.policy(belief, step)
