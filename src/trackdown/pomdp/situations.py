@@ -108,7 +108,7 @@ def _by_menus(model: "POMDP", menus: Ints, start: dict[int, Ints]) -> tuple[list
     """One situation for each *menu*, or set of actions; if a menu, an action and an observation tell the next."""
     if not start:
         return [], np.empty(0, np.intp), np.empty(0, np.intp)
-    met = np.flatnonzero(_reachable(model, np.concatenate(list(start.values()))) & ~model.terminal)
+    met = np.flatnonzero((distances_from_start(model) < np.inf) & ~model.terminal)
     groups = np.full(model.n_states, -1)
     groups[met] = np.unique(menus[met], return_inverse=True)[1]
     owners, actions = np.nonzero(model.mdp.available[met])
@@ -123,12 +123,14 @@ def _by_menus(model: "POMDP", menus: Ints, start: dict[int, Ints]) -> tuple[list
     return np.split(by_group, np.cumsum(np.bincount(groups[met]))[:-1]), steps[is_first], targets[is_first]
 
 
-def _reachable(model: "POMDP", start: Ints) -> Bools:
+def distances_from_start(model: "POMDP") -> Floats:
+    """The fewest steps to each state; inf where there is no way."""
     from scipy.sparse.csgraph import dijkstra
 
     moves = model._transitions
-    links = sparse.csr_array((moves.data, moves.indices, moves.indptr[:: model.n_actions]), (model.n_states,) * 2)
-    return np.asarray(dijkstra(links.copy(), indices=start, unweighted=True, min_only=True) < np.inf)
+    rows = moves.data, moves.indices, moves.indptr[:: model.n_actions]
+    links = sparse.csr_array(rows, (model.n_states,) * 2, copy=True)
+    return np.asarray(dijkstra(links, indices=np.flatnonzero(model.start), unweighted=True, min_only=True))
 
 
 def _by_supports(model: "POMDP", menus: Ints, start: dict[int, Ints]) -> tuple[list[Ints], Ints, Ints]:

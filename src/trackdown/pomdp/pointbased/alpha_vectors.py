@@ -32,6 +32,7 @@ from trackdown.pomdp.pointbased.store import (
 _index = np.uint64
 # Old alpha vectors are mostly beaten by new ones, and a full search for a better one would take the longest.
 _PAGES_SEARCHED_FOR_A_BETTER = 8
+_FEW_COLUMNS, _LONG_PAGE = 2, 200
 
 
 @part
@@ -45,13 +46,37 @@ def best_alpha_vector(
         scratch.weights[k] = 0.0
     page = lower.last_pages[layer]
     while page >= 0 and _newest_on(lower, page) >= seen:
-        _score_page(lower, scratch, page, size)
-        for column in range(lower.pages[page]["size"]):
+        first, end = 0, lower.pages[page]["size"]
+        while lower.page_members[page, first] < seen:
+            first += 1
+        if _quicker_one_by_one(lower, page, first, size):
+            _score_columns(lower, scratch, page, first, size)
+        else:
+            _score_page(lower, scratch, page, size)
+        for column in range(first, end):
             if scratch.scores[column] > value:
                 best, value = lower.page_members[page, column], scratch.scores[column]
         store.counts[WORK] += 4 * size + 40
         page = lower.pages[page]["previous"]
     return best, value
+
+
+@part
+def _quicker_one_by_one(lower: LowerBound, page: int, first: int, size: int) -> bool:
+    """Whether to score a page from its column `first` on by `_score_columns`. A long page is slow to fetch."""
+    head = lower.pages[page]
+    most = _FEW_COLUMNS if head["length"] < _LONG_PAGE else max(_FEW_COLUMNS, PAGE * size // head["length"] // 2)
+    return bool(head["size"] - first <= most and not head["is_padded"])
+
+
+@part
+def _score_columns(lower: LowerBound, scratch: Scratch, page: int, first: int, size: int) -> None:
+    """As `_score_page`, from the column `first` on, reading each alpha vector's own values."""
+    for column in range(first, lower.pages[page]["size"]):
+        values, score = lower.values[_span(lower, lower.page_members[page, column])], 0.0
+        for k in range(size):
+            score += scratch.weights[k] * values[scratch.slots[k]]
+        scratch.scores[column] = score
 
 
 @part
@@ -106,21 +131,25 @@ def add_alpha_vector(problem: Problem, store: Store, scratch: Scratch, node: int
         if successor < 0:  # This belief cannot see the observation, so any alpha vector will do.
             successor = newest_alpha_vector(store, next_layer(problem, layer, edge))
         lower.successors[counts[SUCCESSORS] + edge - first_edge] = successor
-        values = lower.values[lower.alpha_vectors[successor]["first"] :]
-        for entry in range(_index(blocks.entry_firsts[edge]), _index(blocks.entry_firsts[edge + 1])):
-            scratch.earnings[blocks.states[entry]] += blocks.likelihoods[entry] * values[blocks.slots[entry]]
+        values = lower.values[_span(lower, successor)]
+        for entry in range(_index(blocks.entry_firsts[edge]), _index(problem.window.entry_ends[edge])):
+            state, slot = blocks.states[entry], blocks.slots[entry]
+            value = values[slot] if slot < len(values) else problem.floor[state]
+            scratch.earnings[state] += blocks.likelihoods[entry] * value
 
     # The sum over next states.
     first_member, size = members_of(problem, layer)
+    alpha_vector["size"] = size
     members = blocks.members[first_member : first_member + size]
-    for slot in range(len(members)):
-        row = members[slot] * problem.rewards.shape[1] + action
+    for place in range(len(members)):
+        row = _index(action * len(problem.rewards) + members[place])
         later = 0.0
-        for entry in range(transitions.indptr[row], transitions.indptr[row + 1]):
+        for entry in range(transitions.indptr[row], transitions.indptr[row + _index(1)]):
             later += transitions.data[entry] * scratch.earnings[transitions.indices[entry]]
-        lower.values[alpha_vector["first"] + slot] = problem.rewards[members[slot], action] + problem.discount * later
-    for entry in range(blocks.entry_firsts[first_edge], blocks.entry_firsts[end_edge]):
-        scratch.earnings[blocks.states[entry]] = 0.0
+        lower.values[alpha_vector["first"] + place] = problem.rewards[members[place], action] + problem.discount * later
+    for edge in range(first_edge, end_edge):
+        for entry in range(_index(blocks.entry_firsts[edge]), _index(problem.window.entry_ends[edge])):
+            scratch.earnings[blocks.states[entry]] = 0.0
 
     _put_on_page(problem, store, number)
     counts[ALPHA_VECTORS] += 1
@@ -131,16 +160,25 @@ def add_alpha_vector(problem: Problem, store: Store, scratch: Scratch, node: int
 
 
 @part
+def _span(lower: LowerBound, number: int) -> slice:
+    """Where an alpha vector lies in `lower.values`."""
+    alpha_vector = lower.alpha_vectors[number]
+    return slice(alpha_vector["first"], alpha_vector["first"] + alpha_vector["size"])
+
+
+@part
 def _put_on_page(problem: Problem, store: Store, number: int) -> None:
     lower, counts = store.lower, store.counts
-    layer, first = lower.alpha_vectors[number]["layer"], lower.alpha_vectors[number]["first"]
-    _, size = members_of(problem, layer)
+    layer, values = lower.alpha_vectors[number]["layer"], lower.values[_span(lower, number)]
+    first_member, size = members_of(problem, layer)
     page = lower.last_pages[layer]
     if page < 0 or lower.pages[page]["size"] == PAGE:
         head = lower.pages[counts[PAGES]]
         head["first"] = counts[CELLS]
         head["previous"] = page
         head["size"] = 0
+        head["length"] = size
+        head["is_padded"] = False
         for k in range(counts[CELLS], counts[CELLS] + size * PAGE):
             lower.cells[k] = 0.0
         page = lower.last_pages[layer] = counts[PAGES]
@@ -148,9 +186,12 @@ def _put_on_page(problem: Problem, store: Store, number: int) -> None:
         counts[CELLS] += size * PAGE
     head = lower.pages[page]
     for slot in range(size):
-        lower.cells[head["first"] + slot * PAGE + head["size"]] = lower.values[first + slot]
+        value = values[slot] if slot < len(values) else problem.floor[problem.blocks.members[first_member + slot]]
+        lower.cells[head["first"] + slot * PAGE + head["size"]] = value
     lower.page_members[page, head["size"]] = number
     head["size"] += 1
+    if len(values) < size:
+        head["is_padded"] = True
 
 
 @kernel(work=lambda problem, store, kept: steps_or_whole_search(problem, 10 * len(kept)), fixed_types=True)
@@ -183,7 +224,7 @@ def close_policy_graph(problem: Problem, store: Store, order: Ints, count: int, 
         for k in range(end_edge - first_edge):
             successor = store.lower.successors[alpha_vector["first_successor"] + k]
             if stand_ins[successor] < 0:
-                better = _dominating(problem, store.lower, successor)
+                better = _dominating(store.lower, successor)
                 if stand_ins[better] < 0:
                     stand_ins[better] = better
                     order[count] = better
@@ -193,19 +234,18 @@ def close_policy_graph(problem: Problem, store: Store, order: Ints, count: int, 
 
 
 @part
-def _dominating(problem: Problem, lower: LowerBound, number: int) -> int:
+def _dominating(lower: LowerBound, number: int) -> int:
     """A recent alpha vector that is at least as good in every state, or else this one itself."""
-    layer, first = lower.alpha_vectors[number]["layer"], lower.alpha_vectors[number]["first"]
-    _, size = members_of(problem, layer)
-    page = lower.last_pages[layer]
+    values = lower.values[_span(lower, number)]
+    page = lower.last_pages[lower.alpha_vectors[number]["layer"]]
     for _ in range(_PAGES_SEARCHED_FOR_A_BETTER):
         for column in range(lower.pages[page]["size"] - 1, -1, -1):
             other = lower.page_members[page, column]
-            other_first = lower.alpha_vectors[other]["first"]
+            others = lower.values[_span(lower, other)]
             slot = 0
-            while slot < size and lower.values[other_first + slot] >= lower.values[first + slot]:
+            while slot < len(values) <= len(others) and others[slot] >= values[slot]:
                 slot += 1
-            if slot == size:
+            if slot == len(values):
                 return int(other)
         page = lower.pages[page]["previous"]
         if page < 0:

@@ -26,9 +26,9 @@ def step_of(problem: Problem, layer: int) -> int:
 
 @part
 def members_of(problem: Problem, layer: int) -> tuple[int, int]:
-    """Where a layer's states begin in ``blocks.members``, and how many there are."""
-    firsts, block = problem.blocks.firsts, layer % n_blocks(problem)
-    return firsts[block], firsts[block + 1] - firsts[block]
+    """Where a layer's states begin in ``blocks.members``, and how many of them are within the window."""
+    block = layer % n_blocks(problem)
+    return problem.blocks.firsts[block], problem.window.sizes[block]
 
 
 @part
@@ -61,7 +61,7 @@ def predict(problem: Problem, store: Store, scratch: Scratch, node: int, action:
     first_member, _ = members_of(problem, own["layer"])
     for k in range(own["first"], own["first"] + own["size"]):
         state = problem.blocks.members[first_member + graph.slots[k]]
-        row = _index(state * problem.rewards.shape[1] + action)
+        row = _index(action * len(problem.rewards) + state)
         weight = graph.weights[k]
         entry, end = transitions.indptr[row], transitions.indptr[row + _index(1)]
         while entry < end:
@@ -75,7 +75,7 @@ def condition(problem: Problem, scratch: Scratch, edge: int) -> tuple[int, float
     """Take in hand the predicted belief times the likelihoods of an edge's observation. Returns its size and sum."""
     blocks = problem.blocks
     size, probability = _index(0), 0.0
-    for entry in range(_index(blocks.entry_firsts[edge]), _index(blocks.entry_firsts[edge + 1])):
+    for entry in range(_index(blocks.entry_firsts[edge]), _index(problem.window.entry_ends[edge])):
         weight = scratch.predicted[blocks.states[entry]] * blocks.likelihoods[entry]
         scratch.slots[size] = blocks.slots[entry]
         scratch.states[size] = blocks.states[entry]

@@ -14,7 +14,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.pomdp.model import POMDP
-from trackdown.pomdp.situations import arrivals
+from trackdown.pomdp.situations import arrivals, distances_from_start
 
 _SMALL = 64
 _MOST_VISITS = 40
@@ -25,7 +25,7 @@ class Blocks(NamedTuple):
 
     Under action a it has the *edges* from ``edge_firsts[k * actions + a]`` on, one for each observation that
     can follow. An edge leads to a block, and its entries list who can emit its observation, with what likelihood.
-    Block k holds opening k.
+    Block k holds opening k. Members and entries are in the order of their states' `distances` from the start.
     """
 
     firsts: Ints
@@ -37,6 +37,7 @@ class Blocks(NamedTuple):
     states: Array
     slots: Array
     likelihoods: Floats
+    distances: Floats
 
 
 class _Edges(NamedTuple):
@@ -46,7 +47,7 @@ class _Edges(NamedTuple):
     observations: Ints
     targets: Ints
     sizes: Ints
-    states: Ints
+    states: Array
     likelihoods: Floats
 
 
@@ -110,7 +111,8 @@ class _Finder:
         targets = np.array(list(map(self.home, supports, model._situations.after(steps).tolist())))
         choices, observations = np.divmod(steps, len(model.observations))
         sizes = np.array(list(map(len, supports)))
-        return _Edges(choices % model.n_actions, observations, targets, sizes, found.states, found.likelihoods)
+        reached = found.states.astype(np.uint32)
+        return _Edges(choices % model.n_actions, observations, targets, sizes, reached, found.likelihoods)
 
 
 def find_blocks(model: POMDP, check_size: Callable[[int, int], None]) -> Blocks:
@@ -135,27 +137,39 @@ def find_blocks(model: POMDP, check_size: Callable[[int, int], None]) -> Blocks:
         found[block] = finder.edges(block)
         entries += len(found[block].states)
     check_size(finder.size, entries)
-    return _laid_out(model, finder.sets, [found[block] for block in range(len(found))])
+    return _laid_out(model, finder.sets, [found.pop(block) for block in range(len(found))])
 
 
 def _laid_out(model: POMDP, sets: list[set[int]], by_block: list[_Edges]) -> Blocks:
-    numbers = np.arange(len(sets))
-    members = np.concatenate([sorted(each) for each in sets])
-    firsts = np.cumsum([0, *map(len, sets)])
-    edges = _Edges(*map(np.concatenate, zip(*by_block, strict=True)))
-    edge_rows = np.repeat(numbers, [len(each.actions) for each in by_block]) * model.n_actions + edges.actions
-
-    member_keys = np.repeat(numbers, np.diff(firsts)) * model.n_states + members
-    homes = np.repeat(edges.targets, edges.sizes)
-    slots = np.searchsorted(member_keys, homes * model.n_states + edges.states) - firsts[homes]
-    return Blocks(
-        firsts=firsts.astype(np.intp),
-        members=members.astype(np.uint32),
+    """Empties `by_block` as it goes, to save memory."""
+    distances = distances_from_start(model)
+    by_rank = np.argsort(distances, kind="stable").astype(np.uint32)
+    ranks = np.argsort(by_rank)
+    member_ranks = [np.sort(ranks[list(each)]) for each in sets]
+    edge_rows = np.concatenate([block * model.n_actions + each.actions for block, each in enumerate(by_block)])
+    entry_firsts = np.append(0, np.cumsum(np.concatenate([each.sizes for each in by_block]))).astype(np.intp)
+    blocks = Blocks(
+        firsts=np.cumsum([0, *map(len, sets)], dtype=np.intp),
+        members=by_rank[np.concatenate(member_ranks)],
         edge_firsts=np.searchsorted(edge_rows, np.arange(len(sets) * model.n_actions + 1)),
-        targets=edges.targets.astype(np.intp),
-        observations=edges.observations.astype(np.intp),
-        entry_firsts=np.append(0, np.cumsum(edges.sizes)).astype(np.intp),
-        states=edges.states.astype(np.uint32),
-        slots=slots.astype(np.uint32),
-        likelihoods=np.asarray(edges.likelihoods, np.float64),
+        targets=np.concatenate([each.targets for each in by_block], dtype=np.intp),
+        observations=np.concatenate([each.observations for each in by_block], dtype=np.intp),
+        entry_firsts=entry_firsts,
+        states=np.empty(entry_firsts[-1], np.uint32),
+        slots=np.empty(entry_firsts[-1], np.uint32),
+        likelihoods=np.empty(entry_firsts[-1]),
+        distances=distances,
     )
+
+    n = model.n_states
+    member_keys = np.concatenate([block * n + each for block, each in enumerate(member_ranks)])
+    end = entry_firsts[-1]
+    while by_block:
+        edges = by_block.pop()
+        own, end = slice(end - len(edges.states), end), end - len(edges.states)
+        order = np.argsort(np.repeat(np.arange(len(edges.sizes)) * n, edges.sizes) + ranks[edges.states], kind="stable")
+        homes = np.repeat(edges.targets, edges.sizes)
+        blocks.states[own] = edges.states[order]
+        blocks.slots[own] = np.searchsorted(member_keys, homes * n + ranks[blocks.states[own]]) - blocks.firsts[homes]
+        blocks.likelihoods[own] = edges.likelihoods[order]
+    return blocks

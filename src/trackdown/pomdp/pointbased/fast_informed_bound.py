@@ -14,6 +14,7 @@ import numpy as np
 
 from trackdown.core.arrays import CSR, Floats, kernel_array
 from trackdown.core.jit import kernel, part
+from trackdown.core.jit.loops import first_largest
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.pointbased.belief_graph import step_of
 from trackdown.pomdp.pointbased.mdp_bounds import fully_observed, stand_ins
@@ -62,13 +63,14 @@ def fast_informed_bound(model: POMDP, horizon: int | None) -> Floats:
 @part
 def fast_informed_value(problem: Problem, scratch: Scratch, layer: int, size: int) -> float:
     """The bound on the belief in hand."""
-    step, best = step_of(problem, layer), -np.inf
-    for action in range(problem.rewards.shape[1]):
-        value = 0.0
-        for k in range(size):
-            value += scratch.weights[k] * problem.fast_informed[step, scratch.states[k], action]
-        best = max(best, value)
-    return best
+    q, values = problem.fast_informed[step_of(problem, layer)], scratch.by_action
+    for action in range(len(values)):
+        values[action] = 0.0
+    for k in range(size):
+        state, weight = scratch.states[k], scratch.weights[k]
+        for action in range(len(values)):
+            values[action] += weight * q[state, action]
+    return float(values[first_largest(values, len(values))])
 
 
 def _sweep_work(tables: _Tables) -> float:

@@ -9,6 +9,10 @@ A trial walks down from the start. It takes the action with the best upper bound
 the most *excess* gap between its bounds, weighted by its probability. The gap that is allowed grows by 1 / discount
 a step, so the walk ends. Both bounds are then backed up along the path, from its end to the start.
 
+While the upper bound is loose, such trials seldom meet the beliefs that the best policy so far leads to, and those are
+where the lower bound can gain. So every second trial first follows that policy, for a random number of steps and with
+random observations, and also goes deeper.
+
 A *node* is a belief that a trial has visited. An *edge* is an observation that can follow an action, and a node's
 *link* for it holds P(o | b, a) and the child's two bounds, already multiplied by that probability. So Q is a plain sum
 over links. A *layer* is a set of states that beliefs stay within; without a horizon, a small model may have just one.
@@ -38,6 +42,7 @@ from trackdown.pomdp.pointbased.sawtooth import add_point, has_new_points, sawto
 from trackdown.pomdp.pointbased.store import (
     ALPHA_VECTORS,
     CHANGES,
+    DRAW,
     POOLS,
     ROUNDING,
     SERIAL,
@@ -49,7 +54,8 @@ from trackdown.pomdp.pointbased.store import (
 )
 
 # A trial goes on while a belief's gap, discounted, is above this share of the start's.
-_FOCUS = 0.5
+_FOCUS, _POLICY_FOCUS = 0.5, 0.25
+_MODULUS = 2**31 - 1
 
 
 class Limits(NamedTuple):
@@ -68,46 +74,67 @@ def run_trials(problem: Problem, store: Store, scratch: Scratch, limits: Limits)
     start, deepest = store.graph.nodes[limits.root], 0
     scratch.path[0] = limits.root
     store.counts[WORK] = 0
-    while store.counts[WORK] < limits.work and start["upper"] - start["lower"] > limits.gap:
+    follows_policy = False  # Trials come in pairs: only HSVI's own is sure to change a bound, if any can be changed.
+    while (store.counts[WORK] < limits.work or follows_policy) and start["upper"] - start["lower"] > limits.gap:
         for pool in range(POOLS):
             if store.counts[pool] > limits.pools[pool]:
                 return deepest
-        allowed_gap = max(0.9 * limits.gap, _FOCUS * (start["upper"] - start["lower"]))
-        depth = _explore(problem, store, scratch, allowed_gap, limits.depth)
+        focus = _POLICY_FOCUS if follows_policy else _FOCUS
+        allowed_gap = max(0.9 * limits.gap, focus * (start["upper"] - start["lower"]))
+        policy_steps = 1 + int(_uniform(store) * limits.depth / 2) if follows_policy else 0
+        depth = _explore(problem, store, scratch, allowed_gap, limits.depth, policy_steps)
         for step in range(depth - 1, -1, -1):
             _back_up(problem, store, scratch, scratch.path[step])
         deepest = max(deepest, depth)
+        follows_policy = not follows_policy
     return deepest
 
 
 @part
-def _explore(problem: Problem, store: Store, scratch: Scratch, allowed_gap: float, most_depth: int) -> int:
+def _explore(
+    problem: Problem, store: Store, scratch: Scratch, allowed_gap: float, most_depth: int, policy_steps: int
+) -> int:
     """Walk down from `scratch.path[0]`, noting the nodes in that path. Returns how many there are."""
-    depth = 0
+    depth, best = 0, int(store.graph.nodes[scratch.path[0]]["best"])
     while True:
         node = scratch.path[depth]
+        on_policy = depth < policy_steps
         depth += 1
         allowed_gap /= problem.discount
-        action = _back_up_upper(problem, store, scratch, node)
+        if on_policy:
+            action = store.lower.alpha_vectors[best]["action"]
+            _upper_q(problem, store, scratch, node, action)
+        else:
+            action = _back_up_upper(problem, store, scratch, node)
         _lower_q(problem, store, scratch, node, action)  # For the children's gaps.
-        edge = _most_excess(problem, store, node, action, allowed_gap)
+        edge = _choose_edge(problem, store, node, action, allowed_gap, on_policy)
         if edge < 0 or depth == most_depth:
             return int(depth)
+        best = store.graph.links[link_offset(problem, store, node) + edge]["best"]
         scratch.path[depth] = child_of(problem, store, scratch, node, action, edge)
 
 
 @part
-def _most_excess(problem: Problem, store: Store, node: int, action: int, allowed_gap: float) -> int:
-    """The edge whose child has the most weighted excess gap, or -1 if none has any."""
+def _choose_edge(problem: Problem, store: Store, node: int, action: int, allowed_gap: float, at_random: bool) -> int:
+    """The edge whose child has the most weighted excess gap, or one drawn in proportion to that; -1 if none has any."""
     first_edge, end_edge = edges_of(problem, store.graph.nodes[node]["layer"], action)
     offset = link_offset(problem, store, node)
-    chosen, most = -1, 0.0
+    chosen, most, total = -1, 0.0, 0.0
     for edge in range(first_edge, end_edge):
         link = store.graph.links[offset + edge]
         excess = link["upper"] - link["lower"] - link["probability"] * allowed_gap
-        if excess > most:
-            chosen, most = edge, excess
+        if excess > 0:
+            total += excess
+            if _uniform(store) * total < excess if at_random else excess > most:
+                chosen, most = edge, excess
     return chosen
+
+
+@part
+def _uniform(store: Store) -> float:
+    """A number between 0 and 1, by Lehmer's generator. Every search draws the same ones."""
+    store.counts[DRAW] = (48271 * store.counts[DRAW] + 1) % _MODULUS
+    return float(store.counts[DRAW] / _MODULUS)
 
 
 @kernel(work=lambda problem, *_: steps_or_whole_search(problem, 1000), fixed_types=True)

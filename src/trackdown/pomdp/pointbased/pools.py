@@ -22,6 +22,7 @@ _POOLS = (
     (layout.POINTS, "upper", ("points",)),
 )
 _HASH_TABLE_SIZE = 2**18
+_POLICY_BYTES_A_VALUE = 12
 
 
 class Pools:
@@ -40,23 +41,37 @@ class Pools:
             by_slot=np.zeros(most_slots),
             earnings=np.zeros(n_states),
             scores=np.zeros(PAGE),
+            by_action=np.zeros(n_actions),
             path=np.zeros(most_depth, np.intp),
         )
         # The most that one step of a trial can take from each pool.
         self._needs = np.ones(layout.POOLS, np.intp)
-        self._needs[[layout.ENTRIES, layout.VALUES]] = most_slots
         self._needs[[layout.LINKS, layout.SUCCESSORS]] = most_edges
-        self._needs[layout.CELLS] = PAGE * most_slots
         self._needs[layout.POINTS] = 2
         arrays = [self._arrays(holder, names) for _, holder, names in _POOLS]
         self._capacities = np.array([len(each[0]) for each in arrays], np.intp)
         self._item_bytes = np.array([sum(_row_bytes(array) for array in each) for each in arrays])
+        self._fullest = np.zeros(layout.POOLS, np.intp)  # What pruning frees is not given back to the system.
+        self.rebuild_pages(problem, np.arange(len(self.store.lower.alpha_vectors)))
+
+    def rebuild_pages(self, problem: Problem, kept: Ints) -> None:
+        """Put the alpha vectors that are `kept` on pages as long as the window, which may have widened."""
+        sizes = problem.window.sizes
+        self._fullest = np.maximum(self._fullest, self.store.counts[: layout.POOLS])
+        self._needs[[layout.ENTRIES, layout.VALUES]] = sizes.max()
+        self._needs[layout.CELLS] = PAGE * sizes.max()
+        pages = -(-np.bincount(self.store.lower.alpha_vectors["layer"][kept]) // PAGE)
+        cells = PAGE * int(pages.reshape(-1, len(sizes)).sum(axis=0) @ sizes)
+        for pool, wanted in (layout.PAGES, int(pages.sum())), (layout.CELLS, cells):
+            if wanted > self._capacities[pool]:
+                self._grow(pool, 4 * wanted)
+        keep_alpha_vectors(problem, self.store, kept)
 
     @property
     def bytes(self) -> int:
-        """In use, with room for the largest pool to be copied as it grows."""
-        sizes = self.store.counts[: layout.POOLS] * self._item_bytes
-        return int(sizes.sum() + sizes.max())
+        """In use, with room for the largest pool to be copied as it grows, or for the policy to be taken out."""
+        sizes = np.maximum(self.store.counts[: layout.POOLS], self._fullest) * self._item_bytes
+        return int(sizes.sum() + max(sizes.max(), _POLICY_BYTES_A_VALUE * self.store.counts[layout.VALUES]))
 
     def make_room(self, steps: int) -> Ints:
         """Grow the pools to take so many more steps. Returns how far each may fill before that no longer holds."""
@@ -104,9 +119,7 @@ def _first_store(problem: Problem, blind: Floats) -> Store:
     counts[layout.ALPHA_VECTORS] = len(lower.alpha_vectors)
     counts[layout.VALUES] = len(lower.values)
     counts[layout.SUCCESSORS] = len(lower.successors)
-    store = Store(counts, graph, lower, upper)
-    keep_alpha_vectors(problem, store, np.arange(len(lower.alpha_vectors)))
-    return store
+    return Store(counts, graph, lower, upper)
 
 
 def _blind_lower_bound(problem: Problem, blind: Floats) -> LowerBound:
@@ -122,22 +135,22 @@ def _blind_lower_bound(problem: Problem, blind: Floats) -> LowerBound:
     taken = stand_ins(np.diff(blocks.edge_firsts).reshape(n_blocks, n_actions) > 0)[homes, actions]
     alpha_vectors["action"] = taken
 
-    owners, members = row_entries(blocks.firsts, homes)
-    values = blind[steps[owners], blocks.members[members], actions[owners]]
-    alpha_vectors["first"] = np.searchsorted(owners, numbers)
+    # Those of one step and action lie side by side, as the blocks' members do.
+    values = np.take(blind.transpose(0, 2, 1), blocks.members, axis=2).ravel()
+    alpha_vectors["first"] = (steps * n_actions + actions) * len(blocks.members) + blocks.firsts[homes]
+    alpha_vectors["size"] = np.diff(blocks.firsts)[homes]
 
     owners, edges = row_entries(blocks.edge_firsts, homes * n_actions + taken)
     next_layers = (steps[owners] + problem.has_horizon) * n_blocks + blocks.targets[edges]
     successors = next_layers * n_actions + actions[owners]
     alpha_vectors["first_successor"] = np.searchsorted(owners, numbers)
 
-    pages_a_block = n_steps * ((n_actions + PAGE - 1) // PAGE)
     return LowerBound(
         alpha_vectors=alpha_vectors,
         values=values,
         successors=successors.astype(np.int32),
-        pages=np.empty(pages_a_block * n_blocks, layout.PAGE_HEAD),
-        page_members=np.empty((pages_a_block * n_blocks, PAGE), np.int32),
-        cells=np.empty(pages_a_block * PAGE * len(blocks.members)),
+        pages=np.empty(0, layout.PAGE_HEAD),
+        page_members=np.empty((0, PAGE), np.int32),
+        cells=np.empty(0),
         last_pages=np.full(n_steps * n_blocks, -1, np.intp),
     )

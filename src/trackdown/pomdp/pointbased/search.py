@@ -7,7 +7,7 @@ from trackdown.core.arrays import CSR, Array, Ints, Sparse, kernel_array
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.pointbased import hsvi
 from trackdown.pomdp.pointbased.allowance import Allowance
-from trackdown.pomdp.pointbased.alpha_vectors import close_policy_graph, keep_alpha_vectors
+from trackdown.pomdp.pointbased.alpha_vectors import close_policy_graph
 from trackdown.pomdp.pointbased.blocks import find_blocks
 from trackdown.pomdp.pointbased.fast_informed_bound import MOST_SWEEPS, fast_informed_bound
 from trackdown.pomdp.pointbased.mdp_bounds import blind_policies, gross_gain
@@ -15,10 +15,10 @@ from trackdown.pomdp.pointbased.pools import Pools
 from trackdown.pomdp.pointbased.roots import Roots
 from trackdown.pomdp.pointbased.sawtooth import lower_corners, prune_points
 from trackdown.pomdp.pointbased.store import ALPHA_VECTORS, CHANGES, MAX_DEPTH, NODES, ROUNDING, SERIAL, Problem, Store
+from trackdown.pomdp.pointbased.window import FEW_MEMBERS, window_for
 from trackdown.pomdp.policies.policy import Policy, PolicyGraph
 from trackdown.pomdp.rows import row_entries
 
-_MOST_CORNERS = 2000
 _FIRST_DEPTH = 8
 # Both bounds are pruned when their additions have grown by this factor, and by this many.
 _PRUNING_GROWTH, _PRUNING_STEP = 1.3, 64
@@ -31,16 +31,20 @@ class Search:
         self._model, self._horizon = model, horizon
         self._allowance = Allowance(model, horizon, megabytes)
         blocks = find_blocks(model, self._allowance.check)
-        blind, self._floor = blind_policies(model, horizon)
+        blind, floor = blind_policies(model, horizon)
         fast_informed = fast_informed_bound(model, horizon)
         sizes = np.abs(fast_informed.max(axis=2)).max(axis=0) + np.abs(model._rewards.max(axis=1))
+        self._most_depth = int(horizon or MAX_DEPTH)
+        self._depth = min(_FIRST_DEPTH, self._most_depth)
         self._problem = Problem(
             blocks=blocks,
-            transitions=CSR.of(model._transitions),
+            window=window_for(blocks, self._depth),
+            transitions=_by_action(model),
             rewards=kernel_array(model._rewards),
             discount=np.float64(model.discount),  # Unlike Python's, this float can be divided by when it is 0.
             has_horizon=horizon is not None,
             fast_informed=kernel_array(fast_informed),
+            floor=kernel_array(floor),
             noise=ROUNDING * np.maximum(sizes, 1e-280),
         )
 
@@ -50,8 +54,6 @@ class Search:
         if ROUNDING * self._steps_that_count * self._gross_gain > 1e-3 * gap:
             self._gross_gain = gross_gain(model, horizon)
 
-        self._most_depth = int(horizon or MAX_DEPTH)
-        self._depth = min(_FIRST_DEPTH, self._most_depth)
         self._pools = Pools(self._problem, blind, self._most_depth)
         self._n_blind = int(self._store.counts[ALPHA_VECTORS])
         self._prune_at = _PRUNING_STEP
@@ -100,9 +102,16 @@ class Search:
         if self._additions > self._prune_at:
             self._prune()
         if deepest == self._depth < self._most_depth:
-            self._depth = min(self._depth * 3 // 2, self._most_depth)
+            self._deepen()
             return True
         return bool(counts[CHANGES] > changes_before) or self._roots.give_up(root)
+
+    def _deepen(self) -> None:
+        depth = min(self._depth * 3 // 2, self._most_depth)
+        wider = self._problem._replace(window=window_for(self._problem.blocks, depth))
+        if (wider.window.sizes > self._problem.window.sizes).any():
+            self._pools.rebuild_pages(wider, self._in_use())
+        self._problem, self._depth = wider, depth
 
     @property
     def _additions(self) -> int:
@@ -123,10 +132,13 @@ class Search:
         self._prune_at = int(_PRUNING_GROWTH * self._additions) + _PRUNING_STEP
         prune_points(self._problem, self._store, self._pools.scratch)
         n_corners = len(self._problem.blocks.members)
-        if self._horizon is None and n_corners <= min(_MOST_CORNERS, self._store.counts[SERIAL] / 16):
+        if self._horizon is None and n_corners <= min(FEW_MEMBERS, self._store.counts[SERIAL] / 16):
             self._back_up_corners()
-        # The blind policies stay, so that no layer is without an alpha vector.
-        keep_alpha_vectors(self._problem, self._store, np.union1d(self._best_of_nodes(), np.arange(self._n_blind)))
+        self._pools.rebuild_pages(self._problem, self._in_use())
+
+    def _in_use(self) -> Ints:
+        """The blind policies stay, so that no layer is without an alpha vector."""
+        return np.union1d(self._best_of_nodes(), np.arange(self._n_blind))
 
     def _back_up_corners(self) -> None:
         """Trials seldom reach a belief that is certain of its state, yet the whole sawtooth rests on those."""
@@ -164,7 +176,7 @@ class Search:
         steps, homes = np.divmod(alpha_vectors["layer"], len(self._problem.blocks.firsts) - 1)
         graph = PolicyGraph(
             vectors=self._values(alpha_vectors, homes),
-            floor=self._floor,
+            floor=self._problem.floor,
             actions=alpha_vectors["action"].copy(),
             steps=steps,
             successors=self._successors(alpha_vectors, homes, steps, numbers[stand_ins]),
@@ -172,14 +184,22 @@ class Search:
         return Policy(self._model, graph, self._horizon)
 
     def _values(self, alpha_vectors: Array, homes: Ints) -> Sparse:
-        """(alpha vectors, states), with entries for the states of each one's block."""
-        blocks = self._problem.blocks
-        owners, members = row_entries(blocks.firsts, homes)
-        slots = members - blocks.firsts[homes][owners]
-        values = self._store.lower.values[alpha_vectors["first"][owners] + slots]
-        indptr = np.searchsorted(owners, np.arange(len(homes) + 1))
-        states = blocks.members[members].astype(np.int32)
-        return sparse.csr_array((values, states, indptr), (len(homes), self._model.n_states))
+        """(alpha vectors, states), with entries for the states that each was made for."""
+        blocks, pool = self._problem.blocks, self._store.lower.values
+        # Where states differ in their actions, the entries also say where an alpha vector may be followed at all.
+        sizes = np.diff(blocks.firsts)[homes] if self._model._restricted else alpha_vectors["size"]
+        indptr = np.append(0, np.cumsum(sizes))
+        indptr = indptr.astype(np.int32 if indptr[-1] < 2**31 else np.int64)
+        states, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
+        places = indptr[:-1], indptr[1:], blocks.firsts[homes], alpha_vectors["first"], alpha_vectors["size"]
+        for begin, end, first_member, first, known in np.column_stack(places).tolist():
+            states[begin:end] = blocks.members[first_member : first_member + end - begin]
+            values[begin : begin + known] = pool[first : first + known]
+            if begin + known < end:
+                values[begin + known : end] = self._problem.floor[states[begin + known : end]]
+        vectors = sparse.csr_array((values, states, indptr), (len(homes), self._model.n_states))
+        vectors.sort_indices()
+        return vectors
 
     def _successors(self, alpha_vectors: Array, homes: Ints, steps: Ints, renumbered: Array) -> Sparse:
         """(alpha vectors, observations). Nothing follows a horizon's last step."""
@@ -192,3 +212,8 @@ class Search:
         successors = renumbered[self._store.lower.successors[places]]
         shape = len(homes), len(self._model.observations)
         return sparse.csr_array((successors, (owners, blocks.observations[edges])), shape)
+
+
+def _by_action(model: POMDP) -> CSR:
+    rows = np.arange(model.n_states * model.n_actions, dtype=np.int32).reshape(model.n_states, -1)
+    return CSR.of(model._transitions[rows.T.ravel()])

@@ -14,6 +14,7 @@ import numpy as np
 
 from trackdown.core.arrays import CSR, Array, Floats, Ints
 from trackdown.pomdp.pointbased.blocks import Blocks
+from trackdown.pomdp.pointbased.window import Window
 
 PAGE = 32
 MAX_DEPTH = 1000
@@ -29,7 +30,8 @@ SERIAL = 9  # The number that the next sawtooth point gets.
 WORK = 10  # Rough machine cycles since the kernel was called.
 CHANGES = 11  # How often either bound has been improved.
 CORNERS_SERIAL = 12  # What SERIAL was when the corners were last lowered.
-COUNTS = 13
+DRAW = 13  # The state of the random numbers.
+COUNTS = 14
 
 NODE = np.dtype(
     [
@@ -61,11 +63,20 @@ ALPHA_VECTOR = np.dtype(
     [
         ("layer", "i8"),
         ("action", "i8"),
-        ("first", "i8"),  # In `LowerBound.values`, which has one value for each slot of the block.
+        ("first", "i8"),  # In `LowerBound.values`, which has a value for each of the block's first `size` slots.
+        ("size", "i8"),
         ("first_successor", "i8"),  # In `LowerBound.successors`, which has one for each edge of the action.
     ]
 )
-PAGE_HEAD = np.dtype([("first", "i8"), ("previous", "i8"), ("size", "i8")])
+PAGE_HEAD = np.dtype(
+    [
+        ("first", "i8"),
+        ("previous", "i8"),
+        ("size", "i8"),  # How many alpha vectors it has, and how many slots.
+        ("length", "i8"),
+        ("is_padded", "i8"),  # Whether it has one that is shorter, and so is filled up with the floor.
+    ]
+)
 POINT = np.dtype(
     [
         ("previous", "i4"),  # The layer's next older point, or -1.
@@ -88,11 +99,13 @@ class Problem(NamedTuple):
     """The model. All values are rewards, so costs are negated."""
 
     blocks: Blocks
-    transitions: CSR  # The row of a state and an action is ``state * actions + action``.
+    window: Window
+    transitions: CSR  # Its row is ``action * states + state``, so that the rows of one belief lie close together.
     rewards: Floats  # (states, actions)
     discount: float
     has_horizon: bool
     fast_informed: Floats  # The fast informed bound, (steps, states, actions).
+    floor: Floats  # What every policy earns from each state.
     noise: Floats  # For each state, a change of value so small that it may be rounding.
 
 
@@ -147,6 +160,7 @@ class Scratch(NamedTuple):
     by_slot: Floats  # (slots,), all zero between uses.
     earnings: Floats  # (states,), all zero between uses.
     scores: Floats  # (PAGE,)
+    by_action: Floats  # (actions,)
     path: Ints  # The nodes of the present trial.
 
 
