@@ -27,7 +27,7 @@ class Window(NamedTuple):
 def window_for(blocks: Blocks, depth: int) -> Window:
     """It holds every belief that is up to `depth` steps from the start."""
     is_near = blocks.distances[blocks.members] <= depth
-    if len(is_near) <= max(FEW_MEMBERS, 2 * np.count_nonzero(is_near)):
+    if len(is_near) <= max(FEW_MEMBERS, 2 * int(is_near.sum())):
         return Window(np.diff(blocks.firsts), blocks.entry_firsts[1:].copy())
     n_entries = _counts(blocks.distances[blocks.states] <= depth + 1, blocks.entry_firsts)
     return Window(_counts(is_near, blocks.firsts), blocks.entry_firsts[:-1] + n_entries)
