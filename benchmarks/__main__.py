@@ -31,7 +31,6 @@ parser.add_argument("--despot", metavar="PATH", help="DESPOT's rock_sample progr
 parser.add_argument("--pomdp-py-python", metavar="PATH", help="a Python that has the package `pomdp-py`")
 parser.add_argument("--sarsop", metavar="PATH", help="SARSOP's pomdpsol, for the suites on POMDPs")
 parser.add_argument("--pomdpx", metavar="FOLDER", help="SARSOP's examples/POMDPX, for the suite pomdp_loading")
-parser.add_argument("--sarsop", metavar="PATH", help="SARSOP's pomdpsol, for the suite pomdp")
 parser.add_argument(
     "--prism-benchmarks", metavar="PATH", help="a copy of the PRISM benchmark suite, for the suite storm"
 )

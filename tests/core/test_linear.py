@@ -31,3 +31,14 @@ def test_totals_and_visits_of_a_large_chain_with_scattered_links(far_links):
 def test_long_run_shares_of_two_classes():
     chain = np.array([[0.2, 0.2, 0.6, 0], [0, 1, 0, 0], [0, 0, 0, 1], [0, 0, 1, 0]])
     np.testing.assert_allclose(linear.long_run(chain, np.eye(4)[0]), [0, 1 / 4, 3 / 8, 3 / 8])
+
+
+def test_a_scrambled_chain_of_small_loops_is_solved_both_ways():
+    rng, n = np.random.default_rng(0), 1500
+    here, order = np.arange(n), rng.permutation(n)
+    moves = 0.5 * np.eye(n)[here ^ 1] + 0.4 * np.eye(n)[rng.integers(here + 1)]
+    moves = moves[np.ix_(order, order)]
+    chain, right = linear.Absorbing(sparse.csr_array(moves), np.full(n, 0.1)), rng.random(n)
+    assert linear._block_triangular_order(sparse.csr_array(moves)) is not None
+    np.testing.assert_allclose(chain.totals(right), np.linalg.solve(np.eye(n) - moves, right))
+    np.testing.assert_allclose(chain.visits(right), np.linalg.solve(np.eye(n) - moves.T, right))

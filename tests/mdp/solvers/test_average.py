@@ -27,3 +27,16 @@ def test_the_best_gain_spreads_round_a_long_ring_at_once():
     moves = [sparse.eye_array(3000, format="csr")[np.roll(here, k)] for k in (0, 1, -1)]
     solution = m.solve_average(MDP(moves, 1.0 * (here % 7 == 0) + (here == 1000) * 2), max_iterations=20)
     np.testing.assert_allclose(solution.values, 2)
+
+
+def test_a_start_by_components_changes_no_answer(monkeypatch):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        targets = (np.arange(30)[:, None] + rng.integers(-5, 2, (3, 30, 2))).clip(0, 29)
+        mdp = MDP(np.eye(30)[targets].mean(axis=2), rng.normal(size=(30, 3)))
+        plain = m.solve_average(mdp)
+        with monkeypatch.context() as patch:
+            patch.setattr("trackdown.mdp.solvers.total.QUICK_STATES", 0)
+            started = m.solve_average(mdp)
+        np.testing.assert_allclose(started.values, plain.values, atol=1e-9)
+        np.testing.assert_allclose(started.bias, plain.bias, atol=1e-7)

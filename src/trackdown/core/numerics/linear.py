@@ -28,6 +28,7 @@ _PATIENCE = 50  # Iterations for each digit gained.
 _MOST_MOVES_IF_SMALL, _MOST_MOVES = 1e3, 1e8
 _MOST_DENSE, _MOST_FILL = 4000, 20_000_000
 _NARROW = 200  # Where so few links pass over the average state, the factors are thin.
+_THIN: dict[str, Any] = {"panel_size": 1, "relax": 1}  # Such factors have no dense panels to gain from.
 
 # From a right side, and whether to transpose the system, to the solution.
 _Solver: TypeAlias = Callable[[Floats, bool], Floats]
@@ -100,17 +101,19 @@ def _ordinary(jumps: Matrix) -> _Solver:
 
     Chains that mix quickly would fill a factorisation, and BiCGSTAB finishes them in a few steps.
     The slow ones, such as grids, are those that factorise cheaply. So the one is tried before the other.
+    A chain with few loops is nearly triangular in the right order, and factorises at once.
     """
     from scipy.linalg import lapack
-    from scipy.sparse import linalg
 
     n = jumps.shape[0]
     if isinstance(jumps, np.ndarray):
         # The transpose needs no exchange of rows, which would spread large values' rounding to unrelated states.
         return _substitution(*lapack.dgetrf((np.eye(n) - jumps).T)[:2])
     matrix = sparse.eye_array(n, format="csr") - jumps
-    factors: Any = None
+    factors: _Solver | None = None
     narrow = np.abs(jumps.indices - np.repeat(np.arange(n), np.diff(jumps.indptr))).sum() <= _NARROW * n
+    if not narrow and (order := _block_triangular_order(jumps)) is not None:
+        return _permuted(_factorised(matrix[order][:, order], permc_spec="NATURAL", **_THIN), order)
 
     def solve(right: Floats, transposed: bool) -> Floats:
         nonlocal factors
@@ -118,15 +121,37 @@ def _ordinary(jumps: Matrix) -> _Solver:
             if not narrow:
                 with np.errstate(all="ignore"), suppress(_TooSlowError):
                     return _krylov(matrix.T if transposed else matrix, right)
-            try:
-                # Thin factors have no dense panels to gain from.
-                options: dict[str, Any] = {"panel_size": 1, "relax": 1} if narrow else {}
-                factors = linalg.splu(sparse.csc_array(matrix), diag_pivot_thresh=0, **options)
-            except RuntimeError:
-                return np.full(n, np.nan)
-        return np.asarray(factors.solve(right, "T" if transposed else "N"))
+            factors = _factorised(matrix, **(_THIN if narrow else {}))
+        return factors(right, transposed)
 
     return solve
+
+
+def _block_triangular_order(jumps: Sparse) -> Ints | None:
+    """The states by their strongly connected components, first to last, if those are small enough for thin factors."""
+    from scipy.sparse import csgraph
+
+    labels = csgraph.connected_components(jumps, connection="strong")[1]
+    leads_down = (labels[jumps.indices] <= np.repeat(labels, np.diff(jumps.indptr))).all()
+    if not leads_down or (np.bincount(labels) ** 2).sum() > _NARROW * len(labels):
+        return None
+    return np.argsort(-labels, kind="stable")
+
+
+def _factorised(matrix: Sparse, **options: Any) -> _Solver:
+    from scipy.sparse import linalg
+
+    try:
+        factors = linalg.splu(sparse.csc_array(matrix), diag_pivot_thresh=0, **options)
+    except RuntimeError:
+        return lambda right, _: np.full(len(right), np.nan)
+    return lambda right, transposed: np.asarray(factors.solve(right, "T" if transposed else "N"))
+
+
+def _permuted(solver: _Solver, order: Ints) -> _Solver:
+    """From the solver of the system whose states are in `order`."""
+    back = np.argsort(order)
+    return lambda right, transposed: solver(right[order], transposed)[back]
 
 
 def _substitution(factors: Floats, pivots: Array) -> _Solver:

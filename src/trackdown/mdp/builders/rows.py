@@ -1,14 +1,16 @@
 """A model from one row for each pair of a state and an action, as QuantEcon and Storm hold it."""
 
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core.arrays import Bools, Ints, Matrix, frozen
+from trackdown.core.arrays import Bools, Ints, Matrix, frozen, kernel_array
 from trackdown.core.errors import InputError
+from trackdown.core.jit import kernel
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import SubsetLike, TableLike, VectorLike
@@ -85,27 +87,31 @@ def from_rows(
     if costs:
         np.negative(paid, out=paid)
     ends = tables.state_mask(terminal, state_labels, "terminal")
-    picks, owners, chosen = _in_order(owners, chosen, paid != -np.inf, ends, mdp._describe)
-    counts = np.bincount(owners, minlength=len(ends))
-    if not counts.all():
-        raise InputError(f"{state_labels.describe(int(counts.argmin()))} has no action; is it terminal?")
-    firsts = np.zeros(len(ends) + 1, np.intp)
-    np.cumsum(counts, out=firsts[1:])
+    offered, firsts = paid != -np.inf, np.empty(len(ends) + 1, np.intp)
+    picks = None
+    if ends.any() or not offered.all() or not _find_firsts(owners, chosen, firsts):
+        picks, owners, chosen = _in_order(owners, chosen, offered, ends, mdp._describe)
+        paid, firsts = np.where(picks < 0, 0.0, paid[picks]), np.searchsorted(owners, np.arange(len(firsts)))
+        if not (counts := np.diff(firsts)).all():
+            raise InputError(f"{state_labels.describe(int(counts.argmin()))} has no action; is it terminal?")
+    layout.check_rewards(-paid if costs else paid, owners, chosen, mdp._describe)
 
-    expected = paid if picks is None else np.where(picks < 0, 0.0, paid[picks])
-    layout.check_rewards(-expected if costs else expected, owners, chosen, mdp._describe)
-    if (
-        picks is None
-        and not checks.boolean(copy, "copy")
-        and (excess := arrays.excess(table)) <= _MOST_ROUNDINGS * EPSILON
-    ):
-        pairs = Pairs.of(firsts, expected, table, None, merged=int(excess / EPSILON))
-    else:
+    pairs = None if checks.boolean(copy, "copy") or picks is not None else _shared(firsts, paid, table)
+    if pairs is None:
         picks = np.arange(len(owners)) if picks is None else picks
         matrix = arrays.picked_rows(table, picks, owners, chosen, mdp._describe)
-        pairs = Pairs.of(firsts, expected, matrix, (chosen < 0).astype(np.float64) if ends.any() else None)
-    mdp._adopt(layout.Layout(pairs, frozen(chosen), None), start)
+        pairs = Pairs.of(firsts, paid, matrix, (chosen < 0).astype(np.float64) if ends.any() else None)
+    mdp._adopt(layout.Layout(pairs, frozen(chosen.copy()), None), start)
     return mdp
+
+
+def _shared(firsts: Ints, rewards: Floats, table: Matrix) -> Pairs | None:
+    """The pairs over the user's own table, if the solvers can take that as it is."""
+    if isinstance(table, np.ndarray) and not arrays.is_mostly_filled(table):
+        return None
+    pairs = Pairs.of(firsts, rewards, table, None)
+    roundings = arrays.excess(pairs.rows) / EPSILON
+    return replace(pairs, merged=int(roundings)) if roundings <= _MOST_ROUNDINGS else None
 
 
 def _table(given: Any, states: Iterable[Hashable] | None) -> tuple[Matrix, Labels, Labels]:
@@ -141,14 +147,14 @@ def _owners(row_states: ArrayLike | None, row_starts: ArrayLike | None, rows: La
 
 
 def _indices(given: Any, labels: Labels, name: str) -> Ints:
-    """A new array with one index for each of `labels`."""
+    """One index for each of `labels`. It may still be the user's array."""
     plain = type(given) is np.ndarray and given.dtype.kind == "i" and given.shape == (len(labels),)
     numbers = given if plain else inputs.vector(given, labels, name)
     if not plain and not (whole := (np.abs(numbers) < 2**53) & (numbers == np.round(numbers))).all():
         raise InputError(f"{name} must hold whole numbers, not {numbers[whole.argmin()]}")
     if numbers.min() < 0:
         raise InputError(f"{name} must count from 0, but holds {numbers.min():g}")
-    indices: Ints = numbers.astype(np.intp)
+    indices: Ints = kernel_array(numbers, np.intp)
     return indices
 
 
@@ -161,17 +167,13 @@ def _numbered(owners: Ints) -> Ints:
     return numbers
 
 
-def _in_order(
-    owners: Ints, chosen: Ints, offered: Bools, ends: Bools, describe: Describe
-) -> tuple[Ints | None, Ints, Ints]:
-    """The row, the state and the action of each pair, by state and then by action. None stands for all rows in turn.
+def _in_order(owners: Ints, chosen: Ints, offered: Bools, ends: Bools, describe: Describe) -> tuple[Ints, Ints, Ints]:
+    """The row, the state and the action of each pair, by state and then by action.
 
     A terminal state has one pair, with the row and the action -1.
     """
     width = int(chosen.max()) + 1
     keys = owners * width + chosen
-    if offered.all() and not ends.any() and (keys[1:] > keys[:-1]).all():
-        return None, owners, chosen
     order = np.argsort(keys, kind="stable")
     if (twice := np.diff(keys[order]) == 0).any():
         first, second = order[twice.argmax() :][:2]
@@ -180,3 +182,17 @@ def _in_order(
     ended = np.flatnonzero(ends)
     places = np.searchsorted(owners[picks], ended)
     return np.insert(picks, places, -1), np.insert(owners[picks], places, ended), np.insert(chosen[picks], places, -1)
+
+
+@kernel
+def _find_firsts(owners: Ints, chosen: Ints, firsts: Ints) -> bool:
+    """Fill in where each state's rows begin. Returns whether all states have some, and all rows are in order."""
+    state = -1
+    for row in range(len(owners)):
+        if owners[row] == state + 1:
+            state += 1
+            firsts[state] = row
+        elif owners[row] != state or chosen[row] <= chosen[row - 1]:
+            return False
+    firsts[-1] = len(owners)
+    return state == len(firsts) - 2

@@ -12,6 +12,7 @@ from trackdown.core.jit import kernel, part
 from trackdown.core.jit.loops import larger
 from trackdown.core.reading import checks
 from trackdown.core.running.threads import parallel_map, spans, thread_count
+from trackdown.mdp.model.backups import Rows
 from trackdown.mdp.model.pairs import ROW_EXCESS, read_only
 
 Describe = Callable[[int, int], str]
@@ -88,35 +89,35 @@ def pair_rows(stack: Floats | list[Sparse], states: Ints, actions: Ints, describ
         return picked_rows(stack.reshape(-1, n), actions * n + states, states, actions, describe)
     n = stack[0].shape[0]
     lengths = np.array([*(each.indptr[1:] - each.indptr[:-1] for each in stack), np.zeros(n, np.int32)])
-    sources = [(matrix, (actions == action).nonzero()[0]) for action, matrix in enumerate(stack)]
+    sources = [(_viewed(matrix), (actions == action).nonzero()[0]) for action, matrix in enumerate(stack)]
     return _sparse_rows(sources, states, lengths[actions, states], states, actions, describe)
 
 
 def picked_rows(table: Matrix, picks: Ints, states: Ints, actions: Ints, describe: Describe) -> Matrix:
     """A checked copy of each pair's row, which `picks` finds in one table. The action -1 has a negative pick."""
     if isinstance(table, np.ndarray):
-        if _is_mostly_filled(table):
+        if is_mostly_filled(table):
             return _dense_rows(table, picks, states, actions, describe)
         table = sparse.csr_array(table)
     acting = (actions >= 0).nonzero()[0]
     lengths = np.zeros(len(picks), np.intp)
     lengths[acting] = (table.indptr[1:] - table.indptr[:-1])[picks[acting]]
-    sources = [(table, acting[span]) for span in _blocks(len(acting), table.nnz)]
+    given = _viewed(table)
+    sources = [(given, acting[span]) for span in _blocks(len(acting), table.nnz)]
     return _sparse_rows(sources, picks, lengths, states, actions, describe)
 
 
-def excess(table: Matrix) -> float:
-    """How far from 1 any row sums; or infinity if the solvers cannot take the table as it is."""
-    if isinstance(table, np.ndarray):
-        if not _is_mostly_filled(table):
-            return np.inf
-        numbers = read_only(table)
-        return max(parallel_map(lambda span: _dense_excess(numbers[span]), _blocks(len(table), table.size)))
-    rows, (count, n) = _viewed(table), table.shape
-    return max(parallel_map(lambda span: _sparse_excess(rows, span.start, span.stop, n), _blocks(count, table.nnz)))
+def excess(rows: Rows) -> float:
+    """How far from 1 any row sums; or infinity if one holds what is no probability, or leads outside the model."""
+    table, n = rows.transitions, len(rows.firsts) - 1
+    blocks = _blocks(len(rows.rewards), len(table.data))
+    if rows.dense:
+        return max(parallel_map(lambda span: _dense_excess(table.data.reshape(-1, n)[span]), blocks))
+    return max(parallel_map(lambda span: _sparse_excess(table, span.start, span.stop, n), blocks))
 
 
-def _is_mostly_filled(table: Floats) -> bool:
+def is_mostly_filled(table: Floats) -> bool:
+    """Whether a dense table is quicker to use as it is than in sparse form."""
     sample = table[:: max(1, len(table) // 50)]
     return bool(np.count_nonzero(sample) > _SPARSE_SHARE * sample.size)
 
@@ -143,7 +144,7 @@ def _dense_rows(source: Floats, picks: Ints, states: Ints, actions: Ints, descri
 
 
 def _sparse_rows(
-    sources: list[tuple[Sparse, Ints]], picks: Ints, lengths: Ints, states: Ints, actions: Ints, describe: Describe
+    sources: list[tuple[CSR, Ints]], picks: Ints, lengths: Ints, states: Ints, actions: Ints, describe: Describe
 ) -> Sparse:
     """Each of the `sources` is a matrix, and the pairs whose `picks` are its rows."""
     if (size := int(lengths.sum())) >= 2**31:
@@ -152,8 +153,8 @@ def _sparse_rows(
     np.cumsum(lengths, out=placed.indptr[1:].view(np.int64))
     n = int(states[-1]) + 1
 
-    def place(source: tuple[Sparse, Ints]) -> bool:
-        return _place_rows(_viewed(source[0]), source[1], kernel_array(picks, np.intp), n, placed)
+    def place(source: tuple[CSR, Ints]) -> bool:
+        return _place_rows(*source, kernel_array(picks, np.intp), n, placed)
 
     clean = all(list((parallel_map if size > 100_000 else map)(place, sources)))
     parts = placed.data, placed.indices.view(np.int32), placed.indptr.astype(np.int32)

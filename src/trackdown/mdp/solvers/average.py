@@ -26,6 +26,7 @@ from trackdown.mdp.solvers import howard, total
 from trackdown.mdp.solvers.howard import Evaluation
 from trackdown.mdp.solvers.solution import Solution, policy_frame
 from trackdown.mdp.solvers.tolerance import Tolerance
+from trackdown.mdp.solvers.topological import solver as topological
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 # Along a corridor Howard's step changes one action at a time, and a sweep does that without solving a system.
 # Later iterations are plain again, since only those are sure to end.
 _LOOKS_AHEAD, _MOST_SWEEPS = range(6, 300), 256
+# Values in twice the precision still differ by this share where they should be equal, as rounding adds up on the way.
+_RESIDUE = 1e-26
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,7 +132,8 @@ def solve_average(mdp: MDP, *, tolerance: float | None = None, max_iterations: i
 
         # The best bias, among the pairs that keep the gain.
         keeps_gain = inside | structure.marked(pairs, choice)
-        keeps_gain[origins[(origins >= 0) & (best.evaluation.advantages >= -best.evaluation.ties)]] = True
+        ties = best.evaluation.ties + _RESIDUE * np.abs(best.evaluation.values)[merged.owners]
+        keeps_gain[origins[(origins >= 0) & (best.evaluation.advantages >= -ties)]] = True
         chain, bias, loss, last = _improve_bias(pairs, keeps_gain, gains, choice, bound, max_iterations)
         scores = np.where(keeps_gain, pairs.rewards + pairs.expect(bias), -np.inf)[: len(mdp._pair_actions)]
     done = max(first, best.iterations, last)
@@ -226,7 +230,8 @@ def _improve_bias(
         return chain, chain.bias(surplus)
 
     start = np.searchsorted(kept, choice)
-    chain, evaluation, done = _iterate(surplus, start, budget, assess)
+    first = _by_components(surplus, *assess(start, some.rewards), budget) if len(start) > total.QUICK_STATES else start
+    chain, evaluation, done = _iterate(surplus, first, budget, assess)
     loss = 0.0
     if (chain.choice != start).any():
         # An action may have passed for keeping the gain although it loses a little, very many times.
@@ -238,6 +243,14 @@ def _improve_bias(
         if loss > 2 * bound:
             (chain, evaluation), loss = assess(start, some.rewards), 0.0
     return chain._replace(choice=kept[chain.choice]), evaluation.values, loss, done
+
+
+def _by_components(surplus: Pairs, chain: _Chain, evaluation: Evaluation, budget: int) -> Ints:
+    """The best way to the chain's recurrent states. That is a total reward, which needs no linear system."""
+    recurrent = chain.classes >= 0
+    known = topological.Known(recurrent, evaluation.values[recurrent])
+    found = topological.solve(surplus, topological.components(surplus, known), 1.0, budget, known, -np.inf)
+    return chain.choice if found is None else np.where(recurrent, chain.choice, found.choice)
 
 
 def _iterate(pairs: Pairs, choice: Ints, budget: int, assess: _Assess) -> tuple[_Chain, Evaluation, int]:

@@ -28,7 +28,7 @@ from trackdown.mdp.solvers.tolerance import Tolerance
 from trackdown.mdp.solvers.topological import solver as topological
 
 # Up to so many states, exact evaluations take little time.
-_QUICK_STATES = 2000
+QUICK_STATES = 2000
 
 
 class _EndlessError(Exception):
@@ -69,7 +69,7 @@ def suffices(answer: Answer, tolerance: Tolerance) -> bool:
     """Whether to do without policy iteration, whose bound can have more digits but takes far longer."""
     if answer.bound <= tolerance.aim:
         return True
-    return len(answer.values) > _QUICK_STATES and answer.bound <= tolerance.allowed(answer.values) / 1000
+    return len(answer.values) > QUICK_STATES and answer.bound <= tolerance.allowed(answer.values) / 1000
 
 
 def policy_iteration(pairs: Pairs, tolerance: float, budget: int, describe: Callable[[int], str]) -> Answer:
@@ -130,8 +130,8 @@ def optimise(pairs: Pairs, tolerance: float, budget: int, describe: Callable[[in
         raise UnboundedError(f"the value of {state} is unbounded: it can never end, or stop collecting rewards")
     choice = np.where(steps == 0, pairs.best(pairs.leaks), structure.homing(pairs, everything, steps))
     with np.errstate(all="ignore"):
-        if pairs.n_states > _QUICK_STATES and len(everything) > pairs.n_states:
-            choice = _warm_start(pairs, choice)
+        if pairs.n_states > QUICK_STATES and len(everything) > pairs.n_states:
+            choice = _warm_start(pairs, choice, budget)
         try:
             choice, evaluation, done = _iterate(pairs, choice, tolerance, budget)
         except _EndlessError as endless:
@@ -151,8 +151,10 @@ def _endless(pairs: Pairs, choice: Ints) -> Bools:
     return structure.distances(pairs, taken, _can_end(pairs, taken)) < 0
 
 
-def _warm_start(pairs: Pairs, choice: Ints) -> Ints:
-    """Sweeps find a nearly optimal policy for less than one exact evaluation costs."""
+def _warm_start(pairs: Pairs, choice: Ints, budget: int) -> Ints:
+    """Components, or else sweeps, find a nearly optimal policy for less than one exact evaluation costs."""
+    if found := _by_components(pairs, budget, may_rest=False):
+        return found.choice
     values = discounted.follow(pairs, 1.0, choice)
     values = gauss_seidel(pairs, 1.0, values, values.copy(), 0.0, 200)[0]
     better = pairs.backup(1.0, values)[1] if np.isfinite(values).all() else choice
