@@ -142,7 +142,7 @@ def _factorised(matrix: Sparse, **options: Any) -> _Solver:
     from scipy.sparse import linalg
 
     try:
-        factors = linalg.splu(sparse.csc_array(matrix), diag_pivot_thresh=0, **options)
+        factors: Any = linalg.splu(sparse.csc_array(matrix), diag_pivot_thresh=0, **options)
     except RuntimeError:
         return lambda right, _: np.full(len(right), np.nan)
     return lambda right, transposed: np.asarray(factors.solve(right, "T" if transposed else "N"))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from trackdown.core.arrays import Bools, Ints, Matrix, frozen, kernel_array
+from trackdown.core.arrays import Bools, Floats, Ints, Matrix, frozen, kernel_array
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.core.labels import Labels
