@@ -15,12 +15,14 @@ class Allowance:
     ----------
     tables
         What stays in use throughout the search, besides its pools.
+    freed
+        What the set-up lets go of in pieces too small to go back to the system.
     """
 
     def __init__(self, model: POMDP, horizon: int | None, megabytes: float) -> None:
         self._model, self._megabytes = model, megabytes
         self._steps = 1 if horizon is None else horizon + 1
-        self.tables = 0
+        self.tables = self.freed = 0
 
     def check(self, members: int, entries: int) -> None:
         """Take the blocks' members and entries so far."""
@@ -28,6 +30,7 @@ class Allowance:
         pairs = model.n_states * model.n_actions
         moves = model._transitions.nnz
         self.tables = 12 * moves + 8 * pairs * (steps + 1) + 8 * model.n_states * (steps + 6) + 16 * entries
+        self.freed = 400 * members + 20 * entries
         slots = -(-model.n_actions // PAGE) * PAGE
         finding = 350 * members + 90 * entries
         bounding = 60 * moves + 12 * model._emissions.nnz + 60 * pairs

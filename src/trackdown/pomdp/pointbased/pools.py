@@ -22,7 +22,7 @@ _POOLS = (
     (layout.POINTS, "upper", ("points",)),
 )
 _HASH_TABLE_SIZE = 2**18
-_POLICY_BYTES_A_VALUE = 12
+_POLICY_BYTES_A_VALUE = 20  # Its own 12, and what is used in putting it together.
 
 
 class Pools:

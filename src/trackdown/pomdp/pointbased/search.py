@@ -90,7 +90,7 @@ class Search:
     @property
     def megabytes(self) -> float:
         """All that is held besides the model."""
-        return (self._allowance.tables + self._pools.bytes) / 1e6
+        return (self._allowance.tables + self._allowance.freed + self._pools.bytes) / 1e6
 
     def advance(self, gap: float, work: int) -> bool:
         """Search for about `work` machine cycles. Returns False if nothing can be improved any more."""
