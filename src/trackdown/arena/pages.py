@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from trackdown.arena import accounts, standings
+from trackdown.arena import accounts, downloads, standings
 from trackdown.arena.accounts import RefusedError, cave_from
 from trackdown.arena.database import connect, row_id
 from trackdown.arena.referee import WINDOW
@@ -53,20 +52,7 @@ def routes(path: PathLike) -> list[Route]:
         ),
         route("/run/{place}/{number}", _replay),
         route("/play/{place}", lambda db, place: render("play", **_describe(db, place))),
-        route(
-            "/results",
-            lambda db: JSONResponse(
-                {row[0]: _official(db, row[0]) for row in db.execute("SELECT name FROM environments")}
-            ),
-        ),
-        route("/results/{place}", lambda db, place: JSONResponse(_official(db, place))),
-        route("/export.json", lambda db: JSONResponse([asdict(each) for each in standings.standings(db)])),
-        route(
-            "/export.csv",
-            lambda db: Response(
-                "".join(standings.csv_lines(map(asdict, standings.standings(db)))), media_type="text/csv"
-            ),
-        ),
+        *(route(address, view) for address, view in downloads.VIEWS.items()),
     ]
 
 
@@ -103,11 +89,3 @@ def _replay(db: Connection, place: str, number: str) -> Response:
     if (run := db.execute(query, (row_id(number), place)).fetchone()) is None:
         raise RefusedError(404, "There is no such run, or it is not finished yet")
     return render("replay", place=place, run=run, data=replay(Truth.unpack(cave_from(run["cave"]), run["truth"]), run))
-
-
-def _official(db: Connection, place: str) -> dict[str, Any]:
-    accounts.environment(db, place, status=404)
-    return {
-        each.agent: {"rating": each.rating or 0.0, "fully-evaluated": each.rating is not None, "total-runs": each.runs}
-        for each in standings.standings(db, place)
-    }

@@ -1,16 +1,10 @@
 """Ratings, rates and losses, as pages and exports show them."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain
 from sqlite3 import Connection, Row
-from typing import Any
 
 from trackdown.arena.analyst import BLOCK
 from trackdown.core.numerics.estimates import Estimate
-from trackdown.core.storage.files import as_cell
 
 _POINTS = 40
 
@@ -76,22 +70,3 @@ def latest_runs(db: Connection, agent: int) -> list[Row]:
     return db.execute(
         "SELECT * FROM runs WHERE agent = ? AND ordinal > 0 ORDER BY ordinal DESC LIMIT 10", (agent,)
     ).fetchall()
-
-
-def finished_runs(db: Connection) -> Iterator[dict[str, Any]]:
-    """Every finished run, without its hidden state."""
-    query = """SELECT runs.id AS run, environment, name AS agent, ordinal, waits, x, y, outcome, chance,
-               runs.square_loss, runs.moment_loss FROM runs JOIN agents ON agents.id = runs.agent
-               WHERE ordinal IS NOT NULL ORDER BY runs.id"""
-    return map(dict, db.execute(query))
-
-
-def csv_lines(records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
-    """A header and a line for each record, one at a time."""
-    records, line = iter(records), io.StringIO()
-    first, writer = next(records, None), csv.writer(line)
-    for cells in chain([first], (each.values() for each in chain([first], records))) if first else ():
-        writer.writerow(map(as_cell, cells))
-        yield line.getvalue()
-        line.seek(0)
-        line.truncate()

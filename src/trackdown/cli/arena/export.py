@@ -20,14 +20,14 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Print the results as CSV."""
-    from trackdown.arena import standings
+    from trackdown.arena import exports, standings
     from trackdown.arena.database import connect
     from trackdown.core.storage.files import check_outputs, replacing
 
     check_outputs([output], [db])
     with closing(connect(db)) as arena, replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
-        records = standings.finished_runs(arena) if runs else map(asdict, standings.standings(arena))
-        lines = _json_lines(records) if as_json else standings.csv_lines(records)
+        records = exports.finished_runs(arena) if runs else map(asdict, standings.standings(arena))
+        lines = _json_lines(records) if as_json else exports.csv_lines(records)
         file.writelines(line.encode() for line in lines)
 
 
