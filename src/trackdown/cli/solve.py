@@ -191,4 +191,6 @@ def _write(policy: "Policy", output: Path) -> None:
 def _solve_mdp(model: "MDP", gap: float, horizon: int | None) -> "Solution | FiniteSolution":
     from trackdown import mdp
 
-    return mdp.solve_finite(model, horizon) if horizon else mdp.solve(model, tolerance=min(gap / 2, 1e-6) or 1e-9)
+    if horizon:
+        return mdp.solve_finite(model, horizon)
+    return mdp.solve(model, tolerance=None if gap >= 2e-6 else gap / 2 or 1e-9)

@@ -81,7 +81,7 @@ def test_a_certificate_holds_only_if_it_covers_the_error():
     pairs = MDP([[[0, 0.5, 0.5], [0.5, 0, 0.5], [0, 0, 1]]], [[1], [1], [0]], 1, terminal={2})._pairs
     problem = component.Problem(pairs.sparse_rows, pairs.leaks, None, False, 0, 1.0, 0.0)
     solved = component.Solved(np.zeros(3), np.zeros(3), None)
-    loop = component.restrict(problem, solved, np.arange(2), np.full(3, -1))
+    loop = component.restrict(problem, solved, np.arange(2), np.zeros(3, int))
     for guess in 1.9, 2.1:
         advantages = certificate.advantages_over(loop, np.full(2, guess), np.zeros(2, int))
         assert certificate.holds(loop, advantages, np.full(2, 0.101))

@@ -224,15 +224,20 @@ def _where_some_miss(pairs: Pairs, goals: Bools) -> tuple[Bools, Bools, Ints]:
 def _solution(mdp: MDP, answer: Answer, tolerance: Tolerance, budget: int, ceiling: float) -> ReachSolution:
     values = answer.values
     errors = np.full(len(values), answer.bound) if answer.errors is None else answer.errors
-    bound = _tidy(values, errors, ceiling)
+    policy = answer.choice
+    bound = _tidy(values, errors, ceiling, policy, mdp._pair_actions)
     converged = tolerance.is_met(bound, values, answer.iterations >= budget, stacklevel=4)
-    policy = frozen(mdp._pair_actions[answer.choice])
-    return ReachSolution(mdp, frozen(values), policy, bound, converged, answer.iterations, frozen(errors), ceiling)
+    return ReachSolution(
+        mdp, frozen(values), frozen(policy), bound, converged, answer.iterations, frozen(errors), ceiling
+    )
 
 
 @kernel
-def _tidy(values: Floats, errors: Floats, ceiling: float) -> float:
-    """Take off the solver's sign, and give the `ceiling` for what rounding cannot tell from it. Returns the bound."""
+def _tidy(values: Floats, errors: Floats, ceiling: float, choice: Ints, pair_actions: Ints) -> float:
+    """Take off the solver's sign, give the `ceiling` for what rounding cannot tell from it, and turn pairs to actions.
+
+    All is done in place, since new memory takes longer than solving a model without loops. Returns the bound.
+    """
     bound = 0.0
     for state in range(len(values)):
         value, error = abs(values[state]), errors[state]
@@ -241,5 +246,6 @@ def _tidy(values: Floats, errors: Floats, ceiling: float) -> float:
         elif abs(ceiling - value) <= min(error, 1e-12) or value > ceiling:
             value, error = ceiling, error + abs(ceiling - value)
         values[state], errors[state] = value, error
+        choice[state] = pair_actions[choice[state]]
         bound = max(bound, error)
     return bound

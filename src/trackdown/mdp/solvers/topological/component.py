@@ -51,7 +51,7 @@ class Component(NamedTuple):
     rows: Rows
     exits: Floats
     doubts: Floats
-    origins: Ints
+    origins: Array
     rounding: float
 
 
@@ -94,16 +94,16 @@ def _rounding(problem: Problem, terms: int) -> float:
 
 @part(inline=False, allocates=True)
 def restrict(problem: Problem, solved: Solved, members: Array, places: Array) -> Component:
-    """The component of the states `members`. `places` is space for a number a state, and is -1 before and after."""
+    """The component of the states `members`. `places` is space for a number a state, and is 0 before and after."""
     firsts = problem.rows.firsts
     indptr, indices, probabilities = problem.rows.transitions
     n_pairs = n_entries = 0
     for k in range(len(members)):
         first, end = firsts[members[k]], firsts[members[k] + 1]
-        places[members[k]] = k
+        places[members[k]] = k + 1
         n_pairs += end - first
         n_entries += signed(indptr[end] - indptr[first])
-    own_firsts, origins = np.zeros(len(members) + 1, np.intp), np.empty(n_pairs, np.intp)
+    own_firsts, origins = np.zeros(len(members) + 1, np.intp), np.empty(n_pairs, np.uint32)
     rewards, exits, doubts = np.empty(n_pairs), np.empty(n_pairs), np.empty(n_pairs)
     inside = CSR(np.zeros(n_pairs + 1, np.uint64), np.empty(n_entries, np.uint32), np.empty(n_entries))
 
@@ -116,7 +116,7 @@ def restrict(problem: Problem, solved: Solved, members: Array, places: Array) ->
                 continue
             outside = problem.leaks[pair]
             for entry in range(indptr[pair], indptr[pair + 1]):
-                place = places[indices[entry]]
+                place = places[indices[entry]] - 1
                 if place < 0:
                     outside += probabilities[entry]
                 elif place != k:
@@ -130,7 +130,7 @@ def restrict(problem: Problem, solved: Solved, members: Array, places: Array) ->
             inside.indptr[count] = filled
         own_firsts[k + 1] = count
     for state in members:
-        places[state] = -1
+        places[state] = 0
     transitions = CSR(inside.indptr[: count + 1], inside.indices[:filled], inside.data[:filled])
     rows = Rows(own_firsts, rewards[:count], transitions, False)
     return Component(rows, exits[:count], doubts[:count], origins[:count], _rounding(problem, longest + 2))

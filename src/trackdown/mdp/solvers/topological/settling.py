@@ -23,6 +23,8 @@ _NEGLIGIBLE = 1e-13
 _FIRST_SWEEPS = 3
 _QUICK = 0.3
 _MOST_POLICIES = 200
+# One switch often calls for the next, and a sweep finds that for a sixth of the price of an evaluation.
+_MORE_SWEEPS = 3
 # A first policy that seems to take more steps than this is no place to start from.
 _MOST_STEPS = 1e9
 
@@ -55,6 +57,10 @@ def settle(component: Component, slack: Floats, limits: Limits, values: Floats, 
             break
         elif not _improve(component.rows, slack, values, choice)[2]:
             return SETTLED, done
+        else:
+            for _ in range(_MORE_SWEEPS):
+                if not _improve(component.rows, slack, values, choice)[2]:
+                    break
     return FAILED, done
 
 

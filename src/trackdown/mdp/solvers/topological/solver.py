@@ -62,7 +62,7 @@ def solve(
     solved = Solved(np.zeros(n), np.zeros(n), pairs.firsts[:-1].copy())
     if known is not None:
         solved.values[known.states] = known.values
-    places = np.full(n, -1, np.int32)
+    places = np.zeros(n, np.int32)
 
     def run() -> Answer | None:
         limits = Limits(0.0, int(budget), stop_flag())
