@@ -7,7 +7,7 @@ run: .venv/.runtime
 	$(BIN)/trackdown wumpus evaluate
 
 test: .venv/.development
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # Numba checks every index, so an array that reaches a kernel unchecked raises and fails its test.
 test-bounds: .venv/.development

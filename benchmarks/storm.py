@@ -18,8 +18,7 @@ WORKLOADS = [
     ("wlan/wlan4.nm", "COL=0", ["time_max"]),
     ("zeroconf/zeroconf.nm", "reset=false,N=1000,K=4", ["correct_max"]),
 ]
-# These played no part in choosing the solver's constants.
-HELD_OUT = [
+OTHERS = [
     ("consensus/coin2.nm", "K=2", ["c2", "steps_max"]),
     ("consensus/coin4.nm", "K=2", ["c2", "disagree", "steps_max"]),
     ("consensus/coin6.nm", "K=2", ["disagree", "steps_min"]),
@@ -36,6 +35,18 @@ HELD_OUT = [
     ("zeroconf/zeroconf.nm", "reset=true,N=1000,K=2", ["correct_min"]),
     ("zeroconf_dl/zeroconf_dl.nm", "N=1000,K=1,reset=false,deadline=50", ["deadline_max", "deadline_min"]),
 ]
+# Unlike those above, these played no part in choosing the solver's constants.
+HELD_OUT = [
+    ("consensus/coin2.nm", "K=16", ["disagree", "steps_max"]),
+    ("csma/csma2_4.nm", "", ["all_before_max", "time_max"]),
+    ("csma/csma3_4.nm", "", ["some_before", "time_min"]),
+    ("firewire_abst/firewire_abst.nm", "delay=36", ["rounds", "time_max"]),
+    ("firewire_dl/firewire_dl.nm", "delay=36,deadline=400", ["deadline"]),
+    ("wlan/wlan3.nm", "COL=0", ["cost_min", "num_collisions"]),
+    ("wlan_dl/wlan_dl2.nm", "deadline=80", ["deadline"]),
+    ("zeroconf/zeroconf.nm", "reset=false,N=20,K=6", ["correct_max"]),
+    ("zeroconf_dl/zeroconf_dl.nm", "N=1000,K=1,reset=false,deadline=20", ["deadline_max"]),
+]
 PRECISION = 1e-6
 
 
@@ -43,7 +54,7 @@ def run(options):
     if options.prism_benchmarks is None:
         print("Skipped: this needs --prism-benchmarks, and the package stormpy.")
         return
-    for workloads in WORKLOADS, HELD_OUT:
+    for workloads in WORKLOADS, OTHERS, HELD_OUT:
         header("Model and property", "States", "trackdown", "Storm", "Lead")
         leads = [
             _compare(Path(options.prism_benchmarks, "models/mdps", model), constants, name)
