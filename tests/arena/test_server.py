@@ -277,7 +277,7 @@ def test_an_answered_action_survives_a_kill(tmp_path, cli):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [("user_version = 2", "schema version 2"), ("application_id = 0", "not an arena")]
+    ("change", "message"), [("user_version = 3", "schema version 3"), ("application_id = 0", "not an arena")]
 )
 def test_another_database_is_refused_untouched(tmp_path, cli, change, message):
     connect(path := tmp_path / "a.db", create=True).close()

@@ -56,6 +56,11 @@ def environment(db: Connection, name: str, *, status: int = 400) -> Cave:
     raise RefusedError(status, f"No such environment {name[:MAX_NAME]!r}; there are {hosted}")
 
 
+def is_secret(db: Connection, place: str) -> bool:
+    """Whether the server must keep an environment's rules to itself."""
+    return db.execute("SELECT 1 FROM environments WHERE name = ? AND secret", (place,)).fetchone() is not None
+
+
 def add_agent(db: Connection, place: str, name: str) -> str:
     """Create an agent, and return its password, which is not stored."""
     environment(db, place)

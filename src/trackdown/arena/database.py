@@ -1,61 +1,21 @@
-"""The arena's SQLite file: its schema, and how it is opened."""
+"""The arena's SQLite file: how it is opened, upgraded and copied."""
 
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from trackdown.arena.schema import STEPS
 from trackdown.core.errors import InputError, TrackdownError
 from trackdown.core.storage.files import PathLike
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = len(STEPS)
 _APPLICATION_ID = 0x5452_4B44  # "TRKD"
 
-# Totals are kept up to date in `agents` and `blocks`, so that no page has to add up runs.
-_SCHEMA = """
-CREATE TABLE environments (name TEXT PRIMARY KEY, cave TEXT NOT NULL, optimum REAL);
-CREATE TABLE agents (
-    id INTEGER PRIMARY KEY,
-    environment TEXT NOT NULL REFERENCES environments,
-    name TEXT NOT NULL,
-    password_hash BLOB NOT NULL,
-    blocked INTEGER NOT NULL DEFAULT 0,
-    finished INTEGER NOT NULL DEFAULT 0,
-    recent BLOB NOT NULL DEFAULT x'',  -- One byte for each outcome in the rating's window.
-    rating REAL,
-    analysed INTEGER NOT NULL DEFAULT 0,
-    chances REAL NOT NULL DEFAULT 0,
-    squared_chances REAL NOT NULL DEFAULT 0,
-    square_loss REAL NOT NULL DEFAULT 0,
-    moment_loss REAL NOT NULL DEFAULT 0,
-    UNIQUE (environment, name)
-);
-CREATE TABLE runs (
-    id INTEGER PRIMARY KEY,
-    agent INTEGER NOT NULL REFERENCES agents,
-    truth BLOB NOT NULL,
-    waits INTEGER NOT NULL DEFAULT 0,
-    asked INTEGER NOT NULL DEFAULT 0,
-    ordinal INTEGER,  -- Its place among the agent's finished runs, from 1; NULL while it is open.
-    x INTEGER, y INTEGER,  -- The portal, if there was one.
-    outcome INTEGER,
-    chance REAL, square_loss REAL, moment_loss REAL,
-    verdicts TEXT  -- JSON: for each decision, the best square, its chance, and the value of waiting.
-);
-CREATE INDEX runs_in_order ON runs (agent, ordinal);
-CREATE INDEX runs_to_analyse ON runs (agent) WHERE ordinal IS NOT NULL AND chance IS NULL;
-CREATE INDEX runs_by_loss ON runs (agent, square_loss + moment_loss) WHERE chance IS NOT NULL;
-CREATE TABLE blocks (
-    agent INTEGER NOT NULL REFERENCES agents,
-    block INTEGER NOT NULL,
-    runs INTEGER NOT NULL, wins INTEGER NOT NULL, chances REAL NOT NULL,
-    PRIMARY KEY (agent, block)
-) WITHOUT ROWID;
-"""
 
-
-def connect(path: PathLike, *, create: bool = False, durable: bool = True) -> sqlite3.Connection:
-    """Open an arena. A file that is none, or is of a newer version, is refused untouched.
+def connect(path: PathLike, *, create: bool = False, durable: bool = True, upgrade: bool = True) -> sqlite3.Connection:
+    """Open an arena. A file that is none, or is of a newer version, is refused untouched. An older one is upgraded.
 
     Every commit outlives the process. A `durable` one waits for the disk, and so outlives a power cut too.
     """
@@ -65,19 +25,21 @@ def connect(path: PathLike, *, create: bool = False, durable: bool = True) -> sq
     try:
         if not Path(path).exists():
             Path(path).touch(mode=0o600)  # It holds the hidden state of open runs.
-        db = sqlite3.connect(path, timeout=20, isolation_level=None, check_same_thread=False)
-        db.row_factory = sqlite3.Row
+        db = _open(path)
         if _is_empty(db):
             if not create:
                 raise InputError(f"{path}: is empty; `arena add-agent` and `arena serve` make an arena")
-            _set_up(db)
-        owner, version = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
-        if version > SCHEMA_VERSION or owner != _APPLICATION_ID:
-            newer = f"has schema version {version}, and this trackdown reads {SCHEMA_VERSION}; upgrade trackdown"
-            raise InputError(f"{path}: {newer if owner == _APPLICATION_ID else 'is a database, but not an arena'}")
+            db.execute("PRAGMA journal_mode = WAL")
+            _upgrade(db)
+        if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+            raise InputError(f"{path}: is a database, but not an arena")
+        if (version := _version(db)) > SCHEMA_VERSION:
+            raise InputError(
+                f"{path}: has schema version {version}, and this trackdown reads {SCHEMA_VERSION}; upgrade trackdown"
+            )
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         db.execute("PRAGMA fullfsync = ON")  # On macOS a plain sync stops at the drive's cache.
-        return db
+        return _upgraded(db) if upgrade and version < SCHEMA_VERSION else db
     except (sqlite3.Error, OSError, InputError) as error:
         if db is not None:
             db.close()
@@ -117,20 +79,63 @@ def consolidate(path: PathLike) -> None:
         raise TrackdownError(f"{path}: another program is reading it, so {path}-wal still holds results; keep both")
 
 
+def back_up(path: PathLike, target: PathLike) -> None:
+    """Copy an arena, as it is at one moment, into a new file that is complete by itself. A server may be running."""
+    target = Path(target)
+    if target.exists():
+        raise InputError(f"{target}: exists already, and a backup replaces nothing; choose another name")
+    try:
+        with (
+            closing(connect(path, upgrade=False)) as db,
+            TemporaryDirectory(prefix=".trackdown-", dir=target.parent) as folder,
+        ):
+            (draft := Path(folder, "draft")).touch(mode=0o600)
+            with closing(_open(draft)) as copy:
+                db.backup(copy)
+            draft.rename(target)
+    except (OSError, sqlite3.Error) as error:
+        raise InputError(f"{target}: cannot be written ({getattr(error, 'strerror', error)})") from None
+
+
 def row_id(text: str) -> int:
     """The id that a client's text names; 0, which no row has, if it is no such number."""
     return int(text) if text.isascii() and text.isdecimal() and len(text) < 19 else 0
 
 
+def _open(path: PathLike) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=20, isolation_level=None, check_same_thread=False)
+    db.row_factory = sqlite3.Row
+    return db
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
 def _is_empty(db: sqlite3.Connection) -> bool:
-    return not (db.execute("PRAGMA user_version").fetchone()[0] or db.execute("SELECT 1 FROM sqlite_master").fetchone())
+    return not (_version(db) or db.execute("SELECT 1 FROM sqlite_master").fetchone())
 
 
-def _set_up(db: sqlite3.Connection) -> None:
-    db.execute("PRAGMA journal_mode = WAL")
+def _upgrade(db: sqlite3.Connection) -> None:
     with transaction(db):
-        if _is_empty(db):  # Another process may have been quicker.
-            for statement in _SCHEMA.split(";\n"):
+        done = _version(db)  # Another process may have been quicker.
+        for version, step in enumerate(STEPS[done:], done + 1):
+            for statement in step.split(";\n"):
                 db.execute(statement)
             db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+            db.execute(f"PRAGMA user_version = {version}")
+
+
+def _upgraded(db: sqlite3.Connection) -> sqlite3.Connection:
+    """The same connection; or for a write-protected file, such as last year's, one to a temporary copy."""
+    try:
+        _upgrade(db)
+        return db
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_READONLY:
+            raise
+    with closing(db):
+        db.backup(copy := _open(""))
+    _upgrade(copy)
+    copy.execute("PRAGMA query_only = ON")
+    return copy

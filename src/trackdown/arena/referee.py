@@ -17,6 +17,23 @@ MAX_ACTIONS = 100
 WINDOW = RATED_RUNS
 
 
+def ending(run: Row) -> str:
+    """How a finished run ended. "no portal" is for one of schema version 1 that was abandoned or waited out."""
+    if run["x"] is not None:
+        return "captured" if run["outcome"] else "missed"
+    return {1: "abandoned", 0: "waited out", None: "no portal"}[run["abandoned"]]
+
+
+def current_rating(agent: Row) -> float | None:
+    """An agent's mean score over its latest window of runs, or over all while it has fewer."""
+    return _mean_score(agent["recent"], agent["recent_cost"]) if agent["recent"] else None
+
+
+def _mean_score(captures: bytes, cost: float) -> float:
+    # Rounded, so that a rating that is exactly on a step of the points table does not fall below it.
+    return round((captures.count(1) - cost) / len(captures), 12)
+
+
 class Referee:
     """Each exchange is all or nothing, and committed before its reply: no run is scored twice, and none is lost."""
 
@@ -78,10 +95,10 @@ class Referee:
             self._db.execute("UPDATE runs SET waits = waits + 1, asked = 0 WHERE id = ?", (run["id"],))
             return
         outcome = int(portal == Truth.unpack(cave, run["truth"]).next_square(run["waits"]))
-        self._finish(run, portal, outcome)
+        self._finish(run, portal, outcome, abandoned=action is None)
         reply.finished_runs[str(run["id"])] = outcome
 
-    def _finish(self, run: Row, portal: Point | None, outcome: int) -> None:
+    def _finish(self, run: Row, portal: Point | None, outcome: int, *, abandoned: bool) -> None:
         agent = self._db.execute("SELECT finished, recent, rating FROM agents WHERE id = ?", (run["agent"],)).fetchone()
         recent = (agent["recent"] + bytes([outcome]))[-WINDOW:]
         rating = max(agent["rating"] or 0.0, recent.count(1) / WINDOW) if len(recent) == WINDOW else None
@@ -90,8 +107,8 @@ class Referee:
             (recent, rating, run["agent"]),
         )
         self._db.execute(
-            "UPDATE runs SET ordinal = ?, x = ?, y = ?, outcome = ? WHERE id = ?",
-            (agent["finished"] + 1, *(portal or (None, None)), outcome, run["id"]),
+            "UPDATE runs SET ordinal = ?, x = ?, y = ?, outcome = ?, abandoned = ? WHERE id = ?",
+            (agent["finished"] + 1, *(portal or (None, None)), outcome, abandoned, run["id"]),
         )
 
     def _ask(self, cave: Cave, agent: int, most: int, reply: Reply) -> None:
