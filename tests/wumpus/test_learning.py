@@ -200,10 +200,8 @@ def test_a_start_on_few_squares_is_not_taken_for_walls(origins):
     assert found.cave.motion.straight == pytest.approx(0.6, abs=0.03)
 
 
-def test_a_louder_wumpus_is_not_taken_for_walls(monkeypatch, caplog):
-    with monkeypatch.context() as patch:
-        patch.setattr("trackdown.wumpus.simulator.NOISE_AFTER_MOVE", (1.0, 20.0))
-        runs = wumpus.simulate(Cave(), 480, rng=0).readings[:, :12]
+def test_a_louder_wumpus_is_not_taken_for_walls(caplog):
+    runs = wumpus.simulate(Cave(noise={"move": (1, 20)}), 480, rng=0).readings[:, :12]
     agent = LearningAgent()
     feed(agent, Cave(), runs)
     assert agent.learned is None

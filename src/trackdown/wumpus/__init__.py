@@ -1,13 +1,14 @@
 """Catch the Wumpus: the rules, a simulator, an agent that is as good as any can be, and a coach for yours."""
 
 from trackdown.wumpus.agent import Agent, Decision, act, believed_squares
-from trackdown.wumpus.cave import Cave, Motion
+from trackdown.wumpus.behaviour import Motion, Noise
+from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.coaching.blunders import Blunder, save_blunders
 from trackdown.wumpus.coaching.check import Check, Difference, check
 from trackdown.wumpus.coaching.grades import Step
 from trackdown.wumpus.coaching.losses import Judgement, judge
 from trackdown.wumpus.coaching.users_code import AgentError, load_function
-from trackdown.wumpus.environments import ENVIRONMENTS, RATED_RUNS, Environment, environment
+from trackdown.wumpus.environments import ENVIRONMENTS, RATED_RUNS, Environment, environment, environment_of
 from trackdown.wumpus.evaluation import AgentEvaluation, Evaluation, evaluate
 from trackdown.wumpus.learning.agent import LearningAgent
 from trackdown.wumpus.learning.fit import LearnedCave, learn
@@ -36,6 +37,7 @@ __all__ = [
     "LearnedCave",
     "LearningAgent",
     "Motion",
+    "Noise",
     "Percept",
     "PolicyName",
     "Runs",
@@ -46,6 +48,7 @@ __all__ = [
     "check",
     "design",
     "environment",
+    "environment_of",
     "evaluate",
     "judge",
     "learn",

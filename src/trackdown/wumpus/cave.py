@@ -1,29 +1,34 @@
 """The rules of one game: the cave, how the Wumpus moves, and which sensors watch it."""
 
+import logging
 from functools import cached_property, lru_cache
 from numbers import Real
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
 from trackdown.core.storage.documents import faults_in, lower_keys, parse_toml, validate
 from trackdown.core.storage.files import PathLike, blaming, read_text
 from trackdown.grid import Grid, Point
+from trackdown.wumpus.behaviour import Motion, Noise
+from trackdown.wumpus.cave_files import as_points_table, with_drawing_read
 
 MAX_SQUARES = 2500
 MAX_MICROPHONES = 32
 MAX_CHANCES = 30
 MAX_READINGS = 200
+MAX_GPS_RADIUS = 10
 
-# The noise N is uniform on one of these ranges.
-NOISE_AFTER_STAY = (0.5, 2.0)
-NOISE_AFTER_MOVE = (1.0, 10.0)
 # N / d² falls below, between or from these levels; each band has its probabilities of reporting 0, 1 and 2.
 LOUDNESS_LEVELS = (0.25, 1.0)
 REPORT_PROBABILITIES = ((0.8, 0.1, 0.1), (0.0, 0.9, 0.1), (0.0, 0.0, 1.0))
 
+_log = logging.getLogger(__name__)
+_MOST_UNHEARD = 0.25
 _EDITIONS: dict[int, dict[str, Any]] = {
     2026: {"width": 8, "height": 5, "chances": 5, "microphones": [(2, 0), (5, 1), (7, 2), (6, 4), (1, 3)]},
     2022: {"width": 9, "height": 5, "chances": 6, "microphones": [(1, 2), (1, 4), (4, 1), (6, 4), (7, 2)]},
@@ -53,32 +58,6 @@ def _is_whole(part: object) -> bool:
 
 Square = Annotated[Point, BeforeValidator(as_square)]
 Sensor = Literal["tracker", "gps", "microphones", "noise"]
-_Probability = Annotated[float, Field(ge=0, le=1)]
-
-
-class Motion(BaseModel):
-    """How the Wumpus moves. Its next action depends on its last one, and it never turns back.
-
-    Attributes
-    ----------
-    stay
-        The probability of staying after staying. The open sides share the rest equally.
-    straight, left, right
-        The probabilities of each direction after a move. The rest, and any move into a wall, is staying.
-    """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    stay: _Probability = 0.5
-    straight: _Probability = 0.6
-    left: _Probability = 0.1
-    right: _Probability = 0.1
-
-    @model_validator(mode="after")
-    def _leave_room_to_stay(self) -> Self:
-        if (total := self.straight + self.left + self.right) > 1 + 1e-9:
-            raise ValueError(f"straight, left and right add up to {total:g}, which is more than 1")
-        return self
 
 
 class Cave(BaseModel):
@@ -89,15 +68,24 @@ class Cave(BaseModel):
     edition
         2026 or 2022. It sets the other defaults, and the form of percepts and actions.
     width, height, walls
-        The cave, and its blocked squares ``(x, y)``. Walls stop the Wumpus, and not its noise.
+        The cave, and its blocked squares ``(x, y)``. Walls stop the Wumpus, and not its noise. `walls` can also be
+        a drawing, with a line for each row, of "." for an open square, "#" for a wall and "m" for a microphone.
     sensors
         Any of "tracker", "gps", "microphones" and "noise".
     microphones
         Their squares.
+    gps_radius
+        A fix is off by up to so many squares in x and in y, each alike.
     motion : Motion
         How the Wumpus moves.
+    noise : Noise
+        How loud it is.
     readings, chances
         So many readings pass before the first of so many chances to open the portal.
+    waiting_cost
+        What each chance that the agent waits takes from the run's `score`.
+    points
+        Ratings with the points that they earn, from the lowest. A mapping will do. It is no part of `rules`.
 
     Examples
     --------
@@ -113,9 +101,13 @@ class Cave(BaseModel):
     walls: tuple[Square, ...] = ()
     microphones: Annotated[tuple[Square, ...], Field(max_length=MAX_MICROPHONES)] = ()
     sensors: tuple[Sensor, ...] = ("microphones",)
+    gps_radius: Annotated[int, Field(ge=0, le=MAX_GPS_RADIUS)] = 1
     motion: Annotated[Motion, BeforeValidator(lower_keys)] = Motion()
+    noise: Annotated[Noise, BeforeValidator(lower_keys)] = Noise()
     readings: Annotated[int, Field(ge=1, le=MAX_READINGS)] = 10
     chances: Annotated[int, Field(ge=1, le=MAX_CHANCES)] = 5
+    waiting_cost: Annotated[float, Field(ge=0, le=1)] = 0.0
+    points: Annotated[tuple[tuple[float, int | float], ...], BeforeValidator(as_points_table)] = ()
 
     if not TYPE_CHECKING:
 
@@ -127,21 +119,52 @@ class Cave(BaseModel):
 
     @classmethod
     def load(cls, path: PathLike) -> "Cave":
-        """Read a TOML cave file, whose keys are this class's fields."""
+        """Read a TOML cave file, whose keys are this class's fields. Misplaced microphones get a warning."""
         text = read_text(path)
         with blaming(path):
-            return validate(cls, parse_toml(text))
+            cave = validate(cls, parse_toml(text))
+        for doubt in cave._doubts():
+            _log.warning("%s: %s", path, doubt)
+        return cave
 
     def but(self, **changes: object) -> "Cave":
         """A checked copy with some fields changed."""
-        return validate(Cave, self.model_dump() | changes)
+        return validate(Cave, self.model_dump() | with_drawing_read(changes))
+
+    @overload
+    def score(self, caught: float, waits: int, *, opened: bool = True) -> float: ...
+    @overload
+    def score(self, caught: Array, waits: ArrayLike, *, opened: ArrayLike = True) -> Floats: ...
+    def score(self, caught: Any, waits: Any, *, opened: Any = True) -> Any:
+        """A run's capture, less the cost for each chance that it waited. It takes arrays of runs too.
+
+        Parameters
+        ----------
+        caught
+            1 or 0. The probability of a capture gives the expected score.
+        waits
+            How many chances passed before the one at which the run ended.
+        opened
+            Whether it ended with a portal. If not, it has let that chance pass too.
+
+        Returns
+        -------
+        float or array
+
+        Examples
+        --------
+        >>> Cave(waiting_cost=0.125).score(True, 2)
+        0.75
+        """
+        score = caught - self.waiting_cost * np.add(waits, np.logical_not(opened))
+        return score if np.ndim(score) else float(score)
 
     @model_validator(mode="before")
     @classmethod
     def _fill_from_edition(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        fields = lower_keys(given)
+        fields = with_drawing_read(lower_keys(given))
         if switches := [name for name, value in fields.items() if isinstance(value, bool)]:
             raise InputError(f"{switches[0]}: cannot be true or false")
         return _EDITIONS[2022 if fields.get("edition") == 2022 else 2026] | fields
@@ -181,6 +204,32 @@ class Cave(BaseModel):
         if len(self.walls) == self.width * self.height:
             raise InputError("walls: they leave no square for the Wumpus")
         return self
+
+    def _doubts(self) -> list[str]:
+        """What is allowed, but seldom meant."""
+        doubts = []
+        if walled_in := sorted(set(self.microphones) & set(self.walls)):
+            doubts.append(f"these microphones are in walls, where they still hear: {', '.join(map(str, walled_in))}")
+        if not self.microphones:
+            return doubts
+        usual = _EDITIONS[self.edition]
+        remedy = "place them yourself, or with `trackdown wumpus design`"
+        nearest = np.square(self.grid.points[:, None] - self.microphones).sum(axis=2).min(axis=1)
+        unheard = np.mean(LOUDNESS_LEVELS[0] * nearest > self.noise.loudest)
+        is_larger = self.width > usual["width"] or self.height > usual["height"]
+        if is_larger and set(self.microphones) == set(usual["microphones"]):
+            doubts.append(
+                f"the microphones are those of the course's {usual['width']} x {usual['height']} cave, "
+                f"so they are left in a corner of this {self.width} x {self.height} one; {remedy}"
+            )
+        elif unheard > _MOST_UNHEARD:
+            doubts.append(f"no microphone can hear the Wumpus on {unheard:.0%} of the squares; {remedy}")
+        return doubts
+
+    @property
+    def rules(self) -> "Cave":
+        """The same game without a points table. Caves with equal rules play alike."""
+        return self.model_copy(update={"points": ()}) if self.points else self
 
     @cached_property
     def grid(self) -> Grid:

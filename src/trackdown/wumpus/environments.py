@@ -7,34 +7,41 @@ from typing import Literal, TypeAlias
 
 from trackdown.core.errors import InputError
 from trackdown.wumpus.cave import Cave
+from trackdown.wumpus.cave_files import PointsTable
+
+# A mean of scores that equals a step's rating can be rounded to this much below it.
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
 class Environment:
-    """A named game. `grades` are the course's steps, from the lowest: each a rating, and the points that it earns."""
+    """A named game. `grades` are its steps, from the lowest: each a rating and its points. By default, the cave's."""
 
     name: str
     cave: Cave
-    grades: tuple[tuple[float, int], ...] = ()
+    grades: PointsTable = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "grades", self.grades or self.cave.points)
 
     @property
     def top_grade(self) -> float | None:
-        """The rating that earns the course's full marks here."""
+        """The rating that earns full marks here."""
         return self.grades[-1][0] if self.grades else None
 
-    def points(self, rating: float) -> int | None:
-        """What the course gives for a rating, or None if it does not grade this game.
+    def points(self, rating: float) -> float | None:
+        """What a rating earns, or None if this game is not graded.
 
         >>> ENVIRONMENTS["ss26-2.2.4"].points(0.44)
         60
         """
-        reached = [points for least, points in self.grades if rating >= least]
+        reached = [points for least, points in self.grades if rating >= least - ROUNDING]
         return max(reached, default=0) if self.grades else None
 
 
 CaveLike: TypeAlias = Cave | Environment | str | PathLike[str]
 
-RATED_RUNS = 1000  # The rating is the best capture rate over so many runs in a row.
+RATED_RUNS = 1000  # The rating is the best mean score over so many runs in a row.
 
 _COURSE: dict[str, tuple[Literal[2022, 2026], str, dict[float, int]]] = {
     "ss26-2.2.1": (2026, "tracker", {0.5: 20, 0.65: 30}),
@@ -70,7 +77,7 @@ def cave_of(given: CaveLike) -> Cave:
 
 
 def environment_of(given: CaveLike) -> Environment:
-    """The course's environment that has this cave, or else one without grades."""
+    """A cave with its grades: its own points table, or else that of the course's environment with this cave."""
     if isinstance(given, Environment):
         return given
     cave = cave_of(given)

@@ -95,7 +95,7 @@ class AgentEvaluation(Evaluation):
     best_capture_rate: Estimate
     square_loss: Estimate
     moment_loss: Estimate
-    points: int | None
+    points: float | None
     steps: tuple[Step, ...]
     blunders: tuple[Blunder, ...]
 

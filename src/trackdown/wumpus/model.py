@@ -10,7 +10,8 @@ from trackdown.core.arrays import Bools, Floats, Ints, Sparse
 from trackdown.grid import DIRECTIONS, Grid
 from trackdown.hmm import HMM
 from trackdown.pomdp import StoppingProblem
-from trackdown.wumpus.cave import Cave, Motion
+from trackdown.wumpus.behaviour import Motion
+from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.sensors import CaveSensors
 
 STAY = 4
@@ -58,7 +59,7 @@ class States(NamedTuple):
 
 def intended_moves(motion: Motion, states: States) -> Floats:
     """The probability that the Wumpus sets out in each direction, (states, 4), whether or not a wall is there."""
-    by_turn = np.array([motion.straight, motion.right, 0.0, motion.left])
+    by_turn = np.array([motion.straight, motion.right, motion.back, motion.left])
     after_move = by_turn[(np.arange(4) - states.last_actions[:, None]) % 4]
     sides = np.maximum(states.open_sides.sum(axis=1, keepdims=True), 1)
     after_stay = states.open_sides * ((1 - motion.stay) / sides)
@@ -94,7 +95,8 @@ def stopping_problem(cave: Cave) -> StoppingProblem:
     hmm = HMM(states.start(transition), transition, states.sensors(cave), states=names)
     size = len(names)
     on_square = sparse.csr_array((np.ones(size), (np.arange(size), states.cells)), shape=(size, grid.n_cells))
-    return StoppingProblem(hmm, transition @ on_square, readings=cave.readings, chances=cave.chances)
+    rewards = transition @ on_square
+    return StoppingProblem(hmm, rewards, readings=cave.readings, chances=cave.chances, waiting_cost=cave.waiting_cost)
 
 
 def square_beliefs(cave: Cave, readings: Floats) -> tuple[Floats, Floats]:

@@ -14,10 +14,9 @@ from trackdown.core.reading import checks
 from trackdown.core.running.threads import spans
 from trackdown.hmm import Emission, Evidence
 from trackdown.wumpus import readings
-from trackdown.wumpus.cave import LOUDNESS_LEVELS, NOISE_AFTER_MOVE, NOISE_AFTER_STAY, REPORT_PROBABILITIES, Cave
+from trackdown.wumpus.cave import LOUDNESS_LEVELS, REPORT_PROBABILITIES, Cave
 from trackdown.wumpus.simulator import sense
 
-_NOISE_RANGES = np.array([NOISE_AFTER_STAY, NOISE_AFTER_MOVE])
 _LISTING_LIMIT = 100_000_000  # Observations times states.
 _MOST_LISTED_ENTRIES = 8_000_000
 
@@ -30,6 +29,8 @@ class _Layout(NamedTuple):
     shares: Floats  # (stayed or moved, pieces, cells): the probability that the noise lies in each piece.
     reports: Floats  # (microphones, 3, pieces * cells): the probability of each report.
     slots: Array  # (states,): the cell, plus the number of cells if the Wumpus has moved.
+    noise_ranges: Floats  # (stayed or moved, low or high)
+    gps_radius: int
 
 
 class CaveSensors(Emission):
@@ -42,15 +43,16 @@ class CaveSensors(Emission):
     def __init__(self, cave: Cave, cells: Ints, moved: Bools) -> None:
         self.n_states = len(cells)
         self._cave, self._cells, self._moved = cave, cells, moved
+        ranges = np.array([cave.noise.stay, cave.noise.move])
         offsets = cave.grid.points - np.reshape(cave.microphones, (-1, 1, 2))
         # The least noise that reaches each level: (levels, microphones, cells).
         needed = np.multiply.outer(LOUDNESS_LEVELS, np.square(offsets).sum(axis=2))
         cuts = needed.reshape(-1, cave.grid.n_cells)
-        in_range = (cuts > _NOISE_RANGES.min()) & (cuts <= _NOISE_RANGES.max())
+        in_range = (cuts > ranges.min()) & (cuts <= ranges.max())
         cuts = np.sort(np.where(in_range, cuts, np.inf), axis=0)[: in_range.sum(axis=0).max()]
         rim = np.ones((1, cave.grid.n_cells))
-        edges = np.vstack([rim * _NOISE_RANGES.min(), cuts, rim * np.inf])
-        shares = np.array([np.diff(edges.clip(*ends), axis=0) / np.ptp(ends) for ends in _NOISE_RANGES])
+        edges = np.vstack([rim * ranges.min(), cuts, rim * np.inf])
+        shares = np.array([np.diff(edges.clip(*ends), axis=0) / np.ptp(ends) for ends in ranges])
         bands = (edges[:-1] >= needed[:, :, None]).sum(axis=0)  # (microphones, pieces, cells)
         reports = np.moveaxis(np.array(REPORT_PROBABILITIES)[bands], -1, 1)
         self._layout = _Layout(
@@ -59,6 +61,8 @@ class CaveSensors(Emission):
             shares=shares,
             reports=np.ascontiguousarray(reports).reshape(len(reports), 3, shares[0].size),
             slots=(moved * cave.grid.n_cells + cells).astype(np.uint32),
+            noise_ranges=ranges,
+            gps_radius=cave.gps_radius,
         )
 
     def prepare(self, observations: object) -> Floats:
@@ -87,14 +91,13 @@ class CaveSensors(Emission):
         cave = self._cave
         # Between two of these levels all noises say the same, so each stretch is one observation.
         edges = self._layout.edges
-        levels = np.union1d(edges[np.isfinite(edges)], _NOISE_RANGES)
+        levels = np.union1d(edges[np.isfinite(edges)], self._layout.noise_ranges)
         choices: list[tuple[slice | int, Array]] = []
         if "tracker" in cave.sensors:
             choices.append((readings.TRACKER, cave.grid.points))
         if "gps" in cave.sensors:
-            choices.append(
-                (readings.GPS, np.array(list(product(range(-1, cave.width + 1), range(-1, cave.height + 1)))))
-            )
+            xs, ys = (range(-cave.gps_radius, size + cave.gps_radius) for size in (cave.width, cave.height))
+            choices.append((readings.GPS, np.array(list(product(xs, ys)))))
         if "noise" in cave.sensors:
             choices.append((readings.NOISE, (levels[:-1] + levels[1:]) / 2))
         choices += [(readings.MICROPHONES.start + k, np.arange(3)) for k in range(len(cave.microphones))]
@@ -138,7 +141,7 @@ def _fill(rows: Floats, layout: _Layout, table: Floats) -> None:
             if not np.isnan(rows[t, 0]):
                 _keep_near(rows[t, 0], rows[t, 1], 0, layout.coordinates, by_cell)
             if not np.isnan(rows[t, 2]):
-                _keep_near(rows[t, 2], rows[t, 3], 1, layout.coordinates, by_cell)
+                _keep_near(rows[t, 2], rows[t, 3], layout.gps_radius, layout.coordinates, by_cell)
         for state in range(len(layout.slots)):
             table[t, state] = by_slot[layout.slots[state]]
 
@@ -163,7 +166,7 @@ def _multiply_reports(heard: Floats, reports: Floats, joint: Floats) -> None:
 def _integrate_noise(joint: Floats, noise: float, moved: int, layout: _Layout, by_cell: Floats) -> None:
     """Sum over the pieces or, if the noise was read, take the one that holds it."""
     cells, edges, shares = len(by_cell), layout.edges, layout.shares
-    low, high = NOISE_AFTER_MOVE if moved else NOISE_AFTER_STAY
+    low, high = layout.noise_ranges[moved, 0], layout.noise_ranges[moved, 1]
     for c in range(cells):
         by_cell[c] = 0.0
     for piece in range(shares.shape[1]):

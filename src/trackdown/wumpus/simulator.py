@@ -8,7 +8,7 @@ from trackdown.core.arrays import Bools, Floats, Ints, Seed
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
 from trackdown.wumpus import readings
-from trackdown.wumpus.cave import LOUDNESS_LEVELS, NOISE_AFTER_MOVE, NOISE_AFTER_STAY, REPORT_PROBABILITIES, Cave
+from trackdown.wumpus.cave import LOUDNESS_LEVELS, REPORT_PROBABILITIES, Cave
 from trackdown.wumpus.environments import CaveLike, cave_of
 
 _AT_REST = -1
@@ -64,8 +64,8 @@ def _act(cave: Cave, cell: Ints, heading: Ints, draw: Floats) -> tuple[Ints, Int
     sides_so_far = np.cumsum(neighbours >= 0, axis=1)
     pick = (draw - motion.stay) / max(1 - motion.stay, 1e-300) * sides_so_far[:, -1]
     from_rest = np.where(draw < motion.stay, _AT_REST, np.argmax(sides_so_far > pick[:, None], axis=1))
-    choice = np.searchsorted(np.cumsum([motion.straight, motion.left, motion.right]), draw, "right")
-    in_motion = np.where(choice == 3, _AT_REST, (heading + np.array([0, -1, 1, 0])[choice]) % 4)
+    choice = np.searchsorted(np.cumsum([motion.straight, motion.left, motion.right, motion.back]), draw, "right")
+    in_motion = np.where(choice == 4, _AT_REST, (heading + np.array([0, -1, 1, 2, 0])[choice]) % 4)
     wanted = np.where(heading == _AT_REST, from_rest, in_motion)
     target = neighbours[np.arange(len(cell)), wanted]
     goes = (wanted != _AT_REST) & (target >= 0)
@@ -78,8 +78,9 @@ def sense(cave: Cave, cells: Ints, moved: Bools, rng: np.random.Generator) -> Fl
     if "tracker" in cave.sensors:
         result[..., readings.TRACKER] = cave.grid.points[cells]
     if "gps" in cave.sensors:
-        result[..., readings.GPS] = cave.grid.points[cells] + rng.integers(-1, 2, (*cells.shape, 2))
-    low, high = (np.where(moved, *ends) for ends in zip(NOISE_AFTER_MOVE, NOISE_AFTER_STAY, strict=True))
+        errors = rng.integers(-cave.gps_radius, cave.gps_radius + 1, (*cells.shape, 2))
+        result[..., readings.GPS] = cave.grid.points[cells] + errors
+    low, high = (np.where(moved, *ends) for ends in zip(cave.noise.move, cave.noise.stay, strict=True))
     noise = low + (high - low) * rng.random(cells.shape)
     if "noise" in cave.sensors:
         result[..., readings.NOISE] = noise

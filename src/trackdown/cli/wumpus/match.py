@@ -68,7 +68,7 @@ class Match:
         return self._standing.rating if self._standing and self._standing.complete else None
 
     @property
-    def _points(self) -> int | None:
+    def _points(self) -> float | None:
         return None if self._graded is None or self._rating is None else self._graded.points(self._rating)
 
     def report(self, as_json: bool) -> None:

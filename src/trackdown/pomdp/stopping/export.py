@@ -49,6 +49,7 @@ def as_pomdp(problem: StoppingProblem) -> POMDP:
     rewards = np.zeros((size, width + 1))
     rewards[1:-1, :-1] = np.tile(problem.rewards.toarray(), (steps, 1)) * (clock >= problem.readings)[:, None]
     rewards[1:-1, -1] = rewards[1:-1, 0] * (clock == steps)
+    rewards[1:-1, -1] -= problem.waiting_cost * ((clock >= problem.readings) & (clock < steps))
     silence = sparse.csr_array(np.ones((1, 1)))
     emission = sparse.block_array(
         [[None, silence], [sparse.vstack([table] * steps), None], [None, silence]], format="csr"

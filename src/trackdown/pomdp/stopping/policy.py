@@ -89,7 +89,7 @@ class StoppingPolicy(ABC):
 
     @abstractmethod
     def waiting(self, beliefs: Floats, chances_left: int) -> Floats:
-        """Estimate what waiting is worth.
+        """Estimate what waiting is worth, net of the costs that are still to come.
 
         Parameters
         ----------
@@ -140,7 +140,7 @@ class StoppingPolicy(ABC):
         actions : (runs,)
             The index of its action.
         rewards : (runs,)
-            That action's expected reward.
+            That action's expected reward. The run earns this, less ``taken * problem.waiting_cost``.
         """
         beliefs = checks.numbers(beliefs, "beliefs", copy=None)
         if beliefs.ndim != 3 or not len(beliefs):
@@ -186,7 +186,7 @@ class StoppingPolicy(ABC):
     def _mean_next_values(
         self, beliefs: Floats, chances_left: int, wanted_draws: Floats, rng: np.random.Generator
     ) -> Floats:
-        """An unbiased estimate, for each belief, of `_values` one observation later."""
+        """An unbiased estimate, for each belief, of `_values` one observation later, less the cost of waiting."""
         problem, informed = self.problem, self.problem._full_information
         left = chances_left - 1
         predicted = beliefs @ problem.hmm.chain.matrix()

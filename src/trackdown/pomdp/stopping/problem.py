@@ -35,6 +35,8 @@ class StoppingProblem:
         The number of observations before the first chance.
     chances
         The number of chances to stop.
+    waiting_cost
+        What each wait takes from the reward. Values and bounds are net of it.
     actions
         The actions' names. By default they are the labels of `rewards`, or else 0, 1, 2 and so on.
     """
@@ -46,6 +48,7 @@ class StoppingProblem:
         *,
         readings: int = 1,
         chances: int,
+        waiting_cost: float = 0.0,
         actions: Iterable[Hashable] | None = None,
     ) -> None:
         if not isinstance(hmm, HMM):
@@ -63,6 +66,9 @@ class StoppingProblem:
         self._actions = Labels("action", self._rewards.shape[1], labels)
         self._readings = checks.whole_number(readings, "readings")
         self._chances = checks.whole_number(chances, "chances")
+        if not isinstance(waiting_cost, int | float | np.number) or not 0 <= float(waiting_cost) <= _LARGEST_REWARD:
+            raise InputError(f"waiting_cost must be a number from 0 to {_LARGEST_REWARD:g}, not {waiting_cost!r:.60}")
+        self._waiting_cost = float(waiting_cost)
 
     @property
     def hmm(self) -> HMM:
@@ -90,6 +96,11 @@ class StoppingProblem:
         return self._chances
 
     @property
+    def waiting_cost(self) -> float:
+        """What each wait takes from the reward."""
+        return self._waiting_cost
+
+    @property
     def steps(self) -> int:
         """The number of observations in a run that waits until its last chance."""
         return self.readings + self.chances - 1
@@ -103,7 +114,8 @@ class StoppingProblem:
     def fingerprint(self) -> str:
         """A hash of the model, to name a cache by. The emission enters by its likelihoods of a fixed sample."""
         tables = self.hmm.start[None], self.hmm.chain.matrix(), self.rewards, self._probes.relative()
-        return archive.fingerprint(f"{self.readings} {self.chances}", *tables)
+        cost = f" {self.waiting_cost!r}" if self.waiting_cost else ""
+        return archive.fingerprint(f"{self.readings} {self.chances}{cost}", *tables)
 
     def best_stops(self, beliefs: inputs.TableLike) -> tuple[Ints, Floats]:
         """Find the best action to stop with.
@@ -167,7 +179,8 @@ class StoppingProblem:
         return np.ascontiguousarray(self.beliefs(observations, chances=chances))
 
     def __repr__(self) -> str:
-        return f"StoppingProblem({self.hmm!r}, readings={self.readings}, chances={self.chances})"
+        cost = f", waiting_cost={self.waiting_cost:g}" if self.waiting_cost else ""
+        return f"StoppingProblem({self.hmm!r}, readings={self.readings}, chances={self.chances}{cost})"
 
     @cached_property
     def _reward_rows(self) -> CSR:
@@ -175,7 +188,7 @@ class StoppingProblem:
 
     @cached_property
     def _full_information(self) -> FullInformation:
-        return FullInformation(self.hmm, self.rewards, self.readings, self.chances)
+        return FullInformation(self.hmm, self.rewards, self.readings, self.chances, self.waiting_cost)
 
     @cached_property
     def _probes(self) -> Evidence:

@@ -150,6 +150,7 @@ def _better(problem: StoppingProblem, plans: list[_Plan], runs: int, rng: np.ran
 
     def earned(count: int, rng: np.random.Generator) -> list[float]:
         beliefs = problem.sample_beliefs(count, rng)
-        return [plan.policy.run(beliefs)[2].sum() for plan in plans]
+        played = (plan.policy.run(beliefs) for plan in plans)
+        return [rewards.sum() - problem.waiting_cost * taken.sum() for taken, _, rewards in played]
 
     return plans[int(np.sum(list(in_batches(earned, runs, problem.batch_size, rng)), axis=0).argmax())]

@@ -16,7 +16,7 @@ class Step:
     """A step of the course's table, and the probability that the next 1,000 runs reach its `rating`."""
 
     rating: float
-    points: int
+    points: float
     probability: float
 
 

@@ -2,7 +2,8 @@ r"""What each of an agent's decisions cost, against the best policy.
 
 Let $g$ be the probability of the best portal now, and $W$ the value of waiting. Waiting costs $\max(g - W, 0)$, and a
 portal costs $\max(W - g, 0)$: those are losses by the moment. A portal whose probability is $c$ also costs $g - c$, by
-the square. The mean of a run's losses is how far the agent's capture rate is below the optimum.
+the square. The mean of a run's losses is how far the agent's mean score is below the optimum. $W$ is net of
+the cost for waiting, and what earlier waits have cost is part of neither value.
 """
 
 from collections.abc import Sequence
@@ -24,7 +25,7 @@ class Judgement:
     Attributes
     ----------
     best_cells, now, waiting : (chances, runs)
-        The best cell for a portal, its probability, and the value of waiting.
+        The best cell for a portal, its probability, and the value of waiting, which is 0 at the last chance.
     portal_cells, portal_chances : (runs,)
         The cell of the agent's portal, or -1 for a wall or none, and its exact probability.
     square_losses : (runs,)
@@ -60,7 +61,8 @@ def judge(
     """
     decisions = [policy.decide(each, cave.chances - chance) for chance, each in enumerate(beliefs)]
     now = np.array([each.now for each in decisions])
-    waiting = np.array([each.waiting for each in decisions]).clip(0, 1)
+    waiting = np.array([each.waiting for each in decisions]).clip(-cave.waiting_cost, 1)
+    waiting[cave.chances - 1 :] = 0
     ends = np.asarray(waits), np.arange(len(waits))
 
     opened = np.array([portal is not None for portal in portals])
@@ -69,7 +71,7 @@ def judge(
     portal_chances = np.where(cells >= 0, next_squares[ends[1], cells], 0.0)
 
     moment_losses = np.maximum(now - waiting, 0) * (np.arange(cave.chances)[:, None] < ends[0])
-    moment_losses[ends] = np.maximum(now, waiting)[ends] - opened * now[ends]
+    moment_losses[ends] = np.maximum(now, waiting)[ends] - np.where(opened, now[ends], -cave.waiting_cost)
     square_losses = opened * np.maximum(now[ends] - portal_chances, 0)
     best_cells = np.array([each.actions for each in decisions])
     return Judgement(best_cells, now, waiting, cells, portal_chances, square_losses, moment_losses)

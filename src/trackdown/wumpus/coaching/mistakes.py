@@ -8,7 +8,8 @@ import numpy as np
 
 from trackdown.core.arrays import Floats, Sparse
 from trackdown.wumpus import readings
-from trackdown.wumpus.cave import Cave, Motion
+from trackdown.wumpus.behaviour import Motion
+from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.model import STAY, States, intended_moves, or_else_stay, transition_matrix
 
 ANOTHER_START = "another start"

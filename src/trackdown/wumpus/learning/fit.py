@@ -200,12 +200,12 @@ def changes(assumed: Cave, found: Cave) -> list[str]:
     elif tuple(walls) != assumed.walls:
         words.append("walls at " + " ".join(f"{x},{y}" for x, y in walls) if walls else "it has no walls")
     if found.motion != assumed.motion:
-        words.append(", ".join(f"{name} {value:g}" for name, value in found.motion))
+        words.append(", ".join(f"{name} {value:g}" for name, value in found.motion if value or name != "back"))
     return words
 
 
 def _numbers_of(cave: Cave) -> dict[str, float]:
-    return {"width": cave.width, "height": cave.height} | dict(cave.motion)
+    return {"width": cave.width, "height": cave.height} | {name: getattr(cave.motion, name) for name in PARAMETERS}
 
 
 def _listed(squares: Iterable[Point]) -> str:

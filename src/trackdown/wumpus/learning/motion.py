@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from trackdown.core.arrays import Floats
-from trackdown.wumpus.cave import Motion
+from trackdown.wumpus.behaviour import Motion
 from trackdown.wumpus.learning.likelihood import Hypothesis, Likelihood
 
-PARAMETERS = tuple(Motion.model_fields)
+PARAMETERS = "stay", "straight", "left", "right"
 
 # Each probability stays this far above 0, where its derivative would be infinite.
 _LEAST = 1e-3

@@ -17,7 +17,8 @@ import numpy as np
 from trackdown.core.errors import InputError
 from trackdown.core.running.progress import Progress, silent
 from trackdown.grid import DIRECTIONS, Point
-from trackdown.wumpus.cave import Cave, Motion
+from trackdown.wumpus.behaviour import Motion
+from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.learning.likelihood import LEAD_INS, Hypothesis, Likelihood
 from trackdown.wumpus.learning.motion import PARAMETERS, fit_motion, rounded
 from trackdown.wumpus.learning.origins import likely_origins

@@ -5,7 +5,7 @@ For any martingale M that starts at 0, and the reward g of stopping,
     optimum <= E[max over chances j of (g(b[j]) - M[j])]
 
 (Rogers 2002; Haugh and Kogan 2004). Here M adds up the surprises V(b[j + 1]) - E[V(b[j + 1]) | b[j]] in a policy's own
-values V. With the true values, the two sides are equal.
+values V. With the true values, the two sides are equal. With a cost for waiting, g is net of the waits so far.
 
 A policy that stops at the chance t earns E[g(b[t]) - M[t]], so M is a control variate for it. Run by run, that is the
 same number as the maximum unless the policy has erred, so their difference is measured with hardly any noise.
@@ -40,7 +40,7 @@ class _Prophecy(NamedTuple):
 
 
 def _fines(policy: StoppingPolicy, beliefs: Floats, stopping: Floats, rng: np.random.Generator) -> Floats:
-    """The first value plus the martingale M, for (chances, runs, states) beliefs. Returns (chances, runs)."""
+    """The first value, the martingale M and the waits' costs, (chances, runs), for (chances, runs, states) beliefs."""
     chances = len(beliefs)
     values = np.array([policy._values(beliefs[chance], chances - chance) for chance in range(chances)])
     means = np.zeros(values.shape)

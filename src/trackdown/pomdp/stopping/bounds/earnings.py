@@ -5,6 +5,8 @@ the expected reward r. Beliefs are conditional expectations, so by optional stop
 
     E[r] = E[b[0]] f[0] - E[loss],    loss = b[t] f[t] - r + sum over j < t of b[j] (f[j] - T f[j + 1])
 
+With a cost for waiting, both the left side and each T f are net of it.
+
 Two choices of f limit the loss from above, which a confidence limit needs:
 
 - The ceiling, the value of seeing the state. The loss is then regret, which is at most the run's stake. It varies
@@ -79,7 +81,8 @@ def earnings(policy: StoppingPolicy, effort: float) -> Earnings:
     # A stream that no whole-number seed gives, so these are not the runs that the policy was planned on.
     rng = np.random.default_rng(np.random.SeedSequence(0, spawn_key=[1]))
     pilot = play(max(16, min(_PILOT_RUNS, problem.batch_size)), rng)
-    candidates = _ControlVariate(informed.values, informed.waiting_regrets[:-1], sampler.reach()), _floor(informed)
+    ceiling = _ControlVariate(informed.values, informed.waiting_regrets[:-1], sampler.reach())
+    candidates = ceiling, _floor(informed, problem.waiting_cost)
     control = min(candidates, key=lambda each: uncertainty(each, each.losses(pilot)))
 
     runs = _affordable_runs(policy, pilot, effort)
@@ -89,12 +92,12 @@ def earnings(policy: StoppingPolicy, effort: float) -> Earnings:
     return Earnings(mean, mean - uncertainty(control, losses))
 
 
-def _floor(informed: FullInformation) -> _ControlVariate:
+def _floor(informed: FullInformation, waiting_cost: float) -> _ControlVariate:
     """Every policy earns this much, whenever it stops, because it takes no worse an action than the blind one."""
     values = informed.blind.copy()
     waiting = np.empty_like(values[:-1])
     for chance in reversed(range(len(waiting))):
-        waiting[chance] = informed.transition @ values[chance + 1]
+        waiting[chance] = informed.transition @ values[chance + 1] - waiting_cost
         values[chance] = np.minimum(values[chance], waiting[chance])
     return _ControlVariate(values, values[:-1] - waiting, 0.0)
 

@@ -2,7 +2,7 @@
 
 With the state in view, stopping is a Markov decision process. Backward induction solves it, chance by chance:
 
-    values[j] = max(best, T values[j + 1])
+    values[j] = max(best, T values[j + 1] - waiting cost)
 
 These values limit what a rare state can be worth, which a sample alone cannot tell.
 """
@@ -44,7 +44,7 @@ class FullInformation:
         The most that a wrong plan can lose from a live state.
     """
 
-    def __init__(self, hmm: HMM, rewards: Sparse, readings: int, chances: int) -> None:
+    def __init__(self, hmm: HMM, rewards: Sparse, readings: int, chances: int, waiting_cost: float) -> None:
         self.transition = transition = sparse.csr_array(hmm.chain.matrix())
         self.best: Floats = rewards.max(axis=1).toarray()
 
@@ -56,7 +56,7 @@ class FullInformation:
         self.live: Bools = self.marginals.sum(axis=0) > 0
 
         # A premium is what waiting pays beyond `best`. It does not change when a constant is added to the rewards.
-        best_drift = drift(transition, self.best)
+        best_drift = drift(transition, self.best) - waiting_cost
         premiums = np.full((chances, hmm.n_states), -np.inf)
         worst = worst_now = rewards.min(axis=1).toarray() - self.best
         for chance in reversed(range(chances - 1)):

@@ -19,12 +19,12 @@ _FARTHEST = 1e30
 
 
 class Baseline:
-    """A value for each state, its mean change in one step, and a unit."""
+    """A value for each state, its mean change by one wait, with the cost of that, and a unit."""
 
     def __init__(self, problem: StoppingProblem, values: Floats, unit: float) -> None:
         self._rewards = problem.rewards
         self.values, self.unit = kernel_array(values), float(unit)
-        self.drift = drift(problem._full_information.transition, values)
+        self.drift = drift(problem._full_information.transition, values) - problem.waiting_cost
 
     @classmethod
     def plausible(cls, problem: StoppingProblem, beliefs: Floats) -> "Baseline":

@@ -1,7 +1,7 @@
 """The exact optimum, where so few beliefs can occur that all of them can be listed.
 
 A forward pass lists the beliefs at each step, and merges those that different histories share. Backward induction over
-that graph then gives V(b) = max(g(b), sum over o of P(o | b) V(b after o)).
+that graph then gives V(b) = max(g(b), sum over o of P(o | b) V(b after o) - waiting cost).
 """
 
 from typing import NamedTuple
@@ -47,7 +47,7 @@ def exact_waiting(problem: StoppingProblem, channel: Channel, beliefs: Floats, c
     """The value of waiting in any beliefs; NaN where too many can follow."""
     found = _induct(problem, channel, beliefs @ problem.hmm.chain.matrix(), chances_left - 1, 1)
     if found is not None:
-        return found.values
+        return found.values - problem.waiting_cost
     if len(beliefs) == 1 or np.isnan(exact_waiting(problem, channel, beliefs[:1], chances_left)[0]):
         return np.full(len(beliefs), np.nan)
     return np.concatenate([exact_waiting(problem, channel, half, chances_left) for half in np.array_split(beliefs, 2)])
@@ -64,6 +64,7 @@ def _induct(
     tables = []
     for step, layer in reversed(list(enumerate(layers, 1))):
         if first_chance <= step < steps:
+            values = values - problem.waiting_cost
             table = np.column_stack([fingerprints(layer.beliefs), values])
             tables.append(table[np.argsort(table[:, 0])])
         if step >= first_chance:

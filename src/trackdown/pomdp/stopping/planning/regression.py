@@ -5,7 +5,8 @@ features, such as how sharp the belief is, say the same thing everywhere. Backwa
 
     W[j] = the least squares fit of max(g, W[j + 1]) at the next chance, to a quadratic in the features at this one
 
-over simulated runs. Fitting values, and not what the runs went on to earn, is as by Tsitsiklis and Van Roy (2001).
+over simulated runs, less the cost of waiting. Fitting values, and not what the runs went on to earn, is as by
+Tsitsiklis and Van Roy (2001).
 """
 
 from dataclasses import dataclass
@@ -123,7 +124,7 @@ def fit_regression(
     stopping = by_chance[:, :, 0] - ranges.lows[0]
     values, coefficients = stopping[-1], []
     for chance in reversed(range(problem.chances - 1)):
-        terms = ranges.terms(by_chance[chance])
-        coefficients.append(np.linalg.solve(terms.T @ terms + _RIDGE * np.eye(N_TERMS), terms.T @ values))
+        terms, targets = ranges.terms(by_chance[chance]), values - problem.waiting_cost
+        coefficients.append(np.linalg.solve(terms.T @ terms + _RIDGE * np.eye(N_TERMS), terms.T @ targets))
         values = np.maximum(stopping[chance], terms @ coefficients[-1])
     return RegressionPolicy(problem, features, Fit(ranges, np.array(coefficients)))

@@ -68,7 +68,7 @@ class ValueFunction:
         return values, roundings
 
     def look_ahead(self, earlier: Floats) -> tuple[Floats, int]:
-        """For beliefs at the chance before: about the mean of `values` over the next observation, and the work done."""
+        """For beliefs at the chance before: about what waiting for these `values` is worth, and the work done."""
         predicted = self._predict(earlier)
         predicted[predicted <= self._rare] = 0
         predicted /= predicted.sum(axis=1, keepdims=True)
