@@ -48,3 +48,27 @@ def test_a_cave_shows_its_forecast_and_the_best_portal(ax):
     assert [text.get_text() for text in td.plot.cave_belief(percept, ahead=False, ax=Figure().subplots()).texts] == [
         "100"
     ]
+
+
+def test_a_games_arrows_tell_the_players_apart(ax, example):
+    td.plot.game_graph(example("four_fields", as_main=False).game, players=("A", "$B"), ax=ax)
+
+    def arrows(width, style):
+        return {tuple(each._posA_posB) for each in ax.patches if (each.get_lw(), each.get_ls()) == (width, style)}
+
+    assert legend(ax)[3:] == ["A's move", "\\$B's move", "Transition"]
+    assert arrows(1.8, "solid") == {
+        ((1, 4), (2, 4)), ((3, 4), (2, 4)), ((2, 3), (1, 3)), ((2, 3), (4, 3)), ((1, 2), (3, 2)),
+    }  # fmt: skip
+    assert arrows(1.8, "--") == {
+        ((2, 4), (2, 3)), ((1, 3), (1, 2)), ((1, 3), (1, 4)), ((3, 2), (3, 1)), ((3, 2), (3, 4)),
+    }  # fmt: skip
+    assert len(arrows(0.7, "solid")) == 7
+
+
+def test_a_game_of_named_positions_needs_places(ax):
+    game = td.mdp.MarkovGame("home", lambda _: {"out": "away"}, lambda _: {"back": "home"}, lambda _: 1, discount=0.5)
+    with pytest.raises(td.InputError, match="'home' needs a place"):
+        td.plot.game_graph(game, ax=ax)
+    td.plot.game_graph(game, place={"home": (0, 0), "away": (1, 2)}.get, ax=ax)
+    assert [each._posA_posB for each in ax.patches] == [[(0, 0), (1, 2)], [(1, 2), (0, 0)]]

@@ -18,7 +18,7 @@ from trackdown.mdp.model.policies import PolicyLike, ValuesLike
 from trackdown.mdp.model.process import MDP, Action, State, Step
 from trackdown.mdp.solvers.average import AverageSolution, solve_average
 from trackdown.mdp.solvers.finite import FiniteSolution, solve_finite
-from trackdown.mdp.solvers.games import GameSolution, MarkovGame
+from trackdown.mdp.solvers.games import GameSolution, MarkovGame, Turn
 from trackdown.mdp.solvers.infinite import evaluate, policy_iteration, solve, value_iteration
 from trackdown.mdp.solvers.operators import (
     action_values,
@@ -50,6 +50,7 @@ __all__ = [
     "Solution",
     "State",
     "Step",
+    "Turn",
     "ValuesLike",
     "action_values",
     "bellman",

@@ -8,6 +8,7 @@ from trackdown.core.extras import needs_extra
 with needs_extra("plot"):
     from trackdown.plot.caves import cave_belief
     from trackdown.plot.diagnostics import residuals
+    from trackdown.plot.games import game_graph
     from trackdown.plot.grids import grid_policy, grid_values
     from trackdown.plot.hunt import hunt_frame, save_gif
     from trackdown.plot.paths import grid_path, trial_costs
@@ -19,6 +20,7 @@ __all__ = [
     "beliefs",
     "cave_belief",
     "decoded",
+    "game_graph",
     "grid_path",
     "grid_policy",
     "grid_values",

@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -41,6 +41,25 @@ class GameSolution(Solution):
     def q(self) -> Floats:
         """The value of each move, shape (states, moves)."""
         return frozen(self.mdp._by_action(self._scores, np.nan))
+
+
+class Turn(NamedTuple):
+    """One move of the first player, with the replies to it.
+
+    Attributes
+    ----------
+    state, move
+        The position before it, and its name.
+    position
+        Where it leads.
+    replies
+        The opponent's `{move: next state}` there. It is empty if the move ends the game.
+    """
+
+    state: State
+    move: Action
+    position: State
+    replies: Mapping[Hashable, Hashable]
 
 
 class MarkovGame:
@@ -251,6 +270,14 @@ class MarkovGame:
         floor = np.maximum(values - width, values / 2) if opponent == "inverse" else values - width
         lower, upper = (next(islice(self.sweeps(opponent, corner), sweeps, None)) for corner in (floor, values + width))
         return bool((lower >= floor).all() and (upper <= values + width).all())
+
+    def turns(self) -> list[Turn]:
+        """Every move of the first player, in the order of `states`. `trackdown.plot.game_graph` draws them."""
+        turns = []
+        for state, is_over in zip(self.states, self.uniform.terminal, strict=True):
+            for move, position in () if is_over else self._moves(state).items():
+                turns.append(Turn(state, move, position, {} if self._over(position) else self._replies(position)))
+        return turns
 
     def to_dot(self) -> str:
         """The state graph for Graphviz. An arrow is one move with its reply; double outlines end the game."""
