@@ -94,3 +94,21 @@ def test_a_row_that_is_no_distribution_is_named(container, copy, row):
 def test_refusals(options, message):
     with pytest.raises(InputError, match=message):
         m.from_rows(ROWS, PAID, **options)
+
+
+@pytest.mark.parametrize("shuffled_columns", [False, True])
+def test_numbered_frames_are_read_by_label(shuffled_columns):
+    frame = pd.DataFrame(ROWS).sample(frac=1, random_state=0)
+    frame = frame[[3, 0, 4, 1, 2]] if shuffled_columns else frame
+    paid, states, actions = (pd.Series(each).sample(frac=1, random_state=1) for each in (PAID, STATES, ACTIONS))
+    assert_same(m.from_rows(frame, paid, row_states=states, row_actions=actions), MDP(TRANSITIONS, REWARDS))
+
+
+def test_a_mapping_of_plain_rows_is_read_by_label():
+    mdp = m.from_rows({"x": [0, 1], "y": [1, 0]}, {"y": 2, "x": 1}, row_states={"y": 1, "x": 0})
+    assert_same(mdp, MDP([[[0, 1], [1, 0]]], [[1], [2]]))
+
+
+def test_names_in_place_of_indices_are_refused():
+    with pytest.raises(InputError, match="row_states must hold indices, not names"):
+        m.from_rows(np.eye(2), [0, 0], row_states=["a", "b"], states="ab")

@@ -1,6 +1,6 @@
 """A model from one row for each pair of a state and an action, as QuantEcon and Storm hold it."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -117,10 +117,15 @@ def _shared(firsts: Ints, rewards: Floats, table: Matrix) -> Pairs | None:
 def _table(given: Any, states: Iterable[Hashable] | None) -> tuple[Matrix, Labels, Labels]:
     """The transitions, which may still be the user's, with the labels of their rows and of the states."""
     row_names = None
-    if not sparse.issparse(given) and (columns := inputs.names_on(given, 1)) is not None:
-        row_names, names = inputs.names_on(given), list(inputs.agreed_names("state", states, columns) or ())
-        states = Labels("state", len(names), names)
-        given = inputs.table(given, None, states, "transitions", fill=0.0)
+    if not sparse.issparse(given):
+        row_names = inputs.names_on(given)
+        if (columns := inputs.names_on(given, 1)) is not None:
+            named = inputs.agreed_names("state", states, columns)
+            states = None if named is None else list(named)
+            labels = Labels("state", len(columns if states is None else states), states)
+            given = inputs.table(given, None, labels, "transitions", fill=0.0)
+        elif isinstance(given, Mapping):
+            given = list(given.values())
     table: Any
     if sparse.issparse(given):
         table = arrays.compressed(given, "transitions")
@@ -149,6 +154,8 @@ def _owners(row_states: ArrayLike | None, row_starts: ArrayLike | None, rows: La
 def _indices(given: Any, labels: Labels, name: str) -> Ints:
     """One index for each of `labels`. It may still be the user's array."""
     plain = type(given) is np.ndarray and given.dtype.kind == "i" and given.shape == (len(labels),)
+    if not plain and _holds_text(given):
+        raise InputError(f"{name} must hold indices, not names; the names go in `states=` and `actions=`")
     numbers = given if plain else inputs.vector(given, labels, name)
     if not plain and not (whole := (np.abs(numbers) < 2**53) & (numbers == np.round(numbers))).all():
         raise InputError(f"{name} must hold whole numbers, not {numbers[whole.argmin()]}")
@@ -156,6 +163,13 @@ def _indices(given: Any, labels: Labels, name: str) -> Ints:
         raise InputError(f"{name} must count from 0, but holds {numbers.min():g}")
     indices: Ints = kernel_array(numbers, np.intp)
     return indices
+
+
+def _holds_text(given: Any) -> bool:
+    entries = given.values() if isinstance(given, Mapping) else given
+    return (
+        isinstance(entries, Collection) and isinstance(next(iter(entries), None), str) and not hasattr(given, "columns")
+    )
 
 
 def _numbered(owners: Ints) -> Ints:
