@@ -94,3 +94,9 @@ def test_an_outcome_that_ends_in_the_goal_reaches_it():
 def test_refusals(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("goal", [lambda _: "no", lambda _: np.nan, lambda state: state, lambda _: None, True])
+def test_a_goal_that_is_no_clear_condition_is_refused(goal):
+    with pytest.raises(InputError, match=r"True or False|is no state"):
+        m.reach_probability(MDP([np.eye(3)], np.zeros(3)), goal)

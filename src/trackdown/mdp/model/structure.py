@@ -4,8 +4,12 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import CSR, Bools, Ints
-from trackdown.core.jit import kernel
+from trackdown.core.jit import kernel, part
+from trackdown.mdp.model.backups import Rows
 from trackdown.mdp.model.pairs import Pairs
+
+# Most models need no more rounds than this, and the methods that are sure to be quick would cost them more.
+_PLAIN_ROUNDS = 3
 
 
 def distances(pairs: Pairs, usable: Bools, goals: Bools) -> Ints:
@@ -24,12 +28,21 @@ def safe_pairs(pairs: Pairs, usable: Bools) -> Bools:
 
 def surely_ending(pairs: Pairs, usable: Bools) -> Bools:
     """The `usable` pairs after which the process can still be ended with probability 1, by such pairs alone."""
-    while True:
+    for _ in range(_PLAIN_ROUNDS):
         usable = safe_pairs(pairs, usable)
         can_end = distances(pairs, usable, owning(pairs, usable & (pairs.leaks > 0))) >= 0
         if can_end[pairs.owners[usable]].all():
             return usable
         usable &= can_end[pairs.owners]
+
+    # Each round may uncover just one more trap. With each end component as one state, all traps are dead ends.
+    groups, inside = end_components(pairs, usable)
+    owners, leaving = groups[pairs.owners], usable & ~inside
+    edges = pairs.matrix.tocoo()
+    incoming = CSR.of(sparse.csr_array((edges.data, (groups[edges.col], edges.row)), pairs.matrix.shape[::-1]))
+    ways_out = np.bincount(owners[leaving], minlength=pairs.n_states)
+    _drop_dead_ends(incoming, owners, ways_out, leaving)
+    return np.asarray(leaving | (inside & (ways_out[owners] > 0)))
 
 
 def owning(pairs: Pairs, some: Bools) -> Bools:
@@ -69,6 +82,7 @@ def end_components(pairs: Pairs, usable: Bools) -> tuple[Ints, Bools]:
     inside = usable & (pairs.leaks == 0)
     edges = pairs.matrix.tocoo()
     rows, targets = edges.row, edges.col
+    rounds = 0
     while True:
         if not (inside := safe_pairs(pairs, inside)).any():
             return np.arange(pairs.n_states), inside
@@ -79,6 +93,60 @@ def end_components(pairs: Pairs, usable: Bools) -> tuple[Ints, Bools]:
         if not len(leaving):
             return labels, inside
         inside[leaving] = False
+        rounds += 1
+        if rounds >= _PLAIN_ROUNDS:
+            # A round may split off just one small set. Short searches find a whole row of those.
+            changed = np.unique(pairs.owners[leaving])
+            _seal_closed_sets(pairs.sparse_rows, pairs.incoming, pairs.owners, changed, rounds**2 * pairs.terms, inside)
+
+
+@kernel(allocates=True)
+def _seal_closed_sets(rows: Rows, incoming: CSR, owners: Ints, changed: Ints, effort: int, inside: Bools) -> None:
+    """Search from each state that has lost a pair. A pair that enters a set with no way out is in no end component.
+
+    Source: Chatterjee and Henzinger, "Faster and dynamic algorithms for maximal end-component decomposition" (2011).
+    """
+    n = len(rows.firsts) - 1
+    stack, waits = np.empty(n, np.intp), np.zeros(n, np.bool_)
+    found, is_found = np.empty(n, np.intp), np.zeros(n, np.bool_)
+    waiting = 0
+    for state in changed:
+        stack[waiting], waits[state] = state, True
+        waiting += 1
+    while waiting:
+        waiting -= 1
+        waits[stack[waiting]] = False
+        count, closed = _search_forwards(rows, inside, stack[waiting], effort, found, is_found)
+        for state in found[: count if closed else 0]:
+            for entry in range(incoming.indptr[state], incoming.indptr[state + 1]):
+                pair = incoming.indices[entry]
+                if inside[pair] and not is_found[owners[pair]]:
+                    inside[pair] = False
+                    if not waits[owners[pair]]:
+                        stack[waiting], waits[owners[pair]] = owners[pair], True
+                        waiting += 1
+        for state in found[:count]:
+            is_found[state] = False
+
+
+@part
+def _search_forwards(
+    rows: Rows, usable: Bools, start: int, effort: int, found: Ints, is_found: Bools
+) -> tuple[int, bool]:
+    """List what `start` leads to, until `effort` links are read. Returns how many states, and whether that is all."""
+    indptr, indices, _ = rows.transitions
+    found[0], is_found[start] = start, True
+    head, tail = 0, 1
+    while head < tail and effort > 0:
+        for pair in range(rows.firsts[found[head]], rows.firsts[found[head] + 1]):
+            if usable[pair]:
+                for entry in range(indptr[pair], indptr[pair + 1]):
+                    effort -= 1
+                    if not is_found[indices[entry]]:
+                        found[tail], is_found[indices[entry]] = indices[entry], True
+                        tail += 1
+        head += 1
+    return tail, head == tail
 
 
 @kernel(allocates=True)

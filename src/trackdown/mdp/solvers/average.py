@@ -105,7 +105,7 @@ def solve_average(mdp: MDP, *, tolerance: float | None = None, max_iterations: i
     mdp
         Its discount plays no part, and a process that has ended earns 0.
     tolerance, max_iterations
-        As for `solve`.
+        As for `solve`. The default tolerance yields to the size of the rewards that the policy keeps collecting.
 
     Returns
     -------
@@ -121,14 +121,16 @@ def solve_average(mdp: MDP, *, tolerance: float | None = None, max_iterations: i
     groups, inside = structure.end_components(pairs, np.ones(len(pairs.rewards), np.bool_))
     with np.errstate(all="ignore"):
         # The best gain within each end component.
-        staying, rests, bound, first = _solve_components(pairs, groups, inside, precision.aim, max_iterations)
+        staying, rests, errors, first = _solve_components(pairs, groups, inside, precision.aim, max_iterations)
 
         # Where to settle: a total reward, in which stopping in a component pays its gain.
         merged, origins = total.merge(pairs.paying(np.zeros(len(inside))), groups, inside, rests)
         best = total.optimise(merged, precision.aim, max_iterations, str)
         gains, exits = best.evaluation.values[groups], origins[best.choice]
         choice = np.where(exits[groups] < 0, staying, total.unmerge(pairs, groups, inside, exits))
-        bound += best.bound
+        # The error of a component that is left counts only as far as it could make staying there better.
+        leads = np.where(exits < 0, 0, np.maximum(best.evaluation.values - rests - best.bound, 0))
+        bound = float((errors - leads / 2).max(initial=0)) + best.bound
 
         # The best bias, among the pairs that keep the gain.
         keeps_gain = inside | structure.marked(pairs, choice)
@@ -137,15 +139,16 @@ def solve_average(mdp: MDP, *, tolerance: float | None = None, max_iterations: i
         chain, bias, loss, last = _improve_bias(pairs, keeps_gain, gains, choice, bound, max_iterations)
         scores = np.where(keeps_gain, pairs.rewards + pairs.expect(bias), -np.inf)[: len(mdp._pair_actions)]
     done = max(first, best.iterations, last)
-    converged = precision.is_met(bound + loss, gains, done == max_iterations)
+    # A gain of 0 still has the rounding of the rewards.
+    converged = precision.is_met(bound + loss, pairs.rewards[chain.choice[chain.classes >= 0]], done == max_iterations)
     return AverageSolution(
         mdp,
-        values=frozen(mdp._sign * gains[:n]),
+        values=frozen(mdp._sign * gains[:n] + 0.0),
         policy=frozen(mdp._pair_actions[chain.choice[:n]]),
         error_bound=bound + loss,
         converged=converged,
         iterations=done,
-        bias=frozen(mdp._sign * bias[:n]),
+        bias=frozen(mdp._sign * bias[:n] + 0.0),
         classes=frozen(chain.classes[:n]),
         _scores=mdp._sign * scores,
     )
@@ -153,8 +156,8 @@ def solve_average(mdp: MDP, *, tolerance: float | None = None, max_iterations: i
 
 def _solve_components(
     pairs: Pairs, groups: Ints, inside: Bools, tolerance: float, budget: int
-) -> tuple[Ints, Floats, float, int]:
-    """The best pairs that stay in each end component, the gain of each group, the gains' error, and the iterations."""
+) -> tuple[Ints, Floats, Floats, int]:
+    """The best pairs that stay in each end component, each group's gain and its error, and the iterations."""
     # A state outside all components gets one pair that goes nowhere and pays nothing.
     ending, kept = pairs.ending_in(~structure.owning(pairs, inside), np.zeros(pairs.n_states), inside)
     closed = replace(ending, endings=None)
@@ -165,15 +168,21 @@ def _solve_components(
     # Whatever the bias, no policy gains more than the largest advantage, and this one gains their mean.
     losses = 2 * _by_group(chain, groups, np.abs(evaluation.advantages) + evaluation.noise)
     most = evaluation.advantages + evaluation.noise
-    above = float(np.nanmax(most))
-    if above > tolerance / 2:
+    above = _largest_by_group(most, groups[closed.owners])
+    if above.max() > tolerance / 2:
         # Much of the noise may lie in states that no policy visits often. Paying it as a reward shows that.
         noisy = closed.paying(most)
         other, second, _ = _iterate(noisy, chain.choice, budget, partial(_best_classes, noisy, groups))
         extra = _by_group(other, groups, most)[groups[closed.owners]]
-        above = min(above, float(np.nanmax(extra + second.advantages + second.noise)))
+        above = np.fmin(above, _largest_by_group(extra + second.advantages + second.noise, groups[closed.owners]))
     level = _levelled(gains, losses)
-    return kept[chain.choice], level, float(max(above, losses.max()) + np.abs(level - gains).max()), done
+    return kept[chain.choice], level, np.maximum(above, losses) + np.abs(level - gains), done
+
+
+def _largest_by_group(numbers: Floats, groups: Ints) -> Floats:
+    largest = np.full(groups.max() + 1, np.nan)
+    np.fmax.at(largest, groups, numbers)
+    return largest
 
 
 def _by_group(chain: _Chain, groups: Ints, rewards: Floats) -> Floats:

@@ -20,13 +20,14 @@ from trackdown.mdp.model.backups import largest_size
 from trackdown.mdp.model.pairs import EPSILON, Pairs
 from trackdown.mdp.solvers import howard
 from trackdown.mdp.solvers.answer import Answer
-from trackdown.mdp.solvers.gauss_seidel import gauss_seidel
+from trackdown.mdp.solvers.gauss_seidel import gauss_seidel, there_and_back
 from trackdown.mdp.solvers.modified_policy_iteration import Iterate, modified_policy_iteration
 from trackdown.mdp.solvers.policy_rows import Limits
 from trackdown.mdp.solvers.topological import solver as topological
 
 _MIXING_ROUNDS = 30
 _MOST_IN_ONE = 0.75
+_LEAST_PATIENCE = 100
 _REFINEMENTS = 30  # Each gains about a dozen digits, and floats span 300.
 
 
@@ -46,7 +47,10 @@ def bracket(pairs: Pairs, discount: float, new: Floats, choice: Ints, low: float
 
 
 def automatic(pairs: Pairs, discount: float, tolerance: float, budget: int) -> Answer:
-    """Modified policy iteration while the chain mixes quickly, and then by components or by Gauss-Seidel."""
+    """Modified policy iteration while the chain mixes quickly, and then by components or by Gauss-Seidel.
+
+    If that stalls too, as on a long random walk with a discount near 1, policy iteration finishes.
+    """
     n = pairs.n_states
     values, backed_up, choice = iterate = Iterate(np.empty(n), np.empty(n), np.empty(n, np.intp))
     target = 0.9 * float(tolerance) * (1 - discount)
@@ -71,8 +75,35 @@ def automatic(pairs: Pairs, discount: float, tolerance: float, budget: int) -> A
     best_rewards = pairs.rewards[pairs.best(pairs.rewards)]
     worst = min(float(best_rewards[best_rewards.argmin()]), 0.0 if pairs.can_end else np.inf)
     values.fill(max(worst / (1 - discount), -1e308))
-    values, more = gauss_seidel(pairs, discount, values, backed_up, target / 2, budget - done)
-    return bracket(pairs, discount, *pairs.backup(discount, values), done + more)
+    # The factors of a grid cost about as much as a round for each state along its side.
+    patience = max(_LEAST_PATIENCE, n**0.5)
+    values, more = gauss_seidel(pairs, discount, values, backed_up, target / 2, budget - done, patience)
+    values, choice, low, high = pairs.backup(discount, values)
+    answer = bracket(pairs, discount, values, choice, low, high, done + more)
+    if answer.bound <= tolerance or _only_rounding(pairs, values, low, high):
+        return answer
+    return _by_exact_evaluations(pairs, discount, answer, tolerance, budget)
+
+
+def _by_exact_evaluations(pairs: Pairs, discount: float, answer: Answer, tolerance: float, budget: int) -> Answer:
+    """Policy iteration with sweeps between the evaluations. Without them, a corridor changes one action at a time."""
+    seen = set[int]()
+    latest = answer
+    while latest.iterations < budget and (key := hash(latest.choice.tobytes())) not in seen:
+        seen.add(key)
+        values = howard.representable(follow(pairs, discount, latest.choice))
+        there_and_back(pairs, discount, values)
+        values, choice, low, high = pairs.backup(discount, values)
+        latest = bracket(pairs, discount, values, choice, low, high, latest.iterations + 1)
+        answer = min(answer, latest, key=lambda each: each.bound)
+        if answer.bound <= tolerance or _only_rounding(pairs, values, low, high):
+            break
+    return answer._replace(iterations=latest.iterations)
+
+
+def _only_rounding(pairs: Pairs, values: Floats, low: float, high: float) -> bool:
+    """Whether rounding can explain a sweep's changes, which go from `low` to `high`."""
+    return max(high, -low) <= 4 * pairs.rounding(largest_size(values))
 
 
 def value_iteration(pairs: Pairs, discount: float, values: Floats, tolerance: float, budget: int) -> Answer:

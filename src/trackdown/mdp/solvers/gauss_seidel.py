@@ -31,18 +31,19 @@ _BICGSTAB_VECTORS = 7
 
 
 def gauss_seidel(
-    pairs: Pairs, discount: float, values: Floats, hints: Floats, target: float, budget: int
+    pairs: Pairs, discount: float, values: Floats, hints: Floats, target: float, budget: int, patience: float = np.inf
 ) -> tuple[Floats, int]:
     """Improve `values` in place, until a sweep changes none by more than `target`. Returns them, and the rounds.
 
-    `hints` are rough values, which tell the good places to end up from the bad ones.
+    `hints` are rough values, which tell the good places to end up from the bad ones. It gives up after
+    `patience` rounds that gain no digit.
     """
     order = outward_order(pairs.sparse_rows, hints)
     rows = rearranged(pairs.sparse_rows, discount, order)
     ordered = values[order]
     choice = np.empty(len(order), np.intp)
-    done = stalls = 0
-    least_change = np.inf
+    done = stalls = last_digit = 0
+    least_change = next_digit = np.inf
 
     def some_rounds() -> tuple[float, int]:
         limits = Limits(float(target), int(min(_ROUNDS_A_CALL, budget - done)), stop_flag())
@@ -54,11 +55,24 @@ def gauss_seidel(
         done += rounds
         if change <= target or not change > pairs.rounding(np.abs(ordered).max()):
             break
+        if change <= next_digit:
+            last_digit, next_digit = done, change / 10
+        elif done - last_digit >= patience:
+            break
         if change >= least_change:
             stalls += 1
         least_change = min(least_change, change)
     values[order] = ordered
     return values, done
+
+
+def there_and_back(pairs: Pairs, discount: float, values: Floats) -> None:
+    """Improve `values` by one sweep outward and one inward, which carry value along a corridor either way."""
+    outward = outward_order(pairs.sparse_rows, values)
+    for order in outward, outward[::-1].copy():
+        rows, ordered = rearranged(pairs.sparse_rows, discount, order), values[order]
+        _rounds(rows, Limits(np.inf, 1, stop_flag()), False, ordered, np.empty(len(order), np.intp))
+        values[order] = ordered
 
 
 @kernel(allocates=True, fixed_types=True, work=lambda rows, limits, *_: 5 * limits.rounds * sweep_steps(rows))

@@ -112,8 +112,12 @@ def reach_probability(
     answer = topological.solve(pairs, topological.components(pairs, known), 1.0, max_iterations, known)
     if not (answer and total.suffices(answer, precision)):
         ending, kept = pairs.ending_in(ended, np.where(goals, sign, 0.0), np.ones(len(pairs.rewards), np.bool_))
-        answer = total.solve(ending, precision, max_iterations, mdp.states.describe)
-        answer = answer._replace(choice=kept[answer.choice])
+        sure, choice = _where_sure(ending, goals, minimise)
+        open_, still_kept = ending.ending_in(ended | sure, np.where(sure, sign, 0.0), np.ones(len(kept), np.bool_))
+        answer = total.solve(open_, precision, max_iterations, mdp.states.describe)
+        errors = np.where(ended | sure, 0.0, answer.bound if answer.errors is None else answer.errors)
+        answer.values[ended | sure] = sign * sure[ended | sure]
+        answer = answer._replace(choice=kept[np.where(sure, choice, still_kept[answer.choice])], errors=errors)
     return _solution(mdp, answer, precision, max_iterations, 1.0)
 
 
@@ -169,7 +173,13 @@ def reach_cost(
 
 def _states(mdp: MDP, given: StatesLike, name: str) -> Bools:
     if callable(given) and given not in mdp.states:
-        return np.fromiter(map(given, mdp.states), np.bool_, mdp.n_states)
+        answers = list(map(given, mdp.states))
+        for state, answer in enumerate(answers):
+            if not (isinstance(answer, int | float | np.bool_ | np.number) and answer in (0, 1)):
+                raise InputError(f"{name} must return True or False, not {answer!r} for {mdp.states.describe(state)}")
+        return np.array(answers, np.bool_)
+    if isinstance(given, bool | np.bool_) and not any(isinstance(state, bool | np.bool_) for state in mdp.states):
+        raise InputError(f"{name} is {given}, which is no state; a condition goes in a function of the state")
     return tables.state_mask(given, mdp.states, name)
 
 
@@ -202,6 +212,14 @@ def _check_costs(mdp: MDP, goals: Bools) -> None:
         raise InputError(
             f"{place} has the reward {amount:g}; if the model's numbers are costs, build it with costs=True"
         )
+
+
+def _where_sure(pairs: Pairs, goals: Bools, minimise: bool) -> tuple[Bools, Ints]:
+    """The states whose probability is 1, however many steps that takes, and a choice that achieves it."""
+    if minimise:
+        return ~_where_some_miss(pairs, goals)[0], pairs.firsts[:-1]
+    missing, usable, _ = _where_all_miss(pairs, goals)
+    return ~missing, structure.homing(pairs, usable, structure.distances(pairs, usable, goals))
 
 
 def _where_all_miss(pairs: Pairs, goals: Bools) -> tuple[Bools, Bools, Ints]:

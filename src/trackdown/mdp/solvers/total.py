@@ -10,13 +10,14 @@ Source: Bertsekas and Tsitsiklis, "An analysis of stochastic shortest path probl
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import Bools, Floats, Ints
-from trackdown.core.errors import UnboundedError
+from trackdown.core.errors import InputError, UnboundedError
 from trackdown.core.numerics import linear
 from trackdown.mdp.model import structure
 from trackdown.mdp.model.pairs import EPSILON, Pairs
@@ -29,6 +30,8 @@ from trackdown.mdp.solvers.topological import solver as topological
 
 # Up to so many states, exact evaluations take little time.
 QUICK_STATES = 2000
+# Values that differ by such a share of the largest are taken for a plateau. A larger share is surer, and less tight.
+_FLAT = 1e-13, 1e-10
 
 
 class _EndlessError(Exception):
@@ -123,23 +126,28 @@ def unmerge(pairs: Pairs, groups: Ints, free: Bools, exits: Ints) -> Ints:
 
 def optimise(pairs: Pairs, tolerance: float, budget: int, describe: Callable[[int], str]) -> Optimum:
     """Solve a model that `merge` has made."""
+    with np.errstate(all="ignore"):
+        try:
+            choice, evaluation, done = _iterate(pairs, _first_policy(pairs, budget, describe), tolerance, budget)
+        except _EndlessError as endless:
+            state = describe(endless.args[0])
+            raise UnboundedError(
+                f"the value of {state} is unbounded: it can reach a loop that gains for ever"
+            ) from None
+        return _bounded(pairs, choice, evaluation, done, tolerance, budget)
+
+
+def _first_policy(pairs: Pairs, budget: int, describe: Callable[[int], str] = str) -> Ints:
+    """A policy that ends."""
     everything = np.ones(len(pairs.rewards), np.bool_)
     steps = structure.distances(pairs, everything, _can_end(pairs, everything))
     if steps.min() < 0:
         state = describe(int(steps.argmin()))
         raise UnboundedError(f"the value of {state} is unbounded: it can never end, or stop collecting rewards")
     choice = np.where(steps == 0, pairs.best(pairs.leaks), structure.homing(pairs, everything, steps))
-    with np.errstate(all="ignore"):
-        if pairs.n_states > QUICK_STATES and len(everything) > pairs.n_states:
-            choice = _warm_start(pairs, choice, budget)
-        try:
-            choice, evaluation, done = _iterate(pairs, choice, tolerance, budget)
-        except _EndlessError as endless:
-            state = describe(endless.args[0])
-            raise UnboundedError(
-                f"the value of {state} is unbounded: it can reach a loop that gains for ever"
-            ) from None
-        return Optimum(choice, evaluation, _bound(pairs, choice, evaluation, tolerance), done)
+    if pairs.n_states > QUICK_STATES and len(everything) > pairs.n_states:
+        return _warm_start(pairs, choice, budget)
+    return choice
 
 
 def _can_end(pairs: Pairs, usable: Bools) -> Bools:
@@ -195,20 +203,60 @@ def closed_loops(pairs: Pairs, choice: Ints) -> Ints:
     return loops
 
 
-def _bound(pairs: Pairs, choice: Ints, evaluation: Evaluation, tolerance: float) -> float:
+def _bounded(pairs: Pairs, choice: Ints, evaluation: Evaluation, done: int, tolerance: float, budget: int) -> Optimum:
     """The values' error is itself the value of a model: the one that pays the advantages.
 
-    With their noise added it limits the optimum from above. With it taken off, it limits the policy from below.
+    That says little on a plateau, where actions tie and a policy can linger for 1e30 steps, each with its rounding.
+    Then a policy that hurries gives the lower limit, and a model without plateaus the upper one.
     """
-    values, advantages, noise, _ = evaluation
+    size = float(np.abs(evaluation.values).max())
+    above, below = _above(pairs, choice, evaluation, tolerance), _below(pairs, choice, evaluation)
+    best = Optimum(choice, evaluation, max(above, below) + EPSILON * size, done)
+    if best.bound <= tolerance + _FLAT[-1] * size or done >= budget:
+        return best
+    highest = evaluation.values + above
+    for share in _FLAT:
+        with suppress(_EndlessError, UnboundedError, InputError):
+            if not above <= tolerance / 2:
+                highest = np.fmin(highest, _without_plateaus(pairs, evaluation.values, share * size, tolerance, budget))
+            if not below <= tolerance / 2:
+                hurried = pairs.paying(pairs.rewards - share * size / 100)
+                quick = _iterate(hurried, _first_policy(hurried, budget), tolerance, budget)[0]
+                choice, evaluation, below = quick, howard.evaluate(pairs, 1.0, quick), np.inf
+                below = _below(pairs, choice, evaluation)
+        above = float((highest - evaluation.values).max())
+        if (bound := max(above, below) + 4 * EPSILON * size) < best.bound:
+            best = Optimum(choice, evaluation, bound, done)
+        if best.bound <= tolerance + _FLAT[-1] * size:
+            break
+    return best
+
+
+def _without_plateaus(pairs: Pairs, values: Floats, gap: float, tolerance: float, budget: int) -> Floats:
+    """Upper limits on the optimum. States with nearly equal `values` are merged, and a free move can only help."""
+    order = np.argsort(values)
+    levels = np.empty(len(values), np.intp)
+    levels[order] = np.concatenate([[0], np.cumsum(np.diff(values[order]) > gap)])
+    flat = merge(pairs, levels, np.zeros(len(pairs.rewards), np.bool_), None)[0]
+    groups, free = structure.end_components(flat, flat.rewards == 0)
+    flat = merge(flat, groups, free, None)[0]
+    choice, evaluation, _ = _iterate(flat, _first_policy(flat, budget), tolerance, budget)
+    return np.asarray(evaluation.values[groups[levels]] + _above(flat, choice, evaluation, tolerance))
+
+
+def _below(pairs: Pairs, choice: Ints, evaluation: Evaluation) -> float:
+    """How much less than its values the policy can earn: the total of its advantages with their noise taken off."""
+    _, advantages, noise, _ = evaluation
+    return _ceiling(pairs.only(choice).paying((noise - advantages)[choice]), np.arange(len(choice)), noise[choice] / 4)
+
+
+def _above(pairs: Pairs, choice: Ints, evaluation: Evaluation, tolerance: float) -> float:
+    """How much more than the values any policy can earn: the best total of the advantages with their noise added."""
+    _, advantages, noise, _ = evaluation
     gains, losses = advantages + noise, (noise - advantages)[choice]
-    chain = pairs.only(choice).paying(losses)
-    below = _ceiling(chain, np.arange(len(choice)), noise[choice] / 4)
     # One margin for all pairs settles near-ties at once. Each pair's own is tighter where scales differ.
     above = _ceiling(pairs.paying(gains), choice, np.full(len(gains), max(gains.max(), losses.max())))
-    if not above <= tolerance / 2:
-        above = min(above, _ceiling(pairs.paying(gains), choice, noise / 4))
-    return float(max(above, below) + EPSILON * np.abs(values).max())
+    return above if above <= tolerance / 2 else min(above, _ceiling(pairs.paying(gains), choice, noise / 4))
 
 
 def _ceiling(pairs: Pairs, choice: Ints, margins: Floats) -> float:
