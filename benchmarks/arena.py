@@ -58,7 +58,7 @@ def _agents(folder, other):
             "one agent, while a policy is computed",
             f"{sent / 8:,.0f}",
             duration(slowest),
-            against(sent / theirs[0], 5) if theirs else "",
+            against(sent / theirs[0], 10) if theirs else "",
         )
         with ThreadPoolExecutor(50) as pool:
             sent, finished, slowest = zip(

@@ -217,7 +217,9 @@ def test_configs_and_exports_can_be_saved(tmp_path, cli):
         assert (json.loads(config.read_bytes()), config.stat().st_mode & 0o777) == (printed, 0o600)
     assert cli("arena", "add-agent", PLACE, "x", "--db", db, "-o", db).code == 2
     assert cli("arena", "export", "--db", db, "-o", tmp_path / "all.csv").out == ""
-    assert [row["agent"] for row in csv.DictReader(io.StringIO((tmp_path / "all.csv").read_text("utf-8")))] == ["Zoë"]
+    assert [row["agent"] for row in csv.DictReader(io.StringIO((tmp_path / "all.csv").read_text("utf-8-sig")))] == [
+        "Zoë"
+    ]
 
 
 def test_runs_are_private_while_open(arena, enrol):

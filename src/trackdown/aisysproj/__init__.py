@@ -1,7 +1,7 @@
 """A client for AISysProj servers, in all three dialects. It knows no game."""
 
 from trackdown.aisysproj.config import Config
-from trackdown.aisysproj.connection import Connection, ServerError
+from trackdown.aisysproj.connection import Connection, NoRunsLeftError, ServerError
 from trackdown.aisysproj.match import FinishedRun, Move, Scorecard, fresh_standing, play
 from trackdown.aisysproj.wire import Dialect, Standing
 
@@ -11,6 +11,7 @@ __all__ = [
     "Dialect",
     "FinishedRun",
     "Move",
+    "NoRunsLeftError",
     "Scorecard",
     "ServerError",
     "Standing",

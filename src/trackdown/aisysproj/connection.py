@@ -25,6 +25,10 @@ class ServerError(TrackdownError):
     """The server refused, or could not be reached. Open runs stay open, and the next match picks them up."""
 
 
+class NoRunsLeftError(ServerError):
+    """The agent has finished as many runs as the arena allows."""
+
+
 class _PassingError(ServerError):
     """Worth another try. Sending the same actions twice is harmless."""
 
@@ -119,6 +123,8 @@ class Connection:
             raise _PassingError(f"the server answered {status} with a page that is not JSON")
         if not response.is_success or "errorcode" in (body or {}):
             reason = self.printable((body or {}).get("description", "no reason given"))
+            if response.status_code == 410 and "errorcode" in (body or {}):
+                raise NoRunsLeftError(reason)
             kind = _PassingError if response.status_code in _PASSING_STATUSES else ServerError
             raise kind(f"the server answered {status}: {reason}")
         try:

@@ -161,7 +161,10 @@ def write_reply(reply: Reply, dialect: Dialect) -> JSON:
     if dialect is Dialect.V1:
         return reply.model_dump()
     ticket, percept = ("run", "percept") if dialect is Dialect.V0 else ("id", "content")
-    texts = [(each.type == "error", f"{each.type}: Run {each.run}: {each.content}") for each in reply.messages]
+    texts = [
+        (each.type == "error", f"{each.type}: {'' if each.run is None else f'Run {each.run}: '}{each.content}")
+        for each in reply.messages
+    ]
     return {
         "action-requests": [
             {ticket: f"{each.run}#{each.act_no}", percept: each.percept} for each in reply.action_requests

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import json
+import logging
 import re
 import secrets
 from functools import lru_cache
@@ -12,6 +13,8 @@ from sqlite3 import Connection, IntegrityError, Row
 from trackdown.core.errors import InputError
 from trackdown.core.storage.files import PathLike
 from trackdown.wumpus import ENVIRONMENTS, Cave
+
+_log = logging.getLogger(__name__)
 
 BUILT_IN = {name: each.cave for name, each in ENVIRONMENTS.items()}
 BUILT_IN["debug"] = Cave(sensors=("tracker", "gps", "microphones", "noise"))
@@ -39,21 +42,54 @@ def host_built_ins(db: Connection) -> None:
 
 
 def host_cave(db: Connection, path: PathLike) -> str:
-    """Add a cave file as an environment, and return its name: the file's, without the ending."""
+    """Add a cave file as an environment, and return its name: the file's, without the ending.
+
+    Of a cave that is hosted already, only the table of points can change.
+    """
     cave = Cave.load(path)
     name = re.sub(r"[^A-Za-z0-9._-]+", "-", Path(path).stem).strip(".-")[:MAX_NAME] or "cave"
     db.execute("INSERT OR IGNORE INTO environments (name, cave) VALUES (?, ?)", (name, cave.model_dump_json()))
-    if environment(db, name) != cave:
-        raise InputError(f"{path}: the arena already has other rules under the name {name}; rename the file")
+    if (earlier := environment(db, name)) != cave:
+        if earlier.rules != cave.rules or name in BUILT_IN:
+            raise InputError(f"{path}: the arena already has other rules under the name {name}; rename the file")
+        db.execute("UPDATE environments SET cave = ? WHERE name = ?", (cave.model_dump_json(), name))
+        _log.warning("%s now has the points that %s gives", name, path)
     return name
+
+
+def host(db: Connection, given: str) -> str:
+    """The name of an environment, or of a cave file, which is hosted if it is new."""
+    host_built_ins(db)
+    return host_cave(db, given) if given.lower().endswith(".toml") else str(hosted(db, given)["name"])
+
+
+def hosted(db: Connection, name: str, *, status: int = 400) -> Row:
+    """An environment's row."""
+    row: Row | None = db.execute("SELECT * FROM environments WHERE name = ?", (name,)).fetchone()
+    if row is None:
+        names = ", ".join(row["name"] for row in db.execute("SELECT name FROM environments"))
+        raise RefusedError(status, f"No such environment {name[:MAX_NAME]!r}; there are {names}")
+    return row
 
 
 def environment(db: Connection, name: str, *, status: int = 400) -> Cave:
     """The cave of a hosted environment."""
-    if row := db.execute("SELECT cave FROM environments WHERE name = ?", (name,)).fetchone():
-        return cave_from(row["cave"])
-    hosted = ", ".join(row["name"] for row in db.execute("SELECT name FROM environments"))
-    raise RefusedError(status, f"No such environment {name[:MAX_NAME]!r}; there are {hosted}")
+    return cave_from(hosted(db, name, status=status)["cave"])
+
+
+def set_cap(db: Connection, place: str, max_runs: int | None) -> None:
+    """Let each agent finish at most so many runs, or with None any number. Finished runs stay."""
+    db.execute("UPDATE environments SET max_runs = ? WHERE name = ?", (max_runs, place))
+
+
+def set_secret(db: Connection, place: str, secret: bool) -> None:
+    """Keep a cave's rules on the server, or give them out again."""
+    if secret and place in BUILT_IN:
+        raise InputError(f"the rules of {place} come with trackdown; only a cave file of your own can be secret")
+    has_agents = db.execute("SELECT 1 FROM agents WHERE environment = ?", (place,)).fetchone()
+    if secret and has_agents and not is_secret(db, place):
+        _log.warning("The configs for %s that you have handed out so far still hold its rules", place)
+    db.execute("UPDATE environments SET secret = ? WHERE name = ?", (secret, place))
 
 
 def is_secret(db: Connection, place: str) -> bool:
@@ -99,11 +135,16 @@ def set_blocked(db: Connection, place: str, name: str, blocked: bool) -> None:
 def authenticate(db: Connection, place: str, name: str, password: str) -> Row:
     """The row of an agent that may play."""
     row = agent(db, place, name, status=401)
-    if not hmac.compare_digest(row["password_hash"], _hash(password)):
+    if not has_password(row, password):
         raise RefusedError(401, "Wrong password")
     if row["blocked"]:
         raise RefusedError(401, "The agent is blocked")
     return row
+
+
+def has_password(agent: Row, password: str) -> bool:
+    """Whether this is an agent's password."""
+    return hmac.compare_digest(agent["password_hash"], _hash(password))
 
 
 def _hash(password: str) -> bytes:

@@ -1,14 +1,94 @@
-"""The results as files."""
+"""The results as files. docs/class.md describes their columns."""
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Mapping
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain
-from sqlite3 import Connection
+from sqlite3 import Connection, Row
 from typing import Any
 
-from trackdown.arena import accounts, standings
+from trackdown.arena import accounts, referee, standings
 from trackdown.core.storage.files import as_cell
+
+# Without this mark at its start, Excel reads a file in the system's old code page.
+EXCEL_MARK = "\ufeff"
+_AFTER_SEPARATOR = re.compile(r"(?<=[,;])(?=[ \"]*[-=+@])")
+
+AGENT_COLUMNS = (
+    *("id", "environment", "agent", "blocked", "runs", "rating", "current_rating", "analysed"),
+    *("expected_rate", "expected_margin", "square_loss", "moment_loss"),
+)
+RUN_COLUMNS = (
+    *("run", "environment", "agent", "ordinal", "waits", "x", "y", "outcome", "chance"),
+    *("square_loss", "moment_loss", "ending", "score"),
+)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Rows with named cells. They are written one at a time, so that a million take no more memory than one."""
+
+    columns: Sequence[str]
+    records: Iterable[Mapping[str, Any]]
+
+    def csv_lines(self, *, decimal_comma: bool = False) -> Iterator[str]:
+        """A header and the rows. With `decimal_comma`, semicolons part the cells."""
+        line = io.StringIO()
+        writer = csv.writer(line, delimiter=";" if decimal_comma else ",")
+        rows = ([record[column] for column in self.columns] for record in self.records)
+        for row in chain([self.columns], rows):
+            writer.writerow([_cell(value, decimal_comma) for value in row])
+            yield line.getvalue()
+            line.seek(0)
+            line.truncate()
+
+    def json_lines(self) -> Iterator[str]:
+        """A list of objects."""
+        yield "["
+        for number, record in enumerate(self.records):
+            cells = {column: _without_noise(record[column]) for column in self.columns}
+            yield f"{',' * bool(number)}\n{json.dumps(cells)}"
+        yield "\n]\n"
+
+
+def _without_noise(value: object) -> object:
+    """What rounding leaves of a zero is 0. Adding 0.0 takes the sign off -0.0."""
+    return round(value, 12) + 0.0 if isinstance(value, float) else value
+
+
+def _cell(value: object, decimal_comma: bool) -> object:
+    if isinstance(value, float):
+        digits = f"{value:z.6f}".rstrip("0").rstrip(".")
+        return digits.replace(".", ",") if decimal_comma else digits
+    if isinstance(value, str):
+        # A spreadsheet that expects the other separator starts a new cell there, whatever the quotes say.
+        return as_cell(_AFTER_SEPARATOR.sub("'", value))
+    return value
+
+
+def agents(db: Connection, place: str | None = None) -> Sheet:
+    """A row for each agent, of one environment or of all."""
+    if place is not None:
+        accounts.environment(db, place, status=404)
+    found = standings.standings(db, place)
+    return Sheet(AGENT_COLUMNS, ({column: getattr(each, column) for column in AGENT_COLUMNS} for each in found))
+
+
+def runs(db: Connection) -> Sheet:
+    """A row for each finished run, without its hidden state."""
+    caves = {row["name"]: accounts.cave_from(row["cave"]) for row in db.execute("SELECT * FROM environments")}
+    query = """SELECT runs.id AS run, environment, name AS agent, ordinal, waits, x, y, outcome, chance, abandoned,
+               runs.square_loss, runs.moment_loss FROM runs JOIN agents ON agents.id = runs.agent
+               WHERE ordinal IS NOT NULL ORDER BY runs.id"""
+
+    def record(run: Row) -> dict[str, Any]:
+        score = referee.score(caves[run["environment"]], run["outcome"], run["waits"], opened=run["x"] is not None)
+        return dict(zip(run.keys(), run, strict=True), ending=referee.ending(run), score=score)
+
+    return Sheet(RUN_COLUMNS, map(record, db.execute(query)))
 
 
 def official(db: Connection, place: str) -> dict[str, Any]:
@@ -18,22 +98,3 @@ def official(db: Connection, place: str) -> dict[str, Any]:
         each.agent: {"rating": each.rating or 0.0, "fully-evaluated": each.rating is not None, "total-runs": each.runs}
         for each in standings.standings(db, place)
     }
-
-
-def finished_runs(db: Connection) -> Iterator[dict[str, Any]]:
-    """Every finished run, without its hidden state."""
-    query = """SELECT runs.id AS run, environment, name AS agent, ordinal, waits, x, y, outcome, chance,
-               runs.square_loss, runs.moment_loss FROM runs JOIN agents ON agents.id = runs.agent
-               WHERE ordinal IS NOT NULL ORDER BY runs.id"""
-    return map(dict, db.execute(query))
-
-
-def csv_lines(records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
-    """A header and a line for each record, one at a time."""
-    records, line = iter(records), io.StringIO()
-    first, writer = next(records, None), csv.writer(line)
-    for cells in chain([first], (each.values() for each in chain([first], records))) if first else ():
-        writer.writerow(map(as_cell, cells))
-        yield line.getvalue()
-        line.seek(0)
-        line.truncate()

@@ -1,5 +1,6 @@
 """The protocol's rules: take actions, score runs, and ask for more."""
 
+import sys
 from collections.abc import Sequence
 from sqlite3 import Connection, DatabaseError, Row
 
@@ -10,7 +11,7 @@ from trackdown.arena.database import row_id, savepoint, transaction
 from trackdown.arena.truth import Dealer, Truth
 from trackdown.core.errors import InputError
 from trackdown.grid import Point
-from trackdown.wumpus import RATED_RUNS, Cave, read_action
+from trackdown.wumpus import RATED_RUNS, Cave, action_text, read_action
 
 OPEN_RUNS = 5
 MAX_ACTIONS = 100
@@ -24,6 +25,11 @@ def ending(run: Row) -> str:
     return {1: "abandoned", 0: "waited out", None: "no portal"}[run["abandoned"]]
 
 
+def score(cave: Cave, captured: int, waits: int, *, opened: bool) -> float:
+    """A run's outcome as its agent is told it: 1 or 0, less what waiting cost."""
+    return round(float(cave.score(captured, waits, opened=opened)), 12) if cave.waiting_cost else captured
+
+
 def current_rating(agent: Row) -> float | None:
     """An agent's mean score over its latest window of runs, or over all while it has fewer."""
     return _mean_score(agent["recent"], agent["recent_cost"]) if agent["recent"] else None
@@ -32,6 +38,21 @@ def current_rating(agent: Row) -> float | None:
 def _mean_score(captures: bytes, cost: float) -> float:
     # Rounded, so that a rating that is exactly on a step of the points table does not fall below it.
     return round((captures.count(1) - cost) / len(captures), 12)
+
+
+def _at_cap(cap: int, finished: int) -> str:
+    return f"No runs are left: an agent may finish {cap:,} here, and yours has finished {finished:,}"
+
+
+def _read_portal(cave: Cave, secret: bool, action: object) -> Point | None:
+    if not secret:
+        return read_action(cave, action)
+    # A refusal would tell the cave's size, so a portal beyond its edge is a miss like one on a wall.
+    try:
+        return read_action(cave.model_copy(update={"width": 10_000, "height": 10_000}), action)
+    except InputError:
+        wait, portal = (action_text(cave.wording, each) for each in (None, (0, 0)))
+        raise InputError(f"Invalid action {action!r:.60}: send {wait!r} or {portal!r}, or another square") from None
 
 
 class Referee:
@@ -64,14 +85,22 @@ class Referee:
         if len(request.actions) + len(request.to_abandon) > MAX_ACTIONS:
             raise RefusedError(400, f"A request can hold at most {MAX_ACTIONS} actions")
         reply = Reply(action_requests=[])
-        cave = accounts.environment(self._db, place)
-        agent = accounts.authenticate(self._db, place, request.agent, request.pwd.get_secret_value())["id"]
+        hosted = accounts.hosted(self._db, place)
+        cave, cap = accounts.cave_from(hosted["cave"]), hosted["max_runs"]
+        agent = accounts.authenticate(self._db, place, request.agent, request.pwd.get_secret_value())
+        runs_left = sys.maxsize if cap is None else cap - agent["finished"]
+        if runs_left <= 0:
+            raise RefusedError(410, _at_cap(cap, agent["finished"]))
         for name, action in [*((run, None) for run in request.to_abandon), *((a.run, a) for a in request.actions)]:
             try:
-                self._take(cave, self._own_run(agent, name), action, reply)
+                self._take(cave, hosted["secret"], self._own_run(agent["id"], name), action, reply)
             except InputError as error:
                 reply.messages.append(Message(type="error", content=str(error), run=name[:40]))
-        self._ask(cave, agent, OPEN_RUNS if request.parallel_runs else 1, reply)
+            if len(reply.finished_runs) == runs_left:
+                reply.messages.append(Message(type="info", content=_at_cap(cap, cap)))
+                return reply
+        most = min(OPEN_RUNS if request.parallel_runs else 1, runs_left - len(reply.finished_runs))
+        self._ask(cave, agent["id"], most, reply)
         return reply
 
     def _own_run(self, agent: int, name: str) -> Row:
@@ -82,34 +111,42 @@ class Referee:
             raise InputError("This run does not belong to your agent")
         return run
 
-    def _take(self, cave: Cave, run: Row, action: Action | None, reply: Reply) -> None:
+    def _take(self, cave: Cave, secret: bool, run: Row, action: Action | None, reply: Reply) -> None:
         """Take an action, or with None abandon the run."""
         if action is not None and (run["ordinal"] or action.act_no != run["waits"]):
             raise InputError(f"Wrong action number {action.act_no} (was it meant for an earlier request?)")
         if run["ordinal"]:
             raise InputError("This run is over")
-        portal = None if action is None else read_action(cave, action.action)
+        portal = None if action is None else _read_portal(cave, secret, action.action)
         if action is None:
             reply.messages.append(Message(type="warning", content="Run abandoned, and lost", run=str(run["id"])))
         elif portal is None and run["waits"] + 1 < cave.chances:
             self._db.execute("UPDATE runs SET waits = waits + 1, asked = 0 WHERE id = ?", (run["id"],))
             return
         outcome = int(portal == Truth.unpack(cave, run["truth"]).next_square(run["waits"]))
-        self._finish(run, portal, outcome, abandoned=action is None)
-        reply.finished_runs[str(run["id"])] = outcome
-
-    def _finish(self, run: Row, portal: Point | None, outcome: int, *, abandoned: bool) -> None:
-        agent = self._db.execute("SELECT finished, recent, rating FROM agents WHERE id = ?", (run["agent"],)).fetchone()
-        recent = (agent["recent"] + bytes([outcome]))[-WINDOW:]
-        rating = max(agent["rating"] or 0.0, recent.count(1) / WINDOW) if len(recent) == WINDOW else None
-        self._db.execute(
-            "UPDATE agents SET finished = finished + 1, recent = ?, rating = ? WHERE id = ?",
-            (recent, rating, run["agent"]),
-        )
+        ordinal = self._rate(cave, run["agent"], outcome, run["waits"] + (portal is None))
         self._db.execute(
             "UPDATE runs SET ordinal = ?, x = ?, y = ?, outcome = ?, abandoned = ? WHERE id = ?",
-            (agent["finished"] + 1, *(portal or (None, None)), outcome, abandoned, run["id"]),
+            (ordinal, *(portal or (None, None)), outcome, action is None, run["id"]),
         )
+        reply.finished_runs[str(run["id"])] = score(cave, outcome, run["waits"], opened=portal is not None)
+
+    def _rate(self, cave: Cave, agent: int, captured: int, chances_waited: int) -> int:
+        """Move an agent's window on by one run. Returns how many it has now finished."""
+        query = "SELECT finished, recent, recent_waits, rating FROM agents WHERE id = ?"
+        finished, recent, waits, rating = self._db.execute(query, (agent,)).fetchone()
+        recent = (recent + bytes([captured]))[-WINDOW:]
+        if cave.waiting_cost:
+            waits = (waits + bytes([chances_waited]))[-WINDOW:]
+        cost = cave.waiting_cost * sum(waits)
+        if len(recent) == WINDOW:
+            current = _mean_score(recent, cost)
+            rating = current if rating is None else max(rating, current)
+        self._db.execute(
+            "UPDATE agents SET finished = ?, recent = ?, recent_waits = ?, recent_cost = ?, rating = ? WHERE id = ?",
+            (finished + 1, recent, waits, cost, rating, agent),
+        )
+        return int(finished + 1)
 
     def _ask(self, cave: Cave, agent: int, most: int, reply: Reply) -> None:
         """While any request is unanswered, only such ones are repeated, and no run starts."""

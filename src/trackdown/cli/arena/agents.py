@@ -1,6 +1,5 @@
 """``trackdown arena add-agent``, and the other commands about agents."""
 
-import json
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -25,10 +24,11 @@ def add_agent(
     url: Url = _URL,
     protocol: Dialect = Protocol.v1,
     output: Output = None,
+    secret: Annotated[bool, typer.Option("--secret", help="From now on, keep the cave's rules on the server.")] = False,
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """Create an agent, and print its config file. The password is shown only this once."""
-    _print_config(db, place, name, url, protocol, output, new_agent=True)
+    _print_config(db, place, name, url, protocol, output, new_agent=True, secret=secret)
 
 
 def new_password(
@@ -44,10 +44,18 @@ def new_password(
 
 
 def _print_config(
-    path: Path, place: str, name: str, url: str, protocol: Protocol, output: Path | None, *, new_agent: bool
+    path: Path,
+    place: str,
+    name: str,
+    url: str,
+    protocol: Protocol,
+    output: Path | None,
+    *,
+    new_agent: bool,
+    secret: bool = False,
 ) -> None:
-    from trackdown.aisysproj import Config, Dialect
-    from trackdown.arena import accounts
+    from trackdown.aisysproj import Dialect
+    from trackdown.arena import accounts, configs
     from trackdown.arena.database import connect, transaction
     from trackdown.cli import terminal
     from trackdown.core.storage.files import check_outputs, replacing
@@ -55,19 +63,18 @@ def _print_config(
     check_outputs([output], [path, place])
     # Printed inside the transaction, so that a bad address or a closed pipe leaves nobody locked out.
     with closing(connect(path, create=new_agent)) as db, transaction(db):
-        accounts.host_built_ins(db)
-        place = accounts.host_cave(db, place) if place.lower().endswith(".toml") else place
+        place = accounts.host(db, place)
+        if secret:
+            accounts.set_secret(db, place, True)
         password = (accounts.add_agent if new_agent else accounts.new_password)(db, place, name)
-        fields = {"url": url, "env": place, "agent": name, "pwd": password}
-        rules = {} if place in accounts.BUILT_IN else {"cave": accounts.environment(db, place).model_dump()}
-        config = Config.from_json(fields | rules, dialect=Dialect(protocol.value)).to_json()
+        config = configs.config(db, place, name, password, url, Dialect(protocol.value))
         terminal.print_json(config)
         sys.stdout.flush()
         if output:
             with replacing(output) as file:
                 if Path(file.name).is_file():
                     Path(file.name).chmod(0o600)
-                file.write(json.dumps(config, indent=2).encode() + b"\n")
+                file.write(configs.as_bytes(config))
 
 
 def agents(db: ArenaFile = DEFAULT_ARENA) -> None:

@@ -22,6 +22,7 @@ class Match:
         # Runs under rules that were given up fell short of their promise for a known reason.
         self._since_switch = aisysproj.Scorecard()
         self._was_capped = False
+        self._no_runs_left = False
 
     def play(
         self, agent: Agent, runs: int, most_runs: int, keep: Callable[[JSON], None] | None, progress: Progress
@@ -41,10 +42,15 @@ class Match:
         progress("Playing", 0, runs)
         goal, earlier_runs = runs, 0
         while self.score.runs < goal:
-            for finished in aisysproj.play(self._connection, move, goal - self.score.runs):
-                self.score.add(finished)
-                self._since_switch.add(finished)
-                progress(f"Playing: {self._summary()}", self.score.runs, goal)
+            try:
+                for finished in aisysproj.play(self._connection, move, goal - self.score.runs):
+                    self.score.add(finished)
+                    self._since_switch.add(finished)
+                    progress(f"Playing: {self._summary()}", self.score.runs, goal)
+            except aisysproj.NoRunsLeftError as end:
+                terminal.err.print(f"The server ended the match. {end}.", soft_wrap=True)
+                self._no_runs_left = True
+                break
             if goal == most_runs:
                 self._was_capped = most_runs > runs
                 break
@@ -84,6 +90,7 @@ class Match:
                     "far_below_expected": self._since_switch.far_below_expected,
                     "rating": self._rating,
                     "points": self._points,
+                    "no_runs_left": self._no_runs_left,
                     "learned_cave": learned and learned.model_dump(),
                 }
             )
@@ -116,5 +123,6 @@ class Match:
             return f"{words}."
         top_rating, top_points = self._graded.grades[-1]
         remedy = "--max-runs ended the match first" if self._was_capped else "--top-grade plays on for that"
+        remedy = "the server allows no more runs" if self._no_runs_left else remedy
         more = f" All of them need {top_rating:g}; {remedy}." * (self._points != top_points)
         return f"{words}: {self._points} of {top_points} points.{more}"
