@@ -2,11 +2,13 @@ import json
 import sys
 from math import comb
 
+import numpy as np
 import pytest
 
 from trackdown import Estimate, InputError, wumpus
 from trackdown.wumpus import ENVIRONMENTS, AgentError, Cave
 from trackdown.wumpus.coaching.grades import steps_of
+from trackdown.wumpus.grading.ratings import Outcomes
 
 TRACKER = ENVIRONMENTS["ss26-2.2.1"]
 OPTIMUM = 0.708415
@@ -80,8 +82,9 @@ def test_points(name, rating, points):
 
 def test_the_probability_of_a_step_is_the_binomial_tail():
     tail = sum(comb(1000, wins) * 0.64**wins * 0.36 ** (1000 - wins) for wins in range(650, 1001))
-    assert steps_of(TRACKER, Estimate(100, 0.64, 0.0, binary=False))[1].probability == pytest.approx(tail)
-    assert tail + 0.03 < steps_of(TRACKER, Estimate(100, 0.64, 4.0, binary=False))[1].probability < 0.5
+    outcomes = Outcomes(0.6, np.ones((2, 1)), 0.0)
+    assert steps_of(TRACKER, outcomes, Estimate(100, 0.64, 0.0, binary=False))[1].probability == pytest.approx(tail)
+    assert tail + 0.03 < steps_of(TRACKER, outcomes, Estimate(100, 0.64, 4.0, binary=False))[1].probability < 0.5
 
 
 @pytest.mark.parametrize("answer", [None, "wait", "PORTAL 8,0", (3, 2), "portal(3, 2)"])

@@ -39,6 +39,7 @@ def play(agent, cave, runs, seed=0):
         Cave(width=5, height=7, walls=[(4, 6)], sensors=["gps"]),
         Cave(edition=2022, width=12, sensors=["tracker", "microphones"], microphones=[(11, 0)], readings=6, chances=3),
         Cave(sensors=["tracker"], motion={"stay": 0.0, "straight": 0.8, "left": 0.2, "right": 0.0}),
+        BOTH.but(motion={"straight": 0.4, "back": 0.3}),
     ],
 )
 def test_learn_finds_the_cave(cave, tmp_path):
@@ -103,7 +104,7 @@ def test_the_prior_adds_up_to_at_most_one():
 def test_the_likelihood_of_a_tracked_run_is_the_product_of_its_steps():
     steps = [{"tracker": square} for square in ("3,2", "3,2", "4,2", "5,2", "5,1", "5,1")]
     percept = Percept.from_json({"sensors": steps, "remaining-attempts": 1})
-    at_rest = Likelihood([percept.readings])(Hypothesis(percept.cave, lead_in=0))
+    at_rest = Likelihood([percept.readings], percept.cave)(Hypothesis(percept.cave, lead_in=0))
     assert at_rest == pytest.approx(log(1 / 40 * 0.5 * 0.125 * 0.6 * 0.1 * 0.2))
 
 
@@ -211,9 +212,9 @@ def test_a_louder_wumpus_is_not_taken_for_walls(caplog):
     assert "follow other rules" in found.to_toml()
 
 
-def test_a_wumpus_that_turns_back_fits_no_cave_but_its_size_is_learned():
+def test_a_wumpus_that_leaps_fits_no_cave_but_its_size_is_learned():
     cave, rng = Cave(width=12, height=5, sensors=["tracker"]), np.random.default_rng(0)
-    pacing = [[f"{x + step % 2},{y}" for step in range(10)] for x, y in rng.integers([11, 5], size=(60, 2))]
+    pacing = [[f"{x + step % 2 * 2},{y}" for step in range(10)] for x, y in rng.integers([10, 5], size=(60, 2))]
     percepts = [{"sensors": [{"tracker": each} for each in run], "remaining-attempts": 1} for run in pacing]
     assert not wumpus.learn(percepts).fits
     agent = LearningAgent()

@@ -15,18 +15,21 @@ _log = logging.getLogger(__name__)
 _USUAL_BATCH = 5
 _REJECTIONS = 3
 _SECONDS_CACHED = 10
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
 class Move:
     """An agent's answer. The older dialects never say that a run is over, so `ends_run` must.
 
-    `chance` is the agent's own probability that the run is won, if this move ends it.
+    `chance` is the agent's own probability that the run is won, if this move ends it. `cost` is what the game then
+    takes from the run's outcome, which is otherwise 1 or 0.
     """
 
     action: JSON
     ends_run: bool
     chance: float = 0.0
+    cost: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,14 @@ class FinishedRun:
     run: str
     chance: float
     outcome: float | None
+    cost: float = 0.0
+
+    @property
+    def won(self) -> bool | None:
+        """Whether the run was won, whatever was taken from its outcome."""
+        if self.outcome is None:
+            return None
+        return self.outcome > _ROUNDING or abs(self.outcome + self.cost - 1) < _ROUNDING
 
 
 def play(connection: Connection, agent: Callable[[JSON], Move], runs: int) -> Iterator[FinishedRun]:
@@ -96,7 +107,7 @@ def _finished(reply: Reply, moves: dict[str, Move]) -> Iterator[FinishedRun]:
         if run in reply.finished_runs or (move.ends_run and run not in still_open):
             outcome = reply.finished_runs.get(run)
             known = isinstance(outcome, int | float)
-            yield FinishedRun(run, move.chance if move.ends_run else 0.0, outcome if known else None)
+            yield FinishedRun(run, move.chance if move.ends_run else 0.0, outcome if known else None, move.cost)
 
 
 def _count_rejections(
@@ -119,11 +130,17 @@ def _count_rejections(
 
 @dataclass
 class Scorecard:
-    """Totals over finished runs, of which `scored` have a known outcome."""
+    """Totals over finished runs, of which `scored` have a known outcome.
+
+    `surprises` counts the outcomes that were not 1 or 0 less the cost that the agent knew of.
+    """
 
     runs: int = 0
     scored: int = 0
     wins: float = 0.0
+    surprises: int = 0
+    _outcomes: float = 0.0
+    _costs: float = 0.0
     _chances: float = 0.0
     _scored_chances: float = 0.0
     _variance: float = 0.0
@@ -132,9 +149,12 @@ class Scorecard:
         """Count one run."""
         self.runs += 1
         self._chances += finished.chance
+        self._costs += finished.cost
         if finished.outcome is not None:
             self.scored += 1
-            self.wins += finished.outcome
+            self.wins += bool(finished.won)
+            self.surprises += abs(finished.outcome + finished.cost - bool(finished.won)) > _ROUNDING
+            self._outcomes += finished.outcome
             self._scored_chances += finished.chance
             self._variance += finished.chance * (1 - finished.chance)
 
@@ -145,8 +165,18 @@ class Scorecard:
 
     @property
     def win_rate(self) -> float | None:
-        """The mean of the known outcomes."""
+        """The share of wins among the known outcomes."""
         return self.wins / self.scored if self.scored else None
+
+    @property
+    def expected_outcome(self) -> float | None:
+        """`expected_rate` less the mean cost; None if the outcomes show that the agent does not know the costs."""
+        return (self._chances - self._costs) / self.runs if self.runs and not self.surprises else None
+
+    @property
+    def mean_outcome(self) -> float | None:
+        """The mean of the known outcomes."""
+        return self._outcomes / self.scored if self.scored else None
 
     @property
     def far_below_expected(self) -> bool:

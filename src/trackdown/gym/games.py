@@ -84,10 +84,12 @@ class GhostsEnv(_GameEnv):
 
 
 class WumpusEnv(_GameEnv):
-    """Action ``y * width + x`` opens the portal there, and the last action waits. A capture pays 1.
+    """Action ``y * width + x`` opens the portal there, and the last action waits.
 
+    A capture pays 1, and each wait costs the cave's `waiting_cost`, so a run's rewards add up to its score.
     An observation has `chances_left`, and either the `readings` so far or the exact `belief` over the model's
-    states. Readings have a row a step, with the columns of the cave's sensors; -2 marks steps yet to come.
+    states. Readings have a row a step, with the columns of the cave's sensors. Steps yet to come are marked with -2,
+    or with ``-1 - gps_radius`` if that is less.
     """
 
     def __init__(
@@ -101,7 +103,9 @@ class WumpusEnv(_GameEnv):
         self.cave = cave = cave_of(cave)
         self._problem = wumpus.stopping_problem(cave)
         self._columns = ~np.isnan(wumpus.simulate(cave, rng=0).readings[0, 0])
-        raw = spaces.Box(-2, max(cave.width, cave.height, 10), (cave.steps, int(self._columns.sum())), np.float32)
+        self._unread = -1 - max(cave.gps_radius, 1)
+        highest = max(max(cave.width, cave.height) - 1 + cave.gps_radius, cave.noise.loudest, 2)
+        raw = spaces.Box(self._unread, highest, (cave.steps, int(self._columns.sum())), np.float32)
         seen = raw if self._raw else spaces.Box(0, 1, (self._problem.hmm.n_states,), np.float32)
         self.observation_space = spaces.Dict({"chances_left": spaces.Discrete(cave.chances + 1), observation: seen})
         self.action_space = spaces.Discrete(cave.width * cave.height + 1)
@@ -114,17 +118,18 @@ class WumpusEnv(_GameEnv):
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
         cave = self.cave
-        if action == cave.width * cave.height and self._chance + 1 < cave.chances:
+        waits = action == cave.width * cave.height
+        if waits and self._chance + 1 < cave.chances:
             self._chance += 1
             observation, info = self._observe(cave.chances - self._chance)
-            return observation, 0.0, False, False, info
+            return observation, cave.score(0, 1), False, False, info
         x, y = cave.grid.point(self._run.cells[0, cave.readings + self._chance])
         observation, info = self._observe(0)
-        return observation, action == y * cave.width + x, True, False, info
+        return observation, cave.score(action == y * cave.width + x, 0, opened=not waits), True, False, info
 
     def _observe(self, chances_left: int) -> tuple[dict[str, Any], Info]:
         percept = wumpus.Percept.of_run(self.cave, self._run.readings[0], self._chance)
-        rows = np.full((self.cave.steps, self._columns.sum()), -2, np.float32)
+        rows = np.full((self.cave.steps, self._columns.sum()), self._unread, np.float32)
         rows[: len(percept.readings)] = percept.readings[:, self._columns]
         seen = {"readings": rows} if self._raw else {"belief": self._beliefs[self._chance].astype(np.float32)}
         return {"chances_left": chances_left} | seen, {"percept": percept.to_json()}

@@ -34,7 +34,7 @@ def cave_belief(
     percept
         A `Percept`, or one as a server writes it.
     cave
-        For the latter: the size, walls and motion, where they are not the edition's.
+        For the latter: the rules, where they are not the edition's.
     ahead
         Show the Wumpus's next square, which is what a portal needs. Otherwise, the one that it is on.
     wumpus
@@ -64,10 +64,11 @@ def cave_belief(
     for name, columns in ("GPS", readings.GPS), ("Tracker", readings.TRACKER):
         x, y = percept.readings[-1, columns]
         if not np.isnan(x):
+            # A fix is drawn no further out than the cave's edge, so one that is far out needs its numbers.
+            is_near = -1 <= x <= grid.width and -1 <= y <= grid.height
+            label = f"{name} fix" if is_near else f"{name} fix: {x:.0f},{y:.0f}"
             x, y = np.clip([x + 0.3, y - 0.3], -0.62, [grid.width - 0.38, grid.height - 0.38])
-            ax.plot(
-                x, y, "X" if name == "GPS" else "P", color=DISTINCT[1], markersize=size, label=f"{name} fix", **_MARK
-            )
+            ax.plot(x, y, "X" if name == "GPS" else "P", color=DISTINCT[1], markersize=size, label=label, **_MARK)
     if percept.cave.walls:
         ax.plot([], [], "s", color=WALL, markersize=size, label="Wall", **_MARK)
     if wumpus is not None:

@@ -9,7 +9,9 @@ from trackdown.wumpus.coaching.grades import Step
 from trackdown.wumpus.coaching.losses import Judgement, judge
 from trackdown.wumpus.coaching.users_code import AgentError, load_function
 from trackdown.wumpus.environments import ENVIRONMENTS, RATED_RUNS, Environment, environment, environment_of
-from trackdown.wumpus.evaluation import AgentEvaluation, Evaluation, evaluate
+from trackdown.wumpus.evaluation import evaluate
+from trackdown.wumpus.grading.ladder import Rung
+from trackdown.wumpus.grading.proposal import Grades, GradeStep, grades
 from trackdown.wumpus.learning.agent import LearningAgent
 from trackdown.wumpus.learning.fit import LearnedCave, learn
 from trackdown.wumpus.learning.recordings import recording
@@ -17,6 +19,7 @@ from trackdown.wumpus.model import square_beliefs, stopping_problem
 from trackdown.wumpus.percepts import Percept, action_text, read_action
 from trackdown.wumpus.placement import Design, design
 from trackdown.wumpus.policies import PolicyName, policy_for, solve
+from trackdown.wumpus.results import AgentEvaluation, Evaluation
 from trackdown.wumpus.simulator import Runs, simulate
 
 __all__ = [
@@ -33,6 +36,8 @@ __all__ = [
     "Difference",
     "Environment",
     "Evaluation",
+    "GradeStep",
+    "Grades",
     "Judgement",
     "LearnedCave",
     "LearningAgent",
@@ -40,6 +45,7 @@ __all__ = [
     "Noise",
     "Percept",
     "PolicyName",
+    "Rung",
     "Runs",
     "Step",
     "act",
@@ -50,6 +56,7 @@ __all__ = [
     "environment",
     "environment_of",
     "evaluate",
+    "grades",
     "judge",
     "learn",
     "load_function",

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _log = logging.getLogger(__name__)
-_LAYOUT = "width", "height", "walls", "motion"
+_LAYOUT = "width", "height", "walls", "motion", "gps_radius", "noise", "waiting_cost"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +39,13 @@ class Decision(Tabular):
         The text to send to the server.
     square, portal_chance
         The best square for a portal now, and its exact chance.
+    waiting_value
+        The policy's estimate of what waiting is worth: the chance of a capture, less the cost of the waits that are
+        still to come. At the last chance there is no capture left.
     waiting_chance
-        The policy's estimate of the chance of a capture if it waits; 0 at the last chance.
+        The same where waiting is free, and so the chance of a capture. Elsewhere it is None.
+    cost_so_far
+        What the run's earlier waits have cost. It is no part of the other figures.
     next_square : (height, width)
         The exact distribution of the Wumpus's next square.
     ignored_steps
@@ -51,7 +56,9 @@ class Decision(Tabular):
     opens_portal: bool
     square: Point
     portal_chance: float
-    waiting_chance: float
+    waiting_value: float
+    waiting_chance: float | None
+    cost_so_far: float
     next_square: Floats
     ignored_steps: tuple[int, ...] = ()
 
@@ -60,7 +67,7 @@ class Decision(Tabular):
         return frame(dict(enumerate(self.next_square.T)), range(len(self.next_square)), "y").rename_axis(columns="x")
 
     def __repr__(self) -> str:
-        return f"Decision({self.action!r}, now={self.portal_chance:.4f}, waiting={self.waiting_chance:.4f})"
+        return f"Decision({self.action!r}, now={self.portal_chance:.4f}, waiting={self.waiting_value:.4f})"
 
 
 class Agent:
@@ -71,7 +78,7 @@ class Agent:
     Parameters
     ----------
     cave
-        The size, walls and motion, where they are not the edition's.
+        The rules, where they are not the edition's. The sensors and the microphones' squares come from the percept.
     policy, threshold
         When to open the portal, as for `policy_for`.
     """
@@ -114,12 +121,15 @@ class Agent:
         decisions = policy.decide(belief[None], percept.chances_left)
         square = cave.grid.point(decisions.actions[0])
         opens = bool(decisions.stops[0])
+        waiting = float(decisions.waiting[0].clip(cave.score(0, 1), 1))
         return Decision(
             action=action_text(cave.wording, square if opens else None),
             opens_portal=opens,
             square=square,
             portal_chance=float(decisions.now[0]),
-            waiting_chance=float(decisions.waiting[0].clip(0, 1)),
+            waiting_value=waiting,
+            waiting_chance=None if cave.waiting_cost else waiting,
+            cost_so_far=cave.waiting_cost * max(cave.chances - percept.chances_left, 0),
             next_square=next_square(cave, belief),
             ignored_steps=ignored,
         )

@@ -38,9 +38,14 @@ class Motion(BaseModel):
     right: _Probability = 0.1
     back: _Probability = 0.0
 
+    @property
+    def moving_on(self) -> float:
+        """The probability of a move after a move, where no wall is in the way."""
+        return self.straight + self.left + self.right + self.back
+
     @model_validator(mode="after")
     def _leave_room_to_stay(self) -> Self:
-        if (total := self.straight + self.left + self.right + self.back) > 1 + 1e-9:
+        if (total := self.moving_on) > 1 + 1e-9:
             names = "straight, left, right and back" if self.back else "straight, left and right"
             raise ValueError(f"{names} add up to {total:g}, which is more than 1")
         return self

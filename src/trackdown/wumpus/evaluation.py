@@ -1,15 +1,13 @@
 """Measure a policy on simulated runs."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from functools import partial
 from math import hypot
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
-from trackdown.core.arrays import Floats, Ints, Seed
-from trackdown.core.display.notebook import Tabular, frame
+from trackdown.core.arrays import Bools, Floats, Ints, Seed
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.core.numerics.seeding import in_batches
@@ -18,17 +16,16 @@ from trackdown.core.running.progress import Progress, silent
 from trackdown.pomdp import Bound, StoppingPolicy, StoppingSolution
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.coaching.blunders import Blunder
-from trackdown.wumpus.coaching.grades import Step, steps_of
+from trackdown.wumpus.coaching.grades import steps_of
 from trackdown.wumpus.coaching.losses import judge
 from trackdown.wumpus.coaching.trial import MOST_BLUNDERS, play_run, worst_decisions
 from trackdown.wumpus.coaching.users_code import Caller, UsersFunction
 from trackdown.wumpus.environments import CaveLike, Environment, cave_of, environment_of
+from trackdown.wumpus.grading.ratings import Outcomes, count_outcomes
 from trackdown.wumpus.model import stopping_problem
 from trackdown.wumpus.policies import solve
+from trackdown.wumpus.results import AgentEvaluation, Evaluation
 from trackdown.wumpus.simulator import Runs, simulate
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 _POLICY_RUNS = 20_000
 _AGENT_RUNS = 2000
@@ -37,76 +34,25 @@ _CONTROLLED_RUNS = 2000
 _MANY_RUNS = 30
 
 
-@dataclass(frozen=True)
-class Evaluation(Tabular):
-    """How a policy did.
+class _Tally(NamedTuple):
+    """Some runs' captures and scores: as they fell, and by the exact probabilities of their portals."""
 
-    Attributes
-    ----------
-    capture_rate
-        The share of runs that caught the Wumpus.
-    expected_rate
-        The same rate in the long run, with most of the luck taken out: from the exact probability of each chosen
-        portal, and with the best policy's martingale as a control variate.
-    upper_bound
-        What no policy's true rate exceeds. It does not depend on these runs.
-    """
+    captures: Estimate = Estimate()
+    scores: Estimate = Estimate()
+    portal_chances: Estimate = Estimate()
+    expected_scores: Estimate = Estimate()
 
-    capture_rate: Estimate
-    expected_rate: Estimate
-    upper_bound: Bound
+    @classmethod
+    def of(
+        cls, cave: Cave, runs: Runs, waits: Ints, cells: Ints, portal_chances: Floats, opened: Bools | bool = True
+    ) -> "_Tally":
+        caught = runs.cells[np.arange(len(waits)), cave.readings + waits] == cells
+        scores = cave.score(caught, waits, opened=opened) if cave.waiting_cost else caught
+        samples = caught, scores, portal_chances, cave.score(portal_chances, waits, opened=opened)
+        return cls(*map(Estimate.of, samples))
 
-    @property
-    def gap(self) -> float:
-        """The most that trackdown's best policy loses against the optimum, with 99% confidence."""
-        return self.upper_bound.gap
-
-    def to_frame(self) -> "DataFrame":
-        """Each estimate with its 95% interval, and the bound."""
-        estimates = {name: value for name, value in vars(self).items() if isinstance(value, Estimate)}
-        rates = estimates.values()
-        columns = {
-            "value": [*(rate.mean for rate in rates), self.upper_bound.value],
-            "low": [*(rate.interval[0] for rate in rates), np.nan],
-            "high": [*(rate.interval[1] for rate in rates), np.nan],
-        }
-        return frame(columns, [*estimates, "upper_bound"], "figure")
-
-
-@dataclass(frozen=True)
-class AgentEvaluation(Evaluation):
-    """How a user's agent did, and where it lost against the best policy.
-
-    Attributes
-    ----------
-    best_capture_rate
-        The share of the same runs that the best policy won.
-    square_loss, moment_loss
-        What a run lost, on average, by the portal's square and by its moment. With `expected_rate` they add up to
-        about the optimum.
-    points
-        What the course gives for `expected_rate`, or None if it does not grade this cave.
-    steps
-        Each step of the course's table, with the probability that 1,000 runs reach it.
-    blunders
-        The five costliest decisions, the worst first.
-    """
-
-    best_capture_rate: Estimate
-    square_loss: Estimate
-    moment_loss: Estimate
-    points: float | None
-    steps: tuple[Step, ...]
-    blunders: tuple[Blunder, ...]
-
-    @property
-    def next_step(self) -> Step | None:
-        """The first of `steps` that gives more than `points`."""
-        return next((step for step in self.steps if step.points > (self.points or 0)), None)
-
-    def __repr__(self) -> str:
-        losses = f"square_loss={self.square_loss.mean:.4f}, moment_loss={self.moment_loss.mean:.4f}"
-        return f"AgentEvaluation(expected_rate={self.expected_rate.mean:.4f}, {losses}, points={self.points})"
+    def plus(self, other: "_Tally") -> "_Tally":
+        return _Tally(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
 def evaluate(
@@ -163,14 +109,11 @@ def evaluate(
     if policy is not None:
         _check_fits(policy, cave)
     solution = solve(cave, progress=progress)
-    captures = probabilities = Estimate()
+    tally = _Tally()
     batch_size = stopping_problem(cave).batch_size
-    for caught, expected in in_batches(
-        partial(_play, cave, policy or solution.policy), runs, batch_size, rng, executor
-    ):
-        captures += caught
-        probabilities += expected
-        progress("Playing", captures.count, runs)
+    for batch in in_batches(partial(_play, cave, policy or solution.policy), runs, batch_size, rng, executor):
+        tally = tally.plus(batch)
+        progress("Playing", tally.captures.count, runs)
 
     if policy is None:
         # The solver has measured its own policy's shortfall, on the runs of its bound.
@@ -178,50 +121,59 @@ def evaluate(
     else:
         measure = partial(_shortfall, cave, policy, solution)
         shortfall = sum(in_batches(measure, min(runs, _CONTROLLED_RUNS), batch_size, rng), Estimate())
-    return Evaluation(captures, _expected_rate(probabilities, shortfall, solution.bound), solution.bound)
+    return _evaluation(cave, tally, shortfall, solution.bound)
 
 
-def _expected_rate(probabilities: Estimate, shortfall: Estimate, bound: Bound) -> Estimate:
-    """The more precise of two unbiased estimates: the portals' mean probability, and the bound less the shortfall."""
+def _evaluation(cave: Cave, tally: _Tally, shortfall: Estimate, bound: Bound) -> Evaluation:
+    score = _expected_score(cave, tally.expected_scores, shortfall, bound)
+    rate = tally.portal_chances if cave.waiting_cost else score
+    return Evaluation(tally.captures, rate, bound, tally.scores, score, cave.waiting_cost)
+
+
+def _expected_score(cave: Cave, plain: Estimate, shortfall: Estimate, bound: Bound) -> Estimate:
+    """The more precise of two unbiased estimates: the runs' mean expected score, and the bound less the shortfall."""
     error = hypot(bound.standard_error, shortfall.standard_error)
     # A few runs can agree by luck, so only many may speak against the control variate.
-    if error == np.inf or (probabilities.count >= _MANY_RUNS and probabilities.standard_error < error):
-        return probabilities
-    count = probabilities.count
-    return Estimate(count, min(max(bound.mean - shortfall.mean, 0), 1), error**2 * count * (count - 1), binary=False)
+    if error == np.inf or (plain.count >= _MANY_RUNS and plain.standard_error < error):
+        return plain
+    mean = min(max(bound.mean - shortfall.mean, cave.score(0, cave.chances)), 1)
+    return Estimate(plain.count, mean, error**2 * plain.count * (plain.count - 1), binary=False)
 
 
 def _evaluate_agent(game: Environment, agent: Caller, total: int, rng: Seed, progress: Progress) -> AgentEvaluation:
     cave = game.cave
     solution = solve(cave, progress=progress)
-    captures = best_captures = probabilities = shortfall = square_loss = moment_loss = Estimate()
+    tally = best = _Tally()
+    shortfall = square_loss = moment_loss = Estimate()
+    counts = np.zeros((2, cave.chances + 1))
     blunders: list[Blunder] = []
     for runs, beliefs, stream in in_batches(partial(_draw, cave), total, stopping_problem(cave).batch_size, rng):
         waits, portals = [], []
         for run in range(len(runs.cells)):
-            progress("Playing", captures.count + run, total)
-            chance, portal = play_run(cave, agent, runs, run, captures.count + run)
+            progress("Playing", tally.captures.count + run, total)
+            chance, portal = play_run(cave, agent, runs, run, tally.captures.count + run)
             waits.append(chance)
             portals.append(portal)
         judged = judge(cave, solution.policy, beliefs, waits, portals)
-        captures += _captures(cave, runs, np.array(waits), judged.portal_cells)
-        best_captures += _captures(cave, runs, *solution.policy.run(beliefs)[:2])
-        probabilities += Estimate.of(judged.portal_chances)
-        shortfall += Estimate.of(solution.shortfalls(beliefs, np.array(waits), judged.portal_chances, rng=stream))
+        taken, opened = np.array(waits), np.array([portal is not None for portal in portals])
+        tally = tally.plus(_Tally.of(cave, runs, taken, judged.portal_cells, judged.portal_chances, opened))
+        best = best.plus(_Tally.of(cave, runs, *solution.policy.run(beliefs)))
+        counts += count_outcomes(judged.portal_chances, taken + ~opened, cave.chances)
+        rewards = cave.score(judged.portal_chances, 0, opened=opened)
+        shortfall += Estimate.of(solution.shortfalls(beliefs, taken, rewards, rng=stream))
         square_loss += Estimate.of(judged.square_losses)
         moment_loss += Estimate.of(judged.moment_losses.sum(axis=0))
         blunders += worst_decisions(cave, runs, waits, portals, judged)
         blunders = sorted(blunders, key=lambda each: -each.loss)[:MOST_BLUNDERS]
-    rate = _expected_rate(probabilities, shortfall, solution.bound)
+    result = _evaluation(cave, tally, shortfall, solution.bound)
     return AgentEvaluation(
-        capture_rate=captures,
-        expected_rate=rate,
-        upper_bound=solution.bound,
-        best_capture_rate=best_captures,
+        **vars(result),
+        best_capture_rate=best.captures,
+        best_score=best.scores,
         square_loss=square_loss,
         moment_loss=moment_loss,
-        points=game.points(rate.mean),
-        steps=steps_of(game, rate),
+        points=game.points(result.expected_score.mean),
+        steps=steps_of(game, Outcomes.of(counts, cave.waiting_cost), result.expected_score),
         blunders=tuple(blunders),
     )
 
@@ -246,14 +198,9 @@ def _draw(cave: Cave, count: int, rng: np.random.Generator) -> tuple[Runs, Float
     return runs, stopping_problem(cave).beliefs(runs.readings.reshape(count * cave.steps, -1)), rng
 
 
-def _captures(cave: Cave, runs: Runs, waits: Ints, portal_cells: Ints) -> Estimate:
-    return Estimate.of(runs.cells[np.arange(len(waits)), cave.readings + waits] == portal_cells)
-
-
-def _play(cave: Cave, policy: StoppingPolicy, count: int, rng: np.random.Generator) -> tuple[Estimate, Estimate]:
+def _play(cave: Cave, policy: StoppingPolicy, count: int, rng: np.random.Generator) -> _Tally:
     runs, beliefs, _ = _draw(cave, count, rng)
-    waits, portal_cells, probabilities = policy.run(beliefs)
-    return _captures(cave, runs, waits, portal_cells), Estimate.of(probabilities)
+    return _Tally.of(cave, runs, *policy.run(beliefs))
 
 
 def _shortfall(

@@ -78,7 +78,7 @@ class Percept:
 
     @classmethod
     def from_json(cls, document: JSON, cave: Cave | None = None, *, enlarge: bool = False) -> "Percept":
-        """Read a percept of either edition. `cave` gives its size, walls and motion, if not the edition's.
+        """Read a percept of either edition. `cave` gives the rules that it does not show, if not the edition's.
 
         The course does not publish these formats whole, so what is not known is left out, with a warning.
         A microphone outside the cave is refused, unless the cave may `enlarge` to hold it.

@@ -18,8 +18,9 @@ from trackdown.core.running.threads import parallel_map
 from trackdown.grid import Point
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.environments import CaveLike, cave_of
-from trackdown.wumpus.evaluation import Evaluation, evaluate
+from trackdown.wumpus.evaluation import evaluate
 from trackdown.wumpus.policies import best_threshold
+from trackdown.wumpus.results import Evaluation
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -37,14 +38,15 @@ class Design(Tabular):
     after: Evaluation
 
     def to_frame(self) -> "DataFrame":
-        """The expected rate of each layout, with half its 95% interval."""
-        rates = self.before.expected_rate, self.after.expected_rate
-        columns = {"expected_rate": [rate.mean for rate in rates], "margin": [rate.margin for rate in rates]}
+        """The expected rate of each layout, or its score if waiting costs something, with half its 95% interval."""
+        scores = self.before.expected_score, self.after.expected_score
+        name = "expected_score" if self.cave.waiting_cost else "expected_rate"
+        columns = {name: [score.mean for score in scores], "margin": [score.margin for score in scores]}
         return frame(columns, ["before", "after"], "layout")
 
     def __repr__(self) -> str:
-        rates = f"{self.before.expected_rate.mean:.4f} to {self.after.expected_rate.mean:.4f}"
-        return f"Design({list(self.cave.microphones)}, from {rates})"
+        scores = f"{self.before.expected_score.mean:.4f} to {self.after.expected_score.mean:.4f}"
+        return f"Design({list(self.cave.microphones)}, from {scores})"
 
 
 def design(
@@ -90,7 +92,7 @@ def design(
     measure = partial(evaluate, runs=runs, rng=fresh_seed, executor=executor, progress=progress)
     winner = cave.but(microphones=layout)
     before, after = measure(cave), measure(winner)
-    confirmed = after.expected_rate.mean > before.expected_rate.mean
+    confirmed = after.expected_score.mean > before.expected_score.mean
     return Design(winner, before, after) if confirmed else Design(cave, before, before)
 
 

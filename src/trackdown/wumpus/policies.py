@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from platformdirs import user_cache_path
 
+from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import spans
@@ -17,6 +18,8 @@ from trackdown.wumpus.environments import CaveLike, cave_of
 from trackdown.wumpus.model import stopping_problem
 
 PolicyName: TypeAlias = Literal["optimal", "threshold", "at-once"]
+
+THRESHOLDS = np.linspace(0.005, 0.995, 100)
 
 _log = logging.getLogger(__name__)
 # Raise this when the solver improves, so that users' caches are rebuilt.
@@ -98,16 +101,25 @@ def policy_for(
 
 
 def best_threshold(cave: Cave, runs: int = 20_000, seed: int = 0) -> tuple[float, float]:
-    """The best of a hundred thresholds on runs of their own, and its expected capture rate on those."""
+    """The best of a hundred thresholds on runs of their own, and its expected score on those."""
     problem = stopping_problem(cave)
     rng = np.random.default_rng(seed)
-    thresholds = np.linspace(0.005, 0.995, 100)
-    totals = np.zeros(len(thresholds))
+    totals = np.zeros(len(THRESHOLDS))
     for batch in spans(runs, problem.batch_size):
         beliefs = problem.sample_beliefs(batch.stop - batch.start, rng)
-        *earlier, last = (problem.best_stops(b)[1][:, None] for b in beliefs)
-        earned = last
-        for now in reversed(earlier):
-            earned = np.where(now >= thresholds, now, earned)
-        totals += earned.sum(axis=0)
-    return float(thresholds[totals.argmax()]), float(totals.max() / runs)
+        portal_chances = np.array([problem.best_stops(each)[1] for each in beliefs])
+        totals += threshold_totals(cave, portal_chances, portal_chances)
+    return float(THRESHOLDS[totals.argmax()]), float(totals.max() / runs)
+
+
+def threshold_totals(cave: Cave, believed: Floats, true: Floats) -> Floats:
+    """What each of `THRESHOLDS` scores in all, given the (chances, runs) probabilities of an agent's best portals.
+
+    The agent stops by the `believed` ones, and wins by the `true` ones.
+    """
+    scores = cave.score(true, np.arange(cave.chances)[:, None])[:, :, None]
+    earned = np.broadcast_to(scores[-1], (true.shape[1], len(THRESHOLDS)))
+    for chance in reversed(range(cave.chances - 1)):
+        earned = np.where(believed[chance, :, None] >= THRESHOLDS, scores[chance], earned)
+    totals: Floats = earned.sum(axis=0)
+    return totals

@@ -72,14 +72,15 @@ class CaveSensors(Emission):
             raise InputError(f"this cave's readings have {columns} columns and a row a step, not shape {rows.shape}")
         return rows
 
-    def _likelihoods(self, observations: Array) -> Floats:
+    def likelihoods(self, observations: Array) -> Floats:
+        """The probability or density of each row of readings in each state."""
         rows = kernel_array(self.prepare(observations))
         table = np.empty((len(rows), self.n_states))
         _fill(rows, self._layout, table)
         return table
 
     def evidence(self, observations: Array) -> Evidence:
-        return Evidence.from_probabilities(self._likelihoods(observations))
+        return Evidence.from_probabilities(self.likelihoods(observations))
 
     def log_likelihoods(self, observations: Array) -> Floats:
         return self.evidence(observations).logs()
@@ -111,7 +112,7 @@ class CaveSensors(Emission):
             for columns, values in choices:
                 codes, picks = np.divmod(codes, len(values))
                 listed[:, columns] = values[picks]
-            likelihoods = self._likelihoods(listed)
+            likelihoods = self.likelihoods(listed)
             if "noise" in cave.sensors:
                 likelihoods *= np.diff(levels)[np.searchsorted(levels, listed[:, readings.NOISE]) - 1, None]
             parts.append(sparse.csr_array(likelihoods[likelihoods.any(axis=1)]))

@@ -2,7 +2,7 @@
 
 import typer
 
-from trackdown.cli.wumpus import check, decide, design, evaluate, learn, play, watch
+from trackdown.cli.wumpus import check, decide, design, evaluate, grades, learn, play, watch
 
 app = typer.Typer(no_args_is_help=True, help="Catch the Wumpus, offline or on an AISysProj server.")
 app.command()(evaluate.evaluate)
@@ -12,3 +12,4 @@ app.command()(play.play)
 app.command()(learn.learn)
 app.command()(check.check)
 app.command()(design.design)
+app.command()(grades.grades)

@@ -29,6 +29,7 @@ def findings(chosen: Environment, result: AgentEvaluation, folder: Path) -> dict
         paths = []
     return {
         "best_capture_rate": result.best_capture_rate.mean,
+        "best_score": result.best_score.mean,
         "square_loss": result.square_loss.mean,
         "moment_loss": result.moment_loss.mean,
         "loss_margins": [result.square_loss.margin, result.moment_loss.margin],
@@ -48,16 +49,19 @@ def show(rows: list[dict[str, Any]]) -> None:
         terminal.out.print(
             "\n" * (index > 0) + f"{row['environment']}, {row['runs']:,} runs of {row['policy']}", style="bold"
         )
-        margin = row["expected_interval"][1] - row["expected_rate"]
+        expected, margin = row["expected_score"], row["expected_score_interval"][1] - row["expected_score"]
+        measure = "score" if row["waiting_cost"] else "rate"
+        scored = "{score:.3f}, where the best agent got {best_score:.3f}; a wait costs {waiting_cost:g}".format(**row)
         lines = {
             "Captured": "{capture_rate:.3f}, where the best agent got {best_capture_rate:.3f}".format(**row),
-            "Expected rate": f"{row['expected_rate']:.3f} ±{margin:.3f}, where the optimum is {row['upper_bound']:.3f}",
+            **({"Scored": scored} if row["waiting_cost"] else {}),
+            f"Expected {measure}": f"{expected:.3f} ±{margin:.3f}, where the optimum is {row['upper_bound']:.3f}",
             "Lost by the square": "{square_loss:.3f} ±{loss_margins[0]:.3f}, by not taking the likeliest".format(**row),
             "Lost by the moment": "{moment_loss:.3f} ±{loss_margins[1]:.3f}, by opening too early or late".format(
                 **row
             ),
         }
-        terminal.print_fields(lines | _points(row))
+        terminal.print_fields(lines | _points(row, measure))
         if row["worst_percepts"]:
             terminal.out.print("\nThe costliest decisions:")
             for each in row["worst_percepts"]:
@@ -67,10 +71,10 @@ def show(rows: list[dict[str, Any]]) -> None:
             terminal.out.print(f"Replay one with: trackdown wumpus watch {first}", soft_wrap=True)
 
 
-def _points(row: dict[str, Any]) -> dict[str, str]:
+def _points(row: dict[str, Any], measure: str) -> dict[str, str]:
     if row["points"] is None:
         return {}
-    lines = {"Points": f"{row['points']} of {row['steps'][-1]['points']}, at the expected rate"}
+    lines = {"Points": f"{row['points']} of {row['steps'][-1]['points']}, at the expected {measure}"}
     reached = [step for step in row["steps"] if step["points"] == row["points"]]
     for label, step in ("This step", reached[0] if reached else None), ("Next step", row["next_step"]):
         if step:

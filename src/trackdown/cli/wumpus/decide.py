@@ -20,6 +20,7 @@ def decide(
     from trackdown.cli import terminal
     from trackdown.cli.heatmap import heat_map
     from trackdown.cli.wumpus.files import read_percept
+    from trackdown.cli.wumpus.frames import worth_of_waiting
 
     seen, _ = read_percept(percept, cave)
     with terminal.showing_progress() as progress:
@@ -31,6 +32,6 @@ def decide(
     out.print(decision.action, style="bold")
     out.print("Portal now on {},{}: {:.1%}".format(*decision.square, decision.portal_chance))
     later = seen.chances_left - 1
-    out.print(f"Waiting: {decision.waiting_chance:.1%}, with {later} more chance{'s' * (later != 1)}")
+    out.print(f"Waiting: {worth_of_waiting(decision)}, with {later} more chance{'s' * (later != 1)}")
     out.print("\nThe Wumpus's next square, in percent (* the best portal):")
     out.print(heat_map(seen.cave.grid, decision.next_square, {decision.square: "*"}, columns=out.width), crop=False)

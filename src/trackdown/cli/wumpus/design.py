@@ -22,20 +22,24 @@ def design(
     cave = wumpus.environment(environment).cave
     with executor_at(scheduler) as executor, terminal.showing_progress() as progress:
         found = wumpus.design(cave, runs=runs, rng=seed, executor=executor, progress=progress)
-    layouts = {
-        "before": (cave.microphones, found.before.expected_rate),
-        "after": (found.cave.microphones, found.after.expected_rate),
-    }
+    layouts = {"before": (cave.microphones, found.before), "after": (found.cave.microphones, found.after)}
     if as_json:
         terminal.print_json(
             {
-                name: {"microphones": squares, "expected_rate": rate.mean, "expected_interval": rate.interval}
-                for name, (squares, rate) in layouts.items()
+                name: {
+                    "microphones": squares,
+                    "expected_rate": result.expected_rate.mean,
+                    "expected_interval": result.expected_rate.interval,
+                    "expected_score": result.expected_score.mean,
+                    "expected_score_interval": result.expected_score.interval,
+                }
+                for name, (squares, result) in layouts.items()
             }
         )
         return
     rows = [
-        [name, str([list(square) for square in squares]), terminal.plus_minus(rate, 4)]
-        for name, (squares, rate) in layouts.items()
+        [name, str([list(square) for square in squares]), terminal.plus_minus(result.expected_score, 4)]
+        for name, (squares, result) in layouts.items()
     ]
-    terminal.print_table(["Layout", "Microphones, as in a cave file", "Expected (95%)"], rows)
+    measure = "Expected score (95%)" if cave.waiting_cost else "Expected (95%)"
+    terminal.print_table(["Layout", "Microphones, as in a cave file", measure], rows)

@@ -77,6 +77,10 @@ def _row(chosen: "Environment", policy: str, result: "Evaluation") -> Row:
         "capture_interval": result.capture_rate.interval,
         "expected_rate": result.expected_rate.mean,
         "expected_interval": result.expected_rate.interval,
+        "waiting_cost": result.waiting_cost,
+        "score": result.score.mean,
+        "expected_score": result.expected_score.mean,
+        "expected_score_interval": result.expected_score.interval,
         "upper_bound": result.upper_bound.value,
         "gap": result.upper_bound.gap if policy == Policy.optimal else None,
         "bound_is_exact": result.upper_bound.exact,
@@ -87,11 +91,14 @@ def _row(chosen: "Environment", policy: str, result: "Evaluation") -> Row:
 def _show(rows: list[Row]) -> None:
     from trackdown.cli import terminal
 
-    headers = ["Environment", "Captured (95%)", "Expected (95%)", "Upper bound", "Gap", "Top grade"]
+    has_costs = any(row["waiting_cost"] for row in rows)
+    heading, measure = ("Score (95%)", "mean score") if has_costs else ("Expected (95%)", "rate")
+    expected = "Score: its captures less the cost of its waits," if has_costs else "Expected: its rate"
+    headers = ["Environment", "Captured (95%)", heading, "Upper bound", "Gap", "Top grade"]
     terminal.print_table(headers, map(_cells, rows))
     terminal.out.print(
-        f"\n{rows[0]['runs']:,} runs each, policy {rows[0]['policy']}. Expected: its rate in the long run.\n"
-        "Upper bound: no agent's true rate is higher (99% confidence, or exact).\n"
+        f"\n{rows[0]['runs']:,} runs each, policy {rows[0]['policy']}. {expected} in the long run.\n"
+        f"Upper bound: no agent's true {measure} is higher (99% confidence, or exact).\n"
         "Gap: the most that any agent gains over the policy (99% confidence).",
         style="dim",
     )
@@ -101,8 +108,8 @@ def _cells(row: Row) -> list[str]:
     return [
         row["environment"],
         f"{row['capture_rate']:.3f} ±{max(abs(end - row['capture_rate']) for end in row['capture_interval']):.3f}",
-        f"{row['expected_rate']:.4f} ±{row['expected_interval'][1] - row['expected_rate']:.4f}",
+        f"{row['expected_score']:.4f} ±{row['expected_score_interval'][1] - row['expected_score']:.4f}",
         f"{'exact ' if row['bound_is_exact'] else ''}{row['upper_bound']:.4f}",
         "-" if row["gap"] is None else f"{row['gap']:.4f}",
-        f"{row['top_grade']:.2f}" if row["top_grade"] else "-",
+        "-" if row["top_grade"] is None else f"{row['top_grade']:.3f}".removesuffix("0"),
     ]

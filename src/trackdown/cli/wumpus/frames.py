@@ -9,7 +9,14 @@ from rich.text import Text
 from trackdown.cli.heatmap import compact_heat_map, side_by_side
 from trackdown.core.arrays import Floats
 from trackdown.grid import Point
-from trackdown.wumpus import Agent, Blunder, Cave, Percept, Runs, believed_squares, readings
+from trackdown.wumpus import Agent, Blunder, Cave, Decision, Percept, Runs, believed_squares, readings
+
+
+def worth_of_waiting(decision: Decision) -> str:
+    """A percentage where it is a chance, and else a score."""
+    if decision.waiting_chance is None:
+        return f"{decision.waiting_value:.3f} after its cost"
+    return f"{decision.waiting_chance:.1%}"
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,9 @@ class Film:
         path = [cave.grid.point(cell) for cell in runs.cells[0, : len(percept.readings) + 1]]
         yield from self._steps(percept, path)
         result = "Caught!" if path[-1] == decision.square else "Missed: the Wumpus went to {},{}.".format(*path[-1])
+        if cave.waiting_cost:
+            score = cave.score(path[-1] == decision.square, chance)
+            result += f" After {chance} wait{'s' * (chance != 1)}, the score is {score:g}."
         marks = {decision.square: "O"} | {path[-1]: "W"}
         yield self._picture("the portal opens", percept, marks, [result])
 
@@ -52,7 +62,7 @@ class Film:
             else:
                 decision = self.agent.decide(percept)
                 waiting = (
-                    f"waiting is worth {decision.waiting_chance:.1%}" if percept.chances_left > 1 else "it is the last"
+                    f"waiting is worth {worth_of_waiting(decision)}" if percept.chances_left > 1 else "it is the last"
                 )
                 verdict = f"Chance {1 - early} of {cave.chances}: {waiting}, so {decision.action}"
             marks = {path[step]: "W"} if path else {}

@@ -7,12 +7,13 @@ from trackdown.cli import terminal
 from trackdown.core.running.progress import Progress
 from trackdown.core.storage.documents import JSON
 from trackdown.wumpus import RATED_RUNS, Agent, Cave, Environment, LearningAgent
+from trackdown.wumpus.environments import ROUNDING
 
 _RUNS_BETWEEN_LOOKS = 100
 
 
 class Match:
-    """`graded` is the course's environment that is played, if it is one."""
+    """`graded` is the environment that is played, if it has a points table."""
 
     def __init__(self, connection: aisysproj.Connection, graded: Environment | None) -> None:
         self._connection, self._graded = connection, graded
@@ -37,7 +38,7 @@ class Match:
                 self._since_switch = aisysproj.Scorecard()
             if keep and decision.opens_portal:
                 keep(percept)
-            return aisysproj.Move(decision.action, decision.opens_portal, decision.portal_chance)
+            return aisysproj.Move(decision.action, decision.opens_portal, decision.portal_chance, decision.cost_so_far)
 
         progress("Playing", 0, runs)
         goal, earlier_runs = runs, 0
@@ -61,7 +62,7 @@ class Match:
                 return
             earlier_runs = max(standing.runs - goal, earlier_runs)
             top_grade = self._graded.top_grade if self._graded else None
-            if top_grade is not None and not (standing.complete and standing.rating >= top_grade):
+            if top_grade is not None and not (standing.complete and standing.rating >= top_grade - ROUNDING):
                 goal = min(max(goal + _RUNS_BETWEEN_LOOKS, RATED_RUNS - earlier_runs), most_runs)
         self._standing = aisysproj.fresh_standing(self._connection, earlier_runs + self.score.runs)
 
@@ -86,6 +87,8 @@ class Match:
                     "runs": score.runs,
                     "expected_rate": score.expected_rate,
                     "capture_rate": score.win_rate,
+                    "expected_score": score.expected_outcome,
+                    "score": score.mean_outcome,
                     "known_outcomes": score.scored,
                     "far_below_expected": self._since_switch.far_below_expected,
                     "rating": self._rating,
@@ -100,6 +103,9 @@ class Match:
             terminal.out.print(f"Finished {self._summary()}.{note}", soft_wrap=True)
             if self._standing:
                 terminal.out.print(self._standing_in_words(self._standing), soft_wrap=True)
+        if score.surprises:
+            warning = "The server's scores show another cost for waiting than ours. Give its rules as --cave."
+            terminal.err.print(warning, style="yellow", soft_wrap=True)
         if self._since_switch.far_below_expected:
             warning = (
                 "Captures are far below the expected rate, too far for luck: the server's rules may differ from ours."
@@ -113,6 +119,10 @@ class Match:
             parts.append(f"expected rate {score.expected_rate:.3f}")
         if score.win_rate is not None:
             parts.append(f"captured {score.win_rate:.3f}")
+        if score.expected_outcome not in (None, score.expected_rate):
+            parts.append(f"expected score {score.expected_outcome:.3f}")
+        if score.mean_outcome != score.win_rate:
+            parts.append(f"scored {score.mean_outcome:.3f}")
         return ", ".join(parts)
 
     def _standing_in_words(self, standing: aisysproj.Standing) -> str:

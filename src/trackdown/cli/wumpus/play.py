@@ -47,8 +47,13 @@ def play(
         rules = rules or (validate(wumpus.Cave, settings.cave) if settings.cave else None)
         connection = aisysproj.Connection(settings, allow_http=allow_http)
     graded = wumpus.ENVIRONMENTS.get(settings.environment.lower()) or wumpus.ENVIRONMENTS.get(config.stem.lower())
+    if rules and rules.points:
+        graded = wumpus.environment_of(rules)
     if top_grade and graded is None:
-        raise InputError(f"--top-grade needs an environment that the course grades: {', '.join(wumpus.ENVIRONMENTS)}")
+        names = ", ".join(wumpus.ENVIRONMENTS)
+        raise InputError(
+            f"--top-grade needs a cave with a points table, or an environment that the course grades: {names}"
+        )
 
     match = Match(connection, graded)
     try:

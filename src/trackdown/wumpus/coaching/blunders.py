@@ -37,7 +37,7 @@ class Blunder:
     action, best_action
         What it answered, and what it should have.
     loss
-        How much lower that made the probability of a capture.
+        How much lower that made the expected score.
     path
         The Wumpus's square at each reading, and after the last.
     """

@@ -16,11 +16,11 @@ from trackdown.core.reading import checks
 from trackdown.core.running.progress import Progress, silent
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.coaching.mistakes import (
-    ADVICE,
     ANOTHER_START,
     NOT_NORMALISED,
     SWAPPED_AXES,
     Forecaster,
+    advice_on,
     mistaken,
     other_starts,
 )
@@ -93,7 +93,7 @@ class Check(Tabular):
     @property
     def advice(self) -> dict[str, str]:
         """How to mend each of `mistakes`."""
-        return {name: ADVICE[name] for name in self.mistakes}
+        return {name: advice_on(name, self.shortest.percept.cave) for name in self.mistakes} if self.shortest else {}
 
     def to_frame(self) -> "DataFrame":
         """Both forecasts for the `shortest` percept, with a row for each square. It is empty if they never differ."""

@@ -1,4 +1,4 @@
-"""What a capture rate is worth in the course."""
+"""What a mean score is worth in points."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -6,28 +6,26 @@ from statistics import NormalDist
 import numpy as np
 
 from trackdown.core.numerics.estimates import Estimate
-from trackdown.wumpus.environments import RATED_RUNS, Environment
+from trackdown.wumpus.environments import Environment
+from trackdown.wumpus.grading.ratings import Outcomes, reach_probabilities
 
 _QUANTILES = 200
 
 
 @dataclass(frozen=True)
 class Step:
-    """A step of the course's table, and the probability that the next 1,000 runs reach its `rating`."""
+    """A step of a points table, and the probability that the next 1,000 runs reach its `rating`."""
 
     rating: float
     points: float
     probability: float
 
 
-def steps_of(environment: Environment, rate: Estimate) -> tuple[Step, ...]:
-    """Every step of an environment's table. The probabilities allow for luck, and for the error of `rate`."""
-    from scipy.special import bdtrc
-
-    spread = min(rate.standard_error, 0.5)
+def steps_of(environment: Environment, outcomes: Outcomes, score: Estimate) -> tuple[Step, ...]:
+    """Every step of an environment's table. The probabilities allow for luck, and for the error of `score`."""
+    ratings = [rating for rating, _ in environment.grades]
+    spread = min(score.standard_error, 0.5)
     deviates = np.array([NormalDist().inv_cdf((k + 0.5) / _QUANTILES) for k in range(_QUANTILES)])
-    rates = (rate.mean + spread * deviates).clip(0, 1)
-    return tuple(
-        Step(rating, points, float(bdtrc(round(rating * RATED_RUNS) - 1, RATED_RUNS, rates).mean()))
-        for rating, points in environment.grades
-    )
+    reached = [reach_probabilities(outcomes.with_mean(mean), ratings) for mean in score.mean + spread * deviates]
+    means = np.mean(reached, axis=0).tolist()
+    return tuple(Step(*step, probability) for step, probability in zip(environment.grades, means, strict=True))

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
+from scipy import sparse
 
 from trackdown.core.arrays import Floats, Sparse
 from trackdown.wumpus import readings
-from trackdown.wumpus.behaviour import Motion
-from trackdown.wumpus.cave import Cave
+from trackdown.wumpus.behaviour import Motion, Noise
+from trackdown.wumpus.cave import MAX_GPS_RADIUS, Cave
 from trackdown.wumpus.model import STAY, States, intended_moves, or_else_stay, transition_matrix
 
 ANOTHER_START = "another start"
 SWAPPED_AXES = "swapped axes"
 NOT_NORMALISED = "not normalised"
 
-ADVICE = {
+_ADVICE = {
     "independent microphones": "All microphones hear the same noise N. Multiply their probabilities for a given N, "
     "and only then average over N.",
     "no last direction": "The Wumpus tends to keep its direction, so a state is a square and the last action.",
@@ -27,13 +28,22 @@ ADVICE = {
     "wrong handling of walls": "After a move, the probability of each blocked direction goes to staying. After a stay, "
     "the open sides share the whole probability of moving.",
     "wrong probabilities of motion": "Compare yours with the rules, after a stay and after a move.",
-    "the same noise for moving and staying": "The noise is from 1 to 10 after a move, and 0.5 to 2 after a stay.",
-    "GPS cut off at the edge": "The GPS can report a square outside the cave, so each of the nine has 1/9 everywhere.",
+    "the same noise for moving and staying": "The noise is {noise}.",
+    "wrong ranges of the noise": "In this cave the noise is {noise}.",
+    "wrong radius of the GPS": "In this cave a fix is one of the {side} x {side} squares round the true one.",
+    "GPS cut off at the edge": "The GPS can report a square outside the cave, so each fix has 1/{fixes} everywhere.",
     "a sensor left out": "Multiply the likelihoods of all the sensors that a step has.",
     "only the last reading": "Carry the belief from each reading to the next.",
     NOT_NORMALISED: "The probabilities must add up to 1.",
     ANOTHER_START: "The course does not publish the start, and after ten readings it hardly matters.",
 }
+
+
+def advice_on(mistake: str, cave: Cave) -> str:
+    """How to mend a mistake, with the cave's own numbers."""
+    noise = "from {:g} to {:g} after a move, and {:g} to {:g} after a stay".format(*cave.noise.move, *cave.noise.stay)
+    side = 2 * cave.gps_radius + 1
+    return _ADVICE[mistake].format(noise=noise, side=side, fixes=side**2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +57,7 @@ class Forecaster:
     likelihoods: Callable[[Floats], Floats]
     last_transition: Sparse | None = None
     steps_ahead: int = 1
+    remembers: bool = True
     layout: Callable[[Floats], Floats] = np.asarray
 
     @classmethod
@@ -63,16 +74,41 @@ class Forecaster:
 
     def __call__(self, rows: Floats) -> Floats:
         """The next square's probabilities, (height, width)."""
-        belief = self.start
-        for step, likelihood in enumerate(self.likelihoods(rows)):
-            predicted = belief @ self.transition if step else belief
-            # A mistake can make a reading impossible, and then it is passed over.
-            belief = predicted * likelihood if predicted @ likelihood > 0 else predicted
-            belief = belief / max(belief.sum(), 1e-300)
+        (by_cell,) = self.forecasts(self.likelihoods(rows)[:, :, None], len(rows))
+        return self.layout(self.cave.grid.spread(by_cell[:, 0]))
+
+    def forecasts(self, likelihoods: Floats, first: int) -> Iterator[Floats]:
+        """The next cell's probabilities, (cells, runs), after `first` readings and after each further one.
+
+        `likelihoods` is (steps, states, runs). The runs go through the filter side by side.
+        """
+        predicted = self.start[:, None]
+        for step, likelihood in enumerate(likelihoods, 1):
+            belief = predicted * likelihood
+            totals = belief.sum(axis=0)
+            if not totals.all():
+                # A mistake can make a reading impossible, and then it is passed over.
+                belief = np.where(totals > 0, belief, predicted)
+                totals = belief.sum(axis=0)
+            belief *= 1 / np.maximum(totals, 1e-300)
+            if step >= first:
+                by_cell = self._to_cells @ belief
+                yield by_cell / np.maximum(by_cell.sum(axis=0), 1e-300)
+            if self.remembers:
+                predicted = self._arrivals @ belief
+
+    @cached_property
+    def _arrivals(self) -> Sparse:
+        return sparse.csr_array(self.transition.T)
+
+    @cached_property
+    def _to_cells(self) -> Sparse:
+        """From a belief to its forecast, (cells, states)."""
+        size = len(self.start)
+        to_cells = sparse.csr_array((np.ones(size), (self.states.cells, np.arange(size))))
         for _ in range(self.steps_ahead):
-            belief = belief @ (self.transition if self.last_transition is None else self.last_transition)
-        by_cell = np.bincount(self.states.cells, belief) / max(belief.sum(), 1e-300)
-        return self.layout(self.cave.grid.spread(by_cell))
+            to_cells = to_cells @ (self.transition if self.last_transition is None else self.last_transition).T
+        return sparse.csr_array(to_cells)
 
 
 def other_starts(exact: Forecaster) -> Iterator[Forecaster]:
@@ -86,10 +122,15 @@ def other_starts(exact: Forecaster) -> Iterator[Forecaster]:
 
 
 def mistaken(exact: Forecaster) -> dict[str, list[Forecaster]]:
-    """The ways to make each mistake."""
+    """The ways to make each mistake, with the most usual first. A sensor is left out in the order of the cave's."""
     cave, states = exact.cave, exact.states
     sensing = partial(_sensing, exact)
     forgetful = list(_without_direction(cave.motion, states))
+    radii = sorted({1, max(cave.gps_radius - 1, 0), min(cave.gps_radius + 1, MAX_GPS_RADIUS)} - {cave.gps_radius})
+
+    def sensing_by(**rules: object) -> Forecaster:
+        return sensing(_likelihoods_in(cave.but(**rules), states))
+
     return {
         "independent microphones": [sensing(partial(_microphone_by_microphone, exact.likelihoods))],
         "no last direction": [
@@ -104,12 +145,14 @@ def mistaken(exact: Forecaster) -> dict[str, list[Forecaster]]:
         "wrong probabilities of motion": list(map(exact.moving, _other_probabilities(cave.motion, states))),
         "the same noise for moving and staying": [sensing(each) for each in _deaf_to_moving(cave, states)],
         "GPS cut off at the edge": [sensing(partial(_cut_off_gps, exact))] * ("gps" in cave.sensors),
+        "wrong ranges of the noise": [sensing_by(noise=Noise())] * (cave.noise != Noise()),
+        "wrong radius of the GPS": [sensing_by(gps_radius=radius) for radius in radii if "gps" in cave.sensors],
         "a sensor left out": [
-            sensing(partial(_without, exact.likelihoods, np.s_[:, columns]))
-            for columns in (readings.TRACKER, readings.GPS, readings.NOISE, readings.MICROPHONES)
+            sensing(partial(_without, exact.likelihoods, np.s_[:, getattr(readings, sensor.upper())]))
+            for sensor in cave.sensors
             if len(cave.sensors) > 1
         ],
-        "only the last reading": [sensing(lambda rows: exact.likelihoods(rows[-1:]))],
+        "only the last reading": [replace(exact, remembers=False)],
     }
 
 
@@ -118,8 +161,7 @@ def _sensing(exact: Forecaster, likelihoods: Callable[[Floats], Floats]) -> Fore
 
 
 def _likelihoods_in(cave: Cave, states: States) -> Callable[[Floats], Floats]:
-    sensors = states.sensors(cave)
-    return lambda rows: np.exp(sensors.log_likelihoods(rows))
+    return states.sensors(cave).likelihoods
 
 
 def _without(likelihoods: Callable[[Floats], Floats], part: tuple[slice, slice | int], rows: Floats) -> Floats:
@@ -131,9 +173,10 @@ def _without(likelihoods: Callable[[Floats], Floats], part: tuple[slice, slice |
 def _microphone_by_microphone(likelihoods: Callable[[Floats], Floats], rows: Floats) -> Floats:
     product = _without(likelihoods, np.s_[:, readings.MICROPHONES], rows)
     for column in range(readings.MICROPHONES.start, rows.shape[1]):
-        alone = np.full_like(rows, np.nan)
-        alone[:, column] = rows[:, column]
-        product *= likelihoods(alone)
+        reports, picks = np.unique(rows[:, column], return_inverse=True)
+        alone = np.full((len(reports), rows.shape[1]), np.nan)
+        alone[:, column] = reports
+        product *= likelihoods(alone)[picks]
     return product
 
 
@@ -145,9 +188,10 @@ def _deaf_to_moving(cave: Cave, states: States) -> list[Callable[[Floats], Float
 
 
 def _cut_off_gps(exact: Forecaster, rows: Floats) -> Floats:
-    x, y = exact.cave.grid.points[exact.states.cells].T
-    squares_inside = (3 - (x == 0) - (x == exact.cave.width - 1)) * (3 - (y == 0) - (y == exact.cave.height - 1))
-    scaled: Floats = exact.likelihoods(rows) / squares_inside
+    cave, points = exact.cave, exact.cave.grid.points[exact.states.cells]
+    before, after = points, np.array([cave.width, cave.height]) - 1 - points
+    sides = np.minimum(before, cave.gps_radius) + 1 + np.minimum(after, cave.gps_radius)
+    scaled: Floats = exact.likelihoods(rows) / sides.prod(axis=1)
     return scaled
 
 
@@ -174,7 +218,7 @@ def _without_direction(motion: Motion, states: States) -> Iterator[Floats]:
         yield (by_cell / by_cell.sum(axis=1, keepdims=True))[states.cells]
 
     # It knows whether the Wumpus moved, but not which way.
-    moves = np.where(states.open_sides, (motion.straight + motion.left + motion.right) / 4, 0.0)
+    moves = np.where(states.open_sides, motion.moving_on / 4, 0.0)
     yield or_else_stay(np.where(states.last_actions[:, None] == STAY, intended_moves(motion, states), moves), states)
 
 
@@ -197,7 +241,9 @@ def _wrong_at_walls(motion: Motion, states: States) -> Iterator[Floats]:
 
 
 def _other_probabilities(motion: Motion, states: States) -> Iterator[Floats]:
+    # The course's motion, in a cave that has its own.
+    yield or_else_stay(intended_moves(Motion(), states), states)
     for name, value in motion:
-        room = 1 - value if name == "stay" else 1 - motion.straight - motion.left - motion.right
+        room = 1 - value if name == "stay" else 1 - motion.moving_on
         for other in max(value - 0.1, 0), value + min(room, 0.1):
             yield or_else_stay(intended_moves(motion.model_copy(update={name: other}), states), states)

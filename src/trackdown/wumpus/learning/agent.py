@@ -91,7 +91,7 @@ class LearningAgent(Agent):
 
     def _test_rules(self) -> None:
         assumed = common_cave(self._runs)
-        likelihood = Likelihood([readings_in(assumed, run) for run in self._runs])
+        likelihood = Likelihood([readings_in(assumed, run) for run in self._runs], assumed)
         search = Search(likelihood, assumed, _WORK_A_TEST)
         search.climb(each._replace(cave=_laid_out_as(each.cave, assumed)) for each in self._found)
         self._found = [search.best]

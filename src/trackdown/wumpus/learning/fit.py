@@ -15,11 +15,12 @@ from trackdown.core.running.progress import Progress, silent
 from trackdown.core.storage.files import PathLike, replacing
 from trackdown.grid import Point
 from trackdown.wumpus.cave import MAX_SQUARES, Cave
+from trackdown.wumpus.cave_files import points_as_toml
 from trackdown.wumpus.environments import CaveLike, cave_of
 from trackdown.wumpus.learning import recordings
 from trackdown.wumpus.learning.likelihood import Hypothesis, Likelihood
 from trackdown.wumpus.learning.misfit import fits
-from trackdown.wumpus.learning.motion import PARAMETERS, fit_motion, rounded
+from trackdown.wumpus.learning.motion import PARAMETERS, fit_motion, rounded, turning_back
 from trackdown.wumpus.learning.search import DECISIVE, Search, resized, toggled
 from trackdown.wumpus.percepts import PerceptLike
 
@@ -47,7 +48,8 @@ class LearnedCave(Tabular):
     Attributes
     ----------
     cave, assumed
-        What was found, and what it was compared with. The motion is the maximum likelihood estimate.
+        What was found, and what it was compared with. The motion is the maximum likelihood estimate, which
+        has no turning back unless the runs call for it.
     intervals
         The 95% interval of each probability of the motion. For "width" and "height", the least and the greatest value
         that make the runs at least a twentieth as likely as `cave` does.
@@ -113,11 +115,16 @@ class LearnedCave(Tabular):
             f"microphones = {_listed(cave.microphones)}",
             f"readings = {cave.readings}",
             f"chances = {cave.chances}",
+            f"gps_radius = {cave.gps_radius}",
+            f"waiting_cost = {cave.waiting_cost!r}",
             "",
             "[motion]",
             *map(estimate, PARAMETERS),
+            "",
+            "[noise]",
+            *(f"{name} = {list(ends)}" for name, ends in cave.noise),
         ]
-        return "\n".join(lines) + "\n"
+        return "\n".join(lines) + "\n" + f"\n{points_as_toml(cave.points)}" * bool(cave.points)
 
     def save(self, path: PathLike) -> None:
         """Write the cave file, which `Cave.load` reads."""
@@ -131,7 +138,7 @@ class LearnedCave(Tabular):
 def learn(
     percepts: Iterable[PerceptLike] | PathLike, cave: CaveLike | None = None, *, progress: Progress = silent
 ) -> LearnedCave:
-    """Fit a cave's size, walls and motion to percepts. The sensors are taken to work as published.
+    """Fit a cave's size, walls and motion to percepts. Its other rules are taken to be those of `cave`.
 
     Parameters
     ----------
@@ -154,7 +161,7 @@ def learn(
     assumed = recordings.common_cave(read)
     runs = [recordings.readings_in(assumed, each) for each in recordings.latest_of_each_run(read)]
     while True:
-        likelihood = Likelihood(runs)
+        likelihood = Likelihood(runs, assumed)
         search = Search(likelihood, assumed, _MOST_WORK, progress)
         search.climb()
         runs = recordings.without_copies(runs, likelihood.by_run(search.best))
@@ -167,8 +174,11 @@ def learn(
     motion = fit_motion(likelihood, start, least_gain=0.01)
     best = start.but(motion=rounded(motion.values, 1000))
     intervals = {name: _size_range(likelihood, best, name) for name in ("width", "height")}
-    for name, value, error in zip(PARAMETERS, motion.values.tolist(), motion.standard_errors.tolist(), strict=True):
+    for name, value, error in zip(PARAMETERS, motion.values.tolist(), motion.standard_errors.tolist(), strict=False):
         intervals[name] = round(max(value - _Z95 * error, 0), 3), round(min(value + _Z95 * error, 1), 3)
+    if "back" not in intervals:
+        turning = fit_motion(likelihood, turning_back(best), least_gain=0.1)
+        intervals["back"] = 0.0, round(min(float(turning.values[-1] + _Z95 * turning.standard_errors[-1]), 1), 3)
     return LearnedCave(
         cave=best.cave,
         assumed=given or Cave(edition=assumed.edition),
@@ -205,7 +215,7 @@ def changes(assumed: Cave, found: Cave) -> list[str]:
 
 
 def _numbers_of(cave: Cave) -> dict[str, float]:
-    return {"width": cave.width, "height": cave.height} | {name: getattr(cave.motion, name) for name in PARAMETERS}
+    return {"width": cave.width, "height": cave.height} | dict(cave.motion)
 
 
 def _listed(squares: Iterable[Point]) -> str:

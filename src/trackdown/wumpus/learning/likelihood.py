@@ -53,14 +53,19 @@ class Hypothesis(NamedTuple):
 
 
 class Likelihood:
-    """The likelihood of some runs, each a (steps, columns) array of readings. `work` counts steps times states."""
+    """The likelihood of some runs, each a (steps, columns) array of readings. `work` counts steps times states.
 
-    def __init__(self, runs: Sequence[Floats]) -> None:
+    `cave` says how the sensors work, which is the same in every hypothesis.
+    """
+
+    def __init__(self, runs: Sequence[Floats], cave: Cave) -> None:
+        self._gps_radius = cave.gps_radius
         self.runs = runs
         self.work = 0
         self._readings = np.concatenate(runs)
         self._lengths = np.array([len(run) for run in runs])
-        self._as_noise = np.add.reduceat(_log_density_of_noise(self._readings), self._lengths.cumsum() - self._lengths)
+        densities = _log_density_of_noise(self._readings, cave)
+        self._as_noise = np.add.reduceat(densities, self._lengths.cumsum() - self._lengths)
         self._as_noise += log(_GARBLED)
         self._known: dict[Hypothesis, float] = {}
 
@@ -98,7 +103,7 @@ class Likelihood:
 
     def extent(self) -> tuple[int, int]:
         """The least width and height that hold nearly all the fixes."""
-        fixes = np.vstack([self._readings[:, readings.TRACKER] + 1, self._readings[:, readings.GPS]])
+        fixes = np.vstack([self._readings[:, readings.TRACKER], self._readings[:, readings.GPS] - self._gps_radius]) + 1
         fixes = fixes[~np.isnan(fixes[:, 0])]
         width, height = np.quantile(fixes, 0.995, axis=0, method="nearest") if len(fixes) else (1, 1)
         return int(width), int(height)
@@ -128,11 +133,11 @@ class Likelihood:
         return hmm.log_likelihoods(self._readings, self._lengths)
 
 
-def _log_density_of_noise(rows: Floats) -> Floats:
+def _log_density_of_noise(rows: Floats, cave: Cave) -> Floats:
     """Each step's log-density, if every number in it were drawn at random from its range."""
     choices = np.empty(rows.shape[1])
-    choices[readings.TRACKER] = choices[readings.GPS] = MAX_SQUARES + 2
-    choices[readings.NOISE] = 10
+    choices[readings.TRACKER] = choices[readings.GPS] = MAX_SQUARES + 2 * cave.gps_radius
+    choices[readings.NOISE] = cave.noise.loudest
     choices[readings.MICROPHONES] = 3
     logs: Floats = ~np.isnan(rows) @ -np.log(choices)
     return logs

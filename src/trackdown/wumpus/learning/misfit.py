@@ -39,7 +39,10 @@ def _statistics(runs: Floats, hypothesis: Hypothesis) -> Floats:
     """For each run: its likelihood, how often each report comes, and how fast the readings change."""
     reports = runs[:, :, readings.MICROPHONES]
     counts = [(reports == report).sum(axis=2) for report in range(3)]
-    columns = [Likelihood(list(runs)).by_run(hypothesis)[:, None], np.nansum(runs[:, :, readings.NOISE, None], axis=1)]
+    columns = [
+        Likelihood(list(runs), hypothesis.cave).by_run(hypothesis)[:, None],
+        np.nansum(runs[:, :, readings.NOISE, None], axis=1),
+    ]
     columns += [(reports == report).sum(axis=1) for report in range(3)]
     columns += [np.sum(count == many, axis=1)[:, None] for count in counts for many in range(reports.shape[2] + 1)]
     for lag in 1, 2, 4:

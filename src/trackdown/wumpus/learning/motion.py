@@ -12,7 +12,7 @@ from trackdown.core.arrays import Floats
 from trackdown.wumpus.behaviour import Motion
 from trackdown.wumpus.learning.likelihood import Hypothesis, Likelihood
 
-PARAMETERS = "stay", "straight", "left", "right"
+PARAMETERS = tuple(Motion.model_fields)
 
 # Each probability stays this far above 0, where its derivative would be infinite.
 _LEAST = 1e-3
@@ -20,10 +20,12 @@ _DIFFERENCE = 1e-5
 # That of a uniform prior. It keeps the matrix regular, and the interval wide, where the runs say nothing.
 _PRIOR_INFORMATION = 12.0
 _MOST_STEPS = 30
+# A Wumpus that turns back at all is explained better by this little than by none.
+_HINT_OF_TURNING = 0.02
 
 
 class MotionFit(NamedTuple):
-    """Estimates in the order of `PARAMETERS`, with their standard errors."""
+    """Estimates in the order of `PARAMETERS`, with their standard errors. The last is left out if it is 0."""
 
     values: Floats
     standard_errors: Floats
@@ -31,23 +33,41 @@ class MotionFit(NamedTuple):
 
 def as_motion(values: Floats) -> Motion:
     """The motion with these `PARAMETERS`."""
-    return Motion(**dict(zip(PARAMETERS, values.tolist(), strict=True)))
+    return Motion(**dict(zip(PARAMETERS, values.tolist(), strict=False)))
+
+
+def values_of(motion: Motion) -> Floats:
+    """The `PARAMETERS` of a motion, without the last if it never turns back."""
+    return np.array([value for name, value in motion if value or name != "back"])
+
+
+def turning_back(start: Hypothesis) -> Hypothesis:
+    """`start`, with a little turning back if it has none."""
+    if start.cave.motion.back:
+        return start
+    values = values_of(start.cave.motion)
+    values[1:] *= 1 - _HINT_OF_TURNING * (start.cave.motion.moving_on > 1 - _HINT_OF_TURNING)
+    return start.but(motion=as_motion(np.append(values, _HINT_OF_TURNING)))
 
 
 def fit_motion(likelihood: Likelihood, start: Hypothesis, *, least_gain: float) -> MotionFit:
-    """Climb from `start`'s motion, until a step promises less than `least_gain` in log-likelihood."""
+    """Climb from `start`'s motion, until a step promises less than `least_gain` in log-likelihood.
+
+    Turning back is fitted only if `start` has it, since its estimate would otherwise lie on the edge of its range.
+    """
 
     def by_run(values: Floats) -> Floats:
         return likelihood.by_run(start.but(motion=as_motion(values)))
 
-    values = _inside(np.array([getattr(start.cave.motion, name) for name in PARAMETERS]))
+    values = _inside(values_of(start.cave.motion))
+    units = np.eye(len(values))
     logs = by_run(values)
     for _ in range(_MOST_STEPS):
-        scores = np.array([by_run(values + _DIFFERENCE * unit) - logs for unit in np.eye(4)]) / _DIFFERENCE
+        scores = np.array([by_run(values + _DIFFERENCE * unit) - logs for unit in units]) / _DIFFERENCE
         gradient = scores.sum(axis=1)
         # Far from the maximum the scores' mean is large, and would pass for information.
         scores -= scores.mean(axis=1, keepdims=True)
-        information = scores @ scores.T + _PRIOR_INFORMATION * np.eye(4)
+        information = scores @ scores.T + _PRIOR_INFORMATION * units
         step = _best_step(values, gradient, information)
         if gradient @ step - step @ information @ step / 2 < least_gain:
             values = values + step
@@ -61,7 +81,7 @@ def fit_motion(likelihood: Likelihood, start: Hypothesis, *, least_gain: float) 
 def rounded(values: Floats, divisions: int) -> Motion:
     """The nearest motion whose probabilities are multiples of 1 / `divisions`."""
     counts = (values * divisions).round()
-    if counts[1:].sum() > divisions:
+    while counts[1:].sum() > divisions:
         counts[1 + np.argmax(counts[1:] - values[1:] * divisions)] -= 1
     return as_motion(counts / divisions)
 
@@ -84,10 +104,10 @@ def _best_step(values: Floats, gradient: Floats, information: Floats) -> Floats:
 
     best = minimize(
         loss,
-        np.zeros(4),
+        np.zeros(len(values)),
         method="SLSQP",
         bounds=Bounds(_LEAST - values, 1 - _LEAST - values),
-        constraints=LinearConstraint([[0, 1, 1, 1]], ub=1 - _LEAST - values[1:].sum()),
+        constraints=LinearConstraint([np.arange(len(values)) > 0], ub=1 - _LEAST - values[1:].sum()),
         tol=1e-12,
     )
     return _inside(values + best.x) - values

@@ -20,13 +20,15 @@ from trackdown.grid import DIRECTIONS, Point
 from trackdown.wumpus.behaviour import Motion
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.learning.likelihood import LEAD_INS, Hypothesis, Likelihood
-from trackdown.wumpus.learning.motion import PARAMETERS, fit_motion, rounded
+from trackdown.wumpus.learning.motion import fit_motion, rounded, turning_back, values_of
 from trackdown.wumpus.learning.origins import likely_origins
 
 DECISIVE = log(1000)
 
 # People choose round probabilities, so a motion in tenths costs less to describe than one in hundredths.
 _DIVISIONS = 10, 20, 50, 100
+# The prior probability that another motion turns back if the assumed one does, and does not if that does not.
+_LIKE_ASSUMED = 0.9
 # These only save work: what they pass over is far from paying for its description.
 _LEAST_MOTION_GAIN = 1.0
 _LEAST_WALL_GAIN = 0.0
@@ -59,10 +61,12 @@ def _log_prior_of_change(change: int) -> float:
 def _log_prior_of_motion(motion: Motion, assumed: Motion) -> float:
     if motion == assumed:
         return -log(2)
-    values = np.array([getattr(motion, name) for name in PARAMETERS])
+    values = values_of(motion)
     divisions = next(each for each in _DIVISIONS if rounded(values, each) == motion)
-    motions = (divisions + 1) * comb(divisions + 3, 3)
-    return -log(2 * len(_DIVISIONS) * motions)
+    directions = len(values) - 1
+    motions = (divisions + 1) * comb(divisions + directions, directions)
+    share = _LIKE_ASSUMED if bool(motion.back) == bool(assumed.back) else 1 - _LIKE_ASSUMED
+    return log(share) - log(2 * len(_DIVISIONS) * motions)
 
 
 def _walls_within(cave: Cave, width: int, height: int) -> list[Point]:
@@ -139,9 +143,15 @@ class Search:
     def _change_motion(self) -> bool:
         if self.is_unfinished:
             return False
-        values = fit_motion(self._likelihood, self.best, least_gain=_LEAST_MOTION_GAIN).values
-        motions = [self._assumed.motion, *(rounded(values, divisions) for divisions in _DIVISIONS)]
-        return self._try([self.best.but(motion=motion) for motion in motions])
+        changed = self._fit_motion(self.best)
+        turning = turning_back(self.best)
+        may_turn = self._likelihood(turning) > self._likelihood(self.best) + _LEAST_MOTION_GAIN
+        return (may_turn and self._fit_motion(turning)) or changed
+
+    def _fit_motion(self, start: Hypothesis) -> bool:
+        values = fit_motion(self._likelihood, start, least_gain=_LEAST_MOTION_GAIN).values
+        motions = [rounded(each, divisions) for each in (values, values[:4]) for divisions in _DIVISIONS]
+        return self._try([self.best.but(motion=motion) for motion in dict.fromkeys([self._assumed.motion, *motions])])
 
     def _change_start(self) -> bool:
         cave, _, origins = self.best

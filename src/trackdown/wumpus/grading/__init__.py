@@ -1,0 +1,1 @@
+"""Points tables: what typical agents score, and which steps they pass."""
