@@ -74,6 +74,25 @@ def test_play(play, dialect):
     assert summary["expected_rate"] == pytest.approx(0.708, abs=0.08)
 
 
+def test_play_tells_scores_from_captures_whether_or_not_it_knows_the_cost(play, tmp_path):
+    (path := tmp_path / "dear.toml").write_text('sensors = ["tracker"]\nwaiting_cost = 0.5\npoints = [[0.1, 7]]')
+    # This policy waits so long that some captures score 0 or less.
+    server = CourseServer("1", wumpus.Cave.load(path))
+    options = "--runs", 60, "--no-learn", "--json"
+    known = play(server, "1", *options, "--cave", path, "--policy", "threshold", "--threshold", 0.7)
+    assert known.json["capture_rate"] == sum(server.captures) / 60 > 0.5
+    assert known.json["score"] == pytest.approx(sum(server.outcomes) / 60)
+    assert known.json["expected_rate"] - known.json["expected_score"] == pytest.approx(
+        known.json["capture_rate"] - known.json["score"]
+    )
+    assert "rules" not in known.err
+
+    server = CourseServer("1", server.cave.but(waiting_cost=0.05))
+    unknown = play(server, "1", *options)
+    assert (unknown.json["capture_rate"], unknown.json["expected_score"]) == (sum(server.captures) / 60, None)
+    assert "another cost for waiting" in unknown.err
+
+
 def test_play_notices_other_rules(play):
     server = CourseServer()
     server.rigged = True

@@ -19,6 +19,7 @@ class CourseServer:
         self.dialect, self.batch = dialect, batch
         self.cave = wumpus.ENVIRONMENTS[environment].cave if isinstance(environment, str) else environment
         self.open, self.outstanding, self.outcomes = {}, set(), []
+        self.captures = []
         self.started = self.exchanges = 0
         self.rigged = False
 
@@ -61,7 +62,8 @@ class CourseServer:
         self.outstanding.discard(run)
         self.open[run] = truth, number + 1
         if action != wait or number + 1 == self.cave.chances:
-            finished[run] = int(action == hit and not self.rigged)
+            self.captures.append(action == hit and not self.rigged)
+            finished[run] = self.captures[-1] - self.cave.waiting_cost * (number + (action == wait))
             self.outcomes.append(finished[run])
             del self.open[run]
         return None

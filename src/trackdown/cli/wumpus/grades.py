@@ -59,11 +59,11 @@ def _show(name: str, found: "Grades") -> None:
     from trackdown.cli.terminal import out
 
     margin = max(rung.score.margin for rung in found.rungs)
-    measure = "mean score, after the cost of its waits" if found.cave.waiting_cost else "capture rate"
+    measure = "captures less the cost of its waits, for each run" if found.cave.waiting_cost else "capture rate"
     out.print(f"{name}: who passes which step within {found.runs:,} runs", style="bold")
     out.print(
-        f"A score is an agent's {measure}, to ±{margin:.3f}. Its rating is that of its best 1,000 runs in a row. "
-        "An agent that is named after a mistake waits by the best threshold for its filter.",
+        f"An agent's score is its {measure}, here to ±{margin:.3f}. Its rating is its best score over "
+        "1,000 runs in a row. An agent that is named after a mistake waits by the best threshold for its filter.",
         style="dim",
     )
     if found.present:

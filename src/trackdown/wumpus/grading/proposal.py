@@ -137,7 +137,10 @@ def _are_apart(better: Floats, worse: Floats) -> bool:
 
 
 def _proposed_steps(names: list[str], probabilities: Floats) -> Iterator[int]:
-    """Columns of the (rungs, ratings) table, from the top. Each step is made for the best rung that seldom passes the one above."""
+    """Columns of the (rungs, ratings) table, from the top.
+
+    Each step is made for the best rung that seldom passes the one above.
+    """
     optimum, threshold, guess = (names.index(each) for each in (OPTIMUM, THRESHOLD, GUESS))
     # Full marks must not be a matter of luck for a right filter with a good threshold.
     rung = optimum if _are_apart(probabilities[optimum], probabilities[threshold]) else threshold
