@@ -28,6 +28,7 @@ TWO = "name,id\nAnna Müller,007\nBen Li,8\n"
             ("Li, Ben", "08", "bl", "", ""),
         ),
         ("Class list\n\nName\nMüller, Anna\n", ("Müller, Anna", "", "", "", "")),
+        ("OrgDefinedId,Name,End\n# a, short, note\n#08,Ben Li,#\n```", ("Ben Li", "#08", "", "", "")),
         ("email\nanna@example.org\n", ("", "", "", "anna@example.org", "")),
         ("#,name,alias,email\n1,NA,owl,-\nTotal,,,", ("NA", "", "", "", "owl")),
     ],
@@ -125,6 +126,14 @@ def test_row_numbers_do_not_hand_an_account_to_another_student(enrol):
     assert "line 2: 'Anna Schmidt' has the ID, username or email of 'Anna Müller'" in enrol(renamed).err
     (each, _) = enrol(renamed, "--renames").json
     assert (each["name"], each["agent"], each["state"]) == ("Anna Schmidt", "Anna Müller", "unchanged")
+
+
+def test_a_new_email_is_not_taken_for_a_new_student(enrol):
+    enrol("name,email\nBen Li,old@example.org")
+    changed = "name,email\nBen Li,new@example.org"
+    assert "enrolled with another username or email" in enrol(changed).err
+    assert [each["state"] for each in enrol(changed, "--renames").json] == ["unchanged"] * 2
+    assert [each["state"] for each in enrol(changed + "\nBen Li,other@example.org").json[::2]] == ["unchanged", "new"]
 
 
 def test_an_agent_from_before_is_given_to_a_student_only_on_request(enrol, cli):

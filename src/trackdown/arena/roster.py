@@ -3,7 +3,8 @@
 import logging
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
 
 from trackdown.core.errors import InputError
 from trackdown.core.storage.files import PathLike, blaming
@@ -28,8 +29,8 @@ KEYS = "student_id", "username", "email"
 # Two known names tell a header from a title more surely than one, and a single column comes last.
 _MARKS = [("first_name", "last_name"), ("first_name", "name"), *(("name", key) for key in KEYS)]
 _ENOUGH = "name", "last_name", "first_name", *KEYS, "agent"
-_NOTHING = {"-", "--", "n/a", "#n/a", "?"}
-_SUMMARY = r"points possible|(total|summe|gesamt|anzahl)\W*\d*"
+_NOTHING = r"\W*|#?n/a"
+_SUMMARY = r"(points possible|total|summe|gesamt|anzahl)\W*\d*"
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Student:
     def identifiers(self) -> dict[str, str]:
         """What tells namesakes apart. A spreadsheet may have dropped the zeros before a number."""
         cells = {key: folded(getattr(self, key)) for key in KEYS}
-        return {key: re.sub(r"^0*(\d+)(\.0)?$", r"\1", cell) for key, cell in cells.items() if cell}
+        return {key: re.sub(r"^#?0*(\d+)(\.0)?$", r"\1", cell) for key, cell in cells.items() if cell}
 
 
 def read_roster(path: PathLike) -> dict[int, Student]:
@@ -74,12 +75,16 @@ def read_roster(path: PathLike) -> dict[int, Student]:
                 _log.warning("%s: line %d names no student, and is left out", path, line)
         if not students:
             raise InputError("lists no students")
+        if not any(student.plain_name or student.username for student in students.values()):
+            _log.warning("%s: no column 'name' tells the students' names, so their agents get numbers", path)
         return _without_repeats(students)
 
 
 def _table(path: PathLike) -> Table:
-    schemas = [Schema(_ALIASES, (), marks=[*_MARKS, *((column,) for column in _ENOUGH)], verbatim=True)]
-    schemas += [Schema(_ALIASES, [column], verbatim=True, lone=True) for column in _ENOUGH]
+    if Path(path).suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError("is a spreadsheet's own file; save it as CSV in UTF-8")
+    schemas = [Schema(_ALIASES, (), marks=[*_MARKS, *((column,) for column in _ENOUGH)], verbatim=True, hashed=True)]
+    schemas += [Schema(_ALIASES, [column], verbatim=True, hashed=True, lone=True) for column in _ENOUGH]
     for schema in schemas:
         try:
             return read_table(path, schema)
@@ -94,7 +99,7 @@ def _table(path: PathLike) -> Table:
 
 def _tidy(cell: str) -> str:
     words = "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in cell).split()
-    return "" if cell.casefold() in _NOTHING else " ".join(words)
+    return "" if re.fullmatch(_NOTHING, cell, re.IGNORECASE) else " ".join(words)
 
 
 def _student(cells: dict[str, str]) -> Student:
@@ -107,6 +112,10 @@ def _student(cells: dict[str, str]) -> Student:
     return Student(name, **cells)
 
 
+def _essence(student: Student) -> tuple[object, ...]:
+    return student.plain_name, student.identifiers, student.agent
+
+
 def _without_repeats(students: dict[int, Student]) -> dict[int, Student]:
     kept: dict[int, Student] = {}
     owners: dict[tuple[str, str], int] = {}
@@ -114,9 +123,7 @@ def _without_repeats(students: dict[int, Student]) -> dict[int, Student]:
     for line, student in students.items():
         if shared := [key for key in student.identifiers.items() if key in owners]:
             earlier = owners[shared[0]]
-            if replace(student, name=kept[earlier].name) != kept[earlier] or (
-                student.plain_name != kept[earlier].plain_name
-            ):
+            if _essence(student) != _essence(kept[earlier]):
                 column = shared[0][0]
                 raise InputError(
                     f"lines {earlier} and {line} differ, but have the same {column.replace('_', ' ')} "

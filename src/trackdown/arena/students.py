@@ -21,12 +21,14 @@ _WINDOWS_DEVICES = r"con|prn|aux|nul|(com|lpt)[0-9¹²³]"
 def register(db: Connection, roster: dict[int, Student], *, renames: bool = False) -> list[Row]:
     """Add those who are new and update the others. Returns each one's row of `students`.
 
-    A student is known by student ID, username or email, and failing those by name. If only one of the three agrees and
-    the name does not, that could be a typing error as well as a new name, so it takes `renames`.
+    A student is known by student ID, username or email, and failing those by name. A new name for a known ID, or a
+    new email for a known name, could be another person as well as a change, so it takes `renames`.
     """
     rows = db.execute("SELECT id, name, student_id, username, email, agent, folder FROM students").fetchall()
     known = {row["id"]: Student(*row[1:6]) for row in rows}
-    numbers = _recognise(roster, known, renames)
+    lines = _by_identifier(roster, known, renames)
+    _add_by_name(lines, roster, known, renames)
+    numbers = {line: number for number, line in lines.items()}
     agents = {folded(row["agent"]) for row in rows}
     folders = {folded(row["folder"]) for row in rows}
     strangers = {row["name"] for row in db.execute("SELECT name FROM agents EXCEPT SELECT agent FROM students")}
@@ -43,8 +45,8 @@ def register(db: Connection, roster: dict[int, Student], *, renames: bool = Fals
     return [db.execute("SELECT * FROM students WHERE id = ?", (numbers[line],)).fetchone() for line in roster]
 
 
-def _recognise(roster: dict[int, Student], known: dict[int, Student], renames: bool) -> dict[int, int]:
-    """For each line whose student the arena has already, the id of that row."""
+def _by_identifier(roster: dict[int, Student], known: dict[int, Student], renames: bool) -> dict[int, int]:
+    """The roster's line for each known student whose ID, username or email is in it."""
     owners = {key: number for number, student in known.items() for key in student.identifiers.items()}
     lines: dict[int, int] = {}
     for line, student in roster.items():
@@ -63,7 +65,10 @@ def _recognise(roster: dict[int, Student], known: dict[int, Student], renames: b
                 "correct it, or if they are one person, add --renames"
             )
         lines[number] = line
+    return lines
 
+
+def _add_by_name(lines: dict[int, int], roster: dict[int, Student], known: dict[int, Student], renames: bool) -> None:
     namesakes = defaultdict(list)
     for number, earlier in known.items():
         if number not in lines and earlier.plain_name:
@@ -72,9 +77,7 @@ def _recognise(roster: dict[int, Student], known: dict[int, Student], renames: b
         student = roster[line]
         # Where both have an identifier of one kind, it differs, or they would have been matched above.
         fitting = [
-            number
-            for number in namesakes[student.plain_name]
-            if not student.identifiers.keys() & known[number].identifiers.keys()
+            number for number in namesakes[student.plain_name] if not (student.student_id and known[number].student_id)
         ]
         if len(fitting) > 1 or (fitting and fitting[0] in lines):
             raise InputError(
@@ -82,8 +85,12 @@ def _recognise(roster: dict[int, Student], known: dict[int, Student], renames: b
                 "first run a roster that has only those who are enrolled, each with an ID, username or email"
             )
         if fitting:
+            if student.identifiers.keys() & known[fitting[0]].identifiers.keys() and not renames:
+                raise InputError(
+                    f"line {line}: {student.label!r} is enrolled with another username or email; "
+                    "if they are two people, list both, and if they are one, add --renames"
+                )
             lines[fitting[0]] = line
-    return {line: number for number, line in lines.items()}
 
 
 def _update(db: Connection, number: int, student: Student, earlier: Student, line: int) -> None:

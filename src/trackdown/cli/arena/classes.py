@@ -37,7 +37,7 @@ def add_class(
     secret: Secret = None,
     protocol: Dialect = Protocol.v1,
     renames: Annotated[
-        bool, typer.Option("--renames", help="A known ID under a new name is the same student.")
+        bool, typer.Option("--renames", help="Accept a new name or email for an enrolled student.")
     ] = False,
     replace_missing: Annotated[
         bool, typer.Option("--replace-missing", help="Give a new password to agents whose config is not in the folder.")

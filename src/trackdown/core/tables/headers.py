@@ -39,6 +39,8 @@ class Schema:
         Every column stays as it is written.
     lone
         A header may have a single name, if no line with several will do.
+    hashed
+        A full row may begin with "#", as an ID does in some exports. With a space after that, it is still a comment.
     """
 
     aliases: Aliases
@@ -47,6 +49,7 @@ class Schema:
     marks: Sequence[Collection[str]] = ()
     verbatim: bool = False
     lone: bool = False
+    hashed: bool = False
 
     def recognise(self, cells: Sequence[object]) -> list[str]:
         """Give known columns our name for them. Where two could be it, the earlier alias wins."""

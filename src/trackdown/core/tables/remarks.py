@@ -17,6 +17,8 @@ def is_remark(line: str, header: Header, schema: Schema) -> bool:
     if not line.startswith("#") or line in header.lines:
         return line in header.lines
     first, *others = line.split(header.separator)
+    if schema.hashed and first[1:2].strip() and len(others) + 1 >= len(header.names):
+        return False
     has_number = any(re.match(NUMBER_START, cell) for cell in others)
     # A row may begin with a name such as "#3", but then it has a number in some other cell.
     begins_with_name = header.names[0] in schema.text or header.names[0] not in schema.aliases
