@@ -216,7 +216,7 @@ def test_downloads(served, cli, tmp_path):
 
 def test_cells_are_plain_numbers_and_harmless_text(db, cli):
     cells = {"noise": 3.77e-18, "minus": -1e-17, "small": 2e-5, "cost": -0.25, "whole": 100.0, "none": None}
-    sheet = exports.Sheet([*cells, "=name"], [cells | {"=name": "=1;@2,+3"}])
+    sheet = exports.Sheet([*cells, "=name"], [[*cells.values(), "=1;@2,+3"]])
     assert list(sheet.csv_lines()) == [
         "noise,minus,small,cost,whole,none,'=name\r\n",
         "0,0,0.00002,-0.25,100,,\"'=1;'@2,'+3\"\r\n",
@@ -252,6 +252,6 @@ def test_a_backup_made_during_play_is_whole_and_consistent(db, cli):
         with closing(connect(path := Path(f"copy{number}.db"))) as copy:
             assert copy.execute("PRAGMA integrity_check").fetchone()[0] == "ok"
             assert copy.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
-            assert accounts.agent(copy, "cell", "me")["finished"] == len(list(exports.runs(copy).records)) >= runs
+            assert accounts.agent(copy, "cell", "me")["finished"] == len(list(exports.runs(copy).rows)) >= runs
         assert path.stat().st_mode & 0o777 == 0o600
     assert [cli("arena", "backup", name).code for name in ("copy0.db", "arena.db", "no/folder.db")] == [2] * 3

@@ -4,9 +4,11 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
+from operator import attrgetter
 from sqlite3 import Connection, Row
 from typing import Any
 
@@ -29,18 +31,19 @@ RUN_COLUMNS = (
 
 @dataclass(frozen=True)
 class Sheet:
-    """Rows with named cells. They are written one at a time, so that a million take no more memory than one."""
+    """Rows below a header. They are written one at a time, so that a million take no more memory than one."""
 
     columns: Sequence[str]
-    records: Iterable[Mapping[str, Any]]
+    rows: Iterable[Sequence[object]]
 
     def csv_lines(self, *, decimal_comma: bool = False) -> Iterator[str]:
         """A header and the rows. With `decimal_comma`, semicolons part the cells."""
         line = io.StringIO()
         writer = csv.writer(line, delimiter=";" if decimal_comma else ",")
-        rows = ([record[column] for column in self.columns] for record in self.records)
-        for row in chain([self.columns], rows):
-            writer.writerow([_cell(value, decimal_comma) for value in row])
+        as_number = _with_comma if decimal_comma else _with_point
+        forms: dict[type, Callable[[Any], object]] = {float: as_number, str: _as_text}
+        for row in chain([self.columns], self.rows):
+            writer.writerow([forms[type(value)](value) if type(value) in forms else value for value in row])
             yield line.getvalue()
             line.seek(0)
             line.truncate()
@@ -48,8 +51,8 @@ class Sheet:
     def json_lines(self) -> Iterator[str]:
         """A list of objects."""
         yield "["
-        for number, record in enumerate(self.records):
-            cells = {column: _without_noise(record[column]) for column in self.columns}
+        for number, row in enumerate(self.rows):
+            cells = dict(zip(self.columns, map(_without_noise, row), strict=True))
             yield f"{',' * bool(number)}\n{json.dumps(cells)}"
         yield "\n]\n"
 
@@ -59,14 +62,18 @@ def _without_noise(value: object) -> object:
     return round(value, 12) + 0.0 if isinstance(value, float) else value
 
 
-def _cell(value: object, decimal_comma: bool) -> object:
-    if isinstance(value, float):
-        digits = f"{value:z.6f}".rstrip("0").rstrip(".")
-        return digits.replace(".", ",") if decimal_comma else digits
-    if isinstance(value, str):
-        # A spreadsheet that expects the other separator starts a new cell there, whatever the quotes say.
-        return as_cell(_AFTER_SEPARATOR.sub("'", value))
-    return value
+def _with_point(value: float) -> str:
+    return f"{value:z.6f}".rstrip("0").rstrip(".")
+
+
+def _with_comma(value: float) -> str:
+    return _with_point(value).replace(".", ",")
+
+
+@lru_cache(maxsize=4096)
+def _as_text(text: str) -> object:
+    # A spreadsheet that expects the other separator starts a new cell there, whatever the quotes say.
+    return as_cell(_AFTER_SEPARATOR.sub("'", text))
 
 
 def agents(db: Connection, place: str | None = None) -> Sheet:
@@ -74,21 +81,21 @@ def agents(db: Connection, place: str | None = None) -> Sheet:
     if place is not None:
         accounts.environment(db, place, status=404)
     found = standings.standings(db, place)
-    return Sheet(AGENT_COLUMNS, ({column: getattr(each, column) for column in AGENT_COLUMNS} for each in found))
+    return Sheet(AGENT_COLUMNS, map(attrgetter(*AGENT_COLUMNS), found))
 
 
 def runs(db: Connection) -> Sheet:
     """A row for each finished run, without its hidden state."""
     caves = {row["name"]: accounts.cave_from(row["cave"]) for row in db.execute("SELECT * FROM environments")}
-    query = """SELECT runs.id AS run, environment, name AS agent, ordinal, waits, x, y, outcome, chance, abandoned,
-               runs.square_loss, runs.moment_loss FROM runs JOIN agents ON agents.id = runs.agent
+    query = """SELECT runs.id, environment, name, ordinal, waits, x, y, outcome, chance,
+               runs.square_loss, runs.moment_loss, abandoned FROM runs JOIN agents ON agents.id = runs.agent
                WHERE ordinal IS NOT NULL ORDER BY runs.id"""
 
-    def record(run: Row) -> dict[str, Any]:
+    def row(run: Row) -> Sequence[object]:
         score = referee.score(caves[run["environment"]], run["outcome"], run["waits"], opened=run["x"] is not None)
-        return dict(zip(run.keys(), run, strict=True), ending=referee.ending(run), score=score)
+        return *run[:-1], referee.ending(run), score
 
-    return Sheet(RUN_COLUMNS, map(record, db.execute(query)))
+    return Sheet(RUN_COLUMNS, map(row, db.execute(query)))
 
 
 def official(db: Connection, place: str) -> dict[str, Any]:

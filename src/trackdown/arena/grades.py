@@ -39,7 +39,7 @@ def grades(db: Connection, places: Sequence[str] = (), *, add_up: bool = False) 
     columns = [*_PERSON, "points", "counted", "on_roster", "blocked"]
     columns += [f"{place} {figure}" for place in tables for figure in _FIGURES]
     records = [person | _results(agents[name], tables, add_up) for name, person in people.items()]
-    return Sheet(columns, records)
+    return Sheet(columns, [[record[column] for column in columns] for record in records])
 
 
 def _results(agents: dict[str, Row], tables: dict[str, Environment], add_up: bool) -> dict[str, Any]:
