@@ -8,6 +8,7 @@ from scipy import stats
 
 from trackdown import InputError, wumpus
 from trackdown.wumpus import Cave, Percept
+from trackdown.wumpus.grading.proposal import _clearest_step
 from trackdown.wumpus.grading.ratings import Outcomes, reach_probabilities
 
 WAITS = np.array([[0.1, 0.1, 0.8, 0], [0.6, 0.3, 0.1, 0]])
@@ -74,6 +75,12 @@ def test_a_rung_scores_what_an_agent_with_its_mistake_does():
 
     played = wumpus.evaluate(cave, agent=agent, runs=2000, rng=1).expected_score
     assert rung.score.mean == pytest.approx(played.mean, abs=2 * played.margin + rung.score.margin)
+
+
+def test_a_step_is_not_lowered_until_a_lucky_agent_is_sure_to_pass():
+    passing = np.array([[1, 1, 1, 0.96, 0.5], [1, 1, 0.45, 0.2, 0], [1, 0, 0, 0, 0]])
+    assert _clearest_step(passing, 0) == 3
+    assert _clearest_step(passing[[0, 2]], 0) == 2
 
 
 def test_more_runs_raise_the_steps():

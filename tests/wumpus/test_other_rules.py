@@ -85,6 +85,10 @@ def test_the_best_threshold_allows_for_the_cost():
     assert result.expected_score.mean == pytest.approx(score, abs=0.004)
 
 
+def test_the_best_threshold_never_pays_for_a_useless_wait():
+    assert best_threshold(Cave(width=20, height=20, sensors=[], waiting_cost=0.1), runs=10)[1] > 0
+
+
 def test_an_agent_that_always_waits_pays_for_every_chance():
     result = wumpus.evaluate(TRACKED, agent=lambda percept: "WAIT", runs=400, rng=0)
     assert (result.capture_rate.mean, result.expected_rate.mean, result.points) == (0, 0, 0)

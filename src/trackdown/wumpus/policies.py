@@ -19,7 +19,8 @@ from trackdown.wumpus.model import stopping_problem
 
 PolicyName: TypeAlias = Literal["optimal", "threshold", "at-once"]
 
-THRESHOLDS = np.linspace(0.005, 0.995, 100)
+# With 0, an agent need not wait at all, however poor its portal is.
+THRESHOLDS = np.append(np.linspace(0.005, 0.995, 100), 0.0)
 
 _log = logging.getLogger(__name__)
 # Raise this when the solver improves, so that users' caches are rebuilt.
@@ -101,7 +102,7 @@ def policy_for(
 
 
 def best_threshold(cave: Cave, runs: int = 20_000, seed: int = 0) -> tuple[float, float]:
-    """The best of a hundred thresholds on runs of their own, and its expected score on those."""
+    """The best of `THRESHOLDS` on runs of their own, and its expected score on those."""
     problem = stopping_problem(cave)
     rng = np.random.default_rng(seed)
     totals = np.zeros(len(THRESHOLDS))

@@ -30,7 +30,7 @@ def grades(
 
     chosen = wumpus.environment(environment)
     with terminal.showing_progress(chosen.name) as progress:
-        found = wumpus.grades(chosen, runs=runs, samples=samples, rng=seed, progress=progress)
+        found = wumpus.grades(chosen.cave, runs=runs, samples=samples, rng=seed, progress=progress)
     if as_json:
         terminal.print_json({"environment": chosen.name} | _as_json(found))
     else:
@@ -59,7 +59,7 @@ def _show(name: str, found: "Grades") -> None:
     from trackdown.cli.terminal import out
 
     margin = max(rung.score.margin for rung in found.rungs)
-    measure = "captures less the cost of its waits, for each run" if found.cave.waiting_cost else "capture rate"
+    measure = "capture less the cost of its waits, on average" if found.cave.waiting_cost else "capture rate"
     out.print(f"{name}: who passes which step within {found.runs:,} runs", style="bold")
     out.print(
         f"An agent's score is its {measure}, here to ±{margin:.3f}. Its rating is its best score over "
@@ -75,7 +75,7 @@ def _show(name: str, found: "Grades") -> None:
     if found.alike:
         out.print(f"\nNo step can tell these apart in {found.runs:,} runs:", style="bold")
         for group in found.alike:
-            out.print(f"- {', '.join(group)}")
+            out.print(f"- {', '.join(group)}", soft_wrap=True)
     if not found.proposed:
         out.print("\nNo table is proposed, since no agent can be told from a guess. The cave needs better sensors.")
         return

@@ -14,7 +14,7 @@ from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
 from trackdown.core.running.progress import Progress, silent
 from trackdown.wumpus.cave import Cave
-from trackdown.wumpus.cave_files import PointsTable, points_as_toml
+from trackdown.wumpus.cave_files import PointsTable, as_points_table, points_as_toml
 from trackdown.wumpus.environments import RATED_RUNS, CaveLike, environment_of
 from trackdown.wumpus.grading.ladder import GUESS, OPTIMUM, THRESHOLD, Rung, ladder
 from trackdown.wumpus.grading.ratings import reach_probabilities
@@ -153,8 +153,9 @@ def _proposed_steps(names: list[str], probabilities: Floats) -> Iterator[int]:
 def _clearest_step(probabilities: Floats, rung: int) -> int:
     """The highest that a rung surely passes; or a lower one, if that leaves less to luck and lets no more through."""
     highest = np.flatnonzero(probabilities[rung] >= SURELY)[-1]
-    fails = probabilities[:, : highest + 1] <= SELDOM
-    candidates = np.flatnonzero((fails == fails[:, -1:]).all(axis=0))[::-1]
+    # Whether a rung passes seldom, less often than not, or mostly.
+    fortunes = np.digitize(probabilities[:, : highest + 1], [SELDOM, 0.5], right=True)
+    candidates = np.flatnonzero((fortunes == fortunes[:, -1:]).all(axis=0))[::-1]
     luck = np.minimum(probabilities, 1 - probabilities)[:, candidates].sum(axis=0)
     return int(candidates[luck.round(2).argmin()])
 
@@ -163,7 +164,7 @@ def _with_points(ratings: list[float], full_marks: float) -> PointsTable:
     """Even steps up to `full_marks`, in whole points if there are enough."""
     shares = [full_marks * step / len(ratings) for step in range(1, len(ratings))]
     points = [round(each) if full_marks >= 2 * len(ratings) else float(f"{each:.3g}") for each in shares]
-    return tuple(zip(ratings, [*points, full_marks], strict=False))
+    return as_points_table(list(zip(ratings, [*points, full_marks], strict=False)))
 
 
 def _alike(names: list[str], probabilities: Floats) -> Iterator[tuple[str, ...]]:
