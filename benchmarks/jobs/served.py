@@ -57,7 +57,7 @@ def browser_game(runs):
 
         def play():
             token = client.put(f"/api/start/{PLACE}", json={}).json()["token"]
-            client.put(f"/api/move/{token}", json={"portal": [0, 0]}).raise_for_status()
+            client.put(f"/api/move/{token}", json={"portal": [0, 0], "step": 10}).raise_for_status()
 
         yield server, play
 

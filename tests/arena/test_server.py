@@ -315,7 +315,7 @@ def test_rating_and_losses(tmp_path):
 
 def test_draws_repeat_only_with_a_seed():
     def first(seed):
-        return browser_games.BrowserGames(seed).start(wumpus.Cave())["steps"]
+        return browser_games.BrowserGames(seed).start(PLACE, wumpus.Cave()).view()["steps"]
 
     assert first(1) == first(1) != first(None) != first(None)
 
@@ -323,8 +323,11 @@ def test_draws_repeat_only_with_a_seed():
 def test_browser_games_have_a_limit(monkeypatch):
     monkeypatch.setattr(browser_games, "MAX_GAMES", 1)
     games = browser_games.BrowserGames(None)
-    token = games.start(wumpus.Cave())["token"]
+    game = games.start(PLACE, wumpus.Cave())
     with pytest.raises(accounts.RefusedError, match="open games"):
-        games.start(wumpus.Cave())
-    assert len(games.move(token, {"portal": [0, 0]})["path"]) == 11
-    assert games.start(wumpus.Cave())["token"] != token
+        games.start(PLACE, wumpus.Cave())
+    games.move(game, {"portal": [0, 0], "step": 10})
+    assert len(games.find(game.token).view()["ending"]["path"]) == 11
+    assert games.start(PLACE, wumpus.Cave()).token != game.token
+    with pytest.raises(accounts.RefusedError, match="no such game"):
+        games.find(game.token)

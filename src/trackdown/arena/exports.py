@@ -76,11 +76,11 @@ def _as_text(text: str) -> object:
     return as_cell(_AFTER_SEPARATOR.sub("'", text))
 
 
-def agents(db: Connection, place: str | None = None) -> Sheet:
-    """A row for each agent, of one environment or of all."""
+def agents(db: Connection, place: str | None = None, *, public: bool = False) -> Sheet:
+    """A row for each agent, of one environment or of all. A `public` one holds nothing that tells of secret rules."""
     if place is not None:
         accounts.environment(db, place, status=404)
-    found = standings.standings(db, place)
+    found = standings.standings(db, place, public=public)
     return Sheet(AGENT_COLUMNS, map(attrgetter(*AGENT_COLUMNS), found))
 
 

@@ -2,7 +2,7 @@
 
 import mimetypes
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from http import HTTPStatus
 from pathlib import Path
@@ -12,11 +12,13 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from trackdown.aisysproj.wire import read_request, write_reply
-from trackdown.arena import accounts, analyst
+from trackdown.arena import accounts
 from trackdown.arena.accounts import RefusedError
-from trackdown.arena.browser_games import BrowserGames
+from trackdown.arena.analyst import Analyst
+from trackdown.arena.browser_games import BrowserGames, Game, refuse_if_secret
 from trackdown.arena.database import connect, consolidate
 from trackdown.arena.group_commit import GroupCommit
+from trackdown.arena.policies import Policies
 from trackdown.arena.referee import Referee
 from trackdown.arena.replays import scene
 from trackdown.arena.truth import Dealer
@@ -44,14 +46,16 @@ _HEADERS = [
 ]
 
 
-def application(path: PathLike, *, seed: int | None = None) -> Starlette:
+def application(
+    path: PathLike, *, seed: int | None = None, ask_analyst: Callable[[str], None] = lambda _: None
+) -> Starlette:
     """The arena as an ASGI application. `serve` adds the analyst."""
     db = connect(path, create=True)
     accounts.host_built_ins(db)
     # This connection serves the event loop, which must not hang on another writer; agents retry on 503.
     db.execute("PRAGMA busy_timeout = 2000")
     referee = GroupCommit(Referee(db, seed=seed))
-    games = BrowserGames(seed)
+    games, policies = BrowserGames(seed), Policies(ask_analyst)
     # The Windows registry can call a script text/plain, and browsers then refuse to run it.
     for ending, kind in _STATIC_TYPES.items():
         mimetypes.add_type(kind, ending)
@@ -64,13 +68,23 @@ def application(path: PathLike, *, seed: int | None = None) -> Starlette:
         reply = await referee.exchange(request.path_params["place"], message)
         return Response(to_json(write_reply(reply, dialect)), media_type="application/json")
 
+    async def view(game: Game) -> Response:
+        refuse_if_secret(db, game.place)
+        return JSONResponse(await run_in_threadpool(game.view, policies.get(db, game.place)))
+
     async def start_game(request: Request) -> Response:
         await _body(request)
-        cave = accounts.environment(db, request.path_params["place"], status=404)
-        return JSONResponse(await run_in_threadpool(games.start, cave))
+        cave = accounts.environment(db, place := request.path_params["place"], status=404)
+        refuse_if_secret(db, place)
+        return await view(await run_in_threadpool(games.start, place, cave))
+
+    async def show_game(request: Request) -> Response:
+        return await view(games.find(request.path_params["token"]))
 
     async def move(request: Request) -> Response:
-        return JSONResponse(await run_in_threadpool(games.move, request.path_params["token"], await _body(request)))
+        body, game = await _body(request), games.find(request.path_params["token"])
+        await run_in_threadpool(games.move, game, body)
+        return await view(game)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -81,6 +95,7 @@ def application(path: PathLike, *, seed: int | None = None) -> Starlette:
         # The course's simplest client adds its slash to an address that may already end in one.
         *(Route(f"{slash}/act/{{place}}", act, methods=["PUT", "GET"]) for slash in ("", "/")),
         Route("/api/start/{place}", start_game, methods=["PUT"]),
+        Route("/api/game/{token}", show_game),
         Route("/api/move/{token}", move, methods=["PUT"]),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         *pages.routes(path),
@@ -138,14 +153,15 @@ def _without_delay(listener: socket.socket) -> socket.socket:
 
 def serve(path: PathLike, listener: socket.socket, *, seed: int | None = None) -> None:
     """Serve until interrupted. The arena's file then holds everything by itself."""
-    app = application(path, seed=seed)
+    analyst = Analyst(path)
+    app = application(path, seed=seed, ask_analyst=analyst.ask)
     try:
         # Compile the filter now: on a worker thread, later, that would slow every agent.
-        scene(Dealer().deal(accounts.BUILT_IN["debug"]), 0, over=False)
+        scene(Dealer().deal(accounts.BUILT_IN["debug"]), 0)
         config = uvicorn.Config(
             app, log_level="warning", access_log=False, headers=_HEADERS, timeout_graceful_shutdown=3
         )
-        with analyst.in_background(path), _without_delay(listener.dup()) as own:
+        with analyst.at_work(), _without_delay(listener.dup()) as own:
             uvicorn.Server(config).run([own])
     finally:
         consolidate(path)

@@ -1,19 +1,31 @@
-"""Ratings, rates and losses, as pages and exports show them."""
+"""Ratings, rates and losses, as pages and exports show them. Where waiting has a cost, a rate is a mean score."""
 
 from dataclasses import dataclass
+from math import ceil, sqrt
 from sqlite3 import Connection, Row
+from typing import NamedTuple
 
+from trackdown.arena.accounts import cave_from
 from trackdown.arena.analyst import BLOCK
+from trackdown.arena.referee import WINDOW, current_rating
+from trackdown.arena.verdicts import SLIGHT
 from trackdown.core.numerics.estimates import Estimate
+from trackdown.wumpus import Cave
 
-_POINTS = 40
+FEWEST_FOR_INTERVAL = 30  # Student's interval is far off for a handful of skewed values.
+LONG_PLAY = 20 * WINDOW
+# In `LONG_PLAY` runs, the best window lies on average so many of a window's standard deviations above the true rate.
+_OVERSHOOT = 2.6
+_STRETCHES = 20
+_AGENTS = "SELECT agents.*, cave, optimum, secret FROM agents JOIN environments ON environments.name = environment"
 
 
 @dataclass(frozen=True)
 class Standing:
     """One agent's results. `rating` is the official one, and None until a whole window of runs is finished.
 
-    The expected rate and the two losses are means over the `analysed` runs.
+    The rest are means over the `analysed` runs, and the margins are those of 95% intervals. The `shortfall` from the
+    optimum is the sum of the two losses.
     """
 
     id: int
@@ -24,45 +36,94 @@ class Standing:
     rating: float | None
     current_rating: float | None
     analysed: int
-    expected_rate: float | None
-    expected_margin: float | None
-    square_loss: float | None
-    moment_loss: float | None
-
-    @classmethod
-    def of(cls, row: Row) -> "Standing":
-        """From a row of `agents`."""
-        count, recent = row["analysed"], row["recent"]
-        mean, square_loss, moment_loss = (
-            row[key] / count if count else None for key in ("chances", "square_loss", "moment_loss")
-        )
-        margin = None
-        if mean is not None and count > 1:
-            margin = Estimate(count, mean, max(row["squared_chances"] - count * mean**2, 0), binary=False).margin
-        current = recent.count(1) / len(recent) if recent else None
-        names = row["id"], row["environment"], row["name"], bool(row["blocked"])
-        return cls(*names, row["finished"], row["rating"], current, count, mean, margin, square_loss, moment_loss)
+    expected_rate: float | None = None
+    expected_margin: float | None = None
+    square_loss: float | None = None
+    moment_loss: float | None = None
+    shortfall: float | None = None
+    shortfall_margin: float | None = None
 
 
-def standings(db: Connection, place: str | None = None) -> list[Standing]:
-    """All agents, or those of one environment; the best official rating first."""
-    query = "SELECT * FROM agents WHERE environment = coalesce(?, environment)"
-    order = "ORDER BY environment, rating DESC, chances / analysed DESC, name"
-    return [Standing.of(row) for row in db.execute(f"{query} {order}", (place,))]
+class Stretch(NamedTuple):
+    """Some runs in a row, from `first` to `last`, with the rate that they achieved and the one that was expected."""
+
+    first: int
+    last: int
+    achieved: float
+    expected: float
 
 
-def history(db: Connection, standing: Standing) -> list[Row]:
-    """Up to forty stretches of an agent's runs: where each ends, its capture rate and its expected rate."""
-    query = """SELECT min((max(block) + 1) * ?, ?) AS until, 1.0 * sum(wins) / sum(runs) AS captured,
-               sum(chances) / sum(runs) AS expected FROM blocks WHERE agent = ? GROUP BY block / ?"""
-    return db.execute(query, (BLOCK, standing.runs, standing.id, 1 + standing.runs // (BLOCK * _POINTS))).fetchall()
+def standings(db: Connection, place: str | None = None, *, public: bool = False) -> list[Standing]:
+    """All agents, or those of one environment: the best rating first, and then the unrated by their runs.
+
+    `public` leaves out what is worked out from secret rules: the change that one run makes would give them away.
+    """
+    query = f"""{_AGENTS} WHERE environment = coalesce(?, environment)
+                ORDER BY environment, rating DESC, min(finished, ?) DESC, agents.name"""
+    return [_standing(row, hidden=public and row["secret"]) for row in db.execute(query, (place, WINDOW))]
+
+
+def public_standing(db: Connection, agent: int) -> Standing:
+    """One of the public `standings`."""
+    row = db.execute(f"{_AGENTS} WHERE id = ?", (agent,)).fetchone()
+    return _standing(row, hidden=row["secret"])
+
+
+def _standing(row: Row, *, hidden: bool) -> Standing:
+    count = row["analysed"]
+    names = row["id"], row["environment"], row["name"], bool(row["blocked"])
+    official = row["finished"], row["rating"], current_rating(row)
+    if hidden or not count:
+        return Standing(*names, *official, count)
+    # Summed over its decisions, a run's loss is right on average only. No agent falls shorter than by scoring least.
+    losses = row["square_loss"] + row["moment_loss"]
+    shortfall = min(losses / count, row["optimum"] - lowest_score(cave_from(row["cave"])))
+    square_loss = min(row["square_loss"] / count, shortfall)
+    return Standing(
+        *names,
+        *official,
+        count,
+        expected_rate=row["chances"] / count,
+        expected_margin=_margin(count, row["chances"], row["squared_chances"]),
+        square_loss=square_loss,
+        moment_loss=shortfall - square_loss,
+        shortfall=shortfall,
+        shortfall_margin=_margin(count, losses, row["squared_losses"]),
+    )
+
+
+def _margin(count: int, total: float, squares: float) -> float | None:
+    if count < FEWEST_FOR_INTERVAL:
+        return None
+    return Estimate(count, total / count, max(squares - total**2 / count, 0), binary=False).margin
+
+
+def lowest_score(cave: Cave) -> float:
+    """That of a run that waits out every chance."""
+    return cave.score(0, cave.chances)
+
+
+def rating_after_long_play(rate: float) -> float:
+    """What an agent whose capture rate is from 0.1 to 0.9 can expect as its rating after `LONG_PLAY` runs."""
+    return rate + _OVERSHOOT * sqrt(rate * (1 - rate) / WINDOW)
+
+
+def history(db: Connection, standing: Standing) -> list[Stretch]:
+    """Up to twenty stretches of an agent's analysed runs. What is left over joins the last, so none is short."""
+    length = ceil(standing.analysed // BLOCK / _STRETCHES) or 1  # In blocks.
+    last = max(standing.analysed // (BLOCK * length) - 1, 0)
+    query = """SELECT min(block) * :block + 1, min((max(block) + 1) * :block, :runs),
+               1.0 * sum(wins) / sum(runs), sum(chances) / sum(runs)
+               FROM blocks WHERE agent = :agent GROUP BY min(block / :length, :last) ORDER BY 1"""
+    values = {"block": BLOCK, "runs": standing.runs, "agent": standing.id, "length": length, "last": last}
+    return [Stretch(*row) for row in db.execute(query, values)]
 
 
 def worst_runs(db: Connection, agent: int) -> list[Row]:
     """The ten runs that lost most by the agent's own choices."""
     query = """SELECT * FROM runs INDEXED BY runs_by_loss WHERE agent = ? AND chance IS NOT NULL
-               AND square_loss + moment_loss > 0.0005 ORDER BY square_loss + moment_loss DESC LIMIT 10"""
-    return db.execute(query, (agent,)).fetchall()
+               AND square_loss + moment_loss > ? ORDER BY square_loss + moment_loss DESC LIMIT 10"""
+    return db.execute(query, (agent, SLIGHT)).fetchall()
 
 
 def latest_runs(db: Connection, agent: int) -> list[Row]:
