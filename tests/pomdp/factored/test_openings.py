@@ -1,5 +1,7 @@
 """A variable that is observed is seen before the first action, even if the start is uncertain about it."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -99,6 +101,9 @@ def test_a_tree_and_a_small_controller_begin_with_what_is_seen(costs, horizon):
         ((3,), pytest.approx(0.3)),
     ]
     assert str(tree).startswith("the start, ")
+    deeper = solution.policy.tree(2)
+    for label in re.findall(r"─ (.*): ", str(deeper)):
+        assert label in deeper.to_dot()
 
     small = solution.policy.small_controller(0.05)
     earned = pomdp.simulate(small, 20_000, rng=0)

@@ -72,7 +72,7 @@ class PolicyTree:
         def add_tree(tree: PolicyTree) -> int:
             own = add_node(tree._decision("\n"))
             for branch in tree.branches:
-                arrows.append((own, add_tree(branch), self._way_to(branch)))
+                arrows.append((own, add_tree(branch), tree._way_to(branch)))
             if tree.folded:
                 arrows.append((own, add_node("..."), tree._remainder()))
             return own
