@@ -27,6 +27,7 @@ from trackdown.pomdp.factored.variables import restored, stored
 from trackdown.pomdp.openings import Openings
 from trackdown.pomdp.rows import dense_rows
 from trackdown.pomdp.situations import find_situations
+from trackdown.pomdp.stored import stored_emissions, stored_mdp
 
 __all__ = ["END", "POMDP"]
 
@@ -164,14 +165,13 @@ class POMDP:
         table, observations = emissions_by_rule(mdp, observe)
         return cls.from_mdp(mdp, table, observations=observations)
 
-    def _observe(
-        self, mdp: MDP, emissions: TablesLike | TableLike, names: Iterable[Hashable] | None, ended: SubsetLike = ()
-    ) -> None:
-        """`ended` has the states that were terminal, in a saved `mdp` that `never_ending` has made."""
+    def _observe(self, mdp: MDP, emissions: TablesLike | TableLike, names: Iterable[Hashable] | None) -> None:
         if not isinstance(mdp, MDP):
             raise InputError(f"only an MDP's state can be hidden, not a {type(mdp).__name__}'s")
+        if not mdp.n_actions:
+            raise InputError("the model has no action, since every state that it can start in is terminal")
         table, observations = read_emissions(emissions, mdp, names)
-        terminal = inputs.subset(ended, mdp.states, "terminal")
+        terminal = np.zeros(mdp.n_states, np.bool_)
         if mdp._pairs.can_end:
             terminal = np.append(mdp.terminal, True)
             table = with_end_state(table, mdp.n_states)
@@ -375,7 +375,10 @@ class POMDP:
         def build(mdp: dict[str, Any], emissions: Sparse, observations: Any, terminal: SubsetLike) -> "POMDP":
             self = cls.__new__(cls)
             mdp |= {"states": restored("state", mdp["states"]), "actions": restored("action", mdp["actions"])}
-            self._observe(MDP._from_contents(**mdp), emissions, restored("observation", observations), terminal)
+            process = stored_mdp(mdp)
+            names = Labels("observation", emissions.shape[1], restored("observation", observations))
+            ended = inputs.subset(terminal, process.states, "terminal")
+            self._adopt(process, stored_emissions(emissions, process), names, ended)
             return self
 
         # Version 1 did not record which states had been terminal.
