@@ -102,6 +102,14 @@ def test_bad_options_are_refused_before_the_search(cli, tmp_path, monkeypatch, o
     assert message in outcome.err
 
 
+def test_a_model_too_large_for_a_controller_is_refused_before_the_search(cli, monkeypatch):
+    monkeypatch.setattr("trackdown.pomdp.policies.small.result._MOST_NUMBERS", 100)
+    monkeypatch.setattr(pomdp, "solve", None)
+    outcome = cli("solve", TIGER, "--controller", 1)
+    assert (outcome.code, outcome.out) == (2, "")
+    assert "too many states" in outcome.err
+
+
 def test_a_controller_that_loses_too_much_is_told(cli):
     outcome = cli("solve", TIGER, "--controller", 1, "--controller-seconds", 1e-9)
     assert "No controller was found within a loss of 1. The best has 1 node" in outcome.out

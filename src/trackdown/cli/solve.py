@@ -99,6 +99,8 @@ def solve(
         progress("Reading", 0, 1)
         loaded = pomdp.read(model, discount=discount, megabytes=megabytes)
         if isinstance(loaded, pomdp.POMDP):
+            if loss:
+                pomdp.Policy.check_small_controller(loaded, horizon)
             try:
                 solution = pomdp.solve(
                     loaded, gap=gap, seconds=seconds, megabytes=megabytes, horizon=horizon, progress=progress

@@ -214,6 +214,13 @@ class Policy(Tabular):
 
         return find(self, loss, max_nodes, seconds, rng, progress)
 
+    @staticmethod
+    def check_small_controller(model: POMDP, horizon: int | None = None) -> None:
+        """Refuse, before a long search, a model that is too large for `small_controller`."""
+        from trackdown.pomdp.policies.small.result import room_for_nodes
+
+        room_for_nodes(model, horizon)
+
     def controller(self, seen: Hashable = None) -> Controller:
         """Follow the policy from the start. If the model has several `openings`, `seen` names one."""
         return Controller(self, seen)

@@ -158,7 +158,7 @@ def find(policy: Policy, loss: float, max_nodes: int, seconds: float, rng: Seed,
     model = policy.model
     loss = 0.0 if loss == 0 else checks.positive(loss, "loss")
     seconds = np.inf if seconds == np.inf else checks.positive(seconds, "seconds")
-    room = _room(model, policy.horizon)
+    room = room_for_nodes(model, policy.horizon)
     max_nodes = min(checks.whole_number(max_nodes, "max_nodes"), room)
 
     terms = policy._promised()
@@ -189,7 +189,7 @@ def find(policy: Policy, loss: float, max_nodes: int, seconds: float, rng: Seed,
     )
 
 
-def _room(model: POMDP, horizon: int | None) -> int:
+def room_for_nodes(model: POMDP, horizon: int | None) -> int:
     """The most nodes whose tables fit in memory."""
     n_observations = len(model.observations)
     widest = max(np.bincount(model._matrices_of(action)[1].indices).max() for action in range(model.n_actions))
