@@ -40,6 +40,14 @@ def branch(parents: Array, states: Array, predicted: Floats, emissions: Sparse, 
     Parent ``parents[k]`` predicts the state ``states[k]`` with the probability ``predicted[k]``. States are given as
     rows of `emissions`, which can hold one (states, observations) table above another.
     """
+    owners, _, children = branch_with_observations(parents, states, predicted, emissions, n_states)
+    return owners, children
+
+
+def branch_with_observations(
+    parents: Array, states: Array, predicted: Floats, emissions: Sparse, n_states: int
+) -> tuple[Ints, Ints, Sparse]:
+    """As `branch`, with each child's observation after its parent."""
     owners, entries = row_entries(emissions.indptr, states)
     joint = predicted[owners] * emissions.data[entries]
     possible = joint > 0
@@ -49,4 +57,4 @@ def branch(parents: Array, states: Array, predicted: Floats, emissions: Sparse, 
     keys = parents[owners].astype(np.int64) * n_observations + emissions.indices[entries]
     distinct, rows = np.unique(keys, return_inverse=True)
     children = sparse.csr_array((joint, (rows, states[owners] % n_states)), (len(distinct), n_states))
-    return distinct // n_observations, children
+    return distinct // n_observations, distinct % n_observations, children

@@ -70,9 +70,11 @@ def test_the_tiger_gets_the_optimal_policy():
     planner, optimal = pomdp.OnlinePlanner(model, simulations=300, rng=0), pomdp.solve(model).policy
     for left in 0.5, 0.85, 0.15, 0.995, 0.005:
         assert planner([left, 1 - left]) == optimal([left, 1 - left])
-    low, high = planner.plan().intervals["listen"]
+    plan = planner.plan()
+    low, high = plan.intervals["listen"]
+    assert 19.37 < low == plan.values["listen"].mean < 19.3714 < high
     # A plan that is fitted to lone scenarios earns far less than the -20 of listening for ever.
-    assert -15 < low < 19.37 < high
+    assert plan._returns[0].mean() > -14
 
 
 @pytest.mark.parametrize("discount", [0.95, 1])
@@ -150,7 +152,7 @@ def test_a_pomdp_that_ends_and_whose_actions_vary():
     best = pomdp.solve(model, gap=1e-6).upper
     planner = pomdp.OnlinePlanner(model, simulations=50, rng=0)
     value = planner.plan().values["listen"]
-    assert value.mean == pytest.approx(best, abs=4 * value.standard_error)
+    assert value.mean == pytest.approx(best)
     assert list(planner.plan({(0, 0): 1e-9, "end": 1 - 1e-9}).values) == [0, 1]
     earned = pomdp.OnlinePlanner(model, simulations=20, scenarios=300, rng=0).simulate(150, rng=0)
     assert earned.mean == pytest.approx(best, abs=4 * earned.standard_error)

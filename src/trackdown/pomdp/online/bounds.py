@@ -24,6 +24,8 @@ DefaultPolicy: TypeAlias = Callable[[Array], ArrayLike] | Hashable
 
 # By default the search looks as far ahead as it takes the discount to fall to this.
 _LEAST_WEIGHT = 0.01
+# A plan's values go on until it has fallen to this.
+_NEGLIGIBLE_WEIGHT = 1e-6
 _LONGEST_LOOK = 10_000
 _RUNS_TO_CHECK = 256
 
@@ -48,7 +50,7 @@ class Bounds:
         self._is_function = callable(default_policy)
         rule = self._rule = _given_rule(model, default_policy)
         at_random = rollouts.blind(model, rollouts.AT_RANDOM)
-        self._horizon, self._reach = horizon, _reach(model.discount)
+        self._horizon, self._reach = horizon, _steps_until(_LEAST_WEIGHT, model.discount)
         if depth is None and horizon is None and model.discount == 1:
             depth = rollouts.episode_length(model, rule or at_random, rng)
         self.depth = int(min(depth or self._reach, horizon or np.inf))
@@ -70,6 +72,20 @@ class Bounds:
         if self._lower is not None and self._horizon is None:  # The values that these stand for have no last step.
             steps = np.full(len(states), self._reach)
         return self._roll_out(self._rule, states, steps, rng)[:, None]
+
+    def earned_in_all(self, states: Array, steps: Ints, rng: np.random.Generator) -> Floats:
+        """As `earned`, but to the episode's end, however far the search looks."""
+        if self._rule is None:
+            return self.lower(states, steps, rng)
+        return rollouts.roll_out(self._model, self._rule, states, self.steps_in_all(steps), rng, self.hear)[:, None]
+
+    def steps_in_all(self, steps: Ints) -> Ints:
+        """How many steps still count, where the search has `steps` left."""
+        most = max(_steps_until(_NEGLIGIBLE_WEIGHT, self._model.discount), self._reach)
+        if self._horizon is not None:
+            return np.minimum(steps, most)
+        # Such episodes need not end, so the depth is their horizon.
+        return steps if self._model.discount == 1 and self._lower is None else np.full(len(steps), most)
 
     def within_reach(self, steps: Ints) -> Ints:
         """As many of the steps as are worth simulating."""
@@ -135,7 +151,7 @@ def _given_rule(model: GenerativeModel, policy: DefaultPolicy) -> rollouts.Rule 
     return None if policy is None else rollouts.blind(model, model.actions.index(policy))
 
 
-def _reach(discount: float) -> int:
+def _steps_until(weight: float, discount: float) -> int:
     if discount == 1:
         return _LONGEST_LOOK
-    return 1 if discount == 0 else min(ceil(log(_LEAST_WEIGHT) / log(discount)), _LONGEST_LOOK)
+    return 1 if discount == 0 else min(ceil(log(weight) / log(discount)), _LONGEST_LOOK)

@@ -13,12 +13,13 @@ Source: Ye, Somani, Hsu and Lee, "DESPOT: Online POMDP planning with regularizat
 
 import numpy as np
 
+from trackdown.core.arrays import Array, Ints
 from trackdown.core.jit import kernel, part
 from trackdown.pomdp.online.tree import Tree, Trials
 
 # A trial ends where the gap, for each scenario, is below this share of the root's. The source calls it xi.
 _TARGET_SHARE = 0.95
-_ENDED = -1
+_ENDED = OFF_THE_TREE = -1
 
 
 def worth_compiling(*_: object) -> float:
@@ -124,3 +125,19 @@ def back_up_all(tree: Tree) -> None:
         while index >= 0:
             _back_up(tree, index)
             index = before[index]
+
+
+@kernel(work=worth_compiling)
+def take_branches(tree: Tree, observations: Array, edges: Ints, policies: Ints) -> None:
+    """Move each run to the best edge after its observation, and note the default policy of the node that it met."""
+    for run in range(len(edges)):
+        edge = tree.edges[edges[run]]
+        edges[run] = OFF_THE_TREE
+        for branch in range(edge["first_branch"], edge["first_branch"] + edge["branches"]):
+            if tree.branches[branch]["key"] == observations[run]:
+                node = tree.nodes[tree.branches[branch]["child"]]
+                policies[run], most = node["policy"], node["default"]
+                for each in range(node["first_edge"], node["first_edge"] + node["edges"]):
+                    if tree.edges[each]["lower"] > most:
+                        edges[run], most = each, tree.edges[each]["lower"]
+                break

@@ -1,7 +1,7 @@
 """What a search found, and what that is really worth.
 
 The search picks the best of many plans on one sample of scenarios, so its own values are too high. The plan is
-therefore measured on fresh runs. The search's upper bound errs upwards on average, so the two bracket the optimum.
+therefore measured afresh. The search's upper bound errs upwards on average, so the two bracket the optimum.
 """
 
 from collections.abc import Callable, Hashable, Mapping
@@ -13,12 +13,12 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.display.notebook import Tabular, frame
-from trackdown.core.jit import kernel
 from trackdown.core.numerics.estimates import Estimate
-from trackdown.pomdp.online.despot import worth_compiling
+from trackdown.pomdp.online.despot import OFF_THE_TREE, take_branches
+from trackdown.pomdp.online.exact import Exact
 from trackdown.pomdp.online.packing import keys
 from trackdown.pomdp.online.search import Reason, Search
-from trackdown.pomdp.online.tree import Tree, root_edges
+from trackdown.pomdp.online.tree import root_edges
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -27,11 +27,10 @@ Sampler: TypeAlias = Callable[[int, np.random.Generator], Array]
 
 _LEAST_RUNS, _MOST_RUNS = 1000, 20_000
 _MOST_BYTES_A_BATCH = 2**24
-_OFF_THE_TREE = -1
 
 
 class Plan(Tabular):
-    """The result of one search. Its values are simulated when they are first read, outside the search's budget.
+    """The result of one search. Its values are worked out when they are first read, outside the search's budget.
 
     Attributes
     ----------
@@ -43,9 +42,11 @@ class Plan(Tabular):
         "solved" means that no more trials could change the plan for these scenarios.
     """
 
-    def __init__(self, search: Search, simulations: int, stopped_by: Reason, draw: Sampler, seed: int) -> None:
-        self._search, self._draw, self._seed = search, draw, seed
-        self.action: Hashable = search.model.actions[search.best_action]
+    def __init__(
+        self, search: Search, simulations: int, stopped_by: Reason, draw: Sampler, seed: int, exact: Exact | None
+    ) -> None:
+        self._search, self._draw, self._seed, self._exact = search, draw, seed, exact
+        self.action: Hashable = search.model.actions[exact.best_action() if exact else search.best_action]
         self.simulations, self.scenarios, self.stopped_by = simulations, search.scenarios, stopped_by
 
     @cached_property
@@ -53,10 +54,28 @@ class Plan(Tabular):
         """For each legal action, what it earns, or costs, if the plan and then the default policy follow it.
 
         These are means of fresh runs, and so have no bias. Planning again at each step usually does better.
+        For a `POMDP` with the default bounds they are lower bounds from its tables, with no sampling error, and the
+        policy of a short offline search takes the plan's place where it earns more.
         """
+        model = self._search.model
+        if self._exact:
+            estimates = [
+                Estimate(self._runs, model._sign * each, binary=False) for each in self._exact.earned().tolist()
+            ]
+        else:
+            estimates = [Estimate.of(model._sign * each) for each in self._returns]
+        names = (model.actions[each] for each in root_edges(self._search.tree)["action"])
+        return MappingProxyType(dict(zip(names, estimates, strict=True)))
+
+    @property
+    def _runs(self) -> int:
+        return min(max(2 * self.scenarios, _LEAST_RUNS), _MOST_RUNS)
+
+    @cached_property
+    def _returns(self) -> Floats:
+        """Those of fresh runs, as rewards: (the root's edges, runs)."""
         search, rng = self._search, np.random.default_rng(self._seed)
-        model, edges = search.model, root_edges(search.tree)
-        runs = min(max(2 * self.scenarios, _LEAST_RUNS), _MOST_RUNS)
+        edges, runs = root_edges(search.tree), self._runs
         states = self._draw(runs, rng)
         together = max(_MOST_BYTES_A_BATCH // states.nbytes, 1)
         returns = []
@@ -65,8 +84,7 @@ class Plan(Tabular):
             returns += list(
                 _follow(search, np.concatenate([states] * len(firsts)), firsts.repeat(runs), rng).reshape(-1, runs)
             )
-        estimates = (Estimate.of(model._sign * each) for each in returns)
-        return MappingProxyType(dict(zip((model.actions[each] for each in edges["action"]), estimates, strict=True)))
+        return np.array(returns)
 
     @cached_property
     def intervals(self) -> Mapping[Hashable, tuple[float, float]]:
@@ -75,12 +93,14 @@ class Plan(Tabular):
         One end comes from `values`. The other is the search's optimistic bound, widened by the scenarios' sampling
         error. More search, or a tighter heuristic, brings them together.
         """
+        margins = np.array([Estimate.of(each).margin for each in self._returns])
+        hopes = self._search.hopes() + margins * (self._runs / self.scenarios) ** 0.5
+        if self._exact:
+            hopes = self._exact.capped(hopes)
         found = {}
-        for edge, (name, value) in zip(root_edges(self._search.tree), self.values.items(), strict=True):
-            sign = self._search.model._sign
-            hope = float(edge["upper"]) / self.scenarios + value.margin * (value.count / self.scenarios) ** 0.5
+        for hope, (name, value) in zip(hopes.tolist(), self.values.items(), strict=True):
             low, high = value.interval
-            found[name] = min(low, sign * hope) if sign < 0 else low, max(high, hope) if sign > 0 else high
+            found[name] = (min(low, -hope), high) if self._search.model.costs else (low, max(high, hope))
         return MappingProxyType(found)
 
     def to_frame(self) -> "DataFrame":
@@ -107,8 +127,8 @@ def _follow(search: Search, states: Array, edges: Ints, rng: np.random.Generator
         outcomes = model._step(states, tree.edges["action"][edges].astype(np.intp), model._noise(len(runs), rng))
         returns[runs] += model.discount**depth * outcomes.rewards
         depth += 1
-        _take_branches(tree, keys(outcomes.observations), edges, policies)
-        goes_on = ~outcomes.ended & (edges != _OFF_THE_TREE)
+        take_branches(tree, keys(outcomes.observations), edges, policies)
+        goes_on = ~outcomes.ended & (edges != OFF_THE_TREE)
         if model._is_legal is not None and goes_on.any():
             # The scenarios may all have missed a state in which the tree's action is not legal.
             legal = model._legal(outcomes.states[goes_on])
@@ -119,24 +139,8 @@ def _follow(search: Search, states: Array, edges: Ints, rng: np.random.Generator
 
     runs, states, policies, depths = map(np.concatenate, zip(*leavers, strict=True))
     if len(runs):
-        earned = search.bounds.earned(states, search.steps - depths, rng)
+        earned = search.bounds.earned_in_all(states, search.steps - depths, rng)
         returns[runs] += (
             model.discount**depths * earned[np.arange(len(runs)), np.minimum(policies, earned.shape[1] - 1)]
         )
     return returns
-
-
-@kernel(work=worth_compiling)
-def _take_branches(tree: Tree, observations: Array, edges: Ints, policies: Ints) -> None:
-    """Move each run to the best edge after its observation, and note the default policy of the node that it met."""
-    for run in range(len(edges)):
-        edge = tree.edges[edges[run]]
-        edges[run] = _OFF_THE_TREE
-        for branch in range(edge["first_branch"], edge["first_branch"] + edge["branches"]):
-            if tree.branches[branch]["key"] == observations[run]:
-                node = tree.nodes[tree.branches[branch]["child"]]
-                policies[run], most = node["policy"], node["default"]
-                for each in range(node["first_edge"], node["first_edge"] + node["edges"]):
-                    if tree.edges[each]["lower"] > most:
-                        edges[run], most = each, tree.edges[each]["lower"]
-                break

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -21,13 +23,14 @@ from trackdown.pomdp.online.beliefs import PARTICLES, ParticleBelief
 from trackdown.pomdp.online.bounds import Bounds, DefaultPolicy, ValueFunction, from_function
 from trackdown.pomdp.online.controller import OnlineController
 from trackdown.pomdp.online.episodes import play
+from trackdown.pomdp.online.exact import Exact, Tables
 from trackdown.pomdp.online.model import GenerativeModel, check_functions
 from trackdown.pomdp.online.plan import Plan
 from trackdown.pomdp.online.scheduling import Scheduler
 from trackdown.pomdp.online.search import Task
-from trackdown.pomdp.pointbased.fast_informed_bound import fast_informed_bound
-from trackdown.pomdp.pointbased.mdp_bounds import blind_policies
 from trackdown.pomdp.pointbased.solver import check_that_runs_end
+from trackdown.pomdp.policies.reach import reachable_by_actions
+from trackdown.pomdp.policies.unmet import unmet_returns
 
 Belief: TypeAlias = ParticleBelief | VectorLike | ArrayLike | None
 
@@ -110,15 +113,16 @@ class OnlinePlanner:
         timed = horizon is not None
         lower = None if default_value is None else from_function(simulator, default_value, "default_value", timed)
         upper = None if heuristic is None else from_function(simulator, heuristic, "heuristic", timed)
+        self._tables: Tables | None = None
         if isinstance(model, POMDP):
             _check_tables(model, horizon)
-            upper = upper or tabular.from_table(fast_informed_bound(model, horizon))
+            tables = Tables(model, horizon)
+            upper = upper or tabular.from_table(tables.informed)
             if default_policy is None and lower is None:
-                lower = tabular.from_table(blind_policies(model, horizon)[0])
+                self._tables, lower = tables, tabular.from_table(tables.blind)
         self._bounds = Bounds(simulator, default_policy, lower, upper, depth, horizon, self._rng)
         self._must_check = isinstance(model, GenerativeModel) or callable(default_policy)
-        # Runs from several openings would seem to share a history.
-        if self._must_check and not (isinstance(model, POMDP) and len(model.openings) > 1):
+        if self._must_check:
             self._bounds.check_runs(self._rng)
         self._bounds.check_default_value(self._steps_left(0), self._rng)
         self._scheduler.warm_up(Task(simulator, self._bounds, self._steps_left(0), True, self._rng))
@@ -149,7 +153,7 @@ class OnlinePlanner:
         ----------
         belief
             For a `POMDP`, probabilities. Otherwise a `ParticleBelief`, or an array of equally likely states.
-            By default it is the start.
+            By default it is the start. If that has several `openings`, give ``model.openings.belief(seen)``.
         step
             With a horizon, how many actions have been taken.
         rng
@@ -179,7 +183,8 @@ class OnlinePlanner:
             self._model._offered(held) if isinstance(self._model, POMDP) and isinstance(held, np.ndarray) else True
         )
         found = self._scheduler.search(Task(self._simulator, self._bounds, steps, offered, rng), spread)
-        return Plan(*found, draw, int(rng.integers(2**63)))
+        exact = Exact(self._tables, found[0], held, step) if self._tables and isinstance(held, np.ndarray) else None
+        return Plan(*found, draw, int(rng.integers(2**63)), exact)
 
     def controller(self, belief: Belief = None, *, rng: Seed = None) -> OnlineController:
         """Begin an episode.
@@ -206,7 +211,8 @@ class OnlinePlanner:
         ----------
         runs
         horizon
-            The most actions in a run. By default it is the planner's own, or where the discount has fallen to 0.1%.
+            The most actions in a run. By default it is the planner's own. Without one, a run ends at random once the
+            discount has fallen to 0.1%, in a way that leaves the mean as it is.
         rng
             The world has a stream of its own for each run, so planners that are given one seed meet the same starts.
         progress
@@ -215,20 +221,33 @@ class OnlinePlanner:
         Returns
         -------
         Estimate
-            The mean discounted return, or cost. Its interval knows nothing of events that no run met.
+            The mean discounted return, or cost. For a `POMDP` its interval allows for what no run met, as in
+            `trackdown.pomdp.simulate`.
         """
         horizon = _optional_count(horizon, "horizon") or self._horizon
         if horizon and self._horizon and horizon > self._horizon:
             raise InputError(f"the planner's horizon is {self._horizon} steps, not {horizon}")
-        returns, root = [], int(generator(rng).integers(2**63))
+        model, returns, root = self._model, [], int(generator(rng).integers(2**63))
+        met, longest = np.zeros(model._rewards.shape if isinstance(model, POMDP) else 0, np.bool_), 0
         for run in range(checks.whole_number(runs, "runs")):
             world, agent = np.random.default_rng([root, run]).spawn(2)
-            state, belief = self._simulator.start(world), None
-            if isinstance(self._model, POMDP):
-                belief = self._model.openings._belief_in(int(state))
-            returns.append(play(self._simulator, state, self.controller(belief, rng=agent), horizon, world))
+            if isinstance(model, POMDP):
+                state = np.array(world.choice(model.n_states, p=model.start))
+                controller = self.controller(model.openings._belief_in(int(state)), rng=agent)
+            else:
+                state, controller = model.start(world), self.controller(rng=agent)
+            earned, path = play(self._simulator, state, controller, horizon, world)
+            returns.append(earned)
+            if isinstance(model, POMDP):
+                met[tuple(np.array(path).T)] = True
+                longest = max(longest, len(path))
             progress("Simulating", run + 1, runs)
-        return Estimate.of(returns)
+        if not isinstance(model, POMDP):
+            return Estimate.of(returns)
+        met[tabular.ended_states(model)] = True
+        actions = np.arange(model.n_actions)
+        reachable = partial(reachable_by_actions, model, actions, horizon)
+        return replace(Estimate.of(returns), unmet=unmet_returns(model, horizon, actions, reachable, met, longest))
 
     def _read(self, belief: Belief, rng: np.random.Generator) -> ParticleBelief | Floats:
         model = self._model
@@ -237,6 +256,11 @@ class OnlinePlanner:
                 raise InputError("this belief is about another model than the planner's")
             return belief
         if isinstance(model, POMDP):
+            if belief is None and len(model.openings) > 1:
+                raise InputError(
+                    "the first action depends on what is seen at the start; "
+                    f"give the belief `model.openings.belief(seen)`, for one of {model.openings.names}"
+                )
             return model.start if belief is None else model._belief(belief)
         count = self._particles if belief is None else None
         return ParticleBelief(model, belief, count=count, rng=rng)  # type: ignore[arg-type]

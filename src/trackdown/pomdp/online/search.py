@@ -53,7 +53,8 @@ class Search:
         model, bounds, steps, offered, rng = task
         self.model, self.bounds, self.steps, self._rng = model, bounds, steps, rng
         depth = min(steps, bounds.depth)
-        discounts = min(model.discount, _HIGHEST_DISCOUNT) ** np.arange(depth + 1.0)
+        self.discount = min(model.discount, _HIGHEST_DISCOUNT)
+        discounts = self.discount ** np.arange(depth + 1.0)
         # A lone scenario would foresee every random move. Copies with their own luck do not.
         fewest = (
             min(max(_FEWEST_PARTICLES, int(_LEAST_SHARE * len(states))), len(states)) if bounds.moves_at_random else 1
@@ -82,6 +83,26 @@ class Search:
         """The action with the best lower bound; and of those, with the best upper bound."""
         edges = root_edges(self.tree)
         return int(edges["action"][np.lexsort((-edges["upper"], -edges["lower"]))[0]])
+
+    def hopes(self) -> Floats:
+        """The upper bound of each edge of the root, with the steps beyond the search's depth counted too."""
+        n_nodes, n_edges, _, _ = self.tree.used.item()
+        tree = self.tree._replace(nodes=self.tree.nodes[:n_nodes].copy(), edges=self.tree.edges[:n_edges].copy())
+        nodes, bounds = tree.nodes, self.bounds
+        is_last = nodes["depth"] == len(tree.discounts) - 1
+        leaves = np.flatnonzero(is_last if bounds.upper else nodes["edges"] == 0)
+        if len(leaves):
+            depths, counts = nodes["depth"][leaves].astype(np.intp), nodes["particles"][leaves]
+            steps = bounds.steps_in_all(self.steps - depths)
+            if bounds.upper is None:
+                sums = counts * bounds.hope.values(steps, self.model.discount)
+            else:
+                states, starts = self._states_of(leaves)
+                left = (self.steps - depths).repeat(counts)
+                sums = np.add.reduceat(bounds.upper(states, left), starts).max(axis=1) * (steps > 0)
+            nodes["upper"][leaves] = np.maximum(nodes["lower"][leaves], tree.discounts[depths] * sums)
+            back_up_all(tree)
+        return np.asarray(root_edges(tree)["upper"] / self.scenarios)
 
     def run(self, budget: Budget) -> Reason:
         """Grow the tree until the budget is spent, or the bounds meet."""
@@ -141,11 +162,15 @@ class Search:
         """(leaves, actions): what is legal for all of a leaf's particles."""
         if self.model._is_legal is None:
             return np.ones((len(leaves), len(self.model.actions)), np.bool_)
-        firsts, counts = (self.tree.nodes[field][leaves] for field in ("first_particle", "particles"))
+        states, starts = self._states_of(leaves)
+        return with_a_choice(kernel_array(np.logical_and.reduceat(self.model._legal(states), starts), np.bool_))
+
+    def _states_of(self, nodes: Ints) -> tuple[Array, Ints]:
+        """The particles of some nodes, and where each node's begin."""
+        firsts, counts = (self.tree.nodes[field][nodes] for field in ("first_particle", "particles"))
         starts = np.cumsum(counts) - counts
         particles = np.arange(counts.sum()) + (firsts - starts).repeat(counts)
-        legal = self.model._legal(unpack(self.tree.words[particles], self.model._example))
-        return with_a_choice(kernel_array(np.logical_and.reduceat(legal, starts), np.bool_))
+        return unpack(self.tree.words[particles], self.model._example), starts
 
     def _bound(self, first_node: int, first_particle: int) -> None:
         """Give the newest nodes their first bounds."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints, kernel_array
+from trackdown.core.arrays import Array, Bools, Floats, Ints, kernel_array
 from trackdown.core.jit import kernel
 from trackdown.core.numerics.sampling import RowSampler, pick
 from trackdown.pomdp.model import POMDP
@@ -13,15 +13,19 @@ from trackdown.pomdp.policies.reach import can_lead_to
 
 
 def as_generative(model: POMDP) -> GenerativeModel:
-    """The simulator, whose states are indices. It pays expected rewards, which vary less than drawn ones."""
+    """The simulator, whose states are indices. It pays expected rewards, which vary less than drawn ones.
+
+    Its starts must be those of one belief, so they are of the likeliest opening.
+    """
     mdp = model.mdp
     moves, emissions = RowSampler(model._transitions).tables, model._emitter.tables
     available = mdp.available
     rewards = mdp._sign * model._rewards
-    has_ended = ~can_lead_to(model, (rewards != 0).any(axis=1))
+    has_ended = ended_states(model)
+    first_belief = model.openings._beliefs(model.openings.probabilities.argmax(axis=0, keepdims=True))[0]
 
     def start(count: int, rng: np.random.Generator) -> Ints:
-        return rng.choice(model.n_states, count, p=model.start)
+        return rng.choice(model.n_states, count, p=first_belief)
 
     def step(states: Ints, actions: Ints, uniforms: Floats) -> tuple[Array, ...]:
         pairs = states * model.n_actions + actions
@@ -40,6 +44,11 @@ def as_generative(model: POMDP) -> GenerativeModel:
         observations=model.observations,
         costs=mdp.costs,
     )
+
+
+def ended_states(model: POMDP) -> Bools:
+    """Those in which the simulator ends an episode, since nothing can be paid again."""
+    return ~can_lead_to(model, (model._rewards != 0).any(axis=1))
 
 
 def from_table(values: Floats) -> Bound:

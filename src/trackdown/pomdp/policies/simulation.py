@@ -17,12 +17,12 @@ from trackdown.core.running.threads import spans
 from trackdown.core.solutions import PolicyFunction
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.online.planner import OnlinePlanner
-from trackdown.pomdp.pointbased.mdp_bounds import most_paid_steps
 from trackdown.pomdp.pointbased.solver import Solution, check_that_runs_end
 from trackdown.pomdp.policies.policy import Policy
 from trackdown.pomdp.policies.reach import reachable_by_actions, reachable_by_graph
 from trackdown.pomdp.policies.runs import BeliefAgents, GraphAgents, Played, World
 from trackdown.pomdp.policies.small.result import SmallController
+from trackdown.pomdp.policies.unmet import unmet_returns
 
 _BATCH = 5000
 _MOST_NUMBERS_A_BATCH = 2**21
@@ -102,7 +102,8 @@ def simulate(
         met |= batch.met
         steps = max(steps, batch.steps)
         progress("Simulating", earned.count, runs)
-    return replace(earned, unmet=_unmet_returns(experiment, met, steps))
+    model, horizon, actions, _, reachable = experiment
+    return replace(earned, unmet=unmet_returns(model, horizon, actions, reachable, met, steps))
 
 
 def _run_policy(policy: Policy, runs: int, horizon: int | None, by_belief: bool, rng: Seed) -> _Experiment:
@@ -154,26 +155,3 @@ def _quick_to_index(table: Sparse, runs: int) -> Matrix:
 
 def _batch_size(numbers_a_run: int) -> int:
     return max(1, min(_BATCH, _MOST_NUMBERS_A_BATCH // numbers_a_run))
-
-
-def _unmet_returns(experiment: _Experiment, met: Bools, steps: int) -> tuple[float, float] | None:
-    """The least and the most that a run can return, if it can meet a state or a size of reward that none has met."""
-    model, horizon = experiment.model, experiment.horizon
-    rewards = model.mdp._sign * model._rewards
-    paid = rewards[met]
-    is_new = ~met.any(axis=1, keepdims=True) | (rewards < paid.min()) | (rewards > paid.max())
-    if not is_new[:, experiment.actions].any():
-        return None
-    reachable = experiment.reachable()
-    if not (is_new & reachable).any():
-        return None
-
-    least, most = float(rewards[reachable].min()), float(rewards[reachable].max())
-    if model.discount < 1:
-        length = (1 - model.discount ** (horizon or np.inf)) / (1 - model.discount)
-    elif horizon is not None:
-        length = horizon
-    else:
-        length = steps + most_paid_steps(model, reachable)
-        least, most = min(least, 0), max(most, 0)
-    return length * least, length * most
