@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 from oracles.serving import serving
 
+from trackdown import wumpus
 from trackdown.aisysproj.wire import Action, Dialect, Request, write_reply
-from trackdown.arena import accounts, exports
+from trackdown.arena import accounts, analyst, downloads, exports
 from trackdown.arena.database import connect
 from trackdown.arena.referee import Referee, current_rating
 
@@ -194,6 +195,10 @@ def test_secret_rules_are_in_no_config_and_no_reply(db, cli):
     play = player(db, public)
     assert play("jump").messages[0].content == "Invalid action 'jump': send 'WAIT' or 'PORTAL 0,0', or another square"
     assert [list(play(action).finished_runs.values()) for action in ("PORTAL 9,9", MISS, HIT)] == [[0], [0], [1]]
+    assert analyst.analyse(db, wumpus.solve) == 3
+    assert cli("arena", "export", "--json").json[0]["expected_rate"] == pytest.approx(1 / 3)
+    assert json.loads(downloads.VIEWS["/export.json"](db).body)[0]["expected_rate"] is None
+    assert rows_of(downloads.VIEWS["/export.csv"](db).body.decode())[0]["expected_rate"] == ""
     for command, place in ("add-agent", "cell.toml"), ("new-password", "cell"):
         assert cli("arena", command, place, "late").json.keys() == public.keys()
     assert "only a cave file" in cli("arena", "host", PLACE, "--secret").err
