@@ -51,6 +51,7 @@ def test_the_upgrade_keeps_every_cell_and_the_results(old, cli):
     exported = {row["id"]: row for row in cli("arena", "export", "--db", old, "--json").json}
     for row in ANSWERS["export"]:
         kept = "agent", "blocked", "runs", "rating", "current_rating", "analysed", "expected_rate", "square_loss"
+        kept += ("expected_margin",) * (row["analysed"] >= 30)
         assert {key: exported[row["id"]][key] for key in kept} == pytest.approx({key: row[key] for key in kept})
 
 

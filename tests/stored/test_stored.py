@@ -26,6 +26,8 @@ def assert_same(found, expected, place):
 def test_version_1(kind, tmp_path):
     folder = shutil.copytree(Path(__file__).parent / "version-1", tmp_path / "copy")
     expected = json.loads((folder / "answers.json").read_text())[kind]
+    if kind == "arena":  # Its twelve runs are too few for an interval, which now takes thirty.
+        expected[2][0]["expected_margin"] = None
     assert_same(samples.answers(kind, folder), expected, kind)
 
 
