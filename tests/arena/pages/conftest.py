@@ -75,6 +75,7 @@ def site(tmp_path_factory):
             play(db, place, "hasty", on_the_spot, 100)
             play(db, place, "sleeper", lambda _: "WAIT", 50)
         play(db, "toll", "leaver", None, 3)
+        accounts.set_cap(db, "toll", 100)
         for place in "hidden", "revealed":
             play(db, place, "stray", lambda _: "PORTAL 9,0", 1)
         db.execute("UPDATE environments SET secret = 0 WHERE name = 'revealed'")
