@@ -16,6 +16,9 @@ from trackdown.plot.style import canvas, literal, side_legend
 
 _Place = tuple[float, float]
 _MOST_STATES = 500
+_STATE: dict[str, Any] = {"marker": "o", "markersize": 13, "markerfacecolor": "white"}
+_BETWEEN: dict[str, Any] = {"marker": "o", "markersize": 5}
+_END: dict[str, Any] = {"marker": "s", "markersize": 12}
 _MOVE: dict[str, Any] = {"color": DISTINCT[0], "linewidth": 1.8}
 _REPLY: dict[str, Any] = {"color": DISTINCT[5], "linewidth": 1.8, "linestyle": "--"}
 _TRANSITION: dict[str, Any] = {"color": "black", "linewidth": 0.7}
@@ -53,9 +56,9 @@ def game_graph(
     ax = canvas(ax, 7.5, 4.8)
     entries = {}
     for label, positions, style in [
-        (f"{first} to move", [turn.state for turn in turns], {"marker": "o", "markersize": 13, "mfc": "white"}),
-        (f"{second} to move", [position for position, _ in replies], {"marker": "o", "markersize": 5}),
-        ("Game over", ends, {"marker": "s", "markersize": 12}),
+        (f"{first} to move", [turn.state for turn in turns], _STATE),
+        (f"{second} to move", [position for position, _ in replies], _BETWEEN),
+        ("Game over", ends, _END),
     ]:
         if positions:
             (entries[label],) = ax.plot(*zip(*map(at.__getitem__, positions), strict=True), "k", ls="", **style)
