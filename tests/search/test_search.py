@@ -139,7 +139,7 @@ def test_corner_cases(name):
         (lambda: astar(LINE, "s0", "s9"), "the goal: unknown node 's9'"),
         (lambda: astar(LINE, "s0", "s1", heuristic="octile"), "positions"),
         (lambda: astar(LINE, "s0", "s1", heuristic=lambda *_: -1), "not negative"),
-        *[(partial(Graph, [("a", "b", cost)]), "from 'a' to 'b' costs") for cost in (0, -1, -np.inf, np.nan)],
+        *[(partial(Graph, [("a", "b", cost)]), "from 'a' to 'b' costs") for cost in (-1, -np.inf, np.nan)],
         (lambda: Graph([("a", "b", 9), ("b", "a", 1)]), "costs 9.0, and 1.0 back; pass directed=True"),
         (lambda: Graph({"a": {"b": 9}, "b": {"a": 1, "c": 1}}), "costs 9.0, and 1.0 back"),
         (lambda: Graph.from_sparse([[0, 1, 1], [1, 0, 0], [0, 0, 0]]), "from 0 to 2 has none back"),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from trackdown.core.arrays import Floats, Ints
 from trackdown.core.display.notebook import index
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
@@ -15,18 +16,45 @@ from trackdown.search.reading.edge_list import EdgeList, reordered
 
 
 def read_matrix(given: Any, nodes: Iterable[Hashable] | None) -> EdgeList:
-    """A square table of costs. As in SciPy, a dense one has 0, inf or NaN where there is no edge."""
+    """A square table of costs. As in SciPy, 0 is an edge only where a sparse or masked one holds it."""
     if hasattr(given, "columns"):
         nodes, given = _by_label(given, nodes)
+    is_masked = np.ma.is_masked(given)
     if not sparse.issparse(given):
-        given = checks.numbers(given.filled(0) if np.ma.isMaskedArray(given) else given, "the matrix")
-        given[np.isnan(given) | (given == np.inf)] = 0
+        given = checks.numbers(given.astype(float).filled(np.inf) if is_masked else given, "the matrix")
     if given.ndim != 2 or given.shape[0] != given.shape[1]:
         raise InputError(f"the matrix must be square, not {given.shape}")
-    entries = sparse.coo_array(checks.well_formed(given), dtype=np.float64, copy=True)
+    origins, targets, costs = _stored(given) if sparse.issparse(given) else _filled(given, has_free_edges=is_masked)
+    return EdgeList(Labels("node", given.shape[0], nodes), origins, targets, costs, "matrix")
+
+
+def _stored(matrix: Any) -> tuple[Ints, Ints, Floats]:
+    """The edges of a sparse matrix."""
+    entries = sparse.coo_array(checks.well_formed(matrix), dtype=np.float64, copy=True)
     entries.sum_duplicates()
-    labels = Labels("node", entries.shape[0], nodes)
-    return EdgeList(labels, entries.row.astype(np.intp), entries.col.astype(np.intp), entries.data, "matrix")
+    if matrix.dtype == np.bool_:
+        entries.eliminate_zeros()
+    if getattr(matrix, "blocksize", (1, 1)) != (1, 1) and ((entries.data == 0) & (entries.row != entries.col)).any():
+        raise InputError(
+            "the zeros in this matrix's blocks could be padding, or edges of cost 0; "
+            "convert it with tocsr(), and then call eliminate_zeros() if they are padding"
+        )
+    return entries.row.astype(np.intp), entries.col.astype(np.intp), entries.data
+
+
+def _filled(table: Floats, *, has_free_edges: bool) -> tuple[Ints, Ints, Floats]:
+    """The edges of a dense matrix."""
+    is_blank, is_zero = np.isnan(table) | (table == np.inf), table == 0
+    if not has_free_edges:
+        if all(np.count_nonzero(marks) > np.count_nonzero(marks.diagonal()) for marks in (is_blank, is_zero)):
+            raise InputError(
+                "this matrix has inf or NaN where there is no edge, so its zeros could be edges of cost 0; "
+                "if they are, pass np.ma.masked_invalid(matrix) or a list of edges, and else mark "
+                "all missing edges alike"
+            )
+        is_blank |= is_zero
+    origins, targets = np.nonzero(~is_blank)
+    return origins, targets, table[origins, targets]
 
 
 def is_matrix(given: Any) -> bool:
@@ -79,10 +107,18 @@ def _rows_are_matrix(rows: Any) -> bool:
         if has_loops or in_tuples or table[0, 1] == table[1, 0] == 1:  # The last is one graph, read either way.
             return False
         raise InputError(f"{rows} could be two edges or a matrix; give edges as tuples, or use Graph.from_sparse")
+    if size == 3 and in_tuples and type(rows) is list and (table[:, 0] != table[:, 1]).all():
+        if table.diagonal().any():
+            return bool(np.isnan(table).any() or np.isinf(table[:, :2]).any())
+        if (table != table.T).any():
+            raise InputError(
+                f"{rows} could be three edges or a matrix; give edges as {{(node, node): cost}}, "
+                "or use Graph.from_sparse"
+            )
     if size == 3 and has_loops:
         makes_odd_edges = (table[:, 0] == table[:, 1]).any() or not table[:, 2].all()
         return bool(makes_odd_edges and (table == table.T).all())
-    # As edges, three rows without loops would end with one of no cost. Longer tuples are usually a multigraph's edges.
+    # Longer tuples are usually a multigraph's edges.
     return not (has_loops and in_tuples)
 
 
@@ -112,7 +148,9 @@ def _by_label(frame: Any, nodes: Iterable[Hashable] | None) -> tuple[Labels, Any
     agreed = inputs.agreed_names("node", nodes, found)
     names = None if agreed is None else list(agreed)
     labels = Labels("node", len(names or found or frame), names)
-    return labels, inputs.arranged(frame.astype(object).where(frame.notna(), 0), [labels, labels], "the matrix", fill=0)
+    blank = np.inf if frame.isna().to_numpy().any() else 0
+    cells = frame.astype(object).where(frame.notna(), blank)
+    return labels, inputs.arranged(cells, [labels, labels], "the matrix", fill=blank)
 
 
 def _respelt(columns: Any, rows: Any) -> Any:

@@ -27,7 +27,7 @@ Positions: TypeAlias = Mapping[Hashable, Sequence[float]] | TableLike | None
 
 
 class Graph(Space):
-    """Nodes joined by edges of positive cost. The default heuristic is zero; the others need `positions`.
+    """Nodes joined by edges that cost 0 or more. The default heuristic is zero; the others need `positions`.
 
     Parameters
     ----------
@@ -80,8 +80,9 @@ class Graph(Space):
         Parameters
         ----------
         matrix : sparse or dense matrix of shape (nodes, nodes)
-            A dense one has 0, `inf` or NaN where there is no edge. Unless it is `directed`, it holds every edge both
-            ways, or each once. A data frame is read by its labels, and may lack some rows or columns.
+            A dense one has either 0, or `inf` or NaN, where there is no edge. As in SciPy, a 0 that a sparse or masked
+            one holds is an edge of cost 0. Unless it is `directed`, it has every edge both ways, or each once. A data
+            frame is read by its labels, and may lack some rows or columns.
         nodes, directed, positions
             As for `Graph`.
 
@@ -145,7 +146,7 @@ class Graph(Space):
             longest_slice=longest_slice(degree),
         )
         self._last_goal: tuple[int, Bools] | None = None
-        super().__init__(edges, costs)
+        super().__init__(edges, costs[costs > 0])
 
     def _coordinates(self, positions: Any) -> Floats:
         if not hasattr(positions, "reindex"):
@@ -253,13 +254,13 @@ def _origins(rows: CSR) -> Ints:
 
 
 def _checked(given: EdgeList) -> EdgeList:
-    """The edges, without those from a node to itself. Those alone may cost 0, as on a matrix's diagonal."""
-    valid, proper = (given.costs > 0) & (given.costs <= MAX_COST), given.origins != given.targets
+    """The edges, without those from a node to itself, which no cheapest path needs."""
+    valid, proper = (given.costs >= 0) & (given.costs <= MAX_COST), given.origins != given.targets
     if np.count_nonzero(valid & proper) == len(valid):  # On a few edges, this is much quicker than all().
         return given
     valid |= given.costs == np.inf
-    for k in np.flatnonzero(~valid & (proper | (given.costs != 0)))[:1]:
-        raise InputError(f"{given.describe(k)} costs {given.costs[k]:g}; a cost must be above 0, up to {MAX_COST}")
+    for k in np.flatnonzero(~valid)[:1]:
+        raise InputError(f"{given.describe(k)} costs {given.costs[k]:g}; a cost must be from 0 to {MAX_COST}")
     return replace(given, origins=given.origins[proper], targets=given.targets[proper], costs=given.costs[proper])
 
 
