@@ -66,3 +66,16 @@ def test_a_model_too_large_for_the_fast_informed_bound_starts_from_qmdp(monkeypa
     tables = sparse_tables(1)
     solution = pomdp.solve(POMDP(*tables[:3], 0.9, start=tables[3]), horizon=3, gap=1e-9)
     assert solution.lower <= expectimax(tables, tables[3], 3, 0.9) <= solution.upper
+
+
+@pytest.mark.parametrize("horizon", [None, 4])
+def test_trials_that_pause_find_the_same(monkeypatch, horizon):
+    tables = sparse_tables(1)
+    model, slices = POMDP(*tables[:3], 0.6, start=tables[3]), []
+    with jit.compiling("never"):
+        whole = solved(model, horizon=horizon, gap=0.01, stop_when=lambda *_: slices.append("whole"))
+        monkeypatch.setattr("trackdown.pomdp.pointbased.hsvi._MOST_WORK_A_CALL", 500)
+        paused = solved(model, horizon=horizon, gap=0.01, stop_when=lambda *_: slices.append("paused"))
+    assert slices.count("paused") > 3 * slices.count("whole")
+    assert max(whole[0], paused[0]) <= min(whole[1], paused[1])
+    assert paused[1] - paused[0] <= 0.01

@@ -100,3 +100,11 @@ def test_refusals(call, message):
 def test_a_goal_that_is_no_clear_condition_is_refused(goal):
     with pytest.raises(InputError, match=r"True or False|is no state"):
         m.reach_probability(MDP([np.eye(3)], np.zeros(3)), goal)
+
+
+def test_a_probability_below_the_range_of_floats_is_not_called_exactly_zero():
+    ladder = m.from_rules(0, ["climb"], lambda rung, _: {rung + 1: 1e-100, "fallen": 1}, terminal={5, "fallen"})
+    solution = m.reach_probability(ladder, goal=5)
+    assert solution.value(2) == pytest.approx(1e-300, rel=1e-9, abs=0)
+    assert solution.lower == 0 < solution.upper < 1e-250
+    assert solution.errors[ladder.states.index("fallen")] == 0

@@ -43,6 +43,8 @@ from trackdown.pomdp.pointbased.store import (
     ALPHA_VECTORS,
     CHANGES,
     DRAW,
+    FOLLOWS_POLICY,
+    PENDING,
     POOLS,
     ROUNDING,
     SERIAL,
@@ -56,6 +58,8 @@ from trackdown.pomdp.pointbased.store import (
 # A trial goes on while a belief's gap, discounted, is above this share of the start's.
 _FOCUS, _POLICY_FOCUS = 0.5, 0.25
 _MODULUS = 2**31 - 1
+# A deep trial can take seconds. After so much work it pauses, so that limits and Ctrl-C are heard.
+_MOST_WORK_A_CALL = 50_000_000
 
 
 class Limits(NamedTuple):
@@ -70,24 +74,32 @@ class Limits(NamedTuple):
 
 @kernel(work=lambda problem, store, scratch, limits: steps_or_whole_search(problem, limits.work), fixed_types=True)
 def run_trials(problem: Problem, store: Store, scratch: Scratch, limits: Limits) -> int:
-    """Run trials from the start until one of the `limits` is reached. Returns the depth of the deepest."""
-    start, deepest = store.graph.nodes[limits.root], 0
+    """Run trials from the start until one of the `limits` is reached. Returns the depth of the deepest.
+
+    If it pauses with backups PENDING, the next call goes on there.
+    """
+    start, counts, deepest = store.graph.nodes[limits.root], store.counts, 0
     scratch.path[0] = limits.root
-    store.counts[WORK] = 0
-    follows_policy = False  # Trials come in pairs: only HSVI's own is sure to change a bound, if any can be changed.
-    while (store.counts[WORK] < limits.work or follows_policy) and start["upper"] - start["lower"] > limits.gap:
-        for pool in range(POOLS):
-            if store.counts[pool] > limits.pools[pool]:
+    pause = counts[WORK] + _MOST_WORK_A_CALL
+    while True:
+        while counts[PENDING] > 0:
+            if counts[WORK] > pause:
                 return deepest
-        focus = _POLICY_FOCUS if follows_policy else _FOCUS
-        allowed_gap = max(0.9 * limits.gap, focus * (start["upper"] - start["lower"]))
+            counts[PENDING] -= 1
+            _back_up(problem, store, scratch, scratch.path[counts[PENDING]])
+
+        # Trials come in pairs: only HSVI's own is sure to change a bound, if any can be changed.
+        follows_policy, gap = counts[FOLLOWS_POLICY], start["upper"] - start["lower"]
+        if (counts[WORK] >= limits.work and not follows_policy) or not gap > limits.gap:
+            return deepest
+        for pool in range(POOLS):
+            if counts[pool] > limits.pools[pool]:
+                return deepest
+        allowed_gap = max(0.9 * limits.gap, (_POLICY_FOCUS if follows_policy else _FOCUS) * gap)
         policy_steps = 1 + int(_uniform(store) * limits.depth / 2) if follows_policy else 0
         depth = _explore(problem, store, scratch, allowed_gap, limits.depth, policy_steps)
-        for step in range(depth - 1, -1, -1):
-            _back_up(problem, store, scratch, scratch.path[step])
         deepest = max(deepest, depth)
-        follows_policy = not follows_policy
-    return deepest
+        counts[PENDING], counts[FOLLOWS_POLICY] = depth, 1 - follows_policy
 
 
 @part

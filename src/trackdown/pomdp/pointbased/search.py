@@ -1,5 +1,7 @@
 """One search by HSVI: its first bounds, the housekeeping between its trials, and the policy that it has found."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
@@ -14,7 +16,19 @@ from trackdown.pomdp.pointbased.mdp_bounds import blind_policies, gross_gain
 from trackdown.pomdp.pointbased.pools import Pools
 from trackdown.pomdp.pointbased.roots import Roots
 from trackdown.pomdp.pointbased.sawtooth import lower_corners, prune_points
-from trackdown.pomdp.pointbased.store import ALPHA_VECTORS, CHANGES, MAX_DEPTH, NODES, ROUNDING, SERIAL, Problem, Store
+from trackdown.pomdp.pointbased.store import (
+    ALPHA_VECTORS,
+    CHANGES,
+    FOLLOWS_POLICY,
+    MAX_DEPTH,
+    NODES,
+    PENDING,
+    ROUNDING,
+    SERIAL,
+    WORK,
+    Problem,
+    Store,
+)
 from trackdown.pomdp.pointbased.window import FEW_MEMBERS, window_for
 from trackdown.pomdp.policies.policy import Policy, PolicyGraph
 from trackdown.pomdp.rows import row_entries
@@ -22,6 +36,15 @@ from trackdown.pomdp.rows import row_entries
 _FIRST_DEPTH = 8
 # Both bounds are pruned when their additions have grown by this factor, and by this many.
 _PRUNING_GROWTH, _PRUNING_STEP = 1.3, 64
+
+
+@dataclass
+class _Slice:
+    """A run of trials from one root, between two rounds of housekeeping."""
+
+    root: int
+    changes_before: int
+    deepest: int = 0
 
 
 class Search:
@@ -95,16 +118,22 @@ class Search:
     def advance(self, gap: float, work: int) -> bool:
         """Search for about `work` machine cycles. Returns False if nothing can be improved any more."""
         counts = self._store.counts
-        changes_before = counts[CHANGES]
-        root = self._roots.most_excess(self._store.graph.nodes, gap)
-        limits = hsvi.Limits(float(gap), int(work), self._depth, root, pools=self._pools.make_room(self._depth + 1))
-        deepest = hsvi.run_trials(self._problem, self._store, self._pools.scratch, limits)
+        if not counts[PENDING]:
+            counts[WORK] = counts[FOLLOWS_POLICY] = 0
+            self._slice = _Slice(self._roots.most_excess(self._store.graph.nodes, gap), int(counts[CHANGES]))
+        root, pools = self._slice.root, self._pools.make_room(self._depth + 1)
+        limits = hsvi.Limits(float(gap), int(work), self._depth, root, pools)
+        self._slice.deepest = max(
+            self._slice.deepest, hsvi.run_trials(self._problem, self._store, self._pools.scratch, limits)
+        )
+        if counts[PENDING]:
+            return True
         if self._additions > self._prune_at:
             self._prune()
-        if deepest == self._depth < self._most_depth:
+        if self._slice.deepest == self._depth < self._most_depth:
             self._deepen()
             return True
-        return bool(counts[CHANGES] > changes_before) or self._roots.give_up(root)
+        return bool(counts[CHANGES] > self._slice.changes_before) or self._roots.give_up(root)
 
     def _deepen(self) -> None:
         depth = min(self._depth * 3 // 2, self._most_depth)

@@ -114,7 +114,7 @@ def solve(
     horizon
         The number of actions. A discount of 1 needs one, unless every policy ends by itself.
     stop_when : (lower, upper) -> bool
-        A limit of your own, which is asked every few milliseconds.
+        A limit of your own, which is asked after each slice of the search: mostly every few milliseconds.
     progress
         Hears the bounds as they close.
 

@@ -27,11 +27,13 @@ _SMALL_MODEL = 100
 NODES, ENTRIES, LINKS, ALPHA_VECTORS, VALUES, SUCCESSORS, PAGES, CELLS, POINTS = range(9)
 POOLS = 9
 SERIAL = 9  # The number that the next sawtooth point gets.
-WORK = 10  # Rough machine cycles since the kernel was called.
+WORK = 10  # Rough machine cycles since the search's present slice began.
 CHANGES = 11  # How often either bound has been improved.
 CORNERS_SERIAL = 12  # What SERIAL was when the corners were last lowered.
 DRAW = 13  # The state of the random numbers.
-COUNTS = 14
+PENDING = 14  # How many nodes of the present trial's path are still to be backed up.
+FOLLOWS_POLICY = 15  # Whether the next trial does.
+COUNTS = 16
 
 NODE = np.dtype(
     [

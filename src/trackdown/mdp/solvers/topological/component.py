@@ -13,6 +13,9 @@ from trackdown.core.jit import part
 from trackdown.mdp.model.backups import Rows, signed, unsigned
 from trackdown.mdp.model.pairs import EPSILON
 
+# More than a row's products can lose by falling below the range of floats.
+_UNDERFLOW = 1e-300
+
 
 class Problem(NamedTuple):
     """Sparse `rows`, with `leaks`, `doubts` and `merged` as in `Pairs`. Circling for free for ever is worth `rest`.
@@ -61,22 +64,23 @@ def look_ahead(problem: Problem, solved: Solved, state: int, pair: int) -> tuple
     indptr, indices, probabilities = problem.rows.transitions
     entry, end = indptr[unsigned(pair)], indptr[unsigned(pair + 1)]
     rounding = _rounding(problem, signed(end - entry))
-    mean = error = away = 0.0
+    mean = error = away = size = 0.0
     stays = False
     while entry < end:
         successor, probability = indices[entry], probabilities[entry]
         if successor == state:
             stays = True
         else:
-            value = solved.values[successor]
+            value, its_error = solved.values[successor], solved.errors[successor]
             mean += probability * value
-            error += probability * (solved.errors[successor] + rounding * abs(value))
+            error += probability * (its_error + rounding * abs(value))
+            size += its_error + abs(value)
             away += probability
         entry += unsigned(1)
     reward = problem.rows.rewards[unsigned(pair)]
     value = reward + problem.discount * mean
     doubt = problem.doubts[unsigned(pair)] if problem.doubtful else 0.0
-    error = (error + rounding * abs(reward) + doubt) * (1 + rounding)
+    error = (error + rounding * abs(reward) + doubt) * (1 + rounding) + (_UNDERFLOW if size else 0.0)
     if not stays:
         return value, error, 1.0
     # A sum, because 1 - p would lose a rare move.
