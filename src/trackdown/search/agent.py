@@ -111,7 +111,7 @@ class Agent(Tabular):
         values = np.empty(len(nodes))
         fill_heuristic(self._edges, self._task, self._memory.h, nodes, values)
         learned = values.view(Learned)
-        learned._made_for = self._space, self._task.goal
+        learned._made_for = self._space, self._space._version, self._task.goal
         return learned
 
     def to_frame(self) -> "DataFrame":
@@ -213,7 +213,7 @@ class Agent(Tabular):
         for number in range(1, checks.whole_number(limit, "limit") + 1):
             self.restart()
             if self._watch is not None and number % PATIENT_TRIALS == 0:
-                fill_between_trials(self._edges, self._task, self._memory, self._space._tiny_cost)
+                fill_between_trials(self._edges, self._task, self._memory, self._space._scale.tiny_cost)
             seen_before = self._cells_seen()
             trip = self.run()
             yield trip
@@ -231,8 +231,8 @@ class Agent(Tabular):
         self._memory.counts[POSITION] = self._start
         self._memory.cost[0] = 0
         self._walked = [np.array([self._start], Node)]
-        if self._learns and self._space._has_tiny_edges:
-            self._watch = StallWatch(self._space._tiny_cost)
+        if self._learns and self._space._scale.has_tiny_edges:
+            self._watch = StallWatch(self._space._scale.tiny_cost)
 
     def _walk(self, moves: int) -> Array:
         """Up to so many moves, in a fraction of a second. A move that needs longer goes on in the next call."""

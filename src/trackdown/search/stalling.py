@@ -19,7 +19,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array
 from trackdown.search._layout.edges import Edges, Node, edges_in, neighbour
-from trackdown.search._layout.memory import LEARNED, N_TOUCHED, Memory, believed_row, heuristic
+from trackdown.search._layout.memory import LEARNED, N_TOUCHED, Memory, believed_cost, believed_row, heuristic
 from trackdown.search._layout.task import Task
 
 _FIRST_STRETCH = 1024
@@ -85,7 +85,8 @@ class _Beliefs:
     def edges_from(self, node: int) -> Iterator[tuple[int, float]]:
         row = believed_row(self.edges, self.task, self.memory, Node(node))
         for edge in range(*edges_in(self.edges, row)):
-            yield int(neighbour(self.edges, Node(node), edge)), self.edges.rows.data.item(edge)
+            successor = neighbour(self.edges, Node(node), edge)
+            yield int(successor), believed_cost(self.edges, self.task, self.memory, Node(node), edge, successor)
 
     def cheapest_edge(self, node: int) -> float:
         return min((cost for _, cost in self.edges_from(node)), default=inf)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trackdown.core.arrays import Array
+from trackdown.core.arrays import Array, Floats
 from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import InputError
-from trackdown.search._layout.edges import Node, fill_step_costs
+from trackdown.search._layout.edges import Node
 from trackdown.search.spaces.space import NodeName, Space
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class Trip(Tabular):
     Attributes
     ----------
     found : bool
-        Whether there is a path.
+        Whether it reached the goal. If not, there is no path from where it ended.
     cost : float
         The sum of the steps' costs; infinite if there is no path.
     moves, expansions : int
@@ -46,10 +46,16 @@ class Trip(Tabular):
     learned: int
     _space: Space
     _nodes: Array | None
+    _cell_costs: Floats | None = None
+
+    def __post_init__(self) -> None:
+        # The map may change after the trip.
+        if self._space._edges.has_costs and self._cell_costs is None and self._nodes is not None:
+            vars(self)["_cell_costs"] = self._space._cell_costs(self._nodes)
 
     @cached_property
     def path(self) -> list[NodeName]:
-        """The nodes visited, with the start and the goal; empty if there is no path."""
+        """The nodes visited, with the start and the goal; empty if it was clear at the start that there is no path."""
         return self._space._names(self._kept_nodes())
 
     def to_frame(self) -> "DataFrame":
@@ -62,8 +68,7 @@ class Trip(Tabular):
             `cost` so far.
         """
         nodes = self._kept_nodes()
-        costs = np.zeros(len(nodes))
-        fill_step_costs(self._space._edges, nodes, costs)
+        costs = self._space._step_costs(nodes, self._cell_costs)
         columns = self._space._columns(nodes) | {"step_cost": costs, "cost": costs.cumsum()}
         return frame(columns, range(len(nodes)), "move")
 

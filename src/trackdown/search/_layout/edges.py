@@ -25,10 +25,10 @@ class Edges(NamedTuple):
     Attributes
     ----------
     rows
-        The edges, with their costs as the data.
+        The edges. The data are their costs, or on a map with costs their lengths.
     first_rows
-        Each node's row of all its edges. On a map without costs, eight more follow it: the edges that are worth trying
-        after arriving in each direction. That leaves out the many equally short orderings of the same steps.
+        Each node's row of all its edges. On a map, eight more follow it: the edges that are worth trying after
+        arriving in each direction, if no cell has a cost. That leaves out the many equally short orderings of steps.
     unseen_rows
         The rows that a map's cells would have without walls.
     directions
@@ -36,9 +36,11 @@ class Edges(NamedTuple):
     shift
         A map's cell ``(x, y)`` is the node ``x + (y << shift)``.
     least_cost
-        Of a map's straight steps.
+        No straight step of a map costs less.
     degree, longest_slice
         The most edges of one node, and as many expansions as take compiled code a fraction of a second.
+    has_costs, cell_costs
+        Whether a map's cells have costs, and then those by node. A step costs its length times the cell it enters.
     """
 
     rows: CSR
@@ -50,6 +52,8 @@ class Edges(NamedTuple):
     least_cost: float
     degree: int
     longest_slice: int
+    has_costs: bool = False
+    cell_costs: Floats = np.empty(0)
 
 
 @part
@@ -72,13 +76,20 @@ def coordinates(edges: Edges, cell: int) -> tuple[int, int]:
 
 
 @part
+def step_cost(edges: Edges, edge: int, successor: Node) -> float:
+    """The cost of an edge, which leads to `successor`."""
+    length = edges.rows.data[edge]
+    return float(length * edges.cell_costs[successor] if edges.has_costs else length)
+
+
+@part
 def edge_cost(edges: Edges, node: Node, successor: Node) -> float:
     """In the real world, whatever an agent has seen of it; infinite where there is no such edge."""
     cost = inf
     first, end = edges_in(edges, edges.first_rows[node])
     for edge in range(first, end):
         if neighbour(edges, node, edge) == successor:
-            cost = edges.rows.data[edge]
+            cost = step_cost(edges, edge, successor)
     return cost
 
 
@@ -116,3 +127,12 @@ def connected_regions(edges: Edges) -> Array:
                     stack[size] = successor
                     size += 1
     return regions
+
+
+@part
+def region_of(regions: Array, node: int) -> int:
+    """Regions that a change has joined form a union-find forest. This finds the root, and halves the way there."""
+    while regions[node] != node:
+        regions[node] = regions[regions[node]]
+        node = int(regions[node])
+    return node

@@ -9,7 +9,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.jit import kernel, part
-from trackdown.search._layout.edges import Edges, Node
+from trackdown.search._layout.edges import Edges, Node, step_cost
 from trackdown.search._layout.heap import Heap
 from trackdown.search._layout.task import Task, initial_heuristic
 
@@ -21,7 +21,9 @@ STAMP, N_TOUCHED = range(7, 9)
 N_OPEN, N_CLOSED, N_PLANNED, N_TRACED, TRACE_HEAD = range(9, 14)
 # A move that a slice left unfinished: what it is doing, its expansions, and the nodes that its learning has swept.
 PHASE, MOVE_EXPANSIONS, MOVE_SWEPT = range(14, 17)
-_N_COUNTS = 17
+# 1 once the agent knows that no path leads from its node to the goal.
+NO_PATH = 17
+_N_COUNTS = 18
 
 IDLE, SEARCHING, LEARNING = range(3)
 _UNTOUCHED = -1.0
@@ -153,6 +155,23 @@ def believed_row(edges: Edges, task: Task, memory: Memory, node: Node) -> int:
     """The row of all the edges that the agent believes a node to have."""
     unseen = task.explores and not memory.seen[node]
     return int(edges.unseen_rows[node] if unseen else edges.first_rows[node])
+
+
+@part
+def believed_cost(edges: Edges, task: Task, memory: Memory, node: Node, edge: int, successor: Node) -> float:
+    """The cost of an edge in a node's `believed_row`. Steps from an unseen cell are as cheap as any."""
+    if edges.has_costs and task.explores and not memory.seen[node]:
+        return float(edges.rows.data[edge] * edges.least_cost)
+    return step_cost(edges, edge, successor)
+
+
+@part
+def give_up(memory: Memory, expansions: int) -> None:
+    """End the trip, since so many last expansions have shown that there is no path."""
+    counts = memory.counts
+    counts[MOST_EXPANSIONS] = max(counts[MOST_EXPANSIONS], expansions)
+    counts[EXPANSIONS] += expansions
+    counts[PHASE], counts[NO_PATH] = IDLE, 1
 
 
 @part

@@ -10,6 +10,7 @@ Hart, Nilsson and Raphael (1968), "A formal basis for the heuristic determinatio
 """
 
 from collections.abc import Hashable
+from math import inf
 
 from trackdown.core.arrays import Array
 from trackdown.core.jit import kernel, part
@@ -26,8 +27,10 @@ from trackdown.search._layout.memory import (
     SEARCHING,
     STAMP,
     Memory,
+    believed_cost,
     believed_row,
     forget,
+    give_up,
     heuristic,
     record_move,
 )
@@ -78,6 +81,8 @@ def astar(space: Space, start: Hashable, goal: Hashable, *, heuristic: Heuristic
         finished, cost, moves, expansions = _find_path(space._edges, task, memory, origin)
     nodes = memory.plan[moves::-1].copy()
     space._pool.fresh.append(memory)
+    if cost == inf:
+        return no_path(space)
     # All the work falls in the first move.
     return Trip(True, cost, moves, expansions, expansions, expansions, 0, 0, space, nodes)
 
@@ -119,7 +124,7 @@ def _expand(edges: Edges, task: Task, memory: Memory, limit: int, reopens: bool)
         first, end = edges_in(edges, believed_row(edges, task, memory, node) + arrival)
         for edge in range(first, end):
             successor = neighbour(edges, node, edge)
-            g = tree.g[node] + edges.rows.data[edge]
+            g = tree.g[node] + believed_cost(edges, task, memory, node, edge, successor)
             place = REMOVED
             if tree.stamps[successor] == stamp:
                 place = int(open_list.places[successor])
@@ -180,6 +185,9 @@ def _find_path(edges: Edges, task: Task, memory: Memory, start: int) -> tuple[bo
         begin_search(memory, Node(start))
     if not continue_search(edges, task, memory, _NO_BUDGET, reopens=True):
         return False, 0.0, 0, 0
+    if not memory.counts[N_OPEN]:
+        forget(memory)
+        return True, inf, 0, 0
     plan_path(memory, Node(task.goal))
     moves, expansions = memory.counts[N_PLANNED], memory.counts[MOVE_EXPANSIONS]
     memory.plan[moves] = start
@@ -204,6 +212,9 @@ def astar_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
             if not continue_search(edges, task, memory, _NO_BUDGET, reopens=True):
                 return move
             expansions = counts[MOVE_EXPANSIONS]
+            if not counts[N_OPEN]:
+                give_up(memory, expansions)
+                return move
             counts[PHASE] = IDLE
             plan_path(memory, Node(task.goal))
         path[move] = follow_plan(edges, memory, expansions, work=expansions)

@@ -19,7 +19,7 @@ from math import inf
 from trackdown.core.arrays import Array
 from trackdown.core.jit import kernel
 from trackdown.core.jit.loops import smaller
-from trackdown.search._layout.edges import Edge, Edges, Node, edges_in, neighbour
+from trackdown.search._layout.edges import Edge, Edges, Node, edges_in, neighbour, step_cost
 from trackdown.search._layout.memory import (
     EXPANSIONS,
     LEARNED,
@@ -40,7 +40,7 @@ from trackdown.search.spaces.space import Space, Ties
 @kernel(work=work_of_moves, fixed_types=True)
 def _lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
     """Move until the goal is reached or `path` is full. Returns the number of moves; `Agent` calls again to go on."""
-    counts, costs = memory.counts, edges.rows.data
+    counts = memory.counts
     just_above = 1 + task.rounding  # Sums within this factor of each other count as tied.
     node = Node(counts[POSITION])
     moves, raised, travelled = 0, 0, 0.0
@@ -50,12 +50,13 @@ def _lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
         first, end = edges_in(edges, edges.first_rows[node])
         best_edge = first
         for edge in range(first, end):
-            h = heuristic(edges, task, memory, neighbour(edges, node, edge))
-            f = costs[edge] + h
+            successor = neighbour(edges, node, edge)
+            cost, h = step_cost(edges, edge, successor), heuristic(edges, task, memory, successor)
+            f = cost + h
             is_better = f * just_above < least_f  # Selected, not branched on: no processor could predict it.
             least_f = f if is_better else least_f
             best_edge = Edge(edge) if is_better else best_edge
-            backed_up = smaller(task.weight * costs[edge] + h, backed_up)
+            backed_up = smaller(task.weight * cost + h, backed_up)
 
         # Learn.
         if backed_up > heuristic(edges, task, memory, node) * just_above:
@@ -63,8 +64,8 @@ def _lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
             raised += 1
 
         # Move.
-        travelled += costs[best_edge]
         node = neighbour(edges, node, int(best_edge))
+        travelled += step_cost(edges, int(best_edge), node)
         path[moves] = node
         moves += 1
 

@@ -35,6 +35,7 @@ from trackdown.search._layout.memory import (
     POSITION,
     SEARCHING,
     Memory,
+    believed_cost,
     believed_row,
     heuristic,
 )
@@ -113,7 +114,9 @@ def _continue_learning(edges: Edges, task: Task, memory: Memory) -> bool:
             backed_up = inf
             first, end = edges_in(edges, believed_row(edges, task, memory, node))
             for edge in range(first, end):
-                backed_up = smaller(task.weight * edges.rows.data[edge] + h[neighbour(edges, node, edge)], backed_up)
+                successor = neighbour(edges, node, edge)
+                cost = believed_cost(edges, task, memory, node, edge, successor)
+                backed_up = smaller(task.weight * cost + h[successor], backed_up)
             if backed_up * just_above < h[node]:
                 h[node] = backed_up
                 changed = True

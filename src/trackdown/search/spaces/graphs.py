@@ -146,7 +146,7 @@ class Graph(Space):
             longest_slice=longest_slice(degree),
         )
         self._last_goal: tuple[int, Bools] | None = None
-        super().__init__(edges, costs[costs > 0])
+        super().__init__(edges, costs)
 
     def _coordinates(self, positions: Any) -> Floats:
         if not hasattr(positions, "reindex"):
@@ -210,9 +210,9 @@ class Graph(Space):
         rows = self._edges.rows
         return sparse.csr_array((rows.data, (rows.indices, _origins(rows))), (len(self._labels),) * 2)
 
-    def _ordered_edges(self, ties: Ties, goal: int) -> Edges:
+    def _ordered_edges(self, ties: Ties, goal: int | None) -> Edges:
         edges, rows = self._edges, self._edges.rows
-        if self._one_way:
+        if self._one_way and goal is not None:
             # An agent that moves before it knows the way must not enter a place that it cannot leave for the goal.
             safe = self._leads_to(goal)[rows.indices]
             indptr = np.append(0, safe.cumsum())[rows.indptr].astype(np.uint64)

@@ -19,9 +19,9 @@ NO_TABLE = np.empty(0)
 
 
 class Learned(np.ndarray[Any, np.dtype[np.float64]]):
-    """An agent's heuristic. It remembers its space and goal, since it would mislead a search for another."""
+    """An agent's heuristic. It remembers its space, that space's version and its goal, and serves no other."""
 
-    _made_for: "tuple[Space, int] | None" = None
+    _made_for: "tuple[Space, int, int] | None" = None
 
     def __array_finalize__(self, source: Any) -> None:
         self._made_for = getattr(source, "_made_for", None)

@@ -10,10 +10,11 @@ from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
-from trackdown.search._layout.edges import Edges, connected_regions
+from trackdown.search._layout.edges import Edges, connected_regions, fill_step_costs, region_of
 from trackdown.search._layout.memory import MemoryPool
 from trackdown.search._layout.task import MANHATTAN, TABLE, Task
 from trackdown.search.spaces.heuristics import NAMED, Heuristic, Learned
+from trackdown.search.spaces.scale import CostScale
 
 NodeName: TypeAlias = Any
 """A node as results give it: a point `(x, y)` of a map, or whatever names it in a graph."""
@@ -22,34 +23,26 @@ Ties: TypeAlias = str | Iterable[Hashable]
 
 # Low enough that no sum of costs, times a weight, can overflow.
 MAX_COST = 1e280
-_MOST_ROUNDING = 1e-11
-# An edge is tiny if it costs less than this share of the dearest.
-_TINY_SHARE = 1e-4
 
 
 class Space(ABC):
-    """Nodes joined by edges of positive cost: a `Map` or a `Graph`. Build one once, and ask it many queries.
+    """Nodes joined by edges that cost 0 or more: a `Map` or a `Graph`. Build one once, and ask it many queries.
 
-    Building labels the connected regions. That is how every agent says "no path" before its first move.
+    Building labels the connected regions. That is how an agent that knows the space says "no path" at once.
     """
 
     _labels: Labels
     # Whether some edge has none that leads back.
     _one_way = False
+    # How many changes a map has had, and whether one of them may have cut a region in two.
+    _version = 0
+    _may_be_cut = False
 
     def __init__(self, edges: Edges, costs: Floats, *, symmetric_steps: bool = False) -> None:
         self._edges, self._symmetric_steps = edges, symmetric_steps
         self._regions: Array = connected_regions(edges)
         self._pool = MemoryPool(len(edges.first_rows))
-        # Sums of the same costs in another order differ by rounding, and should tie. But what counts as a tie must
-        # stay far below any real difference between the costs, even on the longest path.
-        ordered = np.sort(costs) if len(costs) else np.ones(1)
-        gaps = ordered[1:] - ordered[:-1]
-        self._negligible = float(gaps[gaps > 0].min(initial=ordered[0])) / 1000
-        self._longest_path = float(ordered[-1]) * len(edges.first_rows)
-        self._rounding = min(_MOST_ROUNDING, self._negligible / self._longest_path)
-        self._tiny_cost = _TINY_SHARE * ordered.item(-1)
-        self._has_tiny_edges = ordered.item(0) < self._tiny_cost
+        self._scale = CostScale(costs, len(edges.first_rows))
 
     @property
     def labels(self) -> Labels:
@@ -78,16 +71,29 @@ class Space(ABC):
         """The same as the columns of a table."""
 
     @abstractmethod
-    def _ordered_edges(self, ties: Ties, goal: int) -> Edges:
-        """The edges that an agent may take to a goal, with each node's in order of preference."""
+    def _ordered_edges(self, ties: Ties, goal: int | None) -> Edges:
+        """The edges that an agent may take to a goal, or else all; with each node's in order of preference."""
 
     @abstractmethod
     def _named_heuristic(self, name: str | None, goal: int) -> tuple[int, Floats]:
         """The kind of a heuristic in `NAMED`, or of the default one, and its table if it needs one."""
 
     def _connects(self, start: int, goal: int) -> bool:
-        connected: bool = self._regions.item(start) == self._regions.item(goal)
-        return connected
+        """False if there is no path. True means that there is one, unless the space `_may_be_cut`."""
+        regions = self._regions
+        if regions.item(start) == regions.item(goal):
+            return True
+        return bool(self._version) and region_of(regions, start) == region_of(regions, goal)
+
+    def _cell_costs(self, nodes: Array) -> Floats | None:
+        """What a map's cells cost now, if they have costs."""
+        return self._edges.cell_costs.take(nodes) if self._edges.has_costs else None
+
+    def _step_costs(self, nodes: Array, cell_costs: Floats | None) -> Floats:
+        """The cost of the step to each node of a path, which had these `_cell_costs` when it was walked."""
+        costs = np.zeros(len(nodes))
+        fill_step_costs(self._edges, nodes, costs)
+        return costs
 
     def _task(self, goal: Hashable, heuristic: Heuristic) -> Task:
         """What A* is asked; the other agents add their own settings."""
@@ -101,11 +107,10 @@ class Space(ABC):
         else:
             raise InputError(f"unknown heuristic {heuristic!r}; choose from {', '.join(NAMED)}")
         if kind == TABLE:
-            rounding = min(self._rounding, self._negligible / (self._longest_path + float(table.max())))
-            return Task(target, kind, table, rounding, prunes=False)
+            return Task(target, kind, table, self._scale.rounding_beside(float(table.max())), prunes=False)
         # Leaving out symmetric steps is proven only where the search is optimal.
         prunes = self._symmetric_steps and kind != MANHATTAN
-        return Task(target, kind, table, self._rounding, prunes)
+        return Task(target, kind, table, self._scale.rounding, prunes)
 
     def _heuristic_table(self, given: Heuristic, goal: int) -> Floats:
         """A user's own heuristic, checked, by the nodes' numbers."""
@@ -127,30 +132,37 @@ class Space(ABC):
         """The nodes that a user's heuristic has values for, and those values."""
         if callable(given):
             target = self._name(goal)
-            return self._nodes, [given(name, target) for name in self._labels]
+            return self._nodes, [given(name, target) for name in self.labels]
         if isinstance(given, Mapping):
             nodes = [self._node(name, "the heuristic's node") for name in given]
             return np.array(nodes, np.intp), list(given.values())
-        return self._nodes, inputs.vector(self._by_node(given), self._labels, "the heuristic", fill=0.0)
+        return self._nodes, inputs.vector(self._by_node(given), self.labels, "the heuristic", fill=0.0)
 
     def _by_node(self, values: Any) -> Any:
         """Values that may be laid out as the space is, as one for each node."""
         return values
 
-    def _check_learned(self, space: "Space", its_goal: int, goal: int) -> None:
-        if its_goal != goal or not self._same_as(space):
-            other = "for another goal" if self._same_as(space) else f"on another {type(space).__name__.lower()}"
-            raise InputError(
-                f"the heuristic was learned {other}, and may overestimate here; "
-                "learn it again, or pass np.asarray(heuristic) if you know that it fits"
-            )
+    def _check_learned(self, space: "Space", version: int, its_goal: int, goal: int) -> None:
+        if version != space._version:
+            when = "before its map changed"
+        elif not self._same_as(space):
+            when = f"on another {type(space).__name__.lower()}"
+        elif its_goal != goal:
+            when = "for another goal"
+        else:
+            return
+        raise InputError(
+            f"the heuristic was learned {when}, and may overestimate here; "
+            "learn it again, or pass np.asarray(heuristic) if you know that it fits"
+        )
 
     def _same_as(self, other: "Space") -> bool:
         if other is self:
             return True
         ours, theirs = self._edges, other._edges
         pairs: list[tuple[Any, Any]] = [(ours.first_rows, theirs.first_rows), *zip(ours.rows, theirs.rows, strict=True)]
-        return all(np.array_equal(*pair) for pair in pairs) and list(self._labels) == list(other._labels)
+        pairs.append((ours.cell_costs, theirs.cell_costs))
+        return all(np.array_equal(*pair) for pair in pairs) and list(self.labels) == list(other.labels)
 
 
 def check_space(space: Space) -> Space:

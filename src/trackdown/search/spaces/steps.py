@@ -4,9 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from trackdown.core.arrays import CSR, Array, Floats
+from trackdown.core.arrays import CSR, Array
+from trackdown.core.jit import kernel, part
 from trackdown.grid import Point
-from trackdown.search._layout.edges import Edges
+from trackdown.search._layout.edges import Edges, region_of
 from trackdown.search._layout.slices import longest_slice
 
 # In reading order, which is the order of the cells that they lead to.
@@ -14,8 +15,10 @@ COMPASS: dict[str, Point] = {
     "northwest": (-1, -1), "north": (0, -1), "northeast": (1, -1), "west": (-1, 0),
     "east": (1, 0), "southwest": (-1, 1), "south": (0, 1), "southeast": (1, 1),
 }  # fmt: skip
+# The kinds of terrain. Any mixture of them, by bitwise or, is a wall: a step stays within one kind.
+LAND, WATER, WALL = 1, 2, 3
 _STEPS = list(COMPASS.values())
-_DX, _DY = np.array(_STEPS).T
+_DX, _DY = np.array(_STEPS).T.copy()
 _LENGTHS = np.hypot(_DX, _DY)
 _N_BYTES = 256
 # One row for all steps, and one for each direction of arrival.
@@ -23,7 +26,7 @@ _ROWS_A_BYTE = 1 + len(_STEPS)
 
 
 def open_steps(terrain: Array, neighbours: int, shift: int) -> Array:
-    """The byte of each node. Terrain 0 is a wall, and a step stays within one kind of terrain."""
+    """The byte of each node., from a table of terrain."""
     height, width = terrain.shape
     padded = np.zeros((height + 2, width + 2), terrain.dtype)
     padded[1:-1, 1:-1] = terrain
@@ -35,27 +38,53 @@ def open_steps(terrain: Array, neighbours: int, shift: int) -> Array:
         elif neighbours == 8:
             bits |= (same[dx, dy] & same[dx, 0] & same[0, dy]).view(np.uint8) << bit
     steps = np.zeros((height, 1 << shift), np.uint8)
-    steps[:, :width] = bits * (terrain > 0)
+    steps[:, :width] = bits * (terrain != WALL)
     return steps.ravel()
 
 
-def map_edges(steps: Array, unseen_steps: Array, costs: Floats | None, shift: int, order: tuple[int, ...]) -> Edges:
-    """The edges of a map, with each cell's in this `order` of `COMPASS`."""
-    if costs is None:
-        rows, directions = _shared_rows(shift, order)
-        first_rows, unseen_rows = steps * np.int32(_ROWS_A_BYTE), unseen_steps * np.int32(_ROWS_A_BYTE)
-    else:
-        rows = _own_rows(steps, costs, shift, order)
-        directions = np.zeros(len(rows.data), np.uint8)
-        first_rows, unseen_rows = np.arange(len(steps), dtype=np.int32), unseen_steps + np.int32(len(steps))
+@kernel(work=lambda *_: 100, fixed_types=True)
+def set_terrain(
+    terrain: Array, steps: Array, first_rows: Array, regions: Array, neighbours: int, shift: int, cell: int, kind: int
+) -> None:
+    """Change one cell, and the steps of the nine around it. If it is open, join the regions that it touches."""
+    height, width = terrain.shape
+    cell_x, cell_y = cell & ((1 << shift) - 1), cell >> shift
+    terrain[cell_y, cell_x] = kind
+    for y in range(max(cell_y - 1, 0), min(cell_y + 2, height)):
+        for x in range(max(cell_x - 1, 0), min(cell_x + 2, width)):
+            byte = _steps_from(terrain, neighbours, x, y)
+            steps[x + (y << shift)] = byte
+            first_rows[x + (y << shift)] = byte * _ROWS_A_BYTE
+    for bit in range(len(_DX)):
+        if steps[cell] >> bit & 1:
+            one, other = region_of(regions, cell), region_of(regions, cell + _DX[bit] + (_DY[bit] << shift))
+            regions[max(one, other)] = min(one, other)
+
+
+@part
+def _steps_from(terrain: Array, neighbours: int, x: int, y: int) -> int:
+    """`open_steps`, for one cell."""
+    height, width = terrain.shape
+    byte = 0
+    for bit in range(len(_DX)):
+        to_x, to_y = x + _DX[bit], y + _DY[bit]
+        if 0 <= to_x < width and 0 <= to_y < height and (neighbours == 8 or to_x == x or to_y == y):
+            crossed = terrain[y, x] | terrain[y, to_x] | terrain[to_y, x] | terrain[to_y, to_x]
+            byte |= int(crossed != WALL) << bit
+    return byte
+
+
+def map_edges(steps: Array, unseen_steps: Array, shift: int) -> Edges:
+    """The edges of a map without costs, with each cell's in the order of `COMPASS`."""
+    rows, directions = shared_rows(shift, tuple(range(len(_STEPS))))
     return Edges(
         rows,
-        first_rows,
-        unseen_rows,
+        steps * np.int32(_ROWS_A_BYTE),
+        unseen_steps * np.int32(_ROWS_A_BYTE),
         directions,
         is_map=True,
         shift=shift,
-        least_cost=1.0 if costs is None else float(costs.min()),
+        least_cost=1.0,
         degree=len(_STEPS),
         longest_slice=longest_slice(len(_STEPS)),
     )
@@ -67,24 +96,9 @@ def _columns(shift: int) -> Array:
     return columns
 
 
-def _own_rows(steps: Array, costs: Floats, shift: int, order: tuple[int, ...]) -> CSR:
-    """A row for each node. After those comes one for each byte, for unseen cells, which are as cheap as any."""
-    every_byte = np.arange(_N_BYTES, dtype=np.uint8)
-    bits = np.array(order, np.uint8)
-    rows, places = np.nonzero(np.append(steps, every_byte)[:, None] >> bits & 1)
-    directions = np.array(order)[places]
-    indptr = rows.searchsorted(np.arange(len(steps) + _N_BYTES + 1))
-    n_seen = indptr[len(steps)]
-    entered = rows[:n_seen] + (_DX + (_DY << shift))[directions[:n_seen]]
-    data = _LENGTHS[directions]
-    data[:n_seen] *= costs[entered >> shift, entered & ((1 << shift) - 1)]
-    data[n_seen:] *= costs.min()
-    return CSR(indptr.astype(np.uint64), _columns(shift)[directions], data)
-
-
 @lru_cache(maxsize=32)
-def _shared_rows(shift: int, order: tuple[int, ...]) -> tuple[CSR, Array]:
-    """The rows of every byte, and each edge's direction from 1."""
+def shared_rows(shift: int, order: tuple[int, ...]) -> tuple[CSR, Array]:
+    """The rows of every byte, in this `order` of `COMPASS`; and each edge's direction from 1."""
     indptr, bits = [0], []
     for byte in range(_N_BYTES):
         legal = {step for bit, step in enumerate(_STEPS) if byte >> bit & 1}
