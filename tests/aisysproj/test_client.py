@@ -146,7 +146,7 @@ def test_a_redirect_is_not_followed():
 @pytest.mark.parametrize("url", ["http://course.test", "http://localhost.course.test", "HTTP://127.0.0.1.test"])
 def test_plain_http_needs_the_flag(url):
     server = CourseServer()
-    with pytest.raises(InputError, match="--allow-http"):
+    with pytest.raises(InputError, match="allow_http=True"):
         match(server, 1, url=url)
     assert server.exchanges == 0
     assert len(match(server, 1, url=url, allow_http=True)) == 1

@@ -64,7 +64,7 @@ class Connection:
         if self._url.scheme == "http" and not (local or allow_http):
             raise InputError(
                 f"url: plain http would send the password to {self._url.host} unencrypted; "
-                "use https, or allow it with --allow-http"
+                "use https, or allow it with `allow_http=True`"
             )
         self._client = _client(self._url, timeout, transport, local=local)
         self._retrying = tenacity.Retrying(

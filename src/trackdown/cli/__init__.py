@@ -9,6 +9,8 @@ import typer
 
 from trackdown import __version__
 from trackdown.cli import arena, ghosts, hmm, search, solve, track, wumpus
+from trackdown.cli.flags import in_flags
+from trackdown.cli.plain import make_plain
 from trackdown.core.errors import InputError, TrackdownError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -20,6 +22,7 @@ app.add_typer(hmm.app, name="hmm")
 app.command()(solve.solve)
 app.command()(search.search)
 app.add_typer(arena.app, name="arena")
+make_plain(app)
 
 
 def _show_version(asked: bool) -> None:
@@ -36,9 +39,9 @@ def _options(
     ] = False,
 ) -> None:
     """Find what you cannot see, and decide what to do about it."""
-    from trackdown.cli.terminal import show_logs
+    from trackdown.cli.terminal import begin_command
 
-    show_logs()
+    begin_command()
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -53,7 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
     except Exception as error:
         if "--debug" in arguments:
             raise
-        message = str(error)
+        message = in_flags(str(error))
         if isinstance(error, MemoryError):
             message = f"this machine has too little memory for the job. {error}"
         elif not isinstance(error, TrackdownError):

@@ -18,6 +18,7 @@ from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.table import Table
 
+from trackdown.cli.flags import in_flags
 from trackdown.core.errors import InputError
 from trackdown.core.running.progress import Progress
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 _REPEATS = 10
+_FIRST_PAUSE = 2.0
 
 
 class _Handler(logging.Handler):
@@ -40,11 +42,31 @@ class _Handler(logging.Handler):
         if self._seen[record.msg] <= _REPEATS:
             more = " (no more of these will be shown)" if self._seen[record.msg] == _REPEATS else ""
             style = "yellow" if record.levelno >= logging.WARNING else "dim"
-            err.print(record.getMessage() + more, style=style, soft_wrap=True)
+            err.print(in_flags(record.getMessage()) + more, style=style, soft_wrap=True)
 
 
-def show_logs() -> None:
-    """Print what the library logs."""
+class _ProgressLines:
+    """A command's lines come after 2, 6, 14 seconds and so on, so that even a day's work leaves few."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._next, self._pause = 0.0, _FIRST_PAUSE
+
+    def is_due(self) -> bool:
+        if (now := time.monotonic()) < self._next:
+            return False
+        self._next, self._pause = now + self._pause, 2 * self._pause
+        return True
+
+
+_lines = _ProgressLines()
+
+
+def begin_command() -> None:
+    """Print what the library logs, and count progress lines anew."""
+    _lines.reset()
     logger = logging.getLogger("trackdown")
     logger.setLevel(logging.INFO)
     logger.handlers = [_Handler()]
@@ -98,7 +120,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 @contextmanager
 def showing_progress(subject: str = "") -> Iterator[Progress]:
-    """A progress bar in a terminal. Elsewhere, a line when a task starts and every few seconds after."""
+    """A progress bar in a terminal. Elsewhere, a line at first, and more at longer and longer intervals."""
     prefix = f"{subject}: " if subject else ""
     columns = (
         progress.TextColumn("{task.description}", markup=False),
@@ -106,14 +128,9 @@ def showing_progress(subject: str = "") -> Iterator[Progress]:
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
     )
-    last_task, last_time = "", 0.0
 
     def print_line(task: str, done: int, total: int) -> None:
-        nonlocal last_task, last_time
-        # What follows a colon is a running figure, not a new task.
-        if task.partition(":")[0] != last_task or time.monotonic() - last_time > 5:
-            last_task = task.partition(":")[0]
-            last_time = time.monotonic()
+        if _lines.is_due():
             err.print(f"{prefix}{task} ({done / max(total, 1):.0%})", soft_wrap=True)
 
     if not err.is_terminal:

@@ -34,5 +34,5 @@ class Memory:
         if not self.fits(entries * bytes_each):
             raise InputError(
                 f"{what} would take about {(self.held + entries * bytes_each) / 1e6:,.0f} MB, "
-                f"and the limit is {self._megabytes:,g}; raise it (megabytes=, or --megabytes)"
+                f"and the limit is {self._megabytes:,g}; raise `megabytes`"
             )

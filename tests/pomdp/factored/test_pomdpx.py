@@ -124,7 +124,7 @@ DEFECTS = [
     ("<pomdpx", '<!DOCTYPE pomdpx [<!ENTITY a "aaaa">]><pomdpx', "DOCTYPE"),
     ("</pomdpx>", "", "not well-formed XML .*line"),
     ("UTF-8", "UTF-9", "not well-formed"),
-    ("<Discount>0.95</Discount>", "", "--discount"),
+    ("<Discount>0.95</Discount>", "", "`discount`"),
     ("<Discount>0.95", "<Discount>0,95", "line 4: .*point for decimals"),
     ("<Discount>0.95", "<Discount>1.5", "from 0 to 1"),
     ("<Variable>", "<Horizon>5</Horizon><Variable>", "not <Horizon>"),

@@ -66,7 +66,7 @@ def test_true_positions_and_lost_fixes():
     ("lon", "lat", "projection", "message"),
     [
         (LON, LAT, None, "in degrees, and the site is not"),
-        (LAT, LON, OSLO, "swap lon and lat"),
+        (LAT, LON, OSLO, "swap 'lon' and 'lat'"),
         (35.7, 139.7, OSLO, "swapped with the longitude"),
         (1000.0, 6000.0, OSLO, "not in decimal degrees"),
         ([10, None, 10], LAT, OSLO, "row 1, longitude: is empty"),

@@ -130,7 +130,7 @@ def test_a_stream_that_is_misread_stops_early(log, message):
 
 def test_a_stream_in_minutes_is_refused():
     chunks = [b"".join(lines_of(WALK.assign(time=WALK.time / 60)))]
-    with pytest.raises(InputError, match="--time-unit min"):
+    with pytest.raises(InputError, match="time_unit='min'"):
         followed(office(), chunks)
     assert len(followed(office(), chunks, form=LogFormat(time_unit="min"))) == 206
 

@@ -32,14 +32,14 @@ def test_two_tags_are_tracked_apart(column):
 @pytest.mark.parametrize(("column", "names"), [("mac", "ab"), ("trolley", "ab"), ("hw", (1, 2))])
 def test_a_column_that_tells_tags_apart_must_be_named(column, names):
     log = two_tags(column, names)
-    with pytest.raises(InputError, match=f"--column target={column} .* --ignore {column}"):
+    with pytest.raises(InputError, match=f"'target': '{column}'.*ignore='{column}'"):
         track(office(), log)
     assert track(office(), log, form=LogFormat({"target": column})).target.nunique() == 2
     assert_same_places(track(office(), log, form=LogFormat(ignore=column)), track(office(), log.drop(columns=column)))
 
 
 def test_the_name_of_a_column_is_enough_for_tags_that_travel_together():
-    with pytest.raises(InputError, match="--column target='Tag MAC'"):
+    with pytest.raises(InputError, match="'target': 'Tag MAC'"):
         track(office(), OUT.assign(**{"Tag MAC": np.resize(["a", "b"], len(OUT))}))
 
 
@@ -60,7 +60,7 @@ def test_columns_that_do_not_matter_change_nothing():
 @pytest.mark.parametrize(("column", "upper"), [("floor", 1), ("Level", 1), ("piso", "B"), ("z", 3.2), ("z", 1)])
 def test_a_survey_of_two_floors(column, upper):
     survey = pd.concat([SURVEY.assign(**{column: 0}), SURVEY.assign(**{column: upper}, rssi=SURVEY.rssi - 15)])
-    with pytest.raises(InputError, match=f"a site for each, or give --ignore {column}"):
+    with pytest.raises(InputError, match=f"a site for each, or give `ignore='{column}'"):
         tracking.fit(PLAN, SENSORS, survey)
 
 
@@ -203,7 +203,7 @@ def test_exports_that_overlap_are_no_restart():
     ],
 )
 def test_bare_numbers_that_are_not_seconds(times, unit):
-    with pytest.raises(InputError, match="--time-unit"):
+    with pytest.raises(InputError, match="time_unit"):
         track(office(), WALK.assign(time=times))
     rows = track(office().moving(heading=False), WALK.assign(time=times), form=LogFormat(time_unit=unit))
     assert len(rows) == (207 if times.nunique() > 2 else 121)
@@ -256,7 +256,7 @@ def test_tags_that_differ_only_in_letter_case(caplog):
     log = two_tags("tag", ("A", "a"))
     with pytest.raises(InputError, match=r"target: '[Aa]' differs from '[Aa]' only in letter case"):
         track(office(), log)
-    with pytest.raises(InputError, match="--column target=trolley"):
+    with pytest.raises(InputError, match="'target': 'trolley'"):
         track(office(), two_tags("trolley", ("A", "a")))
     first = log[log.tag == log.tag.iloc[0]]
     assert_same_places(followed(office(), [b"".join(lines_of(log))]), track(office(), first, live=True))

@@ -47,7 +47,7 @@ def test_nothing_is_kept_of_a_refused_batch():
 
 def test_targets_under_an_unknown_column_are_refused():
     reader = LogReader(office(), FORM)
-    with pytest.raises(InputError, match="--column target=mac"):
+    with pytest.raises(InputError, match="'target': 'mac'"):
         list(map(reader.push, LOG.rename(columns={"tag": "mac"}).to_dict("records")))
 
 

@@ -107,7 +107,7 @@ def test_a_wide_survey_with_spare_columns():
     assert survey.readings.truth.min(axis=0).tolist() == [-7541.26, 4864921.9]
 
     site = site_of(survey.sensors, survey.floor_names)
-    with pytest.raises(InputError, match="--column target=USERID"):
+    with pytest.raises(InputError, match="'target': 'USERID'"):
         read_log(table, site, FORM)
     log = read_log(table, site, LogFormat({"target": "USERID"}))
     assert np.bincount(log.readings.true_floors).tolist() == np.bincount(survey.floor_of).tolist()
@@ -116,11 +116,11 @@ def test_a_wide_survey_with_spare_columns():
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (campus().assign(BUILDINGID=np.arange(60) % 2), "--ignore BUILDINGID"),
-        (campus().round(), "--column x=LONGITUDE --column y=LATITUDE"),
-        (campus().rename(columns=lambda name: name.replace("WAP", "rssi_")).assign(offset=-40), "--ignore offset"),
+        (campus().assign(BUILDINGID=np.arange(60) % 2), "ignore='BUILDINGID'"),
+        (campus().round(), "'x': 'LONGITUDE', 'y': 'LATITUDE'"),
+        (campus().rename(columns=lambda name: name.replace("WAP", "rssi_")).assign(offset=-40), "ignore='offset'"),
         (campus().abs(), "signals in dBm"),
-        (LONG.drop(columns="bssid"), "--column sensor=NAME"),
+        (LONG.drop(columns="bssid"), "'sensor': 'NAME'"),
         (LONG.rename(columns={"rssi": "range"}), "need a table of sensors"),
         (LONG.drop(columns="y"), "no column is called 'y'"),
         (LONG.drop(columns=["x", "y"]), "or a room"),

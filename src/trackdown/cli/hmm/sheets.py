@@ -25,12 +25,7 @@ _log = logging.getLogger(__name__)
 # Fewer than for numbers, since "none" and "-" may well be symbols.
 _NO_NAME = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"}
 _STEP = r"(?:^|(?<=: ))step (\d+)(?=:)|row (\d+) \(counting from 0\)"
-_WORDING = {
-    "sensor '": "column '",
-    r"\bn_states\b": "--states",
-    r"\b(form|method|folds|prior)='?(\w+)'?": r"--\1 \2",
-    "`(form|method|order|prior|restarts|shared)`": r"--\1",
-}
+_WORDING = {"sensor '": "column '", r"\bn_states\b": "--states", r"\b(form|method|folds|prior)='?(\w+)'?": r"--\1 \2"}
 _TOTAL = r"(?i)\s*((grand )?totals?|sum|average|mean):?\s*"
 _SIGNED_NUMBER = r"\s*[-+][\d.,]*([eE][-+]?\d+)?\s*"
 

@@ -150,7 +150,7 @@ class _Reader:
         emissions = self._probabilities("o") if self.observed else None
         discount = preamble.discount if discount is None else discount
         if discount is None:
-            self.tokens.fail("the file has no 'discount:'; give one with --discount", 0)
+            self.tokens.fail("the file has no 'discount:'; give one as `discount`", 0)
         if not self.tables["r"].singles:
             _log.warning("The file has no 'R:' line, so nothing is ever paid; is it complete?")
 

@@ -39,5 +39,5 @@ class Allowance:
         if needed > max(self._megabytes * 1e6, _ALWAYS_ALLOWED):
             raise InputError(
                 f"setting up the search of this model takes at least {needed / 1e6:,.0f} MB, "
-                f"and the limit is {self._megabytes:,g}; raise it (megabytes=, or --megabytes)"
+                f"and the limit is {self._megabytes:,g}; raise `megabytes`"
             )

@@ -26,8 +26,8 @@ _MOST_LAYERED_VALUES = 20_000_000
 # The search runs in slices of so many machine cycles, which start small and grow.
 _FIRST_SLICE, _LARGEST_SLICE = 50_000, 20_000_000
 _REMEDIES = {
-    "time": "the time ran out, so allow more seconds",
-    "memory": "the memory ran out, so allow more megabytes",
+    "time": "the time ran out, so allow more `seconds`",
+    "memory": "the memory ran out, so allow more `megabytes`",
     "precision": "floating point allows no better",
 }
 
@@ -194,8 +194,7 @@ def solve(
 def check_that_runs_end(model: POMDP, horizon: int | None) -> None:
     """Refuse a model in which some policy's return has no limit."""
     if horizon is None and model.discount == 1 and can_be_paid_for_ever(model.mdp._pairs):
-        remedy = "a horizon (--horizon) or a lower discount"
-        raise InputError(f"with discount 1 this model need not end, so it takes {remedy}")
+        raise InputError("with discount 1 this model need not end, so it takes a `horizon` or a lower discount")
 
 
 def _check(model: POMDP, horizon: int | None) -> None:

@@ -44,7 +44,11 @@ def fits(plan: Plan, survey: Survey) -> bool:
     if share < _SUSPECT_IN_WALLS or share * len(points) < 3:
         return True
     middle = np.array([left + right, top + bottom]) / 2
-    turns = {"upside down; try it with --y-up, or without": (1, -1), "mirrored": (-1, 1), "turned half round": (-1, -1)}
+    turns = {
+        "upside down; try it with `y_up=True`, or without": (1, -1),
+        "mirrored": (-1, 1),
+        "turned half round": (-1, -1),
+    }
     shares = {cause: _in_walls(plan, middle + (points - middle) * signs, floors) for cause, signs in turns.items()}
     cause = min(shares, key=shares.__getitem__)
     if shares[cause] > share / 3:

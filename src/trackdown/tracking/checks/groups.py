@@ -49,7 +49,7 @@ def check_places(table: Table, columns: Sequence[str]) -> None:
             is_other = table.look_up(column, is_other_length, blank=False)
             table.refuse(is_other, column, "is not metres; put the unit in the header, as in 'range (cm)'")
         elif column == "floor" or _is_called(table, column, _PLACE) or holds_storeys(table, column):
-            remedy = f"make a site for each, or give --ignore {as_typed(table, column)}"
+            remedy = f"make a site for each, or give `ignore={as_typed(table, column)}`"
             table.refuse(
                 _labels(table, column, floor_key) > 1, column, f"is another place than in the rows above; {remedy}"
             )
@@ -69,8 +69,8 @@ def check_log(table: Table, entries: Entries, index: SiteIndex, form: LogFormat)
         if by_name or _readings_differ(entries, labels, sources, _TARGETS_DIFFER):
             name = as_typed(table, column)
             raise InputError(
-                f"the column {name} seems to tell several targets apart; give --column target={name} "
-                f"to track each, or --ignore {name} if they are one"
+                f"the column {name} seems to tell several targets apart; give `columns={{'target': {name}}}` "
+                f"to track each, or `ignore={name}` if they are one"
             )
 
 
@@ -83,7 +83,7 @@ def check_survey(table: Table, entries: Entries, index: SiteIndex, form: LogForm
     if "z" in table and len(index.floors) < 2 and table.frame["z"].dtype.kind in "iufO":
         heights = metres(table, "z")
         higher = heights > np.min(heights, initial=np.inf, where=~np.isnan(heights)) + _STOREY_METRES
-        table.refuse(higher, "z", "is a floor above other rows; make a site for each, or give --ignore z")
+        table.refuse(higher, "z", "is a floor above other rows; make a site for each, or give `ignore='z'`")
         columns.append("z")
     for column in columns:
         labels = _telling_labels(table, column, entries, entries.sensors)
@@ -95,7 +95,7 @@ def check_survey(table: Table, entries: Entries, index: SiteIndex, form: LogForm
             name = as_typed(table, column)
             raise InputError(
                 f"readings at the same points differ by the column {name}, as those of two floors would; "
-                f"make a site for each, or give --ignore {name} to pool them"
+                f"make a site for each, or give `ignore={name}` to pool them"
             )
 
 
@@ -108,8 +108,8 @@ def _check_targets_are_no_sensors(table: Table, entries: Entries, sensors: Seque
     if is_one_to_one and all(sensors[k].kind != "fix" for k in heard_by):
         name = as_typed(table, "target")
         raise InputError(
-            f"the column {name} has one value for each sensor; give --ignore {name} if it names the sensors, "
-            f"or --column target={name} if it names targets"
+            f"the column {name} has one value for each sensor; give `ignore={name}` if it names the sensors, "
+            f"or `columns={{'target': {name}}}` if it names targets"
         )
 
 

@@ -41,7 +41,7 @@ def check_pace(readings: Readings, clock: Clock, site: Site) -> None:
     if len(times) >= _ENOUGH_READINGS * (len(gaps) + 1) and gaps.min(initial=MINUTE) >= MINUTE:
         raise InputError(
             f"one sensor has {len(times):,} readings at only {len(gaps) + 1:,} different times, as if a spreadsheet "
-            "had dropped digits; save them in full, or confirm the times with --time-unit"
+            "had dropped digits; save them in full, or confirm the times with `time_unit`"
         )
     if not clock.guessed:
         return
@@ -54,7 +54,7 @@ def check_pace(readings: Readings, clock: Clock, site: Site) -> None:
     if len(times) > most_hertz * seconds:
         raise InputError(
             f"one sensor has {len(times):,} readings within {seconds:.3g} seconds; give the times' unit, such as "
-            "--time-unit min, or days for a spreadsheet's numbers, or s if the sensor is that quick"
+            "`time_unit='min'`, or days for a spreadsheet's numbers, or s if the sensor is that quick"
         )
     if any_unit and len(times) > _SUSPECT_HERTZ * seconds:
         own = readings[readings.targets == target]
@@ -66,16 +66,18 @@ def check_digits(times: Array, sensor_gap: float) -> None:
     gaps = np.diff(times)
     # The days from 1900 to our own time, with steps of under ten seconds.
     if 30_000 * SECOND < times[0] < 70_000 * SECOND and np.median(gaps) < 1e-4 * SECOND:
-        raise InputError("the times look like a spreadsheet's day numbers; say so with --time-unit days, or else s")
+        raise InputError("the times look like a spreadsheet's day numbers; say so with `time_unit='days'`, or else s")
     if gaps.mean() >= 2 * SECOND and not (times % SECOND).any():
         hours = (times[-1] - times[0]) / HOUR
         if sensor_gap >= 100 * SECOND:
             raise InputError(
                 f"the times could be milliseconds, or seconds that span {hours:,.1f} hours; "
-                "say which with --time-unit ms or s"
+                "say which with `time_unit='ms'` or `time_unit='s'`"
             )
         if len(gaps) >= 100 and gaps.mean() >= 10 * SECOND:
-            _log.warning("As seconds, the times span %.1f hours; if they are milliseconds, give --time-unit ms", hours)
+            _log.warning(
+                "As seconds, the times span %.1f hours; if they are milliseconds, give `time_unit='ms'`", hours
+            )
 
 
 def _check_speed(readings: Readings, site: Site) -> None:
@@ -102,5 +104,5 @@ def _check_speed(readings: Readings, site: Site) -> None:
     if len(speeds) > 2 and (least := float(np.quantile(speeds, 0.7))) > limit:
         raise InputError(
             f"if the times are seconds, the target moves at {least:.0f} m/s or more; give their unit, such as "
-            "--time-unit min, or a higher --speed"
+            "`time_unit='min'`, or a higher `speed`"
         )

@@ -17,7 +17,7 @@ from trackdown.tracking.sites.projection import Projection
 
 Coordinates: TypeAlias = Literal["metres", "degrees"]
 _LEAST_METRES, _MOST_DEGREES = 1.0, 0.2
-_SAY_METRES = 'if they are metres, say so with coordinates="metres" (--coordinates metres)'
+_SAY_METRES = 'if they are metres, say so with `coordinates="metres"`'
 
 
 def in_metres(

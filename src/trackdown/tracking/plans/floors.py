@@ -76,7 +76,7 @@ def joined(plan: Plan, points: ArrayLike, flights: Iterable[Ints] = ()) -> Plan:
     if count > 1:
         raise InputError(
             f"no stairs lead from floor {plan.floors[0]!r} to floor {plan.floors[np.argmax(group != group[0])]!r}; "
-            'give a point where both are open as stairs (--stairs X,Y), or draw one on both with "kind": "stairs"'
+            'give a point where both are open as `stairs`, or draw one on both with "kind": "stairs"'
         )
     return plan
 

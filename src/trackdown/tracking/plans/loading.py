@@ -73,7 +73,7 @@ def _from_squares(
         if pixel > checks.positive(cell, "the cell size"):
             raise InputError("a pixel cannot be larger than a cell")
     elif cell is None:
-        raise InputError("has no scale of its own; give the metres that one of its squares spans (--cell or --pixel)")
+        raise InputError("has no scale of its own; give the metres that one of its squares spans as `cell` or `pixel`")
     plans = {}
     for name, is_open in squares.items():
         with blaming(paths[name]):

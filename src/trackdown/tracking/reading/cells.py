@@ -95,7 +95,7 @@ class CellReader:
         sensors = numbers[codes]
         unknown = sensors == _UNKNOWN
         if not self._index.expects_unknown and not self._form.skip_unknown:
-            table.refuse(unknown, "sensor", "is not a sensor of this site; --skip-unknown leaves such rows out")
+            table.refuse(unknown, "sensor", "is not a sensor of this site; `skip_unknown=True` leaves such rows out")
         values, second_values, written = np.full((3, len(table)), np.nan)
         for kind, is_of_kind in self._index.kinds.items():
             own = is_of_kind[sensors] & ~unknown
@@ -123,7 +123,9 @@ class CellReader:
             values = np.nan_to_num(_detections(table, columns[0]), nan=1.0) if columns else np.ones(len(table))
             return values, np.zeros(len(table)), values
         if not columns:
-            complaint = f"gives {kind} readings, which need a column {wanted}; --column {role}=NAME names another"
+            complaint = (
+                f"gives {kind} readings, which need a column {wanted}; `columns={{{role!r}: 'NAME'}}` names another"
+            )
             table.refuse(np.ones(len(table), np.bool_), "sensor", complaint)
         if columns == _FIXES[1]:
             return self._in_degrees(table, columns)
@@ -152,7 +154,7 @@ class CellReader:
                 self._check_unused(table, name)
         if not parts and not unknown:
             raise InputError(
-                "no column is called 'sensor', and none is named after a sensor; --column sensor=NAME names it"
+                "no column is called 'sensor', and none is named after a sensor; `columns={'sensor': 'NAME'}` names it"
             )
         return _Cells(*map(np.concatenate, zip(_NO_CELLS, *parts, strict=True))), unknown
 
@@ -202,7 +204,7 @@ class CellReader:
         is_text = table.frame[name].dtype.kind == "O"
         filled = table.look_up(name, _could_be_reading, blank=False) if is_text else ~table.blank(name)
         if not self._form.skip_unknown:
-            table.refuse(filled, name, "is under no sensor of this site; --skip-unknown leaves such columns out")
+            table.refuse(filled, name, "is under no sensor of this site; `skip_unknown=True` leaves such columns out")
         self._warn(table, filled, f"have a cell under {name!r}, which is no sensor")
 
     def _rooms(self, table: Table) -> Ints:

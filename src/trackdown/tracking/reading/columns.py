@@ -1,7 +1,6 @@
 """What the columns of logs and surveys are called, and what a user can say about them."""
 
 import re
-import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
@@ -168,5 +167,5 @@ def names_rooms(table: Table, form: LogFormat) -> bool:
 
 
 def as_typed(table: Table, column: str) -> str:
-    """A column's name for a command line."""
-    return shlex.quote(table.written[column].strip() or column)
+    """A column's name as the user would give it in Python."""
+    return repr(table.written[column].strip() or column)

@@ -31,7 +31,8 @@ def discover(table: Table) -> list[Sensor]:
         names = table.names("sensor")[1]
     else:
         raise InputError(
-            "no column is called 'rssi'; --column signal=NAME names it. Other kinds of reading need a table of sensors"
+            "no column is called 'rssi'; `columns={'signal': 'NAME'}` names it. "
+            "Other kinds of reading need a table of sensors"
         )
     spellings = {folded(name): name for name in sorted(names, reverse=True)}
     return [Sensor(name, nan, nan) for name in sorted(spellings.values())]
@@ -54,13 +55,13 @@ def _signal_columns(table: Table) -> list[str]:
     if not columns or columns in (["signal"], ["value"]):
         raise InputError(
             "no column is called 'sensor', and none is a sensor's with signals in dBm, such as -70; "
-            "--column sensor=NAME names it"
+            "`columns={'sensor': 'NAME'}` names it"
         )
     others = [name for name in columns if not re.search(_SAYS_SIGNAL, table.written[name], re.IGNORECASE)]
     if 0 < len(others) < len(columns) / 2:
         name = as_typed(table, others[0])
         raise InputError(
             f"the column {name} could be a sensor's, but is not named like the others; "
-            f"rename it if it is, or give --ignore {name}"
+            f"rename it if it is, or give `ignore={name}`"
         )
     return columns

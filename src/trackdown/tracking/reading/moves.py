@@ -56,7 +56,7 @@ def _schema(form: LogFormat) -> Schema:
 def _amounts(table: Table) -> tuple[int, Floats, Floats]:
     has_steps, has_odometry = "dx" in table and "dy" in table, "forward" in table and "turn" in table
     if has_steps and has_odometry:
-        raise InputError("has both steps and odometry; keep one, with --ignore dx or --ignore turn")
+        raise InputError("has both steps and odometry; keep one, with `ignore='dx'` or `ignore='turn'`")
     if has_steps:
         return STEP, metres(table, "dx", gaps=False), metres(table, "dy", gaps=False)
     if not has_odometry:

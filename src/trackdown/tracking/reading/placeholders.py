@@ -121,7 +121,7 @@ class Placeholders:
 
 def report(number: float) -> None:
     """Say that a number is taken for a placeholder."""
-    _log.warning('A reading of %g is left out, as "not heard"; --not-heard nan keeps it', number)
+    _log.warning('A reading of %g is left out, as "not heard"; `not_heard=nan` keeps it', number)
 
 
 def is_unlikely_signal(numbers: Floats) -> Bools:

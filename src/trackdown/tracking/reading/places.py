@@ -62,7 +62,7 @@ def project(
             _check_degrees(table, columns, points)
             raise InputError(
                 f"{first} and {second} are in degrees, and the site is not; fit it from latitudes and longitudes "
-                f"(for GPS, give the sensor any lat and lon nearby), or give --ignore {first}"
+                f"(for GPS, give the sensor any lat and lon nearby), or give `ignore={first}`"
             )
         # Surveys are published with a map's metres under these names. Whole numbers may be millionths of a degree.
         if not table.partial and is_known.any() and not (points[is_known] % 1).any():
@@ -106,7 +106,7 @@ def _check_degrees(table: Table, columns: Sequence[str], points: Floats) -> None
 
 def _remedy_for_degrees(table: Table, columns: Sequence[str]) -> str:
     x, y = (as_typed(table, column) for column in columns)
-    return f"not in decimal degrees; convert them, or give --column x={x} --column y={y} if they are metres"
+    return f"not in decimal degrees; convert them, or give `columns={{'x': {x}, 'y': {y}}}` if they are metres"
 
 
 def floor_key(name: str) -> str:

@@ -138,11 +138,13 @@ def _check_places(table: Table, index: SiteIndex) -> None:
         missing = "y" if "x" in table else "x"
         raise InputError(
             f"no column is called {missing!r}; a survey needs x and y, a latitude and a longitude, or a room. "
-            "--column x=NAME or --column room=NAME names one"
+            "`columns={'x': 'NAME'}` or `columns={'room': 'NAME'}` names one"
         )
     if len(index.floors) > 1:
         if "floor" not in table:
-            raise InputError("no column is called 'floor', and the site has several; --column floor=NAME names it")
+            raise InputError(
+                "no column is called 'floor', and the site has several; `columns={'floor': 'NAME'}` names it"
+            )
         needed.append("floor")
     for column in needed:
         table.refuse(table.blank(column), column, "is blank")

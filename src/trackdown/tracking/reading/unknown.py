@@ -30,5 +30,5 @@ class Newcomers:
             share = self._unknown / (self._unknown + self._known)
             raise InputError(
                 f"{share:.0%} of its readings are of sensors that the survey did not hear, such as {self._example!r}; "
-                "check that it is of this site and names them alike, or give --skip-unknown"
+                "check that it is of this site and names them alike, or give `skip_unknown=True`"
             )

@@ -113,7 +113,9 @@ def _readings_by_room(survey: Survey) -> Ints:
     """How many each room has. Refuses a survey that rooms cannot be learned from."""
     labelled = survey.room_of >= 0
     if not labelled.any():
-        raise InputError("no reading of the survey has a room; --column room=NAME names the column that holds them")
+        raise InputError(
+            "no reading of the survey has a room; `columns={'room': 'NAME'}` names the column that holds them"
+        )
     for number in np.unique(survey.readings.sensors[labelled]):
         if (sensor := survey.sensors[number]).kind != "signal":
             raise InputError(

@@ -103,7 +103,7 @@ class Clock:
         if unit == "s" or "ss" in header or words.str.contains(".", regex=False).any():
             return cls("minutes and seconds")
         if unit != "min" and "hh" not in header:
-            remedy = "say which with --time-unit s or min"
+            remedy = "say which with `time_unit='s'` or `time_unit='min'`"
             raise InputError(f"a time such as {words.iloc[0]!r} could end in seconds or in minutes; {remedy}")
         return cls("time of day")
 
@@ -198,7 +198,7 @@ def tick_count(microseconds: float, tick: float) -> int:
     if microseconds / tick > MAX_TICKS:
         raise InputError(
             f"the times span {microseconds / HOUR:,.1f} hours, which is more than {MAX_TICKS:,} steps of "
-            f"{tick / SECOND:.3g} s; look for a wrong time, give --time-unit or a longer --step, or split the log"
+            f"{tick / SECOND:.3g} s; look for a wrong time, give `time_unit` or a longer `step`, or split the log"
         )
     return int(np.ceil(microseconds / tick - 1e-9))
 

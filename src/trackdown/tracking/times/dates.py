@@ -87,7 +87,7 @@ def is_day_first(table: Table, words: Words) -> bool | None:
     # In 24-03-04 and 24-03-05 it is the first number that stays the same, as a year does.
     if first.nunique() == 1 and (year.nunique() > 1 or (parts["mark"] == "-").any()):
         unclear = ((year <= 31) & (second <= 12)).to_numpy()
-        complaint = "could begin with the year; write that in full, or give --day-first"
+        complaint = "could begin with the year; write that in full, or give `day_first=True`"
         table.refuse(unclear, _column(table), complaint, error=UndecidedError)
     if (first > 12).any() or (parts["mark"] == ".").all():
         return True
@@ -152,7 +152,7 @@ def _year_first(table: Table, words: Words, day_first: bool | None) -> Words:
 def _refuse_either_order(table: Table, parts: pd.DataFrame) -> None:
     first, second = (pd.to_numeric(parts[name]) for name in ("first", "second"))
     unclear = (first.notna() & (first != second)).to_numpy()
-    complaint = "could be day or month first; give --day-first or --month-first"
+    complaint = "could be day or month first; give `day_first=True` or `day_first=False`"
     table.refuse(unclear, _column(table), complaint, error=UndecidedError)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from trackdown.core.arrays import Array, Bools
 from trackdown.tracking.times.clock import DAY, HOUR, MINUTE, SECOND, Clock
 
-COMPLAINT = "looks like HHMMSS; if it is, call the column 'time (HHMMSS)', and if not, give --time-unit s"
+COMPLAINT = "looks like HHMMSS; if it is, call the column 'time (HHMMSS)', and if not, give `time_unit='s'`"
 _HUNDRED = 100 * SECOND
 _MOST_USUAL_GAP = 10 * SECOND
 

@@ -32,7 +32,7 @@ def read(path: PathLike, discount: float | None, memory: Memory) -> POMDP:
 
 def _discount(root: Element) -> float:
     if (element := root.optional("Discount")) is None:
-        raise InputError("has no <Discount>; give one (discount=, or --discount)")
+        raise InputError("has no <Discount>; give one as `discount`")
     numbers = numbers_in(element).tolist()
     return checks.fraction(numbers[0] if len(numbers) == 1 else element.text[:60], f"line {element.line}: the discount")
 
