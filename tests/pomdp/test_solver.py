@@ -94,7 +94,7 @@ def test_each_solver_sends_the_other_kind_on():
 
 
 def test_the_memory_limit_stops_the_search():
-    with pytest.warns(ConvergenceWarning, match="allow more megabytes"):
+    with pytest.warns(ConvergenceWarning, match="allow more `megabytes`"):
         assert pomdp.solve(pomdp.read(TIGER), megabytes=1e-4).stopped_by == "memory"
 
 
@@ -165,11 +165,11 @@ def test_the_command_solves_both_kinds(cli, tmp_path):
 
 
 def test_running_out_of_time_is_told_and_the_bounds_stay_true(cli):
-    with pytest.warns(ConvergenceWarning, match="allow more seconds"):
+    with pytest.warns(ConvergenceWarning, match="allow more `seconds`"):
         solution = pomdp.solve(pomdp.read(TIGER), seconds=1e-9)
     assert (solution.converged, solution.stopped_by) == (False, "time")
     assert solution.lower < 19.371 < solution.upper
     outcome = cli("solve", TIGER, "--seconds", 1e-9, "--json")
     assert (outcome.code, outcome.json["converged"]) == (0, False)
-    assert "allow more seconds" in outcome.err
+    assert "allow more --seconds" in outcome.err
     assert "solve.py" not in outcome.err
