@@ -96,7 +96,30 @@ def test_play_tells_scores_from_captures_whether_or_not_it_knows_the_cost(play, 
 def test_play_notices_other_rules(play):
     server = CourseServer()
     server.rigged = True
-    assert "rules may differ" in play(server, "1", "--runs", 20).err
+    result = play(server, "1", "--runs", 20, "--json")
+    assert "rules may differ" in result.err
+    assert (result.json["expected_rate"], result.json["expected_score"]) == (None, None)
+
+
+def test_play_learns_the_sensors_and_expects_what_its_portals_had(play):
+    rules = {"gps_radius": 2, "noise": {"stay": (0.2, 1), "move": (3, 20)}, "chances": 1}
+    cave = wumpus.Cave(width=5, height=3, sensors=["gps", "microphones"], microphones=[(0, 0), (3, 2)], **rules)
+    server, probabilities = CourseServer("1", cave), []
+
+    def watching(request):
+        for action in json.loads(request.content or "{}").get("actions", []):
+            forecast = wumpus.Agent(cave).decide(asked[action["run"]]).next_square
+            x, y = map(int, action["action"].split()[1].split(","))
+            probabilities.append(forecast[y, x] if x < 5 and y < 3 else 0)
+        reply = server(request)
+        asked.update((each["run"], each["percept"]) for each in reply.json().get("action_requests", []))
+        return reply
+
+    asked = {}
+    summary = play(watching, "1", "--runs", 70, "--json").json
+    assert summary["learned_cave"]["gps_radius"] == 2
+    assert summary["expected_rate"] == pytest.approx(sum(probabilities) / 70, abs=0.02)
+    assert play(CourseServer("1", cave), "1", "--runs", 10, "--no-learn", "--json").json["expected_rate"] is None
 
 
 def test_ctrl_c_gives_a_summary(play):

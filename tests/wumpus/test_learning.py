@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from trackdown import InputError, wumpus
-from trackdown.wumpus import Cave, LearningAgent, Percept
+from trackdown.wumpus import Cave, LearningAgent, Percept, readings
 from trackdown.wumpus.learning.likelihood import LEAD_INS, Hypothesis, Likelihood
+from trackdown.wumpus.learning.noise import log_prior_of_end
 from trackdown.wumpus.learning.search import log_prior
 
 BOTH = Cave(sensors=["microphones", "gps"])
@@ -40,6 +41,8 @@ def play(agent, cave, runs, seed=0):
         Cave(edition=2022, width=12, sensors=["tracker", "microphones"], microphones=[(11, 0)], readings=6, chances=3),
         Cave(sensors=["tracker"], motion={"stay": 0.0, "straight": 0.8, "left": 0.2, "right": 0.0}),
         BOTH.but(motion={"straight": 0.4, "back": 0.3}),
+        Cave(sensors=["gps"], gps_radius=0),
+        Cave(width=4, height=3, sensors=["noise", "gps"], gps_radius=3, noise={"stay": (2, 5), "move": (4, 13)}),
     ],
 )
 def test_learn_finds_the_cave(cave, tmp_path):
@@ -83,7 +86,7 @@ def test_few_runs_leave_much_open():
 
 
 def test_the_prior_adds_up_to_at_most_one():
-    """That is what makes the test's level true. Each of the three factors is summed by itself."""
+    """That is what makes the test's level true. Each of the factors is summed by itself."""
     assumed = Cave(width=3, height=2, sensors=["gps"], walls=[(1, 1)])
     base = log_prior(Hypothesis(assumed), assumed, 10)
 
@@ -96,9 +99,15 @@ def test_the_prior_adds_up_to_at_most_one():
     tenths = [each for each in product(np.arange(11) / 10, repeat=4) if sum(each[1:]) < 1.01]
     names = "stay", "straight", "left", "right"
     motions = total(assumed.but(motion=dict(zip(names, each, strict=True))) for each in tenths)
+    radii = total(assumed.but(gps_radius=radius) for radius in range(11))
     # Each of the four grids has the same share.
     # Half of the prior is on the starts with origins.
-    assert 0.4 < exp(base) * 2 * len(LEAD_INS) * walls * sizes * (1 + 4 * (motions - 1)) <= 1
+    assert 0.4 < exp(base) * 2 * len(LEAD_INS) * walls * sizes * radii * (1 + 4 * (motions - 1)) <= 1
+
+
+def test_the_prior_of_a_noise_adds_up_to_at_most_one():
+    ends = {0, 1e6, *(float(f"{digits}e{power}") for digits in range(10, 100) for power in range(-3, 5))}
+    assert 0.9 < sum(exp(log_prior_of_end(end, 2.0)) for end in ends) <= 1
 
 
 def test_the_likelihood_of_a_tracked_run_is_the_product_of_its_steps():
@@ -205,7 +214,17 @@ def test_a_louder_wumpus_is_not_taken_for_walls(caplog):
     runs = wumpus.simulate(Cave(noise={"move": (1, 20)}), 480, rng=0).readings[:, :12]
     agent = LearningAgent()
     feed(agent, Cave(), runs)
-    assert agent.learned is None
+    assert agent.learned.but(readings=10, chances=5) == Cave(noise={"move": (1, 20)})
+    assert "the noise after a move is 1 to 20" in caplog.text
+
+
+def test_microphones_of_another_kind_are_not_taken_for_walls(caplog):
+    runs = wumpus.simulate(Cave(), 60, rng=0).readings[:, :12]
+    reports = runs[:, :, readings.MICROPHONES]
+    reports[(reports == 0) & (np.random.default_rng(0).random(reports.shape) < 0.5)] = 1
+    agent = LearningAgent()
+    feed(agent, Cave(), runs)
+    assert (agent.learned, agent.fits) == (None, False)
     assert "follow other rules" in caplog.text
     found = wumpus.learn([Percept(Cave(), rows, 3) for rows in runs])
     assert not found.fits

@@ -18,7 +18,7 @@ def learn(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Work out the cave's size, walls and motion from recorded percepts, and write them as a cave file."""
+    """Work out the cave's size, walls, motion, GPS and noise from percepts, and write them as a cave file."""
     from trackdown import wumpus
     from trackdown.cli import terminal
     from trackdown.core.storage.files import check_outputs

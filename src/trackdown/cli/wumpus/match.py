@@ -10,6 +10,8 @@ from trackdown.wumpus import RATED_RUNS, Agent, Cave, Environment, LearningAgent
 from trackdown.wumpus.environments import ROUNDING
 
 _RUNS_BETWEEN_LOOKS = 100
+# A larger share of runs with impossible readings is no accident.
+_MOST_GARBLED = 0.02
 
 
 class Match:
@@ -22,6 +24,7 @@ class Match:
         self.score = aisysproj.Scorecard()
         # Runs under rules that were given up fell short of their promise for a known reason.
         self._since_switch = aisysproj.Scorecard()
+        self._impossible_runs = 0
         self._was_capped = False
         self._no_runs_left = False
 
@@ -34,8 +37,9 @@ class Match:
         def move(percept: JSON) -> aisysproj.Move:
             rules = self._learned
             decision = agent.decide(percept)
+            self._impossible_runs += decision.opens_portal and bool(decision.ignored_steps)
             if self._learned is not rules:
-                self._since_switch = aisysproj.Scorecard()
+                self._since_switch, self._impossible_runs = aisysproj.Scorecard(), 0
             if keep and decision.opens_portal:
                 keep(percept)
             return aisysproj.Move(decision.action, decision.opens_portal, decision.portal_chance, decision.cost_so_far)
@@ -71,6 +75,18 @@ class Match:
         return self._agent.learned if isinstance(self._agent, LearningAgent) else None
 
     @property
+    def _rules_are_refuted(self) -> bool:
+        fits = self._agent.fits if isinstance(self._agent, LearningAgent) else True
+        is_garbled = self._impossible_runs > max(1, _MOST_GARBLED * self._since_switch.runs)
+        return not fits or is_garbled or self._since_switch.far_below_expected
+
+    def _expected(self, claimed: float | None) -> float | None:
+        """A mean that the agent claimed run by run, by the rules that it holds now; None if those are refuted."""
+        if claimed is None or self._rules_are_refuted:
+            return None
+        return claimed + (self._agent.correction / self.score.runs if isinstance(self._agent, LearningAgent) else 0)
+
+    @property
     def _rating(self) -> float | None:
         return self._standing.rating if self._standing and self._standing.complete else None
 
@@ -85,9 +101,9 @@ class Match:
             terminal.print_json(
                 {
                     "runs": score.runs,
-                    "expected_rate": score.expected_rate,
+                    "expected_rate": self._expected(score.expected_rate),
                     "capture_rate": score.win_rate,
-                    "expected_score": score.expected_outcome,
+                    "expected_score": self._expected(score.expected_outcome),
                     "score": score.mean_outcome,
                     "known_outcomes": score.scored,
                     "far_below_expected": self._since_switch.far_below_expected,
@@ -111,16 +127,20 @@ class Match:
                 "Captures are far below the expected rate, too far for luck: the server's rules may differ from ours."
             )
             terminal.err.print(warning, style="yellow", soft_wrap=True)
+        if self._rules_are_refuted:
+            warning = "No expected rate is given, because the runs do not bear out the rules that it would rest on."
+            terminal.err.print(warning, style="yellow", soft_wrap=True)
 
     def _summary(self) -> str:
         score = self.score
         parts = [f"{score.runs:,} run{'s' * (score.runs != 1)}"]
-        if score.expected_rate is not None:
-            parts.append(f"expected rate {score.expected_rate:.3f}")
+        expected_rate, expected_score = self._expected(score.expected_rate), self._expected(score.expected_outcome)
+        if expected_rate is not None:
+            parts.append(f"expected rate {expected_rate:.3f}")
         if score.win_rate is not None:
             parts.append(f"captured {score.win_rate:.3f}")
-        if score.expected_outcome not in (None, score.expected_rate):
-            parts.append(f"expected score {score.expected_outcome:.3f}")
+        if expected_score not in (None, expected_rate):
+            parts.append(f"expected score {expected_score:.3f}")
         if score.mean_outcome != score.win_rate:
             parts.append(f"scored {score.mean_outcome:.3f}")
         return ", ".join(parts)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from trackdown.core.running.progress import Progress, silent
+from trackdown.grid import Point
 from trackdown.pomdp import StoppingPolicy
-from trackdown.wumpus.agent import Agent, Decision
+from trackdown.wumpus.agent import Agent, Decision, believed_squares
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.learning.fit import NO_CAVE_FITS, changes, was_enlarged
 from trackdown.wumpus.learning.likelihood import Hypothesis, Likelihood
@@ -27,7 +28,7 @@ _WORK_A_TEST = 2e9
 
 
 class LearningAgent(Agent):
-    """An `Agent` that notices when the server's size, walls or motion are not the ones that it assumes.
+    """An `Agent` that notices when the server's size, walls, motion, GPS radius or noise are not as it assumes.
 
     It keeps the last percept of each run, and tests its rules after 15, 30, 60 and so on up to 7,680 runs. When the
     evidence is decisive, it logs what it found and plays on in that cave. If the assumed rules are true, that happens
@@ -39,6 +40,10 @@ class LearningAgent(Agent):
         The cave that it now plays in, or None while the assumed one stands.
     switches
         How often that has changed.
+    fits
+        False while no cave explains the runs. The probabilities in its decisions then do not hold.
+    correction
+        What to add to the sum of its portals' probabilities, so that those of earlier runs are by its present rules.
     """
 
     def __init__(
@@ -52,7 +57,11 @@ class LearningAgent(Agent):
         super().__init__(cave, policy, threshold=threshold, progress=progress)
         self.learned: Cave | None = None
         self.switches = 0
+        self.fits = True
+        self.correction = 0.0
         self._runs: list[Percept] = []
+        self._portals: list[Point] = []
+        self._claimed = 0.0
         self._found: list[Hypothesis] = []
         self._policies_in_use: dict[Cave, StoppingPolicy] = {}
         self._has_warned = self._has_said_none_fits = False
@@ -67,6 +76,8 @@ class LearningAgent(Agent):
         decision = super().decide(percept)
         if decision.opens_portal and len(self._runs) < _TESTED_AFTER[-1]:
             self._runs.append(percept)
+            self._portals.append(decision.square)
+            self._claimed += decision.portal_chance
             if len(self._runs) in _TESTED_AFTER:
                 self._test_rules()
         return decision
@@ -89,6 +100,11 @@ class LearningAgent(Agent):
             self._has_warned = True
             super()._report_impossible(cave, steps)
 
+    def _probability(self, run: Percept, portal: Point) -> float:
+        _, forecast = believed_squares(self._read(run))
+        x, y = portal
+        return float(forecast[y, x]) if y < forecast.shape[0] and x < forecast.shape[1] else 0.0
+
     def _test_rules(self) -> None:
         assumed = common_cave(self._runs)
         likelihood = Likelihood([readings_in(assumed, run) for run in self._runs], assumed)
@@ -97,7 +113,8 @@ class LearningAgent(Agent):
         self._found = [search.best]
         found = search.best.cave if search.evidence >= DECISIVE or was_enlarged(assumed, self.cave) else None
         is_in_doubt = found is not None or likelihood.impossible(search.best).any()
-        if is_in_doubt and not search.is_unfinished and not _fits_well(likelihood, search.best):
+        self.fits = not is_in_doubt or search.is_unfinished or _fits_well(likelihood, search.best)
+        if not self.fits:
             if not self._has_said_none_fits:
                 _log.warning("After %d runs %s.", len(self._runs), NO_CAVE_FITS)
                 self._has_said_none_fits = True
@@ -110,6 +127,7 @@ class LearningAgent(Agent):
         self.switches += 1
         self._policies_in_use = {}
         self._has_warned = False
+        self.correction = sum(map(self._probability, self._runs, self._portals)) - self._claimed
         if found is None:
             _log.warning("After %d runs, playing by the assumed rules again.", len(self._runs))
         else:
@@ -125,7 +143,7 @@ def _fits_well(likelihood: Likelihood, best: Hypothesis) -> bool:
 
 
 def _large_enough(cave: Cave, likelihood: Likelihood) -> Cave:
-    own, needed = np.array([cave.width, cave.height]), np.array(likelihood.extent())
+    own, needed = np.array([cave.width, cave.height]), np.array(likelihood.extent(cave.gps_radius))
     # One square more may only be a GPS that errs by more.
     size = np.where(needed > own + ("tracker" not in cave.sensors), needed, own).tolist()
     return next(resized(Hypothesis(cave), [size]), Hypothesis(cave)).cave
@@ -139,4 +157,6 @@ def _laid_out_as(learned: Cave, given: Cave) -> Cave:
         height=max([learned.height, *(y + 1 for _, y in given.microphones)]),
         walls=learned.walls,
         motion=learned.motion,
+        gps_radius=learned.gps_radius,
+        noise=learned.noise,
     )

@@ -27,7 +27,7 @@ from trackdown.wumpus.percepts import PerceptLike
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-NO_CAVE_FITS = "no size, walls and motion explain the readings: the Wumpus or its sensors follow other rules"
+NO_CAVE_FITS = "no cave explains the readings: the Wumpus or its sensors follow other rules"
 
 _Z95 = 1.96
 # A cave that makes the runs 20 times less likely than the best one does is taken as ruled out.
@@ -49,7 +49,8 @@ class LearnedCave(Tabular):
     ----------
     cave, assumed
         What was found, and what it was compared with. The motion is the maximum likelihood estimate, which
-        has no turning back unless the runs call for it.
+        has no turning back unless the runs call for it. The GPS radius and the noise are the assumed ones
+        unless the runs call for others, and then the roundest that they allow.
     intervals
         The 95% interval of each probability of the motion. For "width" and "height", the least and the greatest value
         that make the runs at least a twentieth as likely as `cave` does.
@@ -138,7 +139,7 @@ class LearnedCave(Tabular):
 def learn(
     percepts: Iterable[PerceptLike] | PathLike, cave: CaveLike | None = None, *, progress: Progress = silent
 ) -> LearnedCave:
-    """Fit a cave's size, walls and motion to percepts. Its other rules are taken to be those of `cave`.
+    """Fit a cave's size, walls, motion, GPS radius and noise to percepts. The cost for waiting is that of `cave`.
 
     Parameters
     ----------
@@ -211,6 +212,13 @@ def changes(assumed: Cave, found: Cave) -> list[str]:
         words.append("walls at " + " ".join(f"{x},{y}" for x, y in walls) if walls else "it has no walls")
     if found.motion != assumed.motion:
         words.append(", ".join(f"{name} {value:g}" for name, value in found.motion if value or name != "back"))
+    if found.gps_radius != assumed.gps_radius:
+        words.append(f"the GPS radius is {found.gps_radius}")
+    words += [
+        "the noise after a {} is {:g} to {:g}".format(name, *ends)
+        for name, ends in found.noise
+        if ends != getattr(assumed.noise, name)
+    ]
     return words
 
 

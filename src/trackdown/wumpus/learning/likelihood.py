@@ -15,7 +15,7 @@ from trackdown.core.running.threads import spans
 from trackdown.grid import Point
 from trackdown.hmm import HMM
 from trackdown.wumpus import readings
-from trackdown.wumpus.cave import MAX_SQUARES, Cave
+from trackdown.wumpus.cave import MAX_GPS_RADIUS, MAX_SQUARES, Cave
 from trackdown.wumpus.model import STAY, States, transition_matrix
 
 # The course does not say how a run starts. From rest, the Wumpus may act once, not at all, or for long.
@@ -55,16 +55,15 @@ class Hypothesis(NamedTuple):
 class Likelihood:
     """The likelihood of some runs, each a (steps, columns) array of readings. `work` counts steps times states.
 
-    `cave` says how the sensors work, which is the same in every hypothesis.
+    `cave` gives the ranges of a garbled run's readings, which are the same in every hypothesis.
     """
 
     def __init__(self, runs: Sequence[Floats], cave: Cave) -> None:
-        self._gps_radius = cave.gps_radius
         self.runs = runs
         self.work = 0
-        self._readings = np.concatenate(runs)
+        self.readings = np.concatenate(runs)
         self._lengths = np.array([len(run) for run in runs])
-        densities = _log_density_of_noise(self._readings, cave)
+        densities = _log_density_of_noise(self.readings, cave)
         self._as_noise = np.add.reduceat(densities, self._lengths.cumsum() - self._lengths)
         self._as_noise += log(_GARBLED)
         self._known: dict[Hypothesis, float] = {}
@@ -101,12 +100,18 @@ class Likelihood:
             self.work += 3 * beliefs.size
             yield beliefs.reshape(len(some), steps, -1)
 
-    def extent(self) -> tuple[int, int]:
+    def extent(self, gps_radius: int) -> tuple[int, int]:
         """The least width and height that hold nearly all the fixes."""
-        fixes = np.vstack([self._readings[:, readings.TRACKER], self._readings[:, readings.GPS] - self._gps_radius]) + 1
+        fixes = np.vstack([self.readings[:, readings.TRACKER], self.readings[:, readings.GPS] - gps_radius]) + 1
         fixes = fixes[~np.isnan(fixes[:, 0])]
         width, height = np.quantile(fixes, 0.995, axis=0, method="nearest") if len(fixes) else (1, 1)
         return int(width), int(height)
+
+    def least_gps_radius(self) -> int:
+        """The least radius that allows nearly all the jumps from one fix to the next. The Wumpus makes one square."""
+        jumps = np.abs(np.diff(self.openings[:, :, readings.GPS], axis=1))
+        jumps = jumps[~np.isnan(jumps)]
+        return min(int(np.quantile(jumps, 0.995, method="nearest")) // 2, MAX_GPS_RADIUS) if len(jumps) else 0
 
     def wall_gains(self, hypothesis: Hypothesis) -> Floats:
         r"""For each open cell, roughly what a wall there would add to the log-likelihood, all from one smoothing.
@@ -129,8 +134,8 @@ class Likelihood:
         return gains
 
     def _by_rules(self, hmm: HMM) -> Floats:
-        self.work += len(self._readings) * hmm.n_states
-        return hmm.log_likelihoods(self._readings, self._lengths)
+        self.work += len(self.readings) * hmm.n_states
+        return hmm.log_likelihoods(self.readings, self._lengths)
 
 
 def _log_density_of_noise(rows: Floats, cave: Cave) -> Floats:

@@ -18,7 +18,8 @@ from trackdown.core.errors import InputError
 from trackdown.core.running.progress import Progress, silent
 from trackdown.grid import DIRECTIONS, Point
 from trackdown.wumpus.behaviour import Motion
-from trackdown.wumpus.cave import Cave
+from trackdown.wumpus.cave import MAX_GPS_RADIUS, Cave
+from trackdown.wumpus.learning import noise
 from trackdown.wumpus.learning.likelihood import LEAD_INS, Hypothesis, Likelihood
 from trackdown.wumpus.learning.motion import fit_motion, rounded, turning_back, values_of
 from trackdown.wumpus.learning.origins import likely_origins
@@ -29,6 +30,8 @@ DECISIVE = log(1000)
 _DIVISIONS = 10, 20, 50, 100
 # The prior probability that another motion turns back if the assumed one does, and does not if that does not.
 _LIKE_ASSUMED = 0.9
+# The prior probability of the assumed GPS radius, and that of the assumed noise.
+_SAME_SENSOR = 0.9
 # These only save work: what they pass over is far from paying for its description.
 _LEAST_MOTION_GAIN = 1.0
 _LEAST_WALL_GAIN = 0.0
@@ -42,7 +45,19 @@ def log_prior(hypothesis: Hypothesis, assumed: Cave, runs: int) -> float:
     size = _log_prior_of_change(cave.width - assumed.width) + _log_prior_of_change(cave.height - assumed.height)
     changed = len(set(cave.walls) ^ set(_walls_within(assumed, cave.width, cave.height)))
     walls = -log((changed + 1) * (changed + 2) * comb(cave.width * cave.height, changed))
-    return size + walls + _log_prior_of_motion(cave.motion, assumed.motion) + _log_prior_of_start(hypothesis, runs)
+    rules = _log_prior_of_motion(cave.motion, assumed.motion) + _log_prior_of_sensors(cave, assumed)
+    return size + walls + rules + _log_prior_of_start(hypothesis, runs)
+
+
+def _log_prior_of_sensors(cave: Cave, assumed: Cave) -> float:
+    """The search leaves alone what no sensor shows, so that costs nothing."""
+    total = 0.0
+    if "gps" in cave.sensors:
+        total += log(_SAME_SENSOR if cave.gps_radius == assumed.gps_radius else (1 - _SAME_SENSOR) / MAX_GPS_RADIUS)
+    if cave.noise != assumed.noise:
+        ends = map(noise.log_prior_of_end, noise.ends_of(cave.noise), noise.ends_of(assumed.noise))
+        return total + log(1 - _SAME_SENSOR) + sum(ends)
+    return total + log(_SAME_SENSOR) * noise.hears_noise(cave)
 
 
 def _log_prior_of_start(hypothesis: Hypothesis, runs: int) -> float:
@@ -80,6 +95,11 @@ def resized(hypothesis: Hypothesis, sizes: Iterable[tuple[int, int]]) -> Iterato
             yield hypothesis.but(width=width, height=height, walls=_walls_within(hypothesis.cave, width, height))
 
 
+def _with_radius(hypothesis: Hypothesis, radius: int) -> Hypothesis:
+    """Origins that were fitted under another GPS radius made up for it, so they are dropped."""
+    return hypothesis if radius == hypothesis.cave.gps_radius else Hypothesis(hypothesis.cave.but(gps_radius=radius))
+
+
 def toggled(hypothesis: Hypothesis, square: Point) -> Iterator[Hypothesis]:
     """The same cave with a square opened or walled up, if that leaves a cave."""
     with suppress(InputError):
@@ -87,7 +107,7 @@ def toggled(hypothesis: Hypothesis, square: Point) -> Iterator[Hypothesis]:
 
 
 class Search:
-    """Hill climbing over sizes, motions and walls. It ends at a local maximum, or when `budget` work is spent."""
+    """Hill climbing over sizes, sensors, motions and walls, to a local maximum or until `budget` work is spent."""
 
     def __init__(self, likelihood: Likelihood, assumed: Cave, budget: float, progress: Progress = silent) -> None:
         self._likelihood, self._assumed, self._budget, self._progress = likelihood, assumed, budget, progress
@@ -114,12 +134,42 @@ class Search:
     def climb(self, earlier: Iterable[Hypothesis] = ()) -> None:
         """Improve `best`. What `earlier` searches found is a good place to begin."""
         self._try(earlier)
-        width, height = self._likelihood.extent()
-        larger = max(width, self.best.cave.width), max(height, self.best.cave.height)
-        self._try(resized(self.best, [(width, height), larger]))
-        # Walls can make up for a wrong size, start or motion, so they come last.
-        while self._change_size() or self._change_start() or self._change_motion() or self._change_walls():
+        start = self.best
+        # Looser sensors can make up for a wrong motion, so the first climb leaves them alone.
+        self._try(self._sized_for_fixes(start))
+        while self._change_layout() or self._change_walls():
             pass
+        if not (self._try(self._allowing_readings(start)) or self._change_sensors()):
+            return
+        self._climb_freely()
+        # Its walls may have made up for the sensors, so a second climb begins with those.
+        first, self.best = self.best, start
+        self._change_sensors()
+        self._climb_freely()
+        self.best = max(first, self.best, key=self._score)
+
+    def _climb_freely(self) -> None:
+        while self._change_layout() or self._change_sensors() or self._change_walls():
+            pass
+
+    def _change_layout(self) -> bool:
+        """Walls can make up for a wrong size, start or motion, so they are left for later."""
+        return self._change_size() or self._change_start() or self._change_motion()
+
+    def _change_sensors(self) -> bool:
+        return self._try(self._allowing_readings(self.best)) or self._change_gps_radius() or self._change_noise()
+
+    def _sized_for_fixes(self, start: Hypothesis) -> Iterator[Hypothesis]:
+        width, height = self._likelihood.extent(start.cave.gps_radius)
+        return resized(start, [(width, height), (max(width, start.cave.width), max(height, start.cave.height))])
+
+    def _allowing_readings(self, start: Hypothesis) -> Iterator[Hypothesis]:
+        """Sensors under which the runs are possible. From a cave in which few are, no small step leads uphill."""
+        yield from noise.spanning(self._likelihood, start)
+        if "gps" in start.cave.sensors and (radius := self._likelihood.least_gps_radius()) != start.cave.gps_radius:
+            for guess in self._sized_for_fixes(_with_radius(start, radius)):
+                yield guess
+                yield from noise.spanning(self._likelihood, guess)
 
     def _score(self, hypothesis: Hypothesis) -> float:
         return self._likelihood(hypothesis) + log_prior(hypothesis, self._assumed, len(self._likelihood.runs))
@@ -139,6 +189,30 @@ class Search:
         width, height = self.best.cave.width, self.best.cave.height
         steps = (1, 0), (0, 1), (-1, 0), (0, -1), (1, -1), (-1, 1)
         return self._try(resized(self.best, [(width + wider, height + higher) for wider, higher in steps]))
+
+    def _change_gps_radius(self) -> bool:
+        """Fixes that reach as far come from a smaller cave with a larger radius, so the size may give way."""
+        cave, rivals = self.best.cave, list[Hypothesis]()
+        for step in 1, -1:
+            if "gps" in cave.sensors and 0 <= cave.gps_radius + step <= MAX_GPS_RADIUS:
+                sizes = (cave.width, cave.height), (cave.width - step, cave.height - step)
+                rivals += resized(_with_radius(self.best, cave.gps_radius + step), sizes)
+        return self._try(rivals)
+
+    def _change_noise(self) -> bool:
+        if self.is_unfinished or not noise.hears_noise(self.best.cave):
+            return False
+        fitted = self.best
+        if fitted.cave.noise != self._assumed.noise or noise.may_differ(self._likelihood, fitted):
+            fitted = noise.fit_noise(self._likelihood, fitted, self._budget)
+        while fitted.cave.noise != self._assumed.noise and not self.is_unfinished:
+            rounder = max([fitted, *noise.rounder(fitted, self._assumed.noise)], key=self._score)
+            if rounder == fitted:
+                break
+            fitted = rounder
+        # Work that the fit has used up must not cost its result.
+        before, self.best = self.best, max(self.best, fitted, fitted.but(noise=self._assumed.noise), key=self._score)
+        return self.best != before
 
     def _change_motion(self) -> bool:
         if self.is_unfinished:
