@@ -21,7 +21,7 @@ _AFTER_SEPARATOR = re.compile(r"(?<=[,;])(?=[ \"]*[-=+@])")
 
 AGENT_COLUMNS = (
     *("id", "environment", "agent", "blocked", "runs", "rating", "current_rating", "analysed"),
-    *("expected_rate", "expected_margin", "square_loss", "moment_loss"),
+    *("expected_rate", "expected_margin", "square_loss", "moment_loss", "expected_score"),
 )
 RUN_COLUMNS = (
     *("run", "environment", "agent", "ordinal", "waits", "x", "y", "outcome", "chance"),

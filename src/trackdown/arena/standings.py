@@ -1,4 +1,4 @@
-"""Ratings, rates and losses, as pages and exports show them. Where waiting has a cost, a rate is a mean score."""
+"""Ratings, rates and losses, as pages and exports show them."""
 
 from dataclasses import dataclass
 from math import ceil, sqrt
@@ -25,7 +25,8 @@ class Standing:
     """One agent's results. `rating` is the official one, and None until a whole window of runs is finished.
 
     The rest are means over the `analysed` runs, and the margins are those of 95% intervals. The `shortfall` from the
-    optimum is the sum of the two losses.
+    optimum is the sum of the two losses. `expected_rate` counts captures alone, and is known only where waiting is
+    free; there it is the `expected_score`.
     """
 
     id: int
@@ -37,6 +38,7 @@ class Standing:
     current_rating: float | None
     analysed: int
     expected_rate: float | None = None
+    expected_score: float | None = None
     expected_margin: float | None = None
     square_loss: float | None = None
     moment_loss: float | None = None
@@ -76,14 +78,15 @@ def _standing(row: Row, *, hidden: bool) -> Standing:
     if hidden or not count:
         return Standing(*names, *official, count)
     # Summed over its decisions, a run's loss is right on average only. No agent falls shorter than by scoring least.
-    losses = row["square_loss"] + row["moment_loss"]
-    shortfall = min(losses / count, row["optimum"] - lowest_score(cave_from(row["cave"])))
+    cave, losses = cave_from(row["cave"]), row["square_loss"] + row["moment_loss"]
+    shortfall = min(losses / count, row["optimum"] - lowest_score(cave))
     square_loss = min(row["square_loss"] / count, shortfall)
     return Standing(
         *names,
         *official,
         count,
-        expected_rate=row["chances"] / count,
+        expected_rate=None if cave.waiting_cost else row["chances"] / count,
+        expected_score=row["chances"] / count,
         expected_margin=_margin(count, row["chances"], row["squared_chances"]),
         square_loss=square_loss,
         moment_loss=shortfall - square_loss,

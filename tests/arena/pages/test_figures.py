@@ -51,12 +51,13 @@ def test_costs_and_standings_in_a_cave_with_every_rule_changed(site, name):
 
     standing = standings.public_standing(site.db, site.agent_id(name, "toll"))
     optimum = wumpus.solve(site.path.with_name("toll.toml")).bound.value
-    assert standing.expected_rate == pytest.approx(np.mean(expected))
+    assert standing.expected_score == pytest.approx(np.mean(expected))
+    assert standing.expected_rate is None
     assert standing.shortfall == pytest.approx(min(np.mean(losses), optimum + COST * CHANCES))
     if len(losses) >= 30:
         assert standing.shortfall_margin == pytest.approx(stats.t.ppf(0.975, len(losses) - 1) * stats.sem(losses))
         error = standing.shortfall_margin + standing.expected_margin
-        assert standing.shortfall == pytest.approx(optimum - standing.expected_rate, abs=error)
+        assert standing.shortfall == pytest.approx(optimum - standing.expected_score, abs=error)
 
 
 def test_the_charts_stretches_cover_every_run_once(site):

@@ -55,7 +55,7 @@ def test_no_page_gives_secret_rules_away(page, site):
 
     rules = [r"12\.5%", r"costs 0\.04", "5 × 5", '"forecast"', r'"gpsArea": ?\[', r'"walls": ?\[\[', r'"path": ?\[\[']  # noqa: RUF001
     rules += ["4 × 3", r'"square": ?\[', '"token"']  # noqa: RUF001
-    figures = ['"worth"', "had [0-9]", 'id="optimum"', 'class="mean"', r'"expected_rate": 0', 'class="chart"']
+    figures = ['"worth"', "had [0-9]", 'id="optimum"', 'class="mean"', r'"expected_score": 0', 'class="chart"']
     open_text, secret_text = shown("toll"), shown("hidden")
     assert [each for each in rules + figures if not re.search(each, open_text)] == []
     assert [each for each in rules + figures if re.search(each, secret_text)] == []
