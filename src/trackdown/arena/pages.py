@@ -48,7 +48,7 @@ def render(template: str, status: int = 200, **values: Any) -> Response:
     return HTMLResponse(_templates.get_template(f"{template}.html").render(**values), status)
 
 
-def routes(path: PathLike) -> list[Route]:
+def routes(path: PathLike, server_id: str | None) -> list[Route]:
     """The addresses of environments, agents, runs and results are those of the official server."""
 
     def route(address: str, view: Callable[..., Response]) -> Route:
@@ -58,15 +58,14 @@ def routes(path: PathLike) -> list[Route]:
 
         return Route(address, endpoint)
 
-    def leaderboard(request: Request) -> Response:
-        with closing(connect(path)) as db:
-            board = _board(db, place := request.path_params["place"])
+    def leaderboard(db: Connection, place: str) -> Response:
+        board = _board(db, place)
         taken = {each.agent for each in board["agents"]}
-        return render("leaderboard", **board, commands=first_steps.commands(request, path, place, taken))
+        return render("leaderboard", **board, commands=first_steps.commands(server_id, place, taken))
 
     return [
         route("/", _home),
-        Route("/env/{place}", leaderboard),
+        route("/env/{place}", leaderboard),
         route("/agents/{number}", _agent_by_number),
         route("/agent/{place}/{name:path}", lambda db, place, name: _agent(db, accounts.agent(db, place, name))),
         route("/run/{place}/{number}", lambda db, place, number: render("replay", **_run(db, place, number))),

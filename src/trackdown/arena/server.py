@@ -3,7 +3,7 @@
 import mimetypes
 import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, closing
+from contextlib import ExitStack, asynccontextmanager, closing
 from http import HTTPStatus
 from pathlib import Path
 from sqlite3 import OperationalError
@@ -12,7 +12,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from trackdown.aisysproj.wire import read_request, write_reply
-from trackdown.arena import accounts
+from trackdown.arena import accounts, served
 from trackdown.arena.accounts import RefusedError
 from trackdown.arena.analyst import Analyst
 from trackdown.arena.browser_games import BrowserGames, Game, refuse_if_secret
@@ -47,9 +47,13 @@ _HEADERS = [
 
 
 def application(
-    path: PathLike, *, seed: int | None = None, ask_analyst: Callable[[str], None] = lambda _: None
+    path: PathLike,
+    *,
+    seed: int | None = None,
+    ask_analyst: Callable[[str], None] = lambda _: None,
+    server_id: str | None = None,
 ) -> Starlette:
-    """The arena as an ASGI application. `serve` adds the analyst."""
+    """The arena as an ASGI application. `serve` adds the analyst, and the ID that the pages' commands name."""
     db = connect(path, create=True)
     accounts.host_built_ins(db)
     # This connection serves the event loop, which must not hang on another writer; agents retry on 503.
@@ -98,7 +102,7 @@ def application(
         Route("/api/game/{token}", show_game),
         Route("/api/move/{token}", move, methods=["PUT"]),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
-        *pages.routes(path),
+        *pages.routes(path, server_id),
     ]
     handlers = dict.fromkeys([InputError, HTTPException, OperationalError, ClientDisconnect], _refusal)
     return Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan)
@@ -143,6 +147,13 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
+def address(listener: socket.socket) -> str:
+    """Where a program on this machine reaches a listener."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
 def _without_delay(listener: socket.socket) -> socket.socket:
     """asyncio sets TCP_NODELAY on each connection that it accepts, but only if the socket names its protocol.
 
@@ -154,8 +165,9 @@ def _without_delay(listener: socket.socket) -> socket.socket:
 def serve(path: PathLike, listener: socket.socket, *, seed: int | None = None) -> None:
     """Serve until interrupted. The arena's file then holds everything by itself."""
     analyst = Analyst(path)
-    app = application(path, seed=seed, ask_analyst=analyst.ask)
-    try:
+    with served.announced(path, address(listener)) as server_id, ExitStack() as at_the_end:
+        app = application(path, seed=seed, ask_analyst=analyst.ask, server_id=server_id)
+        at_the_end.callback(consolidate, path)
         # Compile the filter now: on a worker thread, later, that would slow every agent.
         scene(Dealer().deal(accounts.BUILT_IN["debug"]), 0)
         config = uvicorn.Config(
@@ -163,5 +175,3 @@ def serve(path: PathLike, listener: socket.socket, *, seed: int | None = None) -
         )
         with analyst.at_work(), _without_delay(listener.dup()) as own:
             uvicorn.Server(config).run([own])
-    finally:
-        consolidate(path)

@@ -1,17 +1,15 @@
 """The policies for a cave, and the cache that keeps the best one."""
 
 import logging
-import os
-from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import spans
+from trackdown.core.storage.files import cache_folder
 from trackdown.pomdp import StoppingPolicy, StoppingProblem, StoppingSolution, ThresholdPolicy, solve_stopping
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.environments import CaveLike, cave_of
@@ -43,7 +41,7 @@ def solve(cave: CaveLike, *, progress: Progress = silent) -> StoppingSolution:
 def _cached_solution(cave: Cave, progress: Progress, *, tight_bound: bool) -> StoppingSolution:
     """Playing needs no bound. A solution that was cached without one is replaced when the bound is wanted."""
     problem = _problem_to_solve(cave)
-    folder = Path(os.environ.get("TRACKDOWN_CACHE") or user_cache_path("trackdown", appauthor=False))
+    folder = cache_folder()
     path = folder / f"wumpus-{_SOLVER_REVISION}-{problem.fingerprint}.npz"
     try:
         if path.exists():

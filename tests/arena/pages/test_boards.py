@@ -81,10 +81,11 @@ def test_the_empty_boards_commands_work_as_shown(page, cli, tmp_path, monkeypatc
     assert cli(*shlex.split(page.locator("#join pre").first.inner_text())[1:]).json["agent"] == "my-agent-2"
 
 
-@pytest.mark.parametrize("header", [{"Host": "arena.example"}, {"X-Forwarded-For": "127.0.0.1"}, {"Via": "1.1 proxy"}])
-def test_visitors_from_elsewhere_see_no_path(site, header):
-    text = httpx.get(f"{site.url}/env/debug", headers=header, trust_env=False).text
-    assert ("Ask whoever runs this arena" in text, site.path.name in text) == (True, False)
+def test_no_visitor_sees_a_path_or_an_inner_address(site):
+    """This request is just what a proxy on the server's machine sends, if it rewrites Host and adds no header."""
+    text = httpx.get(f"{site.url}/env/debug", trust_env=False).text
+    assert "add-agent" in text
+    assert [each for each in (site.path.name, site.path.parent.name, "127.0.0.1") if each in text] == []
 
 
 def test_the_board_links_to_its_results(page):

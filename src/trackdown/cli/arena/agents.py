@@ -8,27 +8,40 @@ from typing import Annotated
 import typer
 
 from trackdown.cli.options import DEFAULT_ARENA, ArenaFile, Protocol
+from trackdown.core.errors import InputError
+
+_URL = "http://127.0.0.1:8000"
+_URL_HELP = "The address under which the agent reaches the arena."
 
 Place = Annotated[str, typer.Argument(metavar="ENV", help="An environment, such as ss26-2.2.5 or debug.")]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's name.")]
-Url = Annotated[str, typer.Option(help="The address under which the agent reaches the arena.")]
+Url = Annotated[str, typer.Option(help=_URL_HELP)]
 Dialect = Annotated[Protocol, typer.Option(help="The config file's dialect.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Also save the config file, as UTF-8.")]
-_URL = "http://127.0.0.1:8000"
 
 
 def add_agent(
     place: Annotated[str, typer.Argument(metavar="ENV", help="An environment, or a cave file to host.")],
     name: Name,
     db: ArenaFile = DEFAULT_ARENA,
-    url: Url = _URL,
+    url: Annotated[str | None, typer.Option(help=_URL_HELP, show_default=_URL)] = None,
     protocol: Dialect = Protocol.v1,
     output: Output = None,
     secret: Annotated[bool, typer.Option("--secret", help="From now on, keep the cave's rules on the server.")] = False,
+    server: Annotated[
+        str | None, typer.Option(metavar="ID", help="A server that you run, as its pages name it: sets --db and --url.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
 ) -> None:
     """Create an agent, and print its config file. The password is shown only this once."""
-    _print_config(db, place, name, url, protocol, output, new_agent=True, secret=secret)
+    if server is not None:
+        from trackdown.arena import served
+
+        if db != DEFAULT_ARENA:
+            raise InputError("--server and --db each name an arena; give one of them")
+        found = served.find(server)
+        db, url = found.db, url or found.url
+    _print_config(db, place, name, url or _URL, protocol, output, new_agent=True, secret=secret)
 
 
 def new_password(
@@ -86,7 +99,7 @@ def agents(db: ArenaFile = DEFAULT_ARENA) -> None:
     with closing(connect(db)) as arena:
         rows = [
             [each.agent, each.environment, f"{each.runs:,}"]
-            + ["-" if rate is None else f"{rate:.3f}" for rate in (each.rating, each.expected_rate)]
+            + ["-" if rate is None else f"{rate:.3f}" for rate in (each.rating, each.expected_score)]
             + ["blocked" if each.blocked else "active"]
             for each in standings(arena)
         ]

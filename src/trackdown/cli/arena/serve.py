@@ -57,12 +57,7 @@ def demo(
 def _serve(path: Path, listener: socket, seed: int | None, page: str = "") -> None:
     from trackdown.arena import server
 
-    host, port = listener.getsockname()[:2]
-    print(
-        f"The arena is at http://{f'[{host}]' if ':' in host else host}:{port}{page} (Ctrl-C stops it)",
-        file=sys.stderr,
-        flush=True,
-    )
+    print(f"The arena is at {server.address(listener)}{page} (Ctrl-C stops it)", file=sys.stderr, flush=True)
     # uvicorn raises the signal again when it has stopped, and the default handler would skip our cleaning up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # A closed terminal.

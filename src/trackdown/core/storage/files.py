@@ -82,6 +82,13 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         raise InputError(f"{path}: cannot be written ({error.strerror})") from None
 
 
+def cache_folder() -> Path:
+    """``TRACKDOWN_CACHE``, or else the user's cache folder. It may not exist yet."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("TRACKDOWN_CACHE") or user_cache_path("trackdown", appauthor=False))
+
+
 def as_cell(value: object) -> object:
     """A value for a CSV cell. Text that a spreadsheet would run as a formula gets a quote before it."""
     return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n")) else value
