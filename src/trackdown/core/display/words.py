@@ -4,8 +4,8 @@ from collections.abc import Container, Sequence
 
 
 def counted(count: int, noun: str) -> str:
-    """Such as "1 step" and "2 steps"."""
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    """Such as "1 step" and "2,000 steps"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def printable(name: object) -> str:

@@ -6,15 +6,15 @@ rule are here, once. By Fisher's identity, the gradient of the log-likelihood is
 """
 
 from collections.abc import Iterator, Set
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from trackdown.core.arrays import Array, Floats, Ints, Matrix
+from trackdown.core.arrays import Array, Floats, Matrix
 from trackdown.core.labels import Labels
 from trackdown.hmm.emissions.base import Block, Family, blocks_of
 from trackdown.hmm.emissions.ranges import POSITIVE, PROBABILITY, RANGES, REAL, Range
+from trackdown.hmm.regression.logits import Logits
 
 
 class Natural(NamedTuple):
@@ -110,36 +110,25 @@ class _Entrywise:
 
 
 class _Simplex:
-    """Rows that sum to 1, as the logarithms of their nonzeros over the largest. A sparse table stays sparse."""
+    """Rows that sum to 1, as `Logits`. A sparse table stays sparse."""
 
     def __init__(self, block: Block) -> None:
-        self._shape, self._is_dense = block.values.shape, isinstance(block.values, np.ndarray)
-        self._places: Any = block.values.nonzero()
-        self._rows: Ints = np.asarray(self._places[0], np.intp)
-        order = np.lexsort((-self._nonzeros(block.values), self._rows))
-        self._largest = order[np.searchsorted(self._rows[order], np.arange(self._shape[0]))]
-        self._free = np.setdiff1d(order, self._largest)
-
-    def _nonzeros(self, table: Matrix) -> Floats:
-        return np.asarray(table[self._places]).ravel()
+        self._logits = Logits(block.values)
 
     def working(self, values: Matrix) -> Floats:
-        logs = POSITIVE.link(self._nonzeros(values))
-        return (logs - logs[self._largest][self._rows])[self._free]
+        return self._logits.intercepts(values)
 
     def natural(self, working: Floats) -> Matrix:
-        odds = np.ones(len(self._rows))
-        odds[self._free] = POSITIVE.inverse(working)
-        table = sparse.csr_array((odds / np.bincount(self._rows, odds)[self._rows], self._places), self._shape)
-        return table.toarray() if self._is_dense else table
+        # An entry that underflowed would be taken for a fixed zero from then on.
+        return self._logits.table(self._logits.at(working.clip(-300, 300)).probabilities())
 
     def pulled_back(self, values: Matrix, score: Matrix) -> Floats:
         """The `score` of a table is taken in the logarithms of its entries: it is their expected counts."""
-        counts = self._nonzeros(score)
-        return np.asarray(counts - self._nonzeros(values) * np.bincount(self._rows, counts)[self._rows])[self._free]
+        return self._logits.gradient(self._logits.entries(values), self._logits.entries(score))
 
     def entries(self, values: Matrix) -> _Entries:
-        places = np.indices(self._shape).reshape(2, -1) if self._is_dense else np.array(self._places)
+        nonzeros = np.array([self._logits.rows, self._logits.columns])
+        places = np.indices(values.shape).reshape(2, -1) if isinstance(values, np.ndarray) else nonzeros
         for place, value in zip(places.T.tolist(), np.ravel(np.asarray(values[tuple(places)])).tolist(), strict=True):
             yield tuple(place), value, PROBABILITY
 

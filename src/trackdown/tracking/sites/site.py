@@ -10,6 +10,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.display.notebook import Tabular, frame
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
 from trackdown.core.storage import archive
@@ -258,7 +259,7 @@ class Site(Tabular):
         return archive.load(path, *_FORMAT, site_from, [_stack_shadows])
 
     def __repr__(self) -> str:
-        sensors = f"{len(self.sensors):,} sensor{'s' * (len(self.sensors) != 1)}"
+        sensors = counted(len(self.sensors), "sensor")
         if self._room_model:
             return f"Site({len(self.rooms)} rooms, {sensors})"
         place = repr(self.plan).removeprefix("Plan(").removesuffix(")") if self.plan else "open space"
