@@ -1,4 +1,4 @@
-"""Run benchmark suites. Each prints Markdown tables, as they appear in docs/performance.md."""
+"""Run benchmark suites. Each prints Markdown tables, which docs/performance.md sums up."""
 
 import argparse
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""The public data sets that the tracker is measured on. Their sources are in docs/performance.md."""
+"""The public data sets that the tracker is measured on. Their sources are in docs/tracking-accuracy.md."""
 
 from collections.abc import Callable
 from functools import cache
