@@ -147,7 +147,6 @@ def test_corner_cases(name):
         (lambda: Graph(nx.Graph([(0, 1)]), weight="lenght"), "no edge has 'lenght'"),
         (lambda: Graph(pd.DataFrame({"c": [7], "a": [1], "b": [2]})), "'source' and 'target'"),
         (lambda: Graph(["1 2"]), "not a str"),
-        (lambda: TBA(Graph([(0, 1)], directed=True), 0, 1), "walk back"),
         (lambda: Map([[1, 9, 1], [1, 1, 1]]), r"the cell \(1, 0\) holds 9.*Map.from_costs"),
         (lambda: Map([[1, np.nan]]), "holds nan"),
         (lambda: Map([[0, np.inf, 1]]), "holds inf"),

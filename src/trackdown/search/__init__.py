@@ -4,6 +4,7 @@ from trackdown.search.agent import Agent
 from trackdown.search.algorithms.astar import astar
 from trackdown.search.algorithms.lrta import LRTA
 from trackdown.search.algorithms.lss_lrta import LSS
+from trackdown.search.algorithms.replanner import DStarLite
 from trackdown.search.algorithms.tba import TBA
 from trackdown.search.scenarios import AgentName, Report, agent_for, run_scenarios, suboptimality, time_move
 from trackdown.search.spaces.graphs import Graph
@@ -18,6 +19,7 @@ __all__ = [
     "TBA",
     "Agent",
     "AgentName",
+    "DStarLite",
     "Graph",
     "Heuristic",
     "Map",

@@ -1,12 +1,12 @@
 """What all agents share: they can be stepped from a game loop, or run to the goal.
 
-Each algorithm brings one kernel. It makes moves into `path` until that is full, the agent arrives or the slice ends,
-and returns how many it made.
+Each algorithm brings one kernel. It makes moves into `path` until that is full, the agent arrives or gives up, or the
+slice ends, and returns how many it made. A map only lists its changes, and each agent catches up before it next acts.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from copy import copy, deepcopy
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self, cast
 
 import numpy as np
 
@@ -15,26 +15,40 @@ from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import InputError, TrackdownError
 from trackdown.core.reading import checks
 from trackdown.core.running.interrupts import checkpoint
-from trackdown.search._layout.edges import Edges, Node
-from trackdown.search._layout.memory import EXPANSIONS, MOVES, N_OPEN, POSITION, STAMP, Memory, fill_heuristic
-from trackdown.search._layout.task import Task
+from trackdown.search._layout.edges import Node
+from trackdown.search._layout.memory import (
+    EXPANSIONS,
+    IDLE,
+    MOVES,
+    N_OPEN,
+    N_PLANNED,
+    NO_PATH,
+    PHASE,
+    POSITION,
+    STAMP,
+    fill_heuristic,
+    reset_heuristic,
+)
+from trackdown.search._layout.task import TABLE
 from trackdown.search.algorithms.astar import astar_moves
 from trackdown.search.spaces.heuristics import Heuristic, Learned
+from trackdown.search.spaces.maps import Map
 from trackdown.search.spaces.space import NodeName, Space, Ties, check_space
-from trackdown.search.stalling import PATIENT_TRIALS, StallWatch, fill_between_trials
-from trackdown.search.trips import Trip, no_path
+from trackdown.search.trips import Trip
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 # The moves of one call start this few and grow, like the slices of a search.
 _FIRST_BATCH = 1024
+_FURTHEST_SIGHT = 2**20
 
 
 class Agent(Tabular):
     """A*, which finds the whole path before its first move; and the base of the real-time agents.
 
-    The path is optimal if the heuristic never overestimates, as the default one does not.
+    The path is optimal if the heuristic never overestimates, as the default one does not. After any change to its
+    map it searches anew, so each step is the first of a cheapest path on the map as it is then.
 
     Parameters
     ----------
@@ -45,16 +59,24 @@ class Agent(Tabular):
     heuristic : str, callable, mapping or array, optional
         `"zero"`, `"manhattan"`, `"euclidean"` or `"octile"`; or your own, as a function of a node and the goal, or
         a value for each node. Your own is tabulated first, which takes time in proportion to the space.
+        It gives way to the default once a cell opens or gets cheaper, since it may then overestimate.
     ties : "lowest", "highest" or list, default "lowest"
         Which of equally good nodes comes first. A list has the preferred nodes, or on a map directions such as
         `"north"`.
     """
 
-    _kernel: ClassVar[Callable[[Edges, Task, Memory, Array], int]] = astar_moves
-    _learns: ClassVar[bool] = False
-    _watch: StallWatch | None = None
+    # What a copy must not share.
+    _own_state: ClassVar[tuple[str, ...]] = ("_memory",)
+    # Whether a move can be spent standing still.
+    _waits: ClassVar[bool] = False
+    # Whether it may use what the space knows about where paths lead.
+    _knows_space = True
+    # Whether it stops when there is no path.
+    _gives_up = True
     # The path so far, in pieces; None if it is not kept.
     _walked: list[Array] | None
+    # The costs of those cells, from when the map first had any.
+    _paid: list[Floats]
 
     def __init__(
         self, space: Space, start: Hashable, goal: Hashable, *, heuristic: Heuristic = None, ties: Ties = "lowest"
@@ -62,8 +84,8 @@ class Agent(Tabular):
         self._space = check_space(space)
         self._start = space._node(start, "the start")
         self._task = space._task(goal, heuristic)
-        self._edges = space._ordered_edges(ties, self._task.goal)
-        self._reachable = space._connects(self._start, self._task.goal)
+        self._edges = space._ordered_edges(ties, self._task.goal if self._knows_space else None)
+        self._version = space._version
         self._memory = space._pool.borrow()
         self._go_to_start()
 
@@ -74,9 +96,8 @@ class Agent(Tabular):
     def __copy__(self) -> Self:
         """The copy goes on by itself, in the same space. Shared memory would be given back twice."""
         twin = object.__new__(type(self))
-        vars(twin).update(
-            vars(self), _memory=deepcopy(self._memory), _walked=copy(self._walked), _watch=deepcopy(self._watch)
-        )
+        vars(twin).update(vars(self), _walked=copy(self._walked), _paid=copy(self._paid))
+        vars(twin).update({name: deepcopy(getattr(self, name)) for name in self._own_state})
         return twin
 
     @property
@@ -86,8 +107,12 @@ class Agent(Tabular):
 
     @property
     def reachable(self) -> bool:
-        """Whether there is a path from the start to the goal."""
-        return self._reachable
+        """False once the agent knows that no path leads from its node to the goal.
+
+        An agent that knows its space knows that at once, unless a cell has closed. Otherwise it finds out as it moves.
+        """
+        self._catch_up()
+        return not self._memory.counts.item(NO_PATH)
 
     @property
     def position(self) -> NodeName:
@@ -96,8 +121,11 @@ class Agent(Tabular):
 
     @property
     def done(self) -> bool:
-        """Whether the agent has arrived, or there is no path."""
-        return not self._reachable or self._memory.counts.item(POSITION) == self._task.goal
+        """Whether the agent has arrived, or knows that there is no path. A cell that opens can undo the latter."""
+        if self._version != self._space._version:
+            self._catch_up()
+        counts = self._memory.counts
+        return counts.item(POSITION) == self._task.goal or counts.item(NO_PATH) == 1
 
     @property
     def expansions(self) -> int:
@@ -107,6 +135,7 @@ class Agent(Tabular):
     @property
     def heuristic(self) -> Floats:
         """A copy of the heuristic as it stands: by node for a graph, and by open cell for a map."""
+        self._catch_up()
         nodes = self._space._nodes
         values = np.empty(len(nodes))
         fill_heuristic(self._edges, self._task, self._memory.h, nodes, values)
@@ -130,7 +159,7 @@ class Agent(Tabular):
         Parameters
         ----------
         moves : int, default 1
-            How many. The agent stops early at the goal.
+            How many. The agent stops early at the goal, or when it finds that there is no path.
 
         Returns
         -------
@@ -166,21 +195,34 @@ class Agent(Tabular):
         TrackdownError
             If the trip needs more than `max_moves`.
         """
+        if max_moves is None and not self._gives_up:
+            raise InputError("with gives_up=False the agent may run for ever; use run(max_moves=...), step or trace")
         limit = 2**62 if max_moves is None else checks.whole_number(max_moves, "max_moves", least=0)
-        if not self._reachable:
-            return no_path(self._space)
         if keep_path is not True and not checks.boolean(keep_path, "keep_path"):
             self._walked = None
-        counts, cost = self._memory.counts, self._memory.cost
-        moves = counts.item(MOVES)
+        moves = self._memory.counts.item(MOVES)
         while not self.done:
             if moves >= limit:
                 raise TrackdownError(f"the agent has not arrived after {moves:,} moves; raise max_moves")
             checkpoint()
             moves += len(self._walk(limit - moves))
-        nodes = None if self._walked is None else np.concatenate(self._walked)
+        return self._trip()
+
+    def _trip(self) -> Trip:
+        counts = self._memory.counts
         moves, expansions, most, work, busiest, learned = counts[MOVES:STAMP].tolist()
-        return Trip(True, cost.item(), moves, expansions, most, work, busiest, learned, self._space, nodes)
+        found, nodes, paid = counts.item(POSITION) == self._task.goal, None, None
+        if not (found or moves):
+            nodes = np.empty(0, Node)
+        elif self._walked is not None:
+            nodes = np.concatenate(self._walked)
+            if self._edges.has_costs:
+                paid = np.concatenate([np.ones(len(nodes) - sum(map(len, self._paid))), *self._paid])
+            if self._waits and np.count_nonzero(nodes[1:] == nodes[:-1]):
+                moved = np.append(True, nodes[1:] != nodes[:-1])
+                nodes, paid = nodes[moved], None if paid is None else paid[moved]
+        cost = self._memory.cost.item() if found else np.inf
+        return Trip(found, cost, moves, expansions, most, work, busiest, learned, self._space, nodes, paid)
 
     def trace(self) -> Iterator[tuple[NodeName, Floats]]:
         """Go to the goal move by move, as one would by hand.
@@ -207,22 +249,24 @@ class Agent(Tabular):
         Yields
         ------
         Trip
-            Each trip, up to the first that learns nothing and sees nothing new. With weight 1 and a heuristic that
-            never overestimates, a learning agent's last trip is optimal.
+            Each trip, up to the first that learns nothing and sees nothing new, or finds no path. With weight 1 and
+            a heuristic that never overestimates, a learning agent's last trip is optimal.
         """
         for number in range(1, checks.whole_number(limit, "limit") + 1):
             self.restart()
-            if self._watch is not None and number % PATIENT_TRIALS == 0:
-                fill_between_trials(self._edges, self._task, self._memory, self._space._scale.tiny_cost)
+            self._before_trial(number)
             seen_before = self._cells_seen()
-            trip = self.run()
+            trip, version = self.run(), self._version
             yield trip
-            if not trip.learned and self._cells_seen() == seen_before:
+            is_last = not trip.found or (not trip.learned and self._cells_seen() == seen_before)
+            if is_last and version == self._space._version:
                 return
         raise TrackdownError(f"the agent is still learning after {limit:,} trials")
 
     def restart(self) -> None:
         """Go back to the start for another trip. What was learned or seen stays."""
+        self._catch_up()
+        self._abandon_move()
         counts = self._memory.counts
         counts[:STAMP] = counts[N_OPEN:] = 0
         self._go_to_start()
@@ -230,31 +274,74 @@ class Agent(Tabular):
     def _go_to_start(self) -> None:
         self._memory.counts[POSITION] = self._start
         self._memory.cost[0] = 0
-        self._walked = [np.array([self._start], Node)]
-        if self._learns and self._space._scale.has_tiny_edges:
-            self._watch = StallWatch(self._space._scale.tiny_cost)
+        self._walked, self._paid = [np.array([self._start], Node)], []
+        if self._knows_space and not self._space._connects(self._start, self._task.goal):
+            self._memory.counts[NO_PATH] = 1
+        self._begin_trip()
+
+    def _catch_up(self) -> None:
+        """Take in the changes that the map has had since the agent last looked."""
+        if self._version == self._space._version:
+            return
+        space, counts, edges, task = cast("Map", self._space), self._memory.counts, self._edges, self._task
+        cells, cheaper = space._changes_since(self._version), space._last_cheapening > self._version
+        self._abandon_move()
+        afresh = space._edges.least_cost < edges.least_cost
+        if afresh or space._edges.has_costs != edges.has_costs:
+            self._edges = space._edges._replace(rows=edges.rows, directions=edges.directions)
+            task = task._replace(prunes=False)
+        if space._scale.rounding < task.rounding:
+            task = task._replace(rounding=space._scale.rounding)
+        if cheaper and task.heuristic == TABLE:
+            kind, table = space._named_heuristic(None, task.goal)
+            task, afresh = task._replace(heuristic=kind, table=table), True
+        self._task = task
+        if afresh:
+            reset_heuristic(self._edges, task, self._memory)
+        self._adapt(cells, cheaper=cheaper, afresh=afresh)
+        self._version = space._version
+        if self._knows_space and not space._connects(counts.item(POSITION), task.goal):
+            counts[NO_PATH] = 1
+        elif cheaper:
+            counts[NO_PATH] = 0
+
+    def _move(self, nodes: Array) -> int:
+        """Call the algorithm's kernel."""
+        return astar_moves(self._edges, self._task, self._memory, nodes)
+
+    def _adapt(self, cells: list[int], *, cheaper: bool, afresh: bool) -> None:
+        """These cells have changed. One may have opened or got `cheaper`, and the heuristic have started `afresh`."""
+        self._memory.counts[N_PLANNED] = 0
+
+    def _abandon_move(self) -> None:
+        """Drop a move that Ctrl-C left unfinished."""
+        self._memory.counts[PHASE] = IDLE
+
+    def _begin_trip(self) -> None:
+        """The agent is on its start."""
+
+    def _before_trial(self, number: int) -> None:
+        """One of `trials` is about to begin."""
 
     def _walk(self, moves: int) -> Array:
         """Up to so many moves, in a fraction of a second. A move that needs longer goes on in the next call."""
         if moves > _FIRST_BATCH:
             moves = min(moves, _FIRST_BATCH + 3 * self._memory.counts.item(MOVES))
-        if (watch := self._watch) is not None:
-            moves = min(moves, watch.moves_left)
         nodes = np.empty(min(moves, self._edges.longest_slice), Node)
-        made = type(self)._kernel(self._edges, self._task, self._memory, nodes)
+        made = self._move(nodes)
         if made < len(nodes):
             nodes = nodes[:made].copy()
         if self._walked is not None:
             self._walked.append(nodes)
-        if watch is not None:
-            watch.see(self._edges, self._task, self._memory, nodes)
+            if self._edges.has_costs:
+                self._paid.append(self._edges.cell_costs.take(nodes))
         return nodes
 
     def _cells_seen(self) -> int:
         return int(np.count_nonzero(self._memory.seen)) if self._task.explores else 0
 
     def __repr__(self) -> str:
-        if not self._reachable:
+        if not self.reachable:
             return f"{type(self).__name__}(at {self.position!r}, no path)"
         goal, moves = self._space._name(self._task.goal), self._memory.counts[MOVES]
         return f"{type(self).__name__}(at {self.position!r}, goal={goal!r}, moves={moves})"
@@ -263,6 +350,15 @@ class Agent(Tabular):
 def check_budget(budget: int) -> int:
     """A number of expansions that kernels can multiply without overflow."""
     return min(checks.whole_number(budget, "budget"), 2**40)
+
+
+def check_sight(sight: int | None, space: Space) -> int:
+    """How far an agent sees; 0 if it knows the space."""
+    if sight is None:
+        return 0
+    if not isinstance(space, Map):
+        raise InputError("sight needs a map; on a graph, LRTA with knows_map=False sees only its neighbours")
+    return min(checks.whole_number(sight, "sight"), _FURTHEST_SIGHT)
 
 
 def check_weight(weight: float) -> float:

@@ -37,7 +37,7 @@ class StallWatch:
     """Follows a trip in stretches, each twice as long as the last. An edge is tiny if it costs under `tiny_cost`."""
 
     def __init__(self, tiny_cost: float) -> None:
-        self._tiny_cost = tiny_cost
+        self.tiny_cost = tiny_cost
         self._begin_stretch(_FIRST_STRETCH, learned=0)
 
     def _begin_stretch(self, moves: int, learned: int) -> None:
@@ -57,7 +57,7 @@ class StallWatch:
 
     def _fill(self, beliefs: "_Beliefs") -> bool:
         step = max(map(beliefs.cheapest_edge, self._visited))
-        if step >= self._tiny_cost:
+        if step >= self.tiny_cost:
             return False
         # An edge that is lost in the rounding of h teaches nothing, however often it is walked.
         is_learning = beliefs.memory.counts[LEARNED] > self._learned_before

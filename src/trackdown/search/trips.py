@@ -27,7 +27,7 @@ class Trip(Tabular):
     cost : float
         The sum of the steps' costs; infinite if there is no path.
     moves, expansions : int
-        The steps taken, and the nodes expanded on the way.
+        The steps taken, with any that TBA* spent waiting; and the nodes expanded on the way.
     most_expansions : int
         The most expansions for one move.
     most_work, busiest_move : int

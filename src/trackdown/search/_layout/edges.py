@@ -17,6 +17,8 @@ Node: TypeAlias = np.uint32
 Edge: TypeAlias = np.uint64
 # As a direction of arrival: none, so that all edges are worth trying.
 ANY_DIRECTION = 0
+# The kinds of a map's terrain. Any mixture of them, by bitwise or, is a wall: a step stays within one kind.
+LAND, WATER, WALL = 1, 2, 3
 
 
 class Edges(NamedTuple):
@@ -73,6 +75,14 @@ def neighbour(edges: Edges, node: Node, edge: int) -> Node:
 def coordinates(edges: Edges, cell: int) -> tuple[int, int]:
     """The x and y of a map's node."""
     return cell & ((1 << edges.shift) - 1), cell >> edges.shift
+
+
+@part
+def window(edges: Edges, cell: int, reach: int) -> tuple[int, int, int, int]:
+    """The ranges of x and of y within `reach` of a cell."""
+    x, y = coordinates(edges, cell)
+    width, height = 1 << edges.shift, len(edges.first_rows) >> edges.shift
+    return max(x - reach, 0), min(x + reach + 1, width), max(y - reach, 0), min(y + reach + 1, height)
 
 
 @part

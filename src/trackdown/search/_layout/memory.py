@@ -23,7 +23,11 @@ N_OPEN, N_CLOSED, N_PLANNED, N_TRACED, TRACE_HEAD = range(9, 14)
 PHASE, MOVE_EXPANSIONS, MOVE_SWEPT = range(14, 17)
 # 1 once the agent knows that no path leads from its node to the goal.
 NO_PATH = 17
-_N_COUNTS = 18
+# TBA*: the steps of tracing that expansions have yet to pay for, and 1 if the map has changed since its search began.
+TRACE_DEBT, OUTDATED = range(18, 20)
+# A learning agent's flood: the length of its queue, the next place in that, and the place at which it is given up.
+N_SURVEYED, SURVEY_HEAD, SURVEY_LIMIT = range(20, 23)
+_N_COUNTS = 23
 
 IDLE, SEARCHING, LEARNING = range(3)
 _UNTOUCHED = -1.0
@@ -57,7 +61,8 @@ class Memory(NamedTuple):
     open, closed
         A*'s two lists.
     plan, trace
-        The path that the agent follows, and the part of the next one that TBA* has traced back.
+        The path that the agent follows, and the part of the next one that TBA* has traced back. A learning
+        agent keeps the queue of its survey in `trace`.
     """
 
     counts: Ints
@@ -150,6 +155,22 @@ def fill_heuristic(edges: Edges, task: Task, h: Floats, nodes: Ints, values: Flo
         values[k] = initial_heuristic(edges, task, node) if h[node] < 0 else h[node]
 
 
+def reset_heuristic(edges: Edges, task: Task, memory: Memory) -> None:
+    """Put the initial heuristic back on the touched nodes. They stay listed, since some may have been seen."""
+    nodes = memory.touched[: memory.counts[N_TOUCHED]].astype(np.intp)
+    values = np.empty(len(nodes))
+    memory.h[nodes] = _UNTOUCHED
+    fill_heuristic(edges, task, memory.h, nodes, values)
+    memory.h[nodes] = values
+
+
+@part
+def see(edges: Edges, task: Task, memory: Memory, node: Node) -> None:
+    """Mark a node as seen."""
+    heuristic(edges, task, memory, node)  # Puts it on the list of what to forget.
+    memory.seen[node] = True
+
+
 @part
 def believed_row(edges: Edges, task: Task, memory: Memory, node: Node) -> int:
     """The row of all the edges that the agent believes a node to have."""
@@ -171,7 +192,7 @@ def give_up(memory: Memory, expansions: int) -> None:
     counts = memory.counts
     counts[MOST_EXPANSIONS] = max(counts[MOST_EXPANSIONS], expansions)
     counts[EXPANSIONS] += expansions
-    counts[PHASE], counts[NO_PATH] = IDLE, 1
+    counts[PHASE], counts[N_PLANNED], counts[NO_PATH] = IDLE, 0, 1
 
 
 @part

@@ -34,7 +34,7 @@ def work_of_search(edges: Edges, task: Task, memory: Memory, *_: object) -> int:
     return _work(edges, min(next_slice(edges, memory), len(edges.first_rows)))
 
 
-def work_of_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
+def work_of_moves(edges: Edges, task: Task, memory: Memory, path: Array, *_: object) -> int:
     """Of one slice of moves that each keep to the budget."""
     return _work(edges, min(next_slice(edges, memory), len(path) * min(task.budget, len(edges.first_rows))))
 

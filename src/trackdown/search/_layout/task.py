@@ -25,6 +25,10 @@ class Task(NamedTuple):
         As the agents take them.
     explores, sight
         Whether the agent has to discover the map, and how far it sees then.
+    surveys
+        Whether a learning agent has to find out by itself if there is a path.
+    one_way
+        Whether TBA* may meet an edge that it cannot walk back.
     """
 
     goal: int
@@ -37,18 +41,26 @@ class Task(NamedTuple):
     avoids_depressions: bool = False
     explores: bool = False
     sight: int = 0
+    surveys: bool = False
+    one_way: bool = False
 
 
 @part
 def initial_heuristic(edges: Edges, task: Task, node: Node) -> float:
     """h(node) before any learning."""
+    return estimate(edges, task, node, task.goal)
+
+
+@part
+def estimate(edges: Edges, task: Task, node: Node, target: int) -> float:
+    """The heuristic's cost between two nodes. A table has its own target."""
     if task.heuristic == TABLE:
         return float(task.table[node])
     if task.heuristic == ZERO:
         return 0.0
     x, y = coordinates(edges, int(node))
-    goal_x, goal_y = coordinates(edges, task.goal)
-    dx, dy = abs(x - goal_x), abs(y - goal_y)
+    target_x, target_y = coordinates(edges, target)
+    dx, dy = abs(x - target_x), abs(y - target_y)
     if task.heuristic == OCTILE:
         return edges.least_cost * (max(dx, dy) + (sqrt(2) - 1) * min(dx, dy))
     if task.heuristic == EUCLIDEAN:

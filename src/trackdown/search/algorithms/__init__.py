@@ -1,1 +1,1 @@
-"""One module for each algorithm: A*, LRTA*, LSS-LRTA* and TBA*."""
+"""One module for each algorithm: A*, LRTA*, LSS-LRTA*, TBA* and D* Lite; and what the learning ones share."""

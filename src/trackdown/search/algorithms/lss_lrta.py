@@ -5,6 +5,9 @@
    h(s) = min over the neighbours n of weight * c(s, n) + h(n). No h is lowered.
 3. Walk to the best open node, or until a wall turns up in the way.
 
+A walk that costs nothing would raise no h, and could be repeated for ever. So the search goes on past its budget while
+the best open node costs nothing to reach. If no node is left open, there is no path; `survey` finds the other cases.
+
 The paper solves step 2 by Dijkstra's algorithm, backwards from the open nodes. Sweeps of the equation give the same
 values and need no reverse edges, which a half-known map does not have.
 
@@ -17,11 +20,10 @@ from collections.abc import Hashable
 from math import inf
 
 from trackdown.core.arrays import Array
-from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel, part
 from trackdown.core.jit.loops import smaller
 from trackdown.core.reading import checks
-from trackdown.search._layout.edges import Edges, Node, coordinates, edge_cost, edges_in, neighbour
+from trackdown.search._layout.edges import Edges, Node, edge_cost, edges_in, neighbour, window
 from trackdown.search._layout.memory import (
     IDLE,
     LEARNED,
@@ -37,54 +39,87 @@ from trackdown.search._layout.memory import (
     Memory,
     believed_cost,
     believed_row,
+    give_up,
     heuristic,
+    see,
 )
 from trackdown.search._layout.slices import next_slice, work_of_moves
 from trackdown.search._layout.task import Task, initial_heuristic
-from trackdown.search.agent import Agent, check_budget, check_weight
+from trackdown.search.agent import check_budget, check_sight, check_weight
 from trackdown.search.algorithms.astar import begin_search, continue_search, follow_plan, plan_path
+from trackdown.search.algorithms.learning import Learner
+from trackdown.search.algorithms.survey import is_cut_off
 from trackdown.search.spaces.heuristics import Heuristic
-from trackdown.search.spaces.maps import Map
 from trackdown.search.spaces.space import Space, Ties
 
-_FURTHEST_SIGHT = 2**20
+# As the work of a move: it was not made, since the slice has ended or there is no path.
+NOT_MADE = -1
 
 
 @kernel(work=work_of_moves, fixed_types=True)
-def _lss_lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
-    """A slice can end within the search or the learning. `PHASE` says where the next call takes up that move."""
-    counts = memory.counts
+def _lss_lrta_moves(edges: Edges, task: Task, memory: Memory, path: Array, survey: Array) -> int:
     work_left = next_slice(edges, memory)
     for move in range(len(path)):
-        node = Node(counts[POSITION])
-        if node == task.goal or work_left < 0:
+        if memory.counts[POSITION] == task.goal or work_left < 0:
             return move
-        if task.explores and counts[PHASE] == IDLE:
-            _look_round(edges, task, memory)
+        if task.explores and memory.counts[PHASE] == IDLE:
+            look_round(edges, task, memory)
             work_left -= task.sight * task.sight
-
-        expansions, work = 0, 0
-        if not counts[N_PLANNED] or edge_cost(edges, node, memory.plan[counts[N_PLANNED] - 1]) == inf:
-            if counts[PHASE] == IDLE:
-                begin_search(memory, node)
-            if counts[PHASE] == SEARCHING:
-                if not continue_search(edges, task, memory, task.budget, reopens=False):
-                    return move
-                _begin_learning(edges, task, memory)
-            if not _continue_learning(edges, task, memory):
-                return move
-            raised = _end_learning(task, memory)
-
-            target = memory.open.nodes[0]
-            # With nothing learned, only the best node is progress: any other choice could circle for ever.
-            if task.avoids_depressions and raised and target != task.goal:
-                target = _least_raised(edges, task, memory)
-            plan_path(memory, target)
-            expansions = counts[MOVE_EXPANSIONS]
-            work = expansions + counts[MOVE_SWEPT]
-            work_left -= work
-        path[move] = follow_plan(edges, memory, expansions, work)
+        work = lss_move(edges, task, memory, survey)
+        if work == NOT_MADE:
+            return move
+        path[move] = memory.counts[POSITION]
+        work_left -= work
     return len(path)
+
+
+@part
+def lss_move(edges: Edges, task: Task, memory: Memory, survey: Array) -> int:
+    """Make a move and return its work. A slice can end within it, and `PHASE` says where the next call takes it up."""
+    counts = memory.counts
+    node, expansions, work = Node(counts[POSITION]), 0, 0
+    if not counts[N_PLANNED] or edge_cost(edges, node, memory.plan[counts[N_PLANNED] - 1]) == inf:
+        if counts[PHASE] == IDLE:
+            counts[N_PLANNED] = 0
+            begin_search(memory, node)
+        if counts[PHASE] == SEARCHING:
+            if not _continue_searching(edges, task, memory):
+                return NOT_MADE
+            if not counts[N_OPEN] or memory.open.keys[0] == inf:
+                give_up(memory, counts[MOVE_EXPANSIONS])
+                return NOT_MADE
+            _begin_learning(edges, task, memory)
+        if not _continue_learning(edges, task, memory):
+            return NOT_MADE
+        raised, expansions = _end_learning(task, memory), counts[MOVE_EXPANSIONS]
+        # An agent that has no path keeps on learning, so the other moves can do without the survey.
+        if task.surveys and raised and is_cut_off(edges, task, memory, survey, (raised + 3) // 4):
+            give_up(memory, expansions)
+            return NOT_MADE
+
+        target = memory.open.nodes[0]
+        # With nothing learned, only the best node is progress: any other choice could circle for ever.
+        if task.avoids_depressions and raised and target != task.goal:
+            target = _least_raised(edges, task, memory)
+        plan_path(memory, target)
+        work = expansions + counts[MOVE_SWEPT]
+    follow_plan(edges, memory, expansions, work)
+    return int(work)
+
+
+@part
+def _continue_searching(edges: Edges, task: Task, memory: Memory) -> bool:
+    """One slice. Returns whether the search is over. To walk to an unseen node is progress, even for nothing."""
+    counts = memory.counts
+    while counts[N_OPEN] and memory.open.nodes[0] != task.goal:
+        budget, best = task.budget, memory.open.nodes[0]
+        if counts[MOVE_EXPANSIONS] >= budget:
+            if memory.tree.g[best] > 0 or (task.explores and not memory.seen[best]):
+                break
+            budget = counts[MOVE_EXPANSIONS] + 1
+        if not continue_search(edges, task, memory, budget, reopens=False):
+            return False
+    return True
 
 
 @part
@@ -153,36 +188,33 @@ def _least_raised(edges: Edges, task: Task, memory: Memory) -> Node:
 
 
 @part(inline=False)
-def _look_round(edges: Edges, task: Task, memory: Memory) -> None:
+def look_round(edges: Edges, task: Task, memory: Memory) -> None:
     """Mark the cells in sight as seen. A cell's edges show its neighbours too, hence one less than the sight."""
-    reach = task.sight - 1
-    width, height = 1 << edges.shift, len(edges.first_rows) >> edges.shift
-    agent_x, agent_y = coordinates(edges, memory.counts[POSITION])
-    for y in range(max(agent_y - reach, 0), min(agent_y + reach + 1, height)):
-        for x in range(max(agent_x - reach, 0), min(agent_x + reach + 1, width)):
-            node = Node(y * width + x)
-            heuristic(edges, task, memory, node)  # Puts it on the list of what to forget.
-            memory.seen[node] = True
+    left, right, top, bottom = window(edges, memory.counts[POSITION], task.sight - 1)
+    for y in range(top, bottom):
+        for x in range(left, right):
+            see(edges, task, memory, Node(x + (y << edges.shift)))
 
 
-class LSS(Agent):
+class LSS(Learner):
     """LSS-LRTA*: expand up to `budget` nodes, learn on all of them, and walk to the best one on the frontier.
 
-    It arrives if there is a path. With weight 1 and a heuristic that never overestimates, its `trials` end on an
-    optimal path.
+    It arrives if there is a path, and otherwise finds that out. With weight 1 and a heuristic that never
+    overestimates, its `trials` end on an optimal path. On a map that changes, all this holds from the last change on,
+    and it keeps what it has learned as far as that is still true.
 
     Parameters
     ----------
     space, start, goal, heuristic, ties
         As for `Agent`.
     budget : int, default 100
-        The most expansions for one move.
+        The most expansions for one move. Only nodes that cost nothing to reach can add to them.
     weight : float, default 1
         Multiplies the cost in what is learned.
     avoid_depressions : bool, default True
         Head for where least has been learned, which leads out of dead ends.
     sight : int, optional
-        On a map: discover it, seeing this many cells far, and take unseen cells to be open.
+        On a map: discover it, seeing this many cells far, and take unseen cells to be open and as cheap as any.
 
     References
     ----------
@@ -190,9 +222,6 @@ class LSS(Agent):
 
     Hernández and Baier (2012), "Avoiding and escaping depressions in real-time heuristic search".
     """
-
-    _kernel = _lss_lrta_moves
-    _learns = True
 
     def __init__(
         self,
@@ -207,8 +236,8 @@ class LSS(Agent):
         heuristic: Heuristic = None,
         ties: Ties = "lowest",
     ) -> None:
-        if sight is not None and not isinstance(space, Map):
-            raise InputError("sight needs a map; on a graph, LRTA sees only its neighbours")
+        reach = check_sight(sight, space)
+        self._knows_space = sight is None
         super().__init__(space, start, goal, heuristic=heuristic, ties=ties)
         self._task = self._task._replace(
             prunes=False,
@@ -216,13 +245,8 @@ class LSS(Agent):
             weight=check_weight(weight),
             avoids_depressions=checks.boolean(avoid_depressions, "avoid_depressions"),
             explores=sight is not None,
-            sight=0 if sight is None else min(checks.whole_number(sight, "sight"), _FURTHEST_SIGHT),
+            sight=reach,
         )
 
-    def restart(self) -> None:
-        """Go back to the start for another trip. What was learned or seen stays."""
-        memory = self._memory
-        if memory.counts.item(PHASE) == LEARNING:  # Ctrl-C came in the middle of it, so put the old h back.
-            closed = memory.closed[: memory.counts[N_CLOSED]]
-            memory.h[closed] = memory.tree.g[closed]
-        super().restart()
+    def _move(self, nodes: Array) -> int:
+        return _lss_lrta_moves(self._edges, self._task, self._memory, nodes, self._survey)

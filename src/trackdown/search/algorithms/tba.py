@@ -4,27 +4,37 @@
 2. Trace: follow parents back from the best open node. A trace that is complete becomes the plan.
 3. Step along the plan, or back towards the start if the agent is no longer on it.
 
-The agent is always on A*'s tree, so stepping back reaches the plan, at the start if not before.
+The agent is always on A*'s tree, so stepping back reaches the plan, at the start if not before. Where some edges
+are one-way, it takes none of those until the plan ends at the goal, and waits in front of one meanwhile. If a map has
+changed, the search starts again from the agent once the tree turns out to be wrong.
+
+The best open node can jump between far branches with every move, and to trace each of those would take time in
+proportion to the moves times the depth. So a new trace waits until the search has expanded as many nodes as the last
+one followed, or has found the goal.
 
 Björnsson, Bulitko and Sturtevant (2009), "TBA*: Time-bounded A*".
 """
 
 from collections.abc import Hashable
+from math import inf
 
 from trackdown.core.arrays import Array
-from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel, part
 from trackdown.search._layout.edges import Edges, Node, edge_cost, edges_in, neighbour
 from trackdown.search._layout.memory import (
     IDLE,
     MOVE_EXPANSIONS,
+    N_OPEN,
     N_PLANNED,
     N_TRACED,
+    OUTDATED,
     PHASE,
     POSITION,
     STAMP,
+    TRACE_DEBT,
     TRACE_HEAD,
     Memory,
+    give_up,
     record_move,
 )
 from trackdown.search._layout.slices import next_slice, work_of_moves
@@ -32,7 +42,7 @@ from trackdown.search._layout.task import Task
 from trackdown.search.agent import Agent, check_budget
 from trackdown.search.algorithms.astar import begin_search, continue_search
 from trackdown.search.spaces.heuristics import Heuristic
-from trackdown.search.spaces.space import Space, Ties, check_space
+from trackdown.search.spaces.space import Space, Ties
 
 # Following a parent is far cheaper than an expansion, so a move may follow this many for each in its budget.
 _TRACE_RATIO = 10
@@ -50,19 +60,45 @@ def _tba_moves(edges: Edges, task: Task, memory: Memory, path: Array) -> int:
         if counts[PHASE] == IDLE:
             begin_search(memory, node)
             plan[0] = node
+            counts[N_PLANNED] = counts[N_TRACED] = counts[TRACE_DEBT] = counts[OUTDATED] = 0
         if not continue_search(edges, task, memory, task.budget, reopens=False):
             return move
         expansions = counts[MOVE_EXPANSIONS]
         counts[MOVE_EXPANSIONS] = 0
         work_left -= expansions
 
-        if not counts[N_PLANNED] or plan[counts[N_PLANNED] - 1] != task.goal:
+        if not counts[N_OPEN] and not counts[OUTDATED]:
+            give_up(memory, expansions)
+            return move
+
+        counts[TRACE_DEBT] = max(counts[TRACE_DEBT] - expansions, 0)
+        is_due = counts[N_TRACED] or not counts[TRACE_DEBT] or memory.open.nodes[0] == task.goal
+        if counts[N_OPEN] and is_due and not _is_final(task, memory):
             _trace_back(memory, _TRACE_RATIO * task.budget)
 
-        successor = _next_step(edges, memory, node)
-        record_move(memory, successor, edge_cost(edges, node, successor), expansions, work=expansions)
+        if counts[OUTDATED] and _is_misled(edges, memory, node):
+            successor, counts[PHASE] = node, IDLE
+        elif task.one_way and not _is_final(task, memory):
+            successor = _next_safe_step(edges, memory, node)
+        else:
+            successor = _next_step(edges, memory, node)
+        cost = 0.0 if successor == node else edge_cost(edges, node, successor)
+        record_move(memory, successor, cost, expansions, work=expansions)
         path[move] = successor
     return len(path)
+
+
+@part
+def _is_final(task: Task, memory: Memory) -> bool:
+    """Whether the plan ends at the goal."""
+    return bool(memory.counts[N_PLANNED] and memory.plan[memory.counts[N_PLANNED] - 1] == task.goal)
+
+
+@part
+def _is_within_plan(memory: Memory, node: Node) -> bool:
+    """Whether a node of the tree is on the plan, and not its last."""
+    depth = memory.tree.depths[node]
+    return bool(depth < memory.counts[N_PLANNED] - 1 and memory.plan[depth] == node)
 
 
 @part
@@ -74,7 +110,7 @@ def _trace_back(memory: Memory, steps: int) -> None:
     for _ in range(steps):
         node, n_traced = Node(counts[TRACE_HEAD]), counts[N_TRACED]
         depth = memory.tree.depths[node]
-        if depth == 0 or (depth < counts[N_PLANNED] - 1 and plan[depth] == node):
+        if depth == 0 or _is_within_plan(memory, node):
             for k in range(n_traced):
                 plan[depth + n_traced - k] = memory.trace[k]
             counts[N_PLANNED] = depth + n_traced + 1
@@ -82,6 +118,7 @@ def _trace_back(memory: Memory, steps: int) -> None:
             return
         memory.trace[n_traced] = node
         counts[N_TRACED] = n_traced + 1
+        counts[TRACE_DEBT] += 1
         counts[TRACE_HEAD] = memory.tree.parents[node]
 
 
@@ -103,11 +140,31 @@ def _next_step(edges: Edges, memory: Memory, node: Node) -> Node:
     return Node(step)
 
 
+@part
+def _next_safe_step(edges: Edges, memory: Memory, node: Node) -> Node:
+    """A step along the tree that can be walked back, or else the node itself. Open nodes may yet change parents."""
+    if not _is_within_plan(memory, node):
+        return Node(memory.tree.parents[node])
+    successor = Node(memory.plan[memory.tree.depths[node] + 1])
+    return successor if _is_within_plan(memory, successor) and edge_cost(edges, successor, node) < inf else node
+
+
+@part(inline=False)
+def _is_misled(edges: Edges, memory: Memory, node: Node) -> bool:
+    """After a change: whether the search has run dry, or the tree's next edge from the node is gone."""
+    tree = memory.tree
+    onward = memory.plan[tree.depths[node] + 1] if _is_within_plan(memory, node) else tree.parents[node]
+    return bool(not memory.counts[N_OPEN] or edge_cost(edges, node, onward) == inf)
+
+
 class TBA(Agent):
     """Time-bounded A*: one search from the start, `budget` expansions a move, while the agent follows its best path.
 
-    It needs the map, and learns nothing. It arrives if there is a path, and must be able to walk back, so a graph
-    with one-way edges is refused.
+    It needs the map, and learns nothing. It arrives if there is a path, and otherwise finds that out. On a map that
+    changes, this holds from the last change on; it searches anew only if a change is in its way.
+
+    It takes a one-way edge only once it knows the whole path, and until then may have to wait. A move spent waiting
+    costs nothing, and counts in a trip's `moves` but adds nothing to its `path`.
 
     Parameters
     ----------
@@ -121,7 +178,7 @@ class TBA(Agent):
     Björnsson, Bulitko and Sturtevant (2009), "TBA*: Time-bounded A*".
     """
 
-    _kernel = _tba_moves
+    _waits = True
 
     def __init__(
         self,
@@ -133,7 +190,25 @@ class TBA(Agent):
         heuristic: Heuristic = None,
         ties: Ties = "lowest",
     ) -> None:
-        if check_space(space)._one_way:
-            raise InputError("TBA must be able to walk back, and this graph has one-way edges; use LSS")
         super().__init__(space, start, goal, heuristic=heuristic, ties=ties)
-        self._task = self._task._replace(budget=check_budget(budget))
+        self._task = self._task._replace(budget=check_budget(budget), one_way=space._one_way)
+
+    def _move(self, nodes: Array) -> int:
+        return _tba_moves(self._edges, self._task, self._memory, nodes)
+
+    def _abandon_move(self) -> None:
+        """Its one search goes on across moves."""
+
+    def _adapt(self, cells: list[int], *, cheaper: bool, afresh: bool) -> None:
+        counts = self._memory.counts
+        counts[OUTDATED] = 1
+        if counts.item(PHASE) == IDLE or afresh or any(map(self._blocks_plan, cells)):
+            counts[PHASE] = IDLE
+
+    def _blocks_plan(self, cell: int) -> bool:
+        """Whether a cell is a wall on the plan ahead. The agent need not walk up to that to find out."""
+        memory, tree = self._memory, self._memory.tree
+        first, end = edges_in(self._edges, self._edges.first_rows.item(cell))
+        if first < end or tree.stamps[cell] != memory.counts[STAMP]:
+            return False
+        return bool(tree.depths[cell] > tree.depths[memory.counts[POSITION]]) and _is_within_plan(memory, Node(cell))

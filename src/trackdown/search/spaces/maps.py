@@ -14,11 +14,11 @@ from trackdown.core.reading.inputs import TableLike
 from trackdown.core.storage.files import PathLike
 from trackdown.grid import Grid, GridLike, PointLike, read_map, text
 from trackdown.grid.tables import read_cells, read_costs, read_marks, read_table
-from trackdown.search._layout.edges import Edges
+from trackdown.search._layout.edges import LAND, WALL, WATER, Edges
 from trackdown.search.reading.edge_list import is_collection
 from trackdown.search.spaces.heuristics import NAMED, NO_TABLE
 from trackdown.search.spaces.space import MAX_COST, Space, Ties
-from trackdown.search.spaces.steps import COMPASS, LAND, WALL, WATER, map_edges, open_steps, set_terrain, shared_rows
+from trackdown.search.spaces.steps import COMPASS, map_edges, open_steps, set_terrain, shared_rows
 
 
 class Map(Space):

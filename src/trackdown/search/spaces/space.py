@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.arrays import CSR, Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
@@ -84,6 +85,15 @@ class Space(ABC):
         if regions.item(start) == regions.item(goal):
             return True
         return bool(self._version) and region_of(regions, start) == region_of(regions, goal)
+
+    @cached_property
+    def _arriving_edges(self) -> Edges:
+        """A graph's edges, each turned round."""
+        indptr, targets, costs = self._edges.rows
+        count, order = len(indptr) - 1, targets.argsort(kind="stable")
+        origins = np.repeat(np.arange(count, dtype=np.uint32), np.diff(indptr).astype(np.intp))
+        starts = np.append(0, np.bincount(targets, minlength=count).cumsum()).astype(np.uint64)
+        return self._edges._replace(rows=CSR(starts, origins[order], costs[order]))
 
     def _cell_costs(self, nodes: Array) -> Floats | None:
         """What a map's cells cost now, if they have costs."""

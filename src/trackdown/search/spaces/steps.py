@@ -7,7 +7,7 @@ import numpy as np
 from trackdown.core.arrays import CSR, Array
 from trackdown.core.jit import kernel, part
 from trackdown.grid import Point
-from trackdown.search._layout.edges import Edges, region_of
+from trackdown.search._layout.edges import WALL, Edges, region_of
 from trackdown.search._layout.slices import longest_slice
 
 # In reading order, which is the order of the cells that they lead to.
@@ -15,8 +15,6 @@ COMPASS: dict[str, Point] = {
     "northwest": (-1, -1), "north": (0, -1), "northeast": (1, -1), "west": (-1, 0),
     "east": (1, 0), "southwest": (-1, 1), "south": (0, 1), "southeast": (1, 1),
 }  # fmt: skip
-# The kinds of terrain. Any mixture of them, by bitwise or, is a wall: a step stays within one kind.
-LAND, WATER, WALL = 1, 2, 3
 _STEPS = list(COMPASS.values())
 _DX, _DY = np.array(_STEPS).T.copy()
 _LENGTHS = np.hypot(_DX, _DY)
