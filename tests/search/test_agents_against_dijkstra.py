@@ -58,7 +58,7 @@ def random_digraph(rng):
 @pytest.mark.parametrize("name", [*KNOWING, "blind lrta"])
 def test_directed_graphs_with_free_edges(name):
     outcomes = set()
-    for seed in range(4 * SEEDS):
+    for seed in *range(4 * SEEDS), 188, 1335:  # These two mix free edges with tiny ones.
         graph = random_digraph(rng := np.random.default_rng(seed))
         truth, options = distances(graph, 1), {}
         if seed % 2 and "dstar" not in name:  # Never too high, but inconsistent.

@@ -75,7 +75,8 @@ def test_every_agent_walks_a_real_path_within_its_budget(name):
             assert name == "astar" or agent.expansions - before <= getattr(build, "keywords", {}).get("budget", 1)
         if optimum(graph, start, goal) == np.inf:
             blocked += 1
-            assert (trip.found, trip.cost, trip.path, agent.step()) == (False, np.inf, [], None)
+            assert (trip.found, trip.cost, agent.step()) == (False, np.inf, None)
+            assert trip.path == [] if name in AGENTS else nx.is_path(graph, trip.path)
         else:
             assert (trip.path, trip.path[-1]) == ([start, *steps], goal)
             assert trip.cost == pytest.approx(sum(graph[a][b]["weight"] for a, b in pairwise(trip.path)))

@@ -68,7 +68,7 @@ class Agent(Tabular):
     # What a copy must not share.
     _own_state: ClassVar[tuple[str, ...]] = ("_memory",)
     # Whether a move can be spent standing still.
-    _waits: ClassVar[bool] = False
+    _waits = False
     # Whether it may use what the space knows about where paths lead.
     _knows_space = True
     # Whether it stops when there is no path.

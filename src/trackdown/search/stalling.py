@@ -4,7 +4,7 @@ An agent leaves a depression by raising the heuristic in it, and a move raises i
 edges of 1e-13 beside a way out of cost 1, that takes 1e13 moves. Those moves would only bring h on the depression D
 towards the solution of
 
-    h(s) = min over the neighbours n of weight * c(s, n) + h(n)    for s in D, with h fixed outside D
+    h(s) = max(h(s), min over the neighbours n of weight * c(s, n) + h(n))    for s in D, with h fixed outside D
 
 so Dijkstra's algorithm, backwards from the ways out, finds that solution at once. It is LSS-LRTA*'s learning step, and
 keeps a heuristic that never overestimates so, to rounding.
@@ -56,9 +56,11 @@ class StallWatch:
         self._begin_stretch(_FIRST_STRETCH if filled else 2 * self._stretch, memory.counts.item(LEARNED))
 
     def _fill(self, beliefs: "_Beliefs") -> bool:
-        step = max(map(beliefs.cheapest_edge, self._visited))
-        if step >= self.tiny_cost:
+        if max(map(beliefs.cheapest_edge, self._visited)) >= self.tiny_cost:
             return False
+        # Edges of cost 0 teach nothing, so the pace is that of the tiny ones among them.
+        nearby = beliefs.flood(self._visited, 0)
+        step = max((cost for cost in map(beliefs.cheapest_paid_edge, nearby) if cost < self.tiny_cost), default=0)
         # An edge that is lost in the rounding of h teaches nothing, however often it is walked.
         is_learning = beliefs.memory.counts[LEARNED] > self._learned_before
         least_rise = _HOPELESS_MOVES * 2 * beliefs.task.weight * step if is_learning else 0
@@ -90,6 +92,9 @@ class _Beliefs:
 
     def cheapest_edge(self, node: int) -> float:
         return min((cost for _, cost in self.edges_from(node)), default=inf)
+
+    def cheapest_paid_edge(self, node: int) -> float:
+        return min((cost for _, cost in self.edges_from(node) if cost), default=inf)
 
     def fill(self, inside: set[int], least_rise: float) -> bool:
         """Raise h `inside` to where it would settle, if that is over `least_rise` in all. Returns whether it was."""
@@ -124,5 +129,5 @@ class _Beliefs:
             if node not in values:
                 values[node] = value
                 for origin, cost in arrivals[node]:
-                    heappush(frontier, (nextafter(cost + value, inf), origin))
+                    heappush(frontier, (max(nextafter(cost + value, inf), self.h(origin)), origin))
         return {node: value for node, value in values.items() if node in inside}

@@ -178,8 +178,6 @@ class TBA(Agent):
     Björnsson, Bulitko and Sturtevant (2009), "TBA*: Time-bounded A*".
     """
 
-    _waits = True
-
     def __init__(
         self,
         space: Space,
@@ -192,6 +190,7 @@ class TBA(Agent):
     ) -> None:
         super().__init__(space, start, goal, heuristic=heuristic, ties=ties)
         self._task = self._task._replace(budget=check_budget(budget), one_way=space._one_way)
+        self._waits = space._one_way
 
     def _move(self, nodes: Array) -> int:
         return _tba_moves(self._edges, self._task, self._memory, nodes)
@@ -201,7 +200,7 @@ class TBA(Agent):
 
     def _adapt(self, cells: list[int], *, cheaper: bool, afresh: bool) -> None:
         counts = self._memory.counts
-        counts[OUTDATED] = 1
+        counts[OUTDATED], self._waits = 1, True
         if counts.item(PHASE) == IDLE or afresh or any(map(self._blocks_plan, cells)):
             counts[PHASE] = IDLE
 
