@@ -13,6 +13,7 @@ SUITES = [
     "storm",
     "ghosts",
     "search",
+    "paths",
     "arena",
     "tracking",
     "pomdp",
