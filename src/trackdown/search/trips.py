@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class Trip(Tabular):
     """One journey from the start to the goal.
 
@@ -48,10 +48,28 @@ class Trip(Tabular):
     _nodes: Array | None
     _cell_costs: Floats | None = None
 
-    def __post_init__(self) -> None:
-        # The map may change after the trip.
-        if self._space._edges.has_costs and self._cell_costs is None and self._nodes is not None:
-            vars(self)["_cell_costs"] = self._space._cell_costs(self._nodes)
+    def __init__(
+        self,
+        found: bool,
+        cost: float,
+        moves: int,
+        expansions: int,
+        most_expansions: int,
+        most_work: int,
+        busiest_move: int,
+        learned: int,
+        _space: Space,
+        _nodes: Array | None,
+        _cell_costs: Floats | None = None,
+    ) -> None:
+        if _cell_costs is None and _nodes is not None:
+            _cell_costs = _space._cell_costs(_nodes)  # The map may change after the trip.
+        # All at once: a frozen dataclass's own way takes as long as a short search.
+        vars(self).update(
+            found=found, cost=cost, moves=moves, expansions=expansions, most_expansions=most_expansions,
+            most_work=most_work, busiest_move=busiest_move, learned=learned,
+            _space=_space, _nodes=_nodes, _cell_costs=_cell_costs,
+        )  # fmt: skip
 
     @cached_property
     def path(self) -> list[NodeName]:

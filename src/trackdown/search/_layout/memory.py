@@ -3,7 +3,7 @@
 The arrays have an entry for each node. Stamps and lists say which entries are in use, so no query clears them all.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,6 +85,8 @@ class MemoryPool:
         self.fresh: list[Memory] = []
         # These are wiped on their next use, since no kernel can be called as Python ends.
         self.used: list[Memory] = []
+        # A* with buckets has another kind of memory.
+        self.buckets: list[Any] = []
 
     def borrow(self) -> Memory:
         """Append it to `fresh` or `used` afterwards. Threads share a pool, so the lists are popped unasked."""

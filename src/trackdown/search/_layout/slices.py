@@ -26,18 +26,27 @@ def longest_slice(degree: int) -> int:
 def next_slice(edges: Edges, memory: Memory) -> int:
     """How many nodes a kernel may expand, or sweep, in this call."""
     done = memory.counts[EXPANSIONS] + memory.counts[MOVE_EXPANSIONS] + memory.counts[MOVE_SWEPT]
+    return slice_after(edges, done)
+
+
+@part
+def slice_after(edges: Edges, done: int) -> int:
+    """The same, after so many."""
     return int(min(edges.longest_slice // _LONGEST_OVER_FIRST + 1 + 3 * done, edges.longest_slice))
 
 
 def work_of_search(edges: Edges, task: Task, memory: Memory, *_: object) -> int:
     """Of one slice of a search that has no budget."""
-    return _work(edges, min(next_slice(edges, memory), len(edges.first_rows)))
+    return work_of_expansions(edges, min(next_slice(edges, memory), len(edges.first_rows)))
 
 
 def work_of_moves(edges: Edges, task: Task, memory: Memory, path: Array, *_: object) -> int:
     """Of one slice of moves that each keep to the budget."""
-    return _work(edges, min(next_slice(edges, memory), len(path) * min(task.budget, len(edges.first_rows))))
+    return work_of_expansions(
+        edges, min(next_slice(edges, memory), len(path) * min(task.budget, len(edges.first_rows)))
+    )
 
 
-def _work(edges: Edges, expansions: int) -> int:
+def work_of_expansions(edges: Edges, expansions: int) -> int:
+    """In the steps that a kernel's `work` counts."""
     return expansions * (_STEPS_A_NODE + _STEPS_AN_EDGE * edges.degree)

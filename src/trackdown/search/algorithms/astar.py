@@ -4,7 +4,8 @@ g(n) is the cost of the best path found to n, and h(n) estimates the rest. If h 
 optimal path is always open with f at most the optimal cost, so the goal comes first only with that cost. A closed
 node is opened again when a cheaper path to it turns up, so h need not be consistent.
 
-LSS-LRTA* and TBA* run this same search, a budget at a time.
+LSS-LRTA* and TBA* run this same search, a budget at a time. For a whole query where costs vary, `bucket_astar.py` is
+quicker.
 
 Hart, Nilsson and Raphael (1968), "A formal basis for the heuristic determination of minimum cost paths".
 """
@@ -36,6 +37,7 @@ from trackdown.search._layout.memory import (
 )
 from trackdown.search._layout.slices import next_slice, work_of_search
 from trackdown.search._layout.task import Task
+from trackdown.search.algorithms.bucket_astar import find_path, suits_buckets
 from trackdown.search.spaces.heuristics import Heuristic
 from trackdown.search.spaces.space import Space, check_space
 from trackdown.search.trips import Trip, no_path
@@ -74,17 +76,27 @@ def astar(space: Space, start: Hashable, goal: Hashable, *, heuristic: Heuristic
     """
     origin = check_space(space)._node(start, "the start")
     task = space._task(goal, heuristic)
-    if not space._connects(origin, task.goal):
+    # Where edges are one-way it takes a search to tell, which may as well be this one.
+    if not (space._one_way or space._connects(origin, task.goal)):
         return no_path(space)
-    memory, finished = space._pool.borrow(), False
-    while not finished:
-        finished, cost, moves, expansions = _find_path(space._edges, task, memory, origin)
-    nodes = memory.plan[moves::-1].copy()
-    space._pool.fresh.append(memory)
+    found = None
+    if suits_buckets(space._edges, task, getattr(space, "_neighbours", 0)):
+        found = find_path(space._edges, task, origin, space._pool.buckets)
+    nodes, cost, expansions = found or _in_strict_order(space, task, origin)
     if cost == inf:
         return no_path(space)
     # All the work falls in the first move.
-    return Trip(True, cost, moves, expansions, expansions, expansions, 0, 0, space, nodes)
+    return Trip(True, cost, len(nodes) - 1, expansions, expansions, expansions, 0, 0, space, nodes)
+
+
+def _in_strict_order(space: Space, task: Task, start: int) -> tuple[Array, float, int]:
+    """The path's nodes, its cost and the expansions."""
+    memory, finished = space._pool.borrow(), False
+    while not finished:
+        finished, cost, moves, expansions = _find_path(space._edges, task, memory, start)
+    nodes = memory.plan[moves::-1].copy()
+    space._pool.fresh.append(memory)
+    return nodes, cost, expansions
 
 
 @part
