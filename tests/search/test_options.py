@@ -15,7 +15,7 @@ import pytest
 
 from trackdown import InputError, TrackdownError
 from trackdown.grid import Scenario, read_scenarios
-from trackdown.search import LRTA, LSS, TBA, Agent, Graph, Map, agent_for, astar, run_scenarios
+from trackdown.search import LRTA, LSS, TBA, Agent, DStarLite, Graph, Map, agent_for, astar, run_scenarios
 
 LINE = Graph([("s0", "s1"), ("s1", "s2"), ("s2", "s3")])
 POCKET = "........./.@@@@@@@./.......@./.......@./.@@@@@@@./........."
@@ -105,6 +105,7 @@ def test_weight_multiplies_the_cost_that_is_learned(build, weight):
         ("--agent lss --budget 3 --weight 8", partial(LSS, budget=3, weight=8)),
         ("--agent lss --budget 3 --no-avoid-depressions", partial(LSS, budget=3, avoid_depressions=False)),
         ("--agent lss --sight 1", partial(LSS, sight=1)),
+        ("--agent dstar --sight 1", partial(DStarLite, sight=1)),
         ("--agent tba --budget 1", partial(TBA, budget=1)),
     ],
 )
@@ -119,10 +120,17 @@ def test_each_option_of_the_command_changes_the_trip(cli, tmp_path, options, bui
 def test_no_option_is_ignored_in_silence(cli, tmp_path):
     (tmp_path / "a.map").write_text("...")
     line = "search", tmp_path / "a.map", "--start", "0,0", "--goal", "2,0"
-    for agent, option in ("astar", "budget"), ("lrta", "budget"), ("lrta", "sight"):
-        assert option not in cli(*line, "--agent", agent).err
-        outcome = cli(*line, "--agent", agent, f"--{option}", 5)
-        assert (outcome.code, option in outcome.err) == (0, True)
+    lacks = {
+        "astar": ["--budget=5", "--weight=2", "--sight=2", "--avoid-depressions", f"--trials={tmp_path / 'a.png'}"],
+        "lrta": ["--budget=5", "--sight=2", "--no-avoid-depressions"],
+        "tba": ["--weight=1", "--sight=2", "--avoid-depressions", f"--trials={tmp_path / 'a.png'}"],
+        "dstar": ["--budget=5", "--weight=2", f"--trials={tmp_path / 'a.png'}"],
+        "lss": ["--colour=white=1", "--levels"],
+    }
+    for agent, options in lacks.items():
+        assert cli(*line, "--agent", agent).out.splitlines()[-1].split() == ["Path", "0,0", "1,0", "2,0"]
+        assert [cli(*line, "--agent", agent, option).code for option in options] == [2] * len(options)
+    assert "has no budget; leave it out, or choose lss or tba" in cli(*line, "--budget=5").err
     assert [cli(*line, option, 2).code for option in ("--limit", "--weight", "--sight")] == [2, 2, 2]
 
 

@@ -185,7 +185,8 @@ def test_the_command(cli, tmp_path):
     plan.write_bytes(b"type octile\r\nHeight 2\r\nwidth 4\r\nmap\r\n.t.@\r\n...W")
     problems.write_text("version 1\n0\tmy map\t4\t2\t0\t0\t2\t0\t4\n0 a.map 4 2 0 0 3 1 0\n\n")
     for agent in "astar", "lrta", "lss", "tba":
-        report = cli("search", plan, problems, "--agent", agent, "--budget", 3, "--json").json
+        budget = ["--budget", 3] if agent in ("lss", "tba") else []
+        report = cli("search", plan, problems, "--agent", agent, *budget, "--json").json
         assert (report["problems"], report["solved"], report["mean_suboptimality"]) == (2, 1, 1)
     assert cli("search", plan, "--start", "0,0", "--goal", "3,1").out == "No path\n"
     pictures = "--draw", tmp_path / "path.png", "--trials", tmp_path / "trials.svg"

@@ -18,8 +18,15 @@ from trackdown.plot.grids import grid_canvas, paint
 from trackdown.plot.style import WALL, canvas
 
 
-def grid_path(grid: Grid, path: Sequence[Point], *, learned: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
-    """A path, over how much the heuristic of each open cell was raised."""
+def grid_path(
+    grid: Grid,
+    path: Sequence[Point],
+    *,
+    learned: ArrayLike | None = None,
+    costs: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A path, over how much the heuristic of each open cell was raised; or else over a table of the cells' costs."""
     grid = Grid.of(grid)
     ax = grid_canvas(grid, ax)
     points = _points(grid, path)
@@ -27,6 +34,8 @@ def grid_path(grid: Grid, path: Sequence[Point], *, learned: ArrayLike | None = 
         learned = read_table(learned, "learned", grid.is_open.shape)[grid.is_open]
     if learned is not None and np.any(learned):
         paint(grid, np.where(np.isfinite(learned), learned, np.nan), "Heuristic raised by", ax, ramp="Blues")
+    elif costs is not None:
+        paint(grid, read_table(costs, "costs", grid.is_open.shape)[grid.is_open], "Cost", ax, ramp="Greens")
     else:
         ax.imshow(grid.is_open, cmap=ListedColormap([WALL, "white"]), vmin=0, vmax=1, interpolation="nearest")
     if len(points):

@@ -1,6 +1,5 @@
 """Measure an agent on many problems."""
 
-import logging
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +21,7 @@ from trackdown.search.agent import Agent
 from trackdown.search.algorithms.astar import astar
 from trackdown.search.algorithms.lrta import LRTA
 from trackdown.search.algorithms.lss_lrta import LSS
+from trackdown.search.algorithms.replanner import DStarLite
 from trackdown.search.algorithms.tba import TBA
 from trackdown.search.spaces.maps import Map
 from trackdown.search.trips import Trip
@@ -29,20 +29,12 @@ from trackdown.search.trips import Trip
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-AgentName: TypeAlias = Literal["astar", "lrta", "lss", "tba"]
-_AGENTS: dict[str, type[Agent]] = {"astar": Agent, "lrta": LRTA, "lss": LSS, "tba": TBA}
-# What an agent does in place of an option that it has no use for. A table of agents can then share its options.
-_INSTEAD = {
-    ("astar", "budget"): "A* keeps to no budget: its first move does the whole search",
-    ("lrta", "budget"): "LRTA* has no use for a budget: each move is one expansion",
-    ("lrta", "sight"): "LRTA* has no use for a sight: it sees only its neighbours",
-}
+AgentName: TypeAlias = Literal["astar", "lrta", "lss", "tba", "dstar"]
+_AGENTS: dict[str, type[Agent]] = {"astar": Agent, "lrta": LRTA, "lss": LSS, "tba": TBA, "dstar": DStarLite}
 # A file's lengths can have as few as two decimals.
 _PRINTED = 0.01
 _PROBLEMS_A_CHECK = 40
 _TRIPS_A_TASK = 8
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,11 +98,10 @@ def agent_for(name: AgentName, **options: object) -> Callable[..., Agent]:
 
     Parameters
     ----------
-    name : "astar", "lrta", "lss" or "tba"
+    name : "astar", "lrta", "lss", "tba" or "dstar"
         The algorithm.
     **options
-        For its class. Those that are None are left out. A `budget` or `sight` that it has no use for gets a warning,
-        and any other option that it lacks is refused.
+        For its class. Those that are None are left out. Any other that the agent lacks is refused.
 
     Returns
     -------
@@ -119,13 +110,12 @@ def agent_for(name: AgentName, **options: object) -> Callable[..., Agent]:
     """
     if name not in _AGENTS:
         raise InputError(f"unknown agent {name!r}; choose from {', '.join(_AGENTS)}")
-    taken = signature(_AGENTS[name]).parameters
     given = {key: value for key, value in options.items() if value is not None}
-    for key in [key for key in given if key not in taken]:
-        if (name, key) not in _INSTEAD:
-            raise InputError(f"the agent {name} has no {key.replace('_', ' ')}")
-        _log.warning(_INSTEAD[name, key])
-        del given[key]
+    for key in given:
+        having = [each for each, kind in _AGENTS.items() if key in signature(kind).parameters]
+        if name not in having:
+            others = f"; leave it out, or choose {' or '.join(having)}" if having else ""
+            raise InputError(f"the agent {name} has no {key.replace('_', ' ')}{others}")
     build: Callable[..., Agent] = _AGENTS[name]
     return partial(build, **given)
 

@@ -12,6 +12,7 @@ from trackdown.search.reading import headers
 from trackdown.search.reading.edge_list import EdgeList, Form, Weight, check_kinds, is_collection, numbered, reordered
 from trackdown.search.reading.mappings import mapping_edges
 from trackdown.search.reading.matrices import is_matrix, read_matrix
+from trackdown.search.reading.streets import is_street_graph, is_street_table, street_weight
 from trackdown.search.reading.tables import frame_columns, record_columns, table_edges
 
 
@@ -28,6 +29,7 @@ def read_edges(given: Any, nodes: Iterable[Hashable] | None, weight: Weight) -> 
     if type(given) is list:
         edges, weight = _from_list(given, weight)
     elif hasattr(given, "is_directed") and hasattr(given, "adjacency"):
+        weight = street_weight(given, weight) if is_street_graph(given) else weight
         edges, form = _from_networkx(given, weight)
         read = numbered(edges, [*first, *given.nodes], others, "weight" if callable(weight) else weight, form)
         has_two_orders = not first and reordered(list(given.nodes)) is not None
@@ -36,6 +38,7 @@ def read_edges(given: Any, nodes: Iterable[Hashable] | None, weight: Weight) -> 
         edges, form = _from_view(given)
     elif hasattr(given, "columns"):
         edges, weight = table_edges(frame_columns(given), weight)
+        form = "directed" if is_street_table(given) else form
     elif isinstance(given, Mapping) or hasattr(given, "reindex"):
         edges, others = mapping_edges(list(_source_first(given).items()), weight)
         # NetworkX's adjacency lists each direction that can be taken.

@@ -1,7 +1,6 @@
 """Weighted graphs with named nodes."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -19,7 +18,9 @@ from trackdown.search.reading.containers import read_edges
 from trackdown.search.reading.edge_list import EdgeList, Weight, is_collection
 from trackdown.search.reading.matrices import read_matrix
 from trackdown.search.reading.positions import read_positions
-from trackdown.search.spaces.heuristics import NO_TABLE, Learned
+from trackdown.search.reading.streets import is_street_graph, street_positions
+from trackdown.search.spaces.arcs import cheapest, checked, is_directed
+from trackdown.search.spaces.heuristics import NO_TABLE, Learned, distances
 from trackdown.search.spaces.space import MAX_COST, Space, Ties
 
 EdgesLike: TypeAlias = Iterable[object] | MatrixLike
@@ -44,10 +45,10 @@ class Graph(Space):
         Other edges lead both ways, but a mapping or a matrix that gives all of them both ways keeps both costs.
     weight : str, callable or None, default "weight"
         Where edges have attributes or columns: the one with the cost, or a function of both nodes and the
-        attributes, as in NetworkX. None makes every cost 1.
+        attributes, as in NetworkX. None makes every cost 1. In a street graph of OSMnx the default is "length".
     positions : mapping or table of shape (nodes, dimensions), optional
-        Each node's coordinates, from which the named heuristics measure their distances. A data frame with other
-        columns has them as `x`, `y` and perhaps `z`.
+        Each node's coordinates, from which the named heuristics measure their distances. Those are scaled down if an
+        edge costs less than its length. A data frame with other columns has them as `x`, `y` and perhaps `z`.
 
     Examples
     --------
@@ -64,6 +65,8 @@ class Graph(Space):
         weight: Weight = "weight",
         positions: Positions = None,
     ) -> None:
+        if positions is None and is_street_graph(edges):
+            positions = street_positions(edges)
         self._build(read_edges(edges, nodes, weight), directed, positions)
 
     @classmethod
@@ -118,15 +121,15 @@ class Graph(Space):
         if not n:
             raise InputError("a graph needs at least one node")
         self._has_two_orders = given.has_two_orders
-        given = _checked(given)
+        given = checked(given)
         self._positions = None if positions is None else self._coordinates(positions)
         # One number for each edge, from its two ends; and one for the edge that would lead back.
         pairs, backs = given.origins * n + given.targets, given.targets * n + given.origins
         costs = given.costs
-        self._directed = _is_directed(given, pairs, backs) if directed is None else checks.boolean(directed, "directed")
+        self._directed = is_directed(given, pairs, backs) if directed is None else checks.boolean(directed, "directed")
         if not self._directed or given.form == "undirected":
             pairs, costs = np.concatenate([pairs, backs]), np.concatenate([costs, costs])
-        pairs, costs = _cheapest(pairs, costs)
+        pairs, costs = cheapest(pairs, costs)
         if len(costs) and costs.item(costs.argmax()) == np.inf:  # Until here, such an edge told of a closed direction.
             pairs, costs = pairs[costs < np.inf], costs[costs < np.inf]
         origins, targets = np.divmod(pairs, n)
@@ -145,6 +148,8 @@ class Graph(Space):
             degree=degree,
             longest_slice=longest_slice(degree),
         )
+        # For each named heuristic: the least cost of a unit of its distance, up to 1. So it never overestimates.
+        self._rates: dict[str, float] = {}
         self._last_goal: tuple[int, Bools] | None = None
         super().__init__(edges, costs)
 
@@ -232,15 +237,16 @@ class Graph(Space):
         return edges._replace(rows=CSR(rows.indptr, rows.indices[order], rows.data[order]))
 
     def _named_heuristic(self, name: str | None, goal: int) -> tuple[int, Floats]:
-        if name in (None, "zero"):
+        if name is None or name == "zero":
             return ZERO, NO_TABLE
         if self._positions is None:
             raise InputError(f"the heuristic {name!r} needs the graph's positions")
-        gaps = np.abs(self._positions - self._positions[goal])
-        if name == "octile":
-            return TABLE, gaps.max(axis=1) + (np.sqrt(2) - 1) * (gaps.sum(axis=1) - gaps.max(axis=1))
-        # Unlike a sum of squares, hypot neither overflows nor underflows.
-        return TABLE, gaps.sum(axis=1) if name == "manhattan" else np.hypot.reduce(gaps, axis=1)
+        if name not in self._rates:
+            rows = self._edges.rows
+            lengths = distances(self._positions[_origins(rows)] - self._positions[rows.indices], name)
+            is_short_cut = rows.data < lengths
+            self._rates[name] = float((rows.data[is_short_cut] / lengths[is_short_cut]).min(initial=1))
+        return TABLE, self._rates[name] * distances(self._positions - self._positions[goal], name)
 
     def __repr__(self) -> str:
         arcs = len(self._edges.rows.data)
@@ -251,48 +257,3 @@ class Graph(Space):
 def _origins(rows: CSR) -> Ints:
     """The node that each edge leaves."""
     return np.repeat(np.arange(len(rows.indptr) - 1), np.diff(rows.indptr).astype(np.intp))
-
-
-def _checked(given: EdgeList) -> EdgeList:
-    """The edges, without those from a node to itself, which no cheapest path needs."""
-    valid, proper = (given.costs >= 0) & (given.costs <= MAX_COST), given.origins != given.targets
-    if np.count_nonzero(valid & proper) == len(valid):  # On a few edges, this is much quicker than all().
-        return given
-    valid |= given.costs == np.inf
-    for k in np.flatnonzero(~valid)[:1]:
-        raise InputError(f"{given.describe(k)} costs {given.costs[k]:g}; a cost must be from 0 to {MAX_COST}")
-    return replace(given, origins=given.origins[proper], targets=given.targets[proper], costs=given.costs[proper])
-
-
-def _cheapest(pairs: Array, costs: Floats) -> tuple[Array, Floats]:
-    """Each pair once, in order, with the least of its costs."""
-    order = pairs.argsort()
-    pairs = pairs[order]
-    is_first = np.empty(len(pairs), np.bool_)
-    is_first[:1] = True
-    is_first[1:] = pairs[1:] != pairs[:-1]
-    (firsts,) = is_first.nonzero()
-    return pairs[firsts], np.minimum.reduceat(costs[order], firsts)
-
-
-def _is_directed(given: EdgeList, pairs: Array, backs: Array) -> bool:
-    """What edges mean whose owner did not say. Where that would be a guess, it is an error.
-
-    `pairs` numbers each edge by its two ends, and `backs` by the same ends swapped.
-    """
-    if given.form in ("directed", "undirected"):
-        return given.form == "directed"
-    if given.form == "list" and np.count_nonzero(np.sort(pairs) != np.sort(backs)):
-        return False  # Not a list of both directions, so those that it has are parallel edges.
-    distinct, costs = _cheapest(pairs, given.costs)
-    there, back = distinct.searchsorted(pairs), distinct.searchsorted(backs).clip(max=len(distinct) - 1)
-    returns = distinct[back] == backs
-    differs = returns & (costs[there] != costs[back])
-    if returns.all() and given.form != "list":
-        return bool(differs.any())
-    remedy = "pass directed=True to keep each direction as it is, or directed=False to walk every edge both ways"
-    for k in np.flatnonzero(differs)[:1]:
-        raise InputError(f"{given.describe(k)} costs {costs[there[k]]}, and {costs[back[k]]} back; {remedy}")
-    if given.form == "matrix" and returns.any():
-        raise InputError(f"{given.describe(int(returns.argmin()))} has none back, though others have; {remedy}")
-    return False

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from trackdown.core.arrays import Floats
 from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.search._layout.task import EUCLIDEAN, MANHATTAN, OCTILE, ZERO
 
@@ -16,6 +17,15 @@ Heuristic: TypeAlias = str | Callable[..., float] | Mapping[Hashable, float] | V
 
 NAMED = {"zero": ZERO, "manhattan": MANHATTAN, "euclidean": EUCLIDEAN, "octile": OCTILE}
 NO_TABLE = np.empty(0)
+
+
+def distances(offsets: Floats, name: str) -> Floats:
+    """The length of each row, as a named heuristic measures it."""
+    gaps = np.abs(offsets)
+    if name == "euclidean":  # Unlike a sum of squares, hypot neither overflows nor underflows.
+        return np.asarray(np.hypot.reduce(gaps, axis=1))
+    total, longest = gaps.sum(axis=1), gaps.max(axis=1)
+    return np.asarray(total if name == "manhattan" else longest + (np.sqrt(2) - 1) * (total - longest))
 
 
 class Learned(np.ndarray[Any, np.dtype[np.float64]]):

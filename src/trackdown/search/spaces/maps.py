@@ -1,5 +1,6 @@
 """Grids as search spaces."""
 
+import os
 from collections.abc import Hashable
 from math import inf, sqrt
 from typing import Any
@@ -11,11 +12,14 @@ from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks
 from trackdown.core.reading.inputs import TableLike
-from trackdown.core.storage.files import PathLike
+from trackdown.core.reading.pictures import is_picture
+from trackdown.core.storage.files import PathLike, blaming
 from trackdown.grid import Grid, GridLike, PointLike, read_map, text
 from trackdown.grid.tables import read_cells, read_costs, read_marks, read_table
 from trackdown.search._layout.edges import LAND, WALL, WATER, Edges
+from trackdown.search.reading.cost_files import file_costs, is_cost_file
 from trackdown.search.reading.edge_list import is_collection
+from trackdown.search.reading.pictures import Colours, picture_costs
 from trackdown.search.spaces.heuristics import NAMED, NO_TABLE
 from trackdown.search.spaces.space import MAX_COST, Space, Ties
 from trackdown.search.spaces.steps import COMPASS, map_edges, open_steps, set_terrain, shared_rows
@@ -58,12 +62,12 @@ class Map(Space):
         self._build(cells, neighbours, marked, costs)
 
     @classmethod
-    def from_costs(cls, costs: TableLike, *, neighbours: int = 8) -> "Map":
+    def from_costs(cls, costs: TableLike | PathLike, *, neighbours: int = 8) -> "Map":
         """A map on which a step costs the cell that it enters, and a diagonal one √2 times that.
 
         Parameters
         ----------
-        costs : table of shape (height, width)
+        costs : table of shape (height, width), or the path of a file with one
             Positive numbers, and `inf` for a wall. The named heuristics are multiplied by the least of them.
         neighbours : 4 or 8, default 8
             Whether there are diagonal steps.
@@ -77,7 +81,13 @@ class Map(Space):
         >>> Map.from_costs([[1, 9, 1], [1, 1, 1]], neighbours=4)
         Map(3 x 2, 4 neighbours)
         """
-        table = read_costs(costs, "the costs")
+        if isinstance(costs, str | os.PathLike):
+            with blaming(costs):
+                return cls._with_costs(file_costs(costs), neighbours)
+        return cls._with_costs(read_costs(costs, "the costs"), neighbours)
+
+    @classmethod
+    def _with_costs(cls, table: Floats, neighbours: int) -> "Map":
         grid = Grid(table < np.inf)
         if table[grid.is_open].max() > MAX_COST:
             raise InputError(f"a cost can be at most {MAX_COST}, and a wall is inf")
@@ -86,20 +96,31 @@ class Map(Space):
         return self
 
     @classmethod
-    def load(cls, path: PathLike, *, neighbours: int = 8) -> "Map":
+    def load(cls, path: PathLike, *, neighbours: int = 8, colours: Colours = None) -> "Map":
         """Read a map from a file.
 
         Parameters
         ----------
         path : str or Path
-            A Moving AI map, or rows of text, up to 4,096 cells a side.
+            A Moving AI map or rows of text; a table of costs as .csv, .tsv or .npy; or a picture, with a cell for each
+            pixel. Up to 4,096 cells a side.
         neighbours : 4 or 8, default 8
             Whether there are diagonal steps.
+        colours : mapping or "levels", optional
+            For a picture: the cost of each of its colours, such as `{"white": 1, "#0000ff": 5, "black": inf}`.
+            With "levels", a pixel's level of grey is its cost.
 
         Returns
         -------
         Map
         """
+        if is_picture(path):
+            with blaming(path):
+                return cls._with_costs(picture_costs(path, colours), neighbours)
+        if colours is not None:
+            raise InputError(f"colours are for a picture, which {path} is not")
+        if is_cost_file(path):
+            return cls.from_costs(path, neighbours=neighbours)
         grid, water = read_map(path)
         return cls(grid, neighbours=neighbours, water=water)
 
@@ -241,6 +262,11 @@ class Map(Space):
         """In rows by y. Those of walls mean nothing."""
         edges = self._edges
         return edges.cell_costs.reshape(self._frame.height, -1)[:, : self._frame.width] if edges.has_costs else None
+
+    @property
+    def costs(self) -> Floats | None:
+        """A copy of the cells' costs in rows by y, with `inf` for a wall; or None if they have none."""
+        return None if (table := self._costs) is None else np.where(self._terrain == WALL, inf, table)
 
     @property
     def neighbours(self) -> int:

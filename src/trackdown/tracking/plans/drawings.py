@@ -12,12 +12,12 @@ import shapely
 from shapely.errors import ShapelyError
 
 from trackdown.core.errors import InputError
+from trackdown.core.reading.pictures import is_picture
 from trackdown.core.storage.documents import JSON, parse_json
 from trackdown.core.storage.files import PathLike, blaming, read_text, reading
 from trackdown.core.tables.headers import MAX_LINE, Header, Schema, folded
 from trackdown.core.tables.reader import read_table
 from trackdown.core.tables.table import Table
-from trackdown.tracking.plans.pictures import is_picture
 from trackdown.tracking.plans.properties import LEVEL_KEYS, Features
 from trackdown.tracking.plans.shapes import Shape, shapes_of
 from trackdown.tracking.reading.units import metres

@@ -12,9 +12,9 @@ from shapely.geometry.base import BaseGeometry
 from trackdown.core.arrays import Bools, Floats
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
+from trackdown.core.reading.pictures import MAX_PIXELS
 from trackdown.tracking.plans.downsampling import default_cell, downsample
 from trackdown.tracking.plans.floors import joined, stacked
-from trackdown.tracking.plans.pictures import MAX_PIXELS
 from trackdown.tracking.plans.plan import Plan, check_size
 from trackdown.tracking.plans.rooms import cells_in, check_reachable, with_rooms
 from trackdown.tracking.plans.shapes import SPACES, Shape
