@@ -13,13 +13,14 @@ from trackdown.core.numerics.estimates import Estimate
 from trackdown.core.numerics.seeding import in_batches
 from trackdown.core.reading import checks
 from trackdown.core.running.progress import Progress, silent
+from trackdown.core.running.users_code import UsersFunction
 from trackdown.pomdp import Bound, StoppingPolicy, StoppingSolution
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.coaching.blunders import Blunder
 from trackdown.wumpus.coaching.grades import steps_of
 from trackdown.wumpus.coaching.losses import judge
 from trackdown.wumpus.coaching.trial import MOST_BLUNDERS, play_run, worst_decisions
-from trackdown.wumpus.coaching.users_code import Caller, UsersFunction
+from trackdown.wumpus.coaching.users_code import Caller
 from trackdown.wumpus.environments import CaveLike, Environment, cave_of, environment_of
 from trackdown.wumpus.grading.ratings import Outcomes, count_outcomes
 from trackdown.wumpus.model import stopping_problem

@@ -2,12 +2,11 @@
 
 import json
 import sys
-import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 
-import trackdown
+from trackdown.cli import users_code
 from trackdown.core.storage.documents import parse_json
 from trackdown.core.storage.files import blaming, read_text, whole_text
 from trackdown.wumpus import AgentError, Blunder, Cave, Percept
@@ -29,19 +28,9 @@ def read_percept(path: Path, cave: Path | None) -> tuple[Percept, Blunder | None
 def running_users_code() -> Iterator[None]:
     """Keep what it prints out of our results. If it fails, show the traceback and the percept before the error."""
     try:
-        with redirect_stdout(sys.stderr):
+        with users_code.running():
             yield
     except AgentError as error:
-        if error.__cause__ is not None:
-            report = traceback.TracebackException.from_exception(error.__cause__)
-            while report.stack and _is_ours(report.stack[0].filename):
-                del report.stack[0]
-            print("".join(report.format()), end="", file=sys.stderr)
         if error.percept is not None:
             print("The percept:", json.dumps(error.percept), sep="\n", file=sys.stderr)
         raise
-
-
-def _is_ours(filename: str) -> bool:
-    is_plumbing = filename.startswith("<frozen") or Path(filename).name == "contextlib.py"
-    return is_plumbing or Path(filename).is_relative_to(Path(trackdown.__file__).parent)

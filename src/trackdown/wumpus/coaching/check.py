@@ -14,6 +14,7 @@ from trackdown.core.arrays import Floats, Seed
 from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.reading import checks
 from trackdown.core.running.progress import Progress, silent
+from trackdown.core.running.users_code import UsersFunction
 from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.coaching.mistakes import (
     ANOTHER_START,
@@ -24,7 +25,7 @@ from trackdown.wumpus.coaching.mistakes import (
     mistaken,
     other_starts,
 )
-from trackdown.wumpus.coaching.users_code import AgentError, Caller, UsersFunction
+from trackdown.wumpus.coaching.users_code import AgentError, Caller
 from trackdown.wumpus.environments import CaveLike, cave_of
 from trackdown.wumpus.percepts import Percept
 from trackdown.wumpus.simulator import simulate
