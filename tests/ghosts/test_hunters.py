@@ -57,7 +57,7 @@ def test_our_hunters_can_be_passed_as_they_are():
         return ghosts.evaluate(Maze.from_text(SMALL), hunter, games=5, rng=0).rounds_by_game.tolist()
 
     assert rounds(ghosts.greedy) == rounds("greedy") != rounds("planner") == rounds(ghosts.Planner)
-    for wrong in None, lambda beliefs: 0, lambda rules, cell, beliefs: 0:
+    for wrong in None, lambda beliefs: 0, lambda rules, cell, beliefs, more: 0:
         with pytest.raises(InputError, match="a function of its cell and the beliefs"):
             rounds(wrong)
 

@@ -1,6 +1,6 @@
 """Play whole games, and measure hunters."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -17,8 +17,9 @@ from trackdown.core.reading import checks
 from trackdown.core.running.interrupts import checkpoint, stoppable
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import parallel_map, spans
-from trackdown.ghosts.hunting.hunters import HunterLike, read_hunter
-from trackdown.ghosts.trackers import FilterName, Tracker, tracker_for
+from trackdown.ghosts.hunting.hunters import Hunter, HunterLike, hunter_maker
+from trackdown.ghosts.own_filter import loaded
+from trackdown.ghosts.trackers import FilterLike, Sight, Tracker, tracker_for
 from trackdown.ghosts.world.game import Game
 from trackdown.ghosts.world.rules import Rules, RulesLike, rules_of
 
@@ -33,6 +34,17 @@ class _Outcome(NamedTuple):
     rounds: int
     capped: bool
     recoveries: int
+
+
+class _Setup(NamedTuple):
+    """What the games of an evaluation share. Files are still names here, so that a worker can load them."""
+
+    rules: Rules
+    hunter: HunterLike
+    filter: FilterLike | None
+    particles: int | None
+    sees: bool
+    root_seed: int
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +111,7 @@ class Evaluation(Tabular):
 
 
 def new_game(
-    rules: RulesLike, filter: FilterName | None = None, *, particles: int | None = None, rng: Seed = None
+    rules: RulesLike, filter: FilterLike | None = None, *, particles: int | None = None, rng: Seed = None
 ) -> tuple[Game, Tracker]:
     """A game and a tracker for it, each with a random stream of its own.
 
@@ -107,8 +119,9 @@ def new_game(
     ----------
     rules : Rules, Maze or path
         The game. A maze stands for random ghosts in it.
-    filter : "exact", "particles" or "joint", optional
+    filter : "exact", "hints", "particles", "joint", a class or "FILE.py:NAME", optional
         By default it is the joint one for two or more dispersing ghosts, and else the exact one.
+        `tracker_for` says what a class of your own must do.
     particles : int, optional
         By default there are 300 for each ghost, or 600 joint ones.
     rng : int or numpy.random.Generator, optional
@@ -132,8 +145,8 @@ def hunt(game: Game, hunter: HunterLike, tracker: Tracker) -> Iterator[Floats]:
     ----------
     game : Game
         Before its first round.
-    hunter : "planner", "greedy" or callable
-        Your own is a function from its cell and the beliefs to a move.
+    hunter : "planner", "greedy", callable or "FILE.py:NAME"
+        As for `evaluate`.
     tracker : Tracker
         A new one for this game.
 
@@ -142,7 +155,10 @@ def hunt(game: Game, hunter: HunterLike, tracker: Tracker) -> Iterator[Floats]:
     ndarray of shape (ghosts, cells + 1)
         The beliefs before each round, and after the last.
     """
-    hunter = read_hunter(hunter, game.rules)
+    return _rounds(game, hunter_maker(hunter, game.rules)(), tracker)
+
+
+def _rounds(game: Game, hunter: Hunter, tracker: Tracker) -> Iterator[Floats]:
     while True:
         yield (beliefs := tracker.update(game.view))
         if game.over:
@@ -154,8 +170,9 @@ def evaluate(
     rules: RulesLike,
     hunter: HunterLike = "planner",
     *,
-    filter: FilterName | None = None,
+    filter: FilterLike | None = None,
     particles: int | None = None,
+    sees: bool = False,
     games: int = 100,
     rng: Seed = None,
     executor: Executor | None = None,
@@ -167,12 +184,17 @@ def evaluate(
     ----------
     rules : Rules, Maze or path
         The game. A maze stands for random ghosts in it.
-    hunter : "planner", "greedy" or callable, default "planner"
-        Your own is a function from its cell and the beliefs to one of `MOVES`.
-    filter : "exact", "particles" or "joint", optional
+    hunter : "planner", "greedy", callable or "FILE.py:NAME", default "planner"
+        Your own is a function from its cell and the beliefs to one of `MOVES`. It may take the rules before those.
+        Or it is a class, which is given the rules to make such a function for each game.
+    filter : "exact", "hints", "particles", "joint", a class or "FILE.py:NAME", optional
         By default it is the joint one for two or more dispersing ghosts, and else the exact one.
+        `tracker_for` says what a class of your own must do.
     particles : int, optional
         By default there are 300 for each ghost, or 600 joint ones.
+    sees : bool, default False
+        Whether the hunter is told where the ghosts are, and so needs no filter. That shows what not seeing them costs
+        it. It is no bound, since the hunter need not make the best use of it.
     games : int, default 100
         How many to play.
     rng : int or numpy.random.Generator, optional
@@ -187,13 +209,15 @@ def evaluate(
     Evaluation
     """
     rules = rules_of(rules)
-    play = partial(_play, rules, filter, particles, int(generator(rng).integers(2**63)))
+    if sees and (filter is not None or particles is not None):
+        raise InputError("a hunter that sees the ghosts has no filter and no particles")
+    setup = _Setup(rules, hunter, filter, particles, sees, int(generator(rng).integers(2**63)))
     checks.whole_number(games, "games")
 
     def batches() -> Iterator[list[_Outcome]]:
         if executor is None:
-            return map(partial(play, read_hunter(hunter, rules)), spans(games, 1))
-        return parallel_map(partial(play, hunter), spans(games, _GAMES_A_TASK), executor)
+            return map(_player(setup), spans(games, 1))
+        return parallel_map(partial(_play_batch, setup), spans(games, _GAMES_A_TASK), executor)
 
     def gather() -> list[_Outcome]:
         results: list[_Outcome] = []
@@ -229,13 +253,19 @@ def _setting(rules: Rules) -> dict[str, object]:
     }
 
 
-def _play(
-    rules: Rules, filter: FilterName | None, particles: int | None, root: int, hunter: HunterLike, numbers: slice
-) -> list[_Outcome]:
-    player, outcomes = read_hunter(hunter, rules), []
-    for number in range(numbers.start, numbers.stop):
-        game, tracker = new_game(rules, filter, particles=particles, rng=np.random.default_rng([root, number]))
-        for _ in hunt(game, player, tracker):
+def _player(setup: _Setup) -> Callable[[slice], list[_Outcome]]:
+    """A function that plays the games of some numbers."""
+    new_hunter, filter = hunter_maker(setup.hunter, setup.rules), loaded(setup.filter)
+
+    def play(number: int) -> _Outcome:
+        rng = np.random.default_rng([setup.root_seed, number])
+        game, tracker = new_game(setup.rules, "exact" if setup.sees else filter, particles=setup.particles, rng=rng)
+        for _ in _rounds(game, new_hunter(), Sight(game) if setup.sees else tracker):
             pass
-        outcomes.append(_Outcome(game.score, game.rounds, not game.won, tracker.recoveries))
-    return outcomes
+        return _Outcome(game.score, game.rounds, not game.won, tracker.recoveries)
+
+    return lambda numbers: [play(number) for number in range(numbers.start, numbers.stop)]
+
+
+def _play_batch(setup: _Setup, numbers: slice) -> list[_Outcome]:
+    return _player(setup)(numbers)

@@ -8,12 +8,15 @@ from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
-from trackdown.ghosts.world.game import View
+from trackdown.ghosts.own_filter import FilterClass, OwnFilter, loaded
+from trackdown.ghosts.world.game import Game, View
 from trackdown.ghosts.world.rules import Rules, RulesLike, mechanics_of, rules_of
 from trackdown.hmm import BeliefFilter
 from trackdown.particles import JointFilter, ParticleFilter
 
-FilterName: TypeAlias = Literal["exact", "particles", "joint"]
+FilterName: TypeAlias = Literal["exact", "hints", "particles", "joint"]
+FilterLike: TypeAlias = FilterName | str | FilterClass
+"""The name of one of our filters, a class of your own, or ``FILE.py:NAME`` for one in a file."""
 
 MAX_PARTICLES = 10_000_000
 # A capture is news about ghosts that react to the caught one. But if fewer particles than this saw it
@@ -60,7 +63,7 @@ def default_filter(rules: Rules) -> FilterName:
 
 
 def tracker_for(
-    rules: RulesLike, name: FilterName | None = None, *, particles: int | None = None, rng: Seed = None
+    rules: RulesLike, name: FilterLike | None = None, *, particles: int | None = None, rng: Seed = None
 ) -> Tracker:
     """A tracker for one game.
 
@@ -68,8 +71,11 @@ def tracker_for(
     ----------
     rules : Rules, Maze or path
         The game. A maze stands for random ghosts in it.
-    name : "exact", "particles" or "joint", optional
+    name : "exact", "hints", "particles", "joint", a class or "FILE.py:NAME", optional
         By default it is the joint one for two or more dispersing ghosts, and else the exact one.
+        A class of your own is called with the rules, and with `rng` and `particles` if it has such parameters.
+        Its ``update(view)`` returns a belief for each ghost: a row over the cells and jail, or a dict whose keys
+        are cells or points, and "jail".
     particles : int, optional
         By default there are 300 for each ghost, or 600 joint ones.
     rng : int or numpy.random.Generator, optional
@@ -82,11 +88,15 @@ def tracker_for(
     rules, rng = rules_of(rules), generator(rng)
     if particles is not None and checks.whole_number(particles, "particles") * rules.n_ghosts > MAX_PARTICLES:
         raise InputError(f"particles times ghosts can be at most {MAX_PARTICLES:,}")
-    match default_filter(rules) if name is None else name:
-        case "exact":
+    chosen = default_filter(rules) if name is None else loaded(name)
+    if not isinstance(chosen, str):
+        return OwnFilter(chosen, rules, particles, rng)
+    match chosen:
+        case "exact" | "hints":
             if particles is not None:
-                raise InputError("the exact filter has no particles; choose the filter 'particles' or 'joint'")
-            return _Separate(rules, [rules.model.online() for _ in range(rules.n_ghosts)])
+                raise InputError(f"the {chosen} filter has no particles; choose the filter 'particles' or 'joint'")
+            filters: list[BeliefFilter] = [rules.model.online() for _ in range(rules.n_ghosts)]
+            return _Separate(rules, filters, uses_misses=chosen == "exact")
         case "particles":
             count = 300 if particles is None else particles
             return _Separate(rules, [ParticleFilter(rules.model, count, rng=rng) for _ in range(rules.n_ghosts)])
@@ -94,7 +104,7 @@ def tracker_for(
             return _Joint(
                 rules, JointFilter(rules.model, rules.n_ghosts, 600 if particles is None else particles, rng=rng)
             )
-    raise InputError(f"unknown filter {name!r}; choose exact, particles or joint")
+    raise InputError(f"unknown filter {name!r}; choose exact, hints, particles or joint, or give FILE.py:NAME")
 
 
 def _elsewhere(rules: Rules, hunter: int) -> Floats:
@@ -123,10 +133,27 @@ def _check(rules: Rules, view: View, rounds: int) -> None:
             raise InputError(f"pounced must hold ghosts from 0 to {rules.n_ghosts - 1}, not {ghost}")
 
 
-class _Separate:
-    """One filter for each ghost. A round is: weigh by not being stepped on, predict, weigh by the reading."""
+class Sight:
+    """No filter: it tells where the ghosts of a game truly are."""
 
-    def __init__(self, rules: Rules, filters: list[BeliefFilter]) -> None:
+    recoveries = 0
+
+    def __init__(self, game: Game) -> None:
+        self._game = game
+
+    def update(self, view: View) -> Floats:
+        """Beliefs that are certain, and right."""
+        return (self._game.ghosts[:, None] == np.arange(self._game.rules.jail + 1)).astype(np.float64)
+
+
+class _Separate:
+    """One filter for each ghost. A round is: weigh by not being stepped on, predict, weigh by the reading.
+
+    Without `uses_misses`, a free ghost may be believed to be on the hunter's cell.
+    """
+
+    def __init__(self, rules: Rules, filters: list[BeliefFilter], *, uses_misses: bool = True) -> None:
+        self._uses_misses = uses_misses
         self._rules = rules
         self._filters = filters
         _, self._sensor = mechanics_of(rules)
@@ -143,14 +170,18 @@ class _Separate:
         beliefs = np.zeros((len(self._filters), rules.jail + 1))
         chain = rules.chain(view.hunter)
         elsewhere = _elsewhere(rules, view.hunter)
-        likelihoods = self._sensor.likelihoods(view.hunter, [reading or 0 for reading in view.readings])
+        readings = [reading or 0 for reading in view.readings]
+        likelihoods = self._sensor.likelihoods(view.hunter, readings)
+        if not self._uses_misses:
+            likelihoods[:, view.hunter] = self._sensor.reading_probabilities(np.array(readings), np.zeros(1, np.intp))
         for ghost, each in enumerate(self._filters):
             if view.readings[ghost] is None:
                 beliefs[ghost, rules.jail] = 1
                 continue
             if self._rounds:
                 last = self._last_beliefs.get(ghost)
-                if last is None or last.item(view.hunter):  # Otherwise the hunter's step tells nothing.
+                # A step onto a cell that had no belief tells nothing.
+                if self._uses_misses and (last is None or last.item(view.hunter)):
                     each.weigh(elsewhere)
                 each.predict(chain)
             each.weigh(likelihoods[ghost])

@@ -6,9 +6,9 @@ import typer
 
 from trackdown.cli.cluster import executor_at
 from trackdown.cli.ghosts.options import (
+    HUNTERS,
     FilterChoice,
     Ghosts,
-    Hunter,
     Kind,
     KindChoice,
     MaxRounds,
@@ -21,11 +21,18 @@ from trackdown.cli.options import AsJson, Scheduler, Seed
 if TYPE_CHECKING:
     from trackdown.ghosts import Evaluation
 
+_SEEING = "planner, seeing them"
+
 
 def evaluate(
     maze: MazeName = "manor",
     hunter: Annotated[
-        list[Hunter] | None, typer.Option(help="Give it twice to compare.", show_default="planner, beside greedy")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help=f"Who hunts: {HUNTERS}. Give it twice to compare.",
+            show_default="planner, beside greedy",
+        ),
     ] = None,
     tracker: FilterChoice = None,
     games: Annotated[int, typer.Option(min=1, help="Games for each hunter.")] = 200,
@@ -38,29 +45,25 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure hunters, on the same seeds."""
-    from trackdown.cli import terminal
+    from trackdown.cli import terminal, users_code
     from trackdown.ghosts import default_filter, evaluate
 
     rules = rules_for(maze, kind, ghosts, max_rounds, seed)
-    tracking = tracker.value if tracker else default_filter(rules)
-    results = {}
-    for name in dict.fromkeys(hunter or Hunter):
-        with executor_at(scheduler) as executor, terminal.showing_progress(name.value) as progress:
+    tracking = tracker or default_filter(rules)
+
+    def measure(label: str, name: str, **options: Any) -> "Evaluation":
+        with users_code.running(), executor_at(scheduler) as executor, terminal.showing_progress(label) as progress:
             progress("Hunting", 0, games)
-            results[name.value] = evaluate(
-                rules,
-                name.value,
-                filter=tracking,
-                particles=particles,
-                games=games,
-                rng=seed,
-                executor=executor,
-                progress=progress,
-            )
+            return evaluate(rules, name, games=games, rng=seed, executor=executor, progress=progress, **options)
+
+    names = dict.fromkeys(hunter or ("planner", "greedy"))
+    results = {name: measure(name, name, filter=tracking, particles=particles) for name in names}
+    seeing = measure(_SEEING, "planner", sees=True)
     (first_name, first), *others = results.items()
     if as_json:
         compared = [_fields(*other) | {"extra_turns": first.rounds_saved(other[1]).mean} for other in others]
         setup = {"filter": tracking, "max_rounds": rules.max_rounds, "compared_with": compared}
+        setup["seeing"] = _fields("planner", seeing)
         terminal.print_json(_fields(first_name, first) | setup)
         return
     rows = [
@@ -71,13 +74,16 @@ def evaluate(
             str(each.capped),
             str(each.recoveries),
         ]
-        for name, each in results.items()
+        for name, each in (*results.items(), (_SEEING, seeing))
     ]
     terminal.print_table(["Hunter", "Rounds (95%)", "Score (95%)", "Hit the cap", "Filter restarts"], rows)
     lines = [
         f"{first_name} saves {terminal.plus_minus(first.rounds_saved(each))} rounds over {name}."
         for name, each in others
     ]
+    lines.append(
+        "The last row is told where the ghosts are. It is no bound: the best such hunter may need fewer rounds."
+    )
     setting = f"{rules.n_ghosts} {kind.value} ghosts, {tracking} filter, capped at {rules.max_rounds:,} rounds"
     lines.append(f"{games:,} game{'s' * (games != 1)}, {setting}.")
     terminal.out.print("\n" + "\n".join(lines), soft_wrap=True)

@@ -26,9 +26,16 @@ def frame(title: str, game: Game, beliefs: Floats, *, reveal: bool) -> Text:
                 shade = "::" if probabilities[y, x] > 0.1 else ". " if probabilities[y, x] > 0.02 else "  "
                 text.append(shade if grid.is_open[y, x] else "##", f"{ground} on {ground}")
         text.append("\n")
+    text.append(_legend(reveal=reveal), "dim")
     text.append("Readings: ")
     for ghost, reading in enumerate(game.view.readings):
         text.append(f"ghost {ghost + 1}: {'caught' if reading is None else reading}   ", ghost_colour(ghost))
     if game.over:
-        text.append(f"\n{'All caught' if game.won else 'Stopped at the cap'} after {game.rounds} rounds.", "bold")
+        ending = "All caught" if game.won else "Stopped at the cap"
+        text.append(f"\n{ending} after {game.rounds} round{'s' * (game.rounds != 1)}.", "bold")
     return text
+
+
+def _legend(*, reveal: bool) -> str:
+    figures = "P the hunter   " + "1 2 ... where the ghosts truly are   " * reveal + "grey or ## a wall"
+    return f"{figures}\nBelief: a ghost's colour, brighter where likelier (plain: . over 2%, :: 10%)\n"

@@ -17,24 +17,20 @@ class Kind(StrEnum):
     dispersing = "dispersing"
 
 
-class Filter(StrEnum):
-    exact = "exact"
-    particles = "particles"
-    joint = "joint"
-
-
-class Hunter(StrEnum):
-    planner = "planner"
-    greedy = "greedy"
-
+HUNTERS = "planner, greedy, or your own as FILE.py:NAME"
 
 MazeName = Annotated[
     str, typer.Argument(metavar="MAZE", help="A .lay file; cellar, hall or manor; or random:30x15:SEED.")
 ]
 KindChoice = Annotated[Kind, typer.Option(help="How the ghosts move.")]
 FilterChoice = Annotated[
-    Filter | None,
-    typer.Option("--filter", help="How the hunter tracks them.", show_default="exact; joint for dispersing ghosts"),
+    str | None,
+    typer.Option(
+        "--filter",
+        metavar="NAME",
+        help="How the hunter tracks them: exact, hints, particles, joint, or your own as FILE.py:NAME.",
+        show_default="exact; joint for dispersing ghosts",
+    ),
 ]
 Ghosts = Annotated[int | None, typer.Option(min=1, help="Scatter this many ghosts.", show_default="the maze's own")]
 Particles = Annotated[int | None, typer.Option(min=1, show_default="300 a ghost, or 600 joint")]

@@ -17,6 +17,7 @@ from trackdown.cli.ghosts.options import (
     rules_for,
 )
 from trackdown.cli.options import FreshSeed
+from trackdown.cli.users_code import showing_traceback
 
 # For each move: its letter, then its arrow as terminals and as Windows send it.
 _KEYS = [
@@ -28,6 +29,7 @@ _KEYS = [
 ]
 
 
+@showing_traceback()
 def play(
     maze: MazeName = "cellar",
     tracker: FilterChoice = None,
@@ -45,12 +47,7 @@ def play(
     from trackdown.ghosts import new_game
 
     seed = secrets.randbelow(100_000) if seed is None else seed
-    game, follower = new_game(
-        rules_for(maze, kind, ghosts, max_rounds, seed),
-        tracker.value if tracker else None,
-        particles=particles,
-        rng=seed,
-    )
+    game, follower = new_game(rules_for(maze, kind, ghosts, max_rounds, seed), tracker, particles=particles, rng=seed)
 
     def frames() -> Iterator[Text]:
         moves = _moves()

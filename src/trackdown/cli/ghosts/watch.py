@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from trackdown.cli.ghosts.options import (
+    HUNTERS,
     FilterChoice,
     Ghosts,
-    Hunter,
     Kind,
     KindChoice,
     MaxRounds,
@@ -18,11 +18,13 @@ from trackdown.cli.ghosts.options import (
     rules_for,
 )
 from trackdown.cli.options import Delay, FreshSeed
+from trackdown.cli.users_code import showing_traceback
 
 
+@showing_traceback()
 def watch(
     maze: MazeName = "manor",
-    hunter: Annotated[Hunter, typer.Option(help="Who hunts.")] = Hunter.planner,
+    hunter: Annotated[str, typer.Option(metavar="NAME", help=f"Who hunts: {HUNTERS}.")] = "planner",
     tracker: FilterChoice = None,
     seed: FreshSeed = None,
     kind: KindChoice = Kind.random,
@@ -35,12 +37,12 @@ def watch(
     """Watch one game, with each ghost's belief in its own colour."""
     from trackdown.cli import terminal
     from trackdown.cli.ghosts.frames import frame
-    from trackdown.ghosts import hunt, hunter_for, new_game
+    from trackdown.ghosts import hunt, new_game
 
     seed = secrets.randbelow(100_000) if seed is None else seed
     rules = rules_for(maze, kind, ghosts, max_rounds, seed)
-    game, follower = new_game(rules, tracker.value if tracker else None, particles=particles, rng=seed)
-    rounds = hunt(game, hunter_for(rules, hunter.value), follower)
+    game, follower = new_game(rules, tracker, particles=particles, rng=seed)
+    rounds = hunt(game, hunter, follower)
     if gif is None:
         terminal.animate((frame(f"{maze}, seed {seed}", game, beliefs, reveal=True) for beliefs in rounds), delay)
         return

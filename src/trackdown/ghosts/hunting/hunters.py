@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from inspect import signature
+from inspect import isclass, signature
 from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
 from trackdown.core.reading.inputs import TableLike
+from trackdown.core.running.users_code import accepts, load, users_turn
 from trackdown.ghosts.hunting.planner import Planner
 from trackdown.ghosts.world.maze import MOVES
 from trackdown.ghosts.world.rules import Rules, RulesLike, rules_of
@@ -17,8 +18,8 @@ from trackdown.ghosts.world.rules import Rules, RulesLike, rules_of
 Hunter: TypeAlias = Callable[[int, Floats], int | str]
 """From the hunter's cell and the beliefs to one of `MOVES`, or its index."""
 HunterName: TypeAlias = Literal["planner", "greedy"]
-HunterLike: TypeAlias = HunterName | Hunter | Callable[[Rules, int, Floats], int] | type[Planner]
-"""A hunter, the name of one of ours, or `greedy` or `Planner` itself."""
+HunterLike: TypeAlias = HunterName | str | Hunter | Callable[[Rules, int, Floats], int | str] | type[Any]
+"""A hunter; a function like `greedy` or a class like `Planner`; the name of one of those two; or ``FILE.py:NAME``."""
 
 _TIE_ORDER = [MOVES.index(name) for name in ("east", "west", "north", "south", "stay")]
 
@@ -65,17 +66,27 @@ def hunter_for(rules: RulesLike, name: HunterName = "planner") -> Hunter:
         From the hunter's cell and the beliefs to a move.
     """
     if name not in ("planner", "greedy"):
-        raise InputError(f"unknown hunter {name!r}; choose planner or greedy")
+        raise InputError(f"unknown hunter {name!r}; choose planner or greedy, or give FILE.py:NAME")
     return Planner(rules) if name == "planner" else partial(greedy, rules_of(rules))
 
 
-def read_hunter(given: HunterLike, rules: Rules) -> Hunter:
-    """The hunter that an argument stands for. `greedy` and `Planner` themselves are given this game's rules."""
+def hunter_maker(given: HunterLike, rules: Rules) -> Callable[[], Hunter]:
+    """What makes the hunter that an argument stands for. Call it for each game: a user's class may keep a memory."""
     hunter: Any = given
-    if isinstance(hunter, str):
-        return hunter_for(rules, cast("HunterName", hunter))
-    if hunter is greedy or hunter is Planner:
-        return hunter_for(rules, "greedy" if hunter is greedy else "planner")
+    if isinstance(hunter, str) and (":" in hunter or "." in hunter):
+        return partial(_from_file, hunter_maker(load(hunter, "my_hunter.py:hunt"), rules))
+    if isinstance(hunter, str) or hunter is Planner:
+        hunter = hunter_for(rules, "planner" if hunter is Planner else cast("HunterName", hunter))
+    elif isclass(hunter):
+        return lambda: _checked(hunter(rules), rules)
+    ready = _checked(hunter, rules)
+    return lambda: ready
+
+
+def _checked(hunter: Any, rules: Rules) -> Hunter:
+    """A function of the cell and the beliefs, for this maze. One that also takes the rules is given them."""
+    if accepts(hunter, 3) and not accepts(hunter, 2):
+        return partial(hunter, rules)
     own = hunter.args[0] if isinstance(hunter, partial) and hunter.func is greedy and hunter.args else None
     own = own or getattr(hunter, "rules", None)
     if not isinstance(own, Rules):
@@ -83,6 +94,18 @@ def read_hunter(given: HunterLike, rules: Rules) -> Hunter:
     elif own is not rules and not np.array_equal(own.maze.grid.points, rules.maze.grid.points):
         raise InputError(f"the hunter was made for another maze, {own.maze}; make one with this game's rules")
     return cast("Hunter", hunter)
+
+
+def _from_file(make: Callable[[], Hunter]) -> Hunter:
+    """A hunter whose failures are reported as the user's."""
+    with users_turn("making the hunter from the rules"):
+        hunter = make()
+
+    def move(cell: int, beliefs: Floats) -> int | str:
+        with users_turn(f"the hunter, on cell {cell},"):
+            return hunter(cell, beliefs)
+
+    return move
 
 
 def _check_signature(hunter: Any) -> None:

@@ -48,6 +48,12 @@ class Motion:
         _fill_probabilities(self._law, hunter, kernel_array(cells, np.intp), probabilities)
         return probabilities
 
+    def probabilities_among(self, worlds: Ints, me: int, hunter: int) -> Floats:
+        """Of each move of ghost number `me`, in each row of `worlds`. It must be free in all."""
+        probabilities = np.empty((len(worlds), _N_MOVES))
+        _fill_among(self._law, hunter, kernel_array(worlds, np.intp), me, probabilities)
+        return probabilities
+
     def chain(self, hunter: int) -> Chain:
         """The same for every state, as a transition."""
         probabilities = np.full((len(self._cells) + 1, _N_MOVES), 1 / _N_MOVES)
@@ -124,6 +130,12 @@ def _fill_probabilities(law: _Law, hunter: int, cells: Ints, probabilities: Floa
 def _work_of_moving(law: _Law, hunter: int, worlds: Ints, *_: object) -> int:
     others = worlds.shape[1] - 1 if law.kind == _DISPERSING else 0
     return worlds.size * (_STEPS_A_GHOST + 2 * _N_MOVES * others)
+
+
+@kernel(work=_work_of_moving, fixed_types=True)
+def _fill_among(law: _Law, hunter: int, worlds: Ints, me: int, probabilities: Floats) -> None:
+    for k in range(len(worlds)):
+        _move_probabilities(law, worlds[k, me], hunter, worlds[k], me, probabilities[k])
 
 
 @kernel(work=_work_of_moving, fixed_types=True)

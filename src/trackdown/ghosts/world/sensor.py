@@ -45,12 +45,20 @@ class Sensor:
         """For each reading, its probability in each state of a ghost that is still free."""
         return self._table.take(readings, axis=0).take(self.distances(hunter), axis=1)
 
+    @staticmethod
+    def error_probabilities(errors: Ints) -> Floats:
+        """The probability of each error."""
+        return np.pad(_ERROR_PROBABILITIES, 1).take(errors - _ERRORS[0] + 1, mode="clip")
+
+    @staticmethod
+    def reading_probabilities(readings: Ints, distances: Ints) -> Floats:
+        """The sensor's law alone, which also holds at distance 0. The arguments are broadcast."""
+        at_most = np.append(0, np.cumsum(_ERROR_PROBABILITIES)).take(-distances - _ERRORS[0] + 1, mode="clip")
+        return np.where(readings == 0, at_most, Sensor.error_probabilities(readings - distances))
+
     @cached_property
     def _table(self) -> Floats:
         """By reading and distance. Distance 0, which jail borrows, is impossible: that ghost was caught."""
-        distances = np.arange(self._n_distances)
-        table = np.zeros((self.n_readings, len(distances)))
-        readings = np.maximum(distances + _ERRORS[:, None], 0)
-        np.add.at(table, (readings, distances), _ERROR_PROBABILITIES[:, None])
+        table = self.reading_probabilities(np.arange(self.n_readings)[:, None], np.arange(self._n_distances))
         table[:, 0] = 0
         return table

@@ -1,0 +1,1 @@
+"""Checking a filter of the user's against the exact belief."""
