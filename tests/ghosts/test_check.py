@@ -72,6 +72,20 @@ def test_mistakes_show_through_the_noise(mistake):
     assert (result.passed, result.likely_mistake) == (False, mistake)
 
 
+def test_an_even_start_is_right_however_it_rounds_and_a_lopsided_one_is_not():
+    right = runpy.run_path(str(EXAMPLE))["ParticleFilter"]
+
+    class Lopsided(right):
+        def __init__(self, rules, rng, particles):
+            super().__init__(rules, rng, particles)
+            self.particles = [self.evenly // 2] * rules.n_ghosts
+
+    rules = Rules("cellar", max_rounds=1)
+    for particles in 10, 260:
+        assert check_filter(rules, right, particles=particles, games=5, rng=0).passed
+    assert check_filter(rules, Lopsided, particles=1000, games=3, rng=0).departure.round == 0
+
+
 def test_a_fixed_seed_is_not_called_wrong():
     with pytest.raises(InputError, match="draws the same ones"):
         check_filter(MAZE, lambda rules: Sampling(rules, np.random.default_rng(0)), games=2, rng=0)
@@ -130,7 +144,7 @@ def test_own_filters_and_hunters_play_as_ours_do():
     assert rounds(Hunter) == rounds("greedy")
     assert len(made) == 3
     own = f"{EXAMPLE}:hunt"
-    assert rounds(own, filter=ours("hints")) == rounds(own, filter="hints") != rounds(own)
+    assert rounds("greedy", filter=ours("hints")) == rounds("greedy", filter="hints") != rounds("greedy")
     assert max(rounds(own, filter=f"{EXAMPLE}:ExactFilter")) < 100
     assert rounds(own, filter=Sampling) == rounds(own, filter=Sampling) != rounds(own, filter=Sampling, particles=9)
     with pytest.raises(InputError, match="each game makes a new one"):

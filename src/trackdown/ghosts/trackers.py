@@ -143,7 +143,7 @@ class Sight:
 
     def update(self, view: View) -> Floats:
         """Beliefs that are certain, and right."""
-        return (self._game.ghosts[:, None] == np.arange(self._game.rules.jail + 1)).astype(np.float64)
+        return np.asarray(self._game.ghosts[:, None] == np.arange(self._game.rules.jail + 1), np.float64)
 
 
 class _Separate:

@@ -97,7 +97,7 @@ def check_filter(
     reference : "exact" or "hints", optional
         Only "exact" uses that a free ghost is not on the hunter's cell. By default the filter may follow either.
     particles : int, optional
-        Is passed on to the filter.
+        Is passed on to the filter. How it spreads them at the start is checked only if this is given.
     games : int, default 10
         How many to follow, for up to 50 rounds each.
     tolerance : float, default 1e-6
@@ -119,7 +119,8 @@ def check_filter(
     rules, make, (games_rng, filters_rng) = rules_of(rules), loaded(filter), generator(rng).spawn(2)
     references = get_args(Reference) if reference is None else (reference,)
     _check_options(rules, references[0], games, tolerance)
-    judge = Judge(rules, tolerance, ExactJoint(rules) if default_filter(rules) == "joint" else None)
+    particles = None if particles is None else checks.whole_number(particles, "particles")
+    judge = Judge(rules, tolerance, particles, ExactJoint(rules) if default_filter(rules) == "joint" else None)
     follower = _Follower(make, rules, particles, filters_rng)
     findings = [_Findings(each) for each in references]
     for number in range(games):
@@ -181,7 +182,8 @@ class _Follower:
     def follow(self, views: tuple[View, ...]) -> Runs:
         """The filter's runs over a game, as far as all of them got."""
         runs = [list(self._run(views)), list(self._run(views))]
-        if any(not np.allclose(*pair, rtol=0, atol=_ROUNDING, equal_nan=True) for pair in zip(*runs, strict=False)):
+        pairs = zip(*runs, strict=False)
+        if not all(np.allclose(one, other, rtol=0, atol=_ROUNDING, equal_nan=True) for one, other in pairs):
             self.n_runs = _RUNS
         runs = runs[: self.n_runs] + [list(self._run(views)) for _ in range(self.n_runs - len(runs))]
         rounds = list(zip(*runs, strict=False))

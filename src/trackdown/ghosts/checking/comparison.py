@@ -36,6 +36,7 @@ _UNSEEN_NOISE = 0.01
 # Where a reading leaves a smaller share of the particles effective, a right filter may well have to begin again.
 _LEAST_EFFECTIVE_SHARE = 0.2
 _LEAST_RUNS = 12
+_LEAST_PARTICLES_A_CELL = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +90,7 @@ class Judge:
 
     rules: Rules
     tolerance: float
+    particles: int | None
     joint: ExactJoint | None
 
     def compare(self, runs: Runs, reference: Reference, mistake: str = "") -> Comparison:
@@ -108,6 +110,11 @@ class Judge:
                 if reading is None or len(given) < min(_LEAST_RUNS, runs.beliefs.shape[1]):
                     continue
                 error, allowed = np.abs((given - right).mean(axis=0)), self._allowance(given - right)
+                if number == 0 and (len(given) > 1 or self.particles):
+                    # Spreading particles evenly rounds the prior in the same way in every run.
+                    if (self.particles or 0) < _LEAST_PARTICLES_A_CELL * self.rules.jail:
+                        continue
+                    allowed += right.mean(axis=0) * 2 * self.rules.jail / (self.particles or 1)
                 compared += 1
                 errors.append(error)
                 if first is None and (error > allowed).any():
@@ -127,7 +134,7 @@ class Judge:
             expected = np.zeros_like(beliefs)
             expected[..., :-1] = normalised(updated(rules, before, views, reference, mistake))
             is_telling = expected.any(axis=2)
-            if n_runs > 1:
+            if n_runs > 1 and number:
                 # A joint filter begins again for all ghosts, when one of them surprises it or is caught.
                 is_calm = (self._effective_shares(before, views, reference) >= _LEAST_EFFECTIVE_SHARE)[:, is_free]
                 is_telling &= is_calm.all(axis=1, keepdims=True)

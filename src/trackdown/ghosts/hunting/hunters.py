@@ -78,7 +78,8 @@ def hunter_maker(given: HunterLike, rules: Rules) -> Callable[[], Hunter]:
     if isinstance(hunter, str) or hunter is Planner:
         hunter = hunter_for(rules, "planner" if hunter is Planner else cast("HunterName", hunter))
     elif isclass(hunter):
-        return lambda: _checked(hunter(rules), rules)
+        make: Any = hunter
+        return lambda: _checked(make(rules), rules)
     ready = _checked(hunter, rules)
     return lambda: ready
 

@@ -48,7 +48,7 @@ class Sensor:
     @staticmethod
     def error_probabilities(errors: Ints) -> Floats:
         """The probability of each error."""
-        return np.pad(_ERROR_PROBABILITIES, 1).take(errors - _ERRORS[0] + 1, mode="clip")
+        return np.asarray(np.pad(_ERROR_PROBABILITIES, 1).take(errors - _ERRORS[0] + 1, mode="clip"))
 
     @staticmethod
     def reading_probabilities(readings: Ints, distances: Ints) -> Floats:
