@@ -14,6 +14,7 @@ SUITES = [
     "ghosts",
     "search",
     "paths",
+    "replanning",
     "arena",
     "tracking",
     "pomdp",

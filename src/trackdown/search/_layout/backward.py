@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.arrays import CSR, Array, Floats, Ints
 from trackdown.core.jit import part
-from trackdown.search._layout.edges import WALL, Edges, Node, coordinates
+from trackdown.search._layout.edges import WALL, Edge, Edges, Node, coordinates, neighbour
 from trackdown.search._layout.memory import Memory
 from trackdown.search._layout.task import Task
 
@@ -34,9 +34,9 @@ class Backward(NamedTuple):
 
 
 class World(NamedTuple):
-    """Each node's arriving edges, and a map's terrain in rows by y."""
+    """The edges turned round, which on a map are the same rows; and a map's terrain, in rows by y."""
 
-    arriving: Edges
+    arriving: CSR
     terrain: Array
 
 
@@ -49,6 +49,19 @@ def new_backward(n_nodes: int) -> Backward:
 def possible_row(edges: Edges, task: Task, node: Node) -> int:
     """The row of the edges that a node may have. `cost_as_seen` tells which of those an explorer has ruled out."""
     return int(edges.unseen_rows[node] if task.explores else edges.first_rows[node])
+
+
+@part
+def arriving_edges(edges: Edges, task: Task, world: World, node: Node) -> tuple[Edge, Edge]:
+    """The first of the edges that may lead to a node, and the one after the last."""
+    row = possible_row(edges, task, node)
+    return world.arriving.indptr[np.uint64(row)], world.arriving.indptr[np.uint64(row + 1)]
+
+
+@part
+def origin_of(edges: Edges, world: World, node: Node, edge: int) -> Node:
+    """Where one of the `arriving_edges` comes from."""
+    return neighbour(edges, node, edge) if edges.is_map else Node(world.arriving.indices[edge])
 
 
 @part

@@ -24,7 +24,9 @@ from trackdown.search._layout.backward import (
     N_QUEUED,
     Backward,
     World,
+    arriving_edges,
     cost_as_seen,
+    origin_of,
     possible_row,
 )
 from trackdown.search._layout.edges import Edges, Node, edge_cost, edges_in, neighbour, window
@@ -38,8 +40,13 @@ _AHEAD, _AHEAD_OF_ZERO = 1 - 1e-9, 1e-300
 
 
 @kernel(work=work_of_search, fixed_types=True)
-def dstar_moves(edges: Edges, task: Task, memory: Memory, path: Array, search: Backward, world: World) -> int:
-    """Repair the search and take a step, until `path` is full or the slice ends. Returns the number of moves."""
+def dstar_moves(
+    edges: Edges, task: Task, memory: Memory, path: Array, search: Backward, world: World, changed: Array
+) -> int:
+    """Queue what the `changed` cells have made wrong. Then repair and step, until `path` is full or the slice ends."""
+    if search.counts[HAS_BEGUN]:
+        for cell in changed:
+            _look_ahead_around(edges, task, memory, search, world, cell)
     counts, work_left = memory.counts, next_slice(edges, memory)
     for move in range(len(path)):
         node = Node(counts[POSITION])
@@ -62,14 +69,6 @@ def dstar_moves(edges: Edges, task: Task, memory: Memory, path: Array, search: B
         record_move(memory, successor, edge_cost(edges, node, successor), expansions, expansions)
         work_left -= expansions + task.sight * task.sight
     return len(path)
-
-
-@kernel(work=lambda edges, task, memory, cells, *_: 500 * len(cells), fixed_types=True)
-def note_changes(edges: Edges, task: Task, memory: Memory, cells: Array, search: Backward, world: World) -> None:
-    """Queue what changed cells have made wrong. The next move repairs as much of that as it needs."""
-    if search.counts[HAS_BEGUN]:
-        for cell in cells:
-            _look_ahead_around(edges, task, memory, search, world, cell)
 
 
 @part
@@ -181,12 +180,12 @@ def _repair(edges: Edges, task: Task, memory: Memory, search: Backward, world: W
 
 @part
 def _lower(edges: Edges, task: Task, memory: Memory, search: Backward, world: World, node: Node) -> None:
-    tree, arriving = memory.tree, world.arriving
+    tree = memory.tree
     tree.g[node], tree.depths[node] = search.rhs[node], search.levels[node]
-    first, end = edges_in(arriving, possible_row(arriving, task, node))
+    first, end = arriving_edges(edges, task, world, node)
     for edge in range(first, end):
-        origin = neighbour(arriving, node, edge)
-        total = cost_as_seen(edges, task, memory, world, origin, node, arriving.rows.data[edge]) + tree.g[node]
+        origin = origin_of(edges, world, node, edge)
+        total = cost_as_seen(edges, task, memory, world, origin, node, world.arriving.data[edge]) + tree.g[node]
         _touch(memory, search, origin)
         if total < search.rhs[origin] * (1 - task.rounding) or tree.parents[origin] == node:
             search.rhs[origin], tree.parents[origin] = total, node
@@ -196,11 +195,11 @@ def _lower(edges: Edges, task: Task, memory: Memory, search: Backward, world: Wo
 
 @part
 def _raise(edges: Edges, task: Task, memory: Memory, search: Backward, world: World, node: Node) -> None:
-    tree, arriving = memory.tree, world.arriving
+    tree = memory.tree
     tree.g[node] = inf
-    first, end = edges_in(arriving, possible_row(arriving, task, node))
+    first, end = arriving_edges(edges, task, world, node)
     for edge in range(first, end):
-        origin = neighbour(arriving, node, edge)
+        origin = origin_of(edges, world, node, edge)
         if tree.stamps[origin] == memory.counts[STAMP] and tree.parents[origin] == node:
             _look_ahead(edges, task, memory, search, world, origin)
 

@@ -10,11 +10,12 @@ from trackdown.search._layout.backward import HAS_BEGUN, World, new_backward
 from trackdown.search._layout.edges import Node
 from trackdown.search._layout.task import MANHATTAN
 from trackdown.search.agent import Agent, check_sight
-from trackdown.search.algorithms.dstar_lite import dstar_moves, note_changes
+from trackdown.search.algorithms.dstar_lite import dstar_moves
 from trackdown.search.spaces.maps import Map
 from trackdown.search.spaces.space import Space, Ties
 
 _NO_TERRAIN = np.empty((0, 0), np.uint8)
+_NO_CELLS = np.empty(0, Node)
 
 
 class DStarLite(Agent):
@@ -48,7 +49,7 @@ class DStarLite(Agent):
     9.0
     """
 
-    _own_state = (*Agent._own_state, "_search")
+    _own_state = (*Agent._own_state, "_search", "_changed")
 
     def __init__(
         self,
@@ -67,18 +68,24 @@ class DStarLite(Agent):
         super().__init__(space, start, goal, heuristic=heuristic, ties=ties)
         self._task = self._task._replace(explores=sight is not None, sight=reach)
         self._search = new_backward(len(self._memory.h))
+        # The changed cells that the search has yet to hear of.
+        self._changed: dict[int, None] = {}
         if isinstance(space, Map):
             if self._task.heuristic == MANHATTAN and space.neighbours == 8:
                 raise InputError("D* Lite needs a heuristic that never overestimates; with 8 neighbours, use octile")
-            self._world, self._from_start = World(self._edges, space._terrain), None
+            self._world, self._from_start = World(self._edges.rows, space._terrain), None
         else:
             self._world = World(space._arriving_edges, _NO_TERRAIN)
             self._from_start = space._task(start, heuristic)._replace(goal=self._task.goal)
 
     def _move(self, nodes: Array) -> int:
-        return dstar_moves(self._edges, self._from_start or self._task, self._memory, nodes, self._search, self._world)
+        cells = np.fromiter(self._changed, Node) if self._changed else _NO_CELLS
+        task = self._from_start or self._task
+        made = dstar_moves(self._edges, task, self._memory, nodes, self._search, self._world, cells)
+        self._changed.clear()
+        return made
 
     def _adapt(self, cells: list[int], *, cheaper: bool, afresh: bool) -> None:
         if afresh:
             self._search.counts[HAS_BEGUN] = 0
-        note_changes(self._edges, self._task, self._memory, np.array(cells, Node), self._search, self._world)
+        self._changed.update(dict.fromkeys(cells))

@@ -169,10 +169,7 @@ class Map(Space):
         >>> astar(corridor, (0, 0), (2, 0))
         Trip(no path)
         """
-        x, y = self._frame.check(point, "the cell")
-        if self._terrain.item(y, x) != WALL:
-            self._may_be_cut = True
-            self._set_terrain(x + (y << self._shift), WALL)
+        self._close(*self._frame.check(point, "the cell"))
 
     def open(self, point: PointLike) -> None:
         """Open a cell, at the cost that it last had. On a map without costs, that is 1.
@@ -183,12 +180,9 @@ class Map(Space):
             The cell. If `from_costs` had it as a wall, it has no cost yet, and needs `set_cost`.
         """
         x, y = self._frame.check(point, "the cell")
-        cell = x + (y << self._shift)
-        if self._terrain.item(y, x) == WALL:
-            if self._edges.has_costs and self._edges.cell_costs.item(cell) == inf:
-                raise InputError(f"the cell ({x}, {y}) has never had a cost; open it with set_cost")
-            self._set_terrain(cell, WATER if self._water is not None and self._water[y, x] else LAND)
-            self._last_cheapening = self._version
+        if self._edges.has_costs and self._edges.cell_costs.item(x + (y << self._shift)) == inf:
+            raise InputError(f"the cell ({x}, {y}) has never had a cost; open it with set_cost")
+        self._open(x, y)
 
     def set_cost(self, point: PointLike, cost: float) -> None:
         """Give a cell a cost, and open it if it is closed.
@@ -205,7 +199,7 @@ class Map(Space):
         x, y = self._frame.check(point, "the cell")
         cell, cost = x + (y << self._shift), _checked_cost(cost)
         if cost == inf:
-            self.close((x, y))
+            self._close(x, y)
             return
         before = self._edges.cell_costs.item(cell) if self._edges.has_costs else 1.0
         if cost != before:
@@ -219,7 +213,17 @@ class Map(Space):
             self._record_change(cell)
             if cost < before:
                 self._last_cheapening = self._version
-        self.open((x, y))
+        self._open(x, y)
+
+    def _close(self, x: int, y: int) -> None:
+        if self._terrain.item(y, x) != WALL:
+            self._may_be_cut = True
+            self._set_terrain(x + (y << self._shift), WALL)
+
+    def _open(self, x: int, y: int) -> None:
+        if self._terrain.item(y, x) == WALL:
+            self._set_terrain(x + (y << self._shift), WATER if self._water is not None and self._water[y, x] else LAND)
+            self._last_cheapening = self._version
 
     def _set_terrain(self, cell: int, kind: int) -> None:
         rows = self._edges.first_rows
@@ -287,7 +291,7 @@ class Map(Space):
     def _connects(self, start: int, goal: int) -> bool:
         if self._may_be_cut and start != goal and not (self._steps.item(start) and self._steps.item(goal)):
             return False
-        return super()._connects(start, goal)
+        return Space._connects(self, start, goal)
 
     def _step_costs(self, nodes: Array, cell_costs: Floats | None) -> Floats:
         """The map may have changed since."""
@@ -334,7 +338,9 @@ class Map(Space):
 
 
 def _checked_cost(cost: float) -> float:
-    number = checks.numbers(cost, "the cost") if type(cost) not in (int, float) else cost
+    if type(cost) is float and (0 <= cost <= MAX_COST or cost == inf):
+        return cost
+    number = checks.numbers(cost, "the cost") if type(cost) is not int else cost
     if np.ndim(number) or isinstance(cost, bool | np.bool_) or not (0 <= number <= MAX_COST or number == inf):
         raise InputError(f"a cost must be a number from 0 to {MAX_COST}, or inf for a wall, not {cost!r}")
     return float(number)

@@ -87,13 +87,13 @@ class Space(ABC):
         return bool(self._version) and region_of(regions, start) == region_of(regions, goal)
 
     @cached_property
-    def _arriving_edges(self) -> Edges:
+    def _arriving_edges(self) -> CSR:
         """A graph's edges, each turned round."""
         indptr, targets, costs = self._edges.rows
         count, order = len(indptr) - 1, targets.argsort(kind="stable")
         origins = np.repeat(np.arange(count, dtype=np.uint32), np.diff(indptr).astype(np.intp))
         starts = np.append(0, np.bincount(targets, minlength=count).cumsum()).astype(np.uint64)
-        return self._edges._replace(rows=CSR(starts, origins[order], costs[order]))
+        return CSR(starts, origins[order], costs[order])
 
     def _cell_costs(self, nodes: Array) -> Floats | None:
         """What a map's cells cost now, if they have costs."""
