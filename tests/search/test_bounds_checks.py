@@ -11,7 +11,7 @@ from scipy import sparse
 
 from trackdown import Grid, InputError
 from trackdown.grid import Scenario, steps_from
-from trackdown.search import LRTA, LSS, TBA, Agent, Graph, Map, astar, run_scenarios
+from trackdown.search import LRTA, LSS, TBA, Agent, DStarLite, Graph, Map, astar, run_scenarios
 
 ODD = [
     *(None, -1, 0, 1, 5, 2**40, 2**70, 0.5, np.nan, np.inf, 1e308, True, 1j, "", "x", b"..", {1}, {}, [], [[]], [None]),
@@ -25,7 +25,16 @@ SPACES = [
     (Graph([(0, 1), (1, 2)]), 0, 2),
     (Graph([(0, 1, 3), (0, 2), (1, 0)], directed=True), 0, 1),
 ]
-AGENTS = [Agent, LRTA, LSS, partial(LSS, sight=1, budget=1), TBA]
+AGENTS = [
+    Agent,
+    LRTA,
+    LSS,
+    partial(LSS, sight=1, budget=1),
+    TBA,
+    DStarLite,
+    partial(DStarLite, sight=9),
+    partial(LRTA, knows_map=False),
+]
 
 
 def attempt(call, *arguments, **options):
@@ -44,6 +53,8 @@ def test_odd_arguments(odd):
     for call in Grid, Map, Map.from_costs, Graph, Graph.from_sparse, grid.point, grid.cell, partial(steps_from, grid):
         attempt(call, odd)
     attempt(Map, "..", water=odd)
+    for change in Map("..").close, Map(".@").open, partial(Map("..").set_cost, (0, 0)):
+        attempt(change, odd)
     attempt(Graph, [(0, 1, odd)])
     attempt(Graph, [(odd, 1)])
     attempt(Graph, {0: odd})

@@ -211,7 +211,16 @@ def test_a_long_trip_is_not_taken_for_a_hopeless_one():
 
 
 @pytest.mark.parametrize(
-    "build", [Agent, LRTA, partial(LSS, budget=30), partial(LSS, budget=9, sight=2), partial(TBA, budget=7)]
+    "build",
+    [
+        Agent,
+        LRTA,
+        partial(LSS, budget=30),
+        partial(LSS, budget=9, sight=2),
+        partial(TBA, budget=7),
+        DStarLite,
+        partial(DStarLite, sight=1),
+    ],
 )
 def test_a_trip_is_the_same_however_its_work_is_sliced(build):
     def figures(trip):

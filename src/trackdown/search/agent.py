@@ -34,6 +34,7 @@ from trackdown.search.algorithms.astar import astar_moves
 from trackdown.search.spaces.heuristics import Heuristic, Learned
 from trackdown.search.spaces.maps import Map
 from trackdown.search.spaces.space import NodeName, Space, Ties, check_space
+from trackdown.search.stalling import StallWatch
 from trackdown.search.trips import Trip
 
 if TYPE_CHECKING:
@@ -73,6 +74,7 @@ class Agent(Tabular):
     _knows_space = True
     # Whether it stops when there is no path.
     _gives_up = True
+    _watch: StallWatch | None = None
     # The path so far, in pieces; None if it is not kept.
     _walked: list[Array] | None
     # The costs of those cells, from when the map first had any.
@@ -173,7 +175,7 @@ class Agent(Tabular):
             left -= len(self._walk(left))
             if left and self.done:
                 break
-        return self.position
+        return self._space._name(self._memory.counts.item(POSITION))
 
     def run(self, *, keep_path: bool = True, max_moves: int | None = None) -> Trip:
         """Go the rest of the way.
@@ -327,7 +329,9 @@ class Agent(Tabular):
         """Up to so many moves, in a fraction of a second. A move that needs longer goes on in the next call."""
         if moves > _FIRST_BATCH:
             moves = min(moves, _FIRST_BATCH + 3 * self._memory.counts.item(MOVES))
-        nodes = np.empty(min(moves, self._edges.longest_slice), Node)
+        if (watch := self._watch) is not None:
+            moves = min(moves, watch.moves_left)
+        nodes = np.empty(moves if moves == 1 else min(moves, self._edges.longest_slice), Node)
         made = self._move(nodes)
         if made < len(nodes):
             nodes = nodes[:made].copy()
@@ -335,6 +339,8 @@ class Agent(Tabular):
             self._walked.append(nodes)
             if self._edges.has_costs:
                 self._paid.append(self._edges.cell_costs.take(nodes))
+        if watch is not None:
+            watch.see(self._edges, self._task, self._memory, nodes)
         return nodes
 
     def _cells_seen(self) -> int:

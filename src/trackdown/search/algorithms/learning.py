@@ -43,7 +43,6 @@ class Learner(Agent):
     """An agent that raises its heuristic as it goes."""
 
     _own_state = (*Agent._own_state, "_watch", "_survey")
-    _watch: StallWatch | None = None
     _survey: Array = _NO_SURVEY
 
     def _begin_trip(self) -> None:
@@ -62,13 +61,6 @@ class Learner(Agent):
     def _before_trial(self, number: int) -> None:
         if self._watch is not None and number % PATIENT_TRIALS == 0:
             fill_between_trials(self._edges, self._task, self._memory, self._watch.tiny_cost)
-
-    def _walk(self, moves: int) -> Array:
-        if (watch := self._watch) is None:
-            return Agent._walk(self, moves)
-        nodes = Agent._walk(self, min(moves, watch.moves_left))
-        watch.see(self._edges, self._task, self._memory, nodes)
-        return nodes
 
     def _abandon_move(self) -> None:
         memory = self._memory
