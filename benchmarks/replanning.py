@@ -9,13 +9,18 @@ from math import inf, isclose
 
 import numpy as np
 
-from benchmarks.measure import DATA, against, duration, header, row
+from benchmarks.measure import DATA, against, best_time, duration, header, row
 from trackdown.search import DStarLite, Map, astar
 
 SIDE, TRIPS, CHANGES_A_TRIP, TARGET = 512, 20, 10, 10
 
 
 def run(options):
+    print()
+    for side in 64, 2048:
+        space = Map(np.ones((side, side)))
+        _, seconds = best_time(lambda space=space: (space.close((9, 9)), space.open((9, 9))), seconds=0.1)
+        print(f"One change to a map of {side} x {side}: {duration(seconds / 2)}.")
     rng = np.random.default_rng(0)
     tables = {
         f"{SIDE} x {SIDE}, a fifth blocked": np.where(rng.random((SIDE, SIDE)) > 0.2, 1, inf),

@@ -8,7 +8,7 @@ from w9_pathfinding import envs, pf
 
 from benchmarks.measure import DATA, against, best_time, best_times, duration, header, row
 from trackdown.grid import read_scenarios
-from trackdown.search import LRTA, LSS, TBA, Map, astar, run_scenarios
+from trackdown.search import LRTA, LSS, TBA, DStarLite, Map, astar, run_scenarios
 
 AGENTS = {
     "LRTA*": LRTA,
@@ -18,6 +18,7 @@ AGENTS = {
     "the same at 100, without it, weight 8": partial(LSS, weight=8, avoid_depressions=False),
     "the same at 100, unknown map, sight 10": partial(LSS, sight=10),
     **{f"TBA*, budget {budget}": partial(TBA, budget=budget) for budget in (10, 100, 1000)},
+    "D* Lite, unknown map, sight 10": partial(DStarLite, sight=10),
 }
 
 

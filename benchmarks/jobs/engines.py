@@ -163,5 +163,6 @@ JOBS = {
     "`search.LRTA`, cells": (250_000, trip(search.LRTA)),
     "`search.LSS`, cells": (250_000, trip(search.LSS)),
     "`search.LSS` on an unknown map, cells": (250_000, trip(search.LSS, sight=5)),
+    "`search.DStarLite`, cells": (250_000, trip(search.DStarLite)),
     "`search.TBA`, cells": (250_000, trip(search.TBA)),
 }

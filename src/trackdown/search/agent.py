@@ -5,7 +5,7 @@ slice ends, and returns how many it made. A map only lists its changes, and each
 """
 
 from collections.abc import Hashable, Iterator
-from copy import copy, deepcopy
+from copy import deepcopy
 from typing import TYPE_CHECKING, ClassVar, Self, cast
 
 import numpy as np
@@ -32,17 +32,17 @@ from trackdown.search._layout.memory import (
 from trackdown.search._layout.task import TABLE
 from trackdown.search.algorithms.astar import astar_moves
 from trackdown.search.spaces.heuristics import Heuristic, Learned
-from trackdown.search.spaces.maps import Map
 from trackdown.search.spaces.space import NodeName, Space, Ties, check_space
 from trackdown.search.stalling import StallWatch
-from trackdown.search.trips import Trip
+from trackdown.search.trips import Trip, Walk
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from trackdown.search.spaces.maps import Map
+
 # The moves of one call start this few and grow, like the slices of a search.
 _FIRST_BATCH = 1024
-_FURTHEST_SIGHT = 2**20
 
 
 class Agent(Tabular):
@@ -67,7 +67,7 @@ class Agent(Tabular):
     """
 
     # What a copy must not share.
-    _own_state: ClassVar[tuple[str, ...]] = ("_memory",)
+    _own_state: ClassVar[tuple[str, ...]] = ("_memory", "_walked")
     # Whether a move can be spent standing still.
     _waits = False
     # Whether it may use what the space knows about where paths lead.
@@ -75,10 +75,8 @@ class Agent(Tabular):
     # Whether it stops when there is no path.
     _gives_up = True
     _watch: StallWatch | None = None
-    # The path so far, in pieces; None if it is not kept.
-    _walked: list[Array] | None
-    # The costs of those cells, from when the map first had any.
-    _paid: list[Floats]
+    # None if the path is not kept.
+    _walked: Walk | None
 
     def __init__(
         self, space: Space, start: Hashable, goal: Hashable, *, heuristic: Heuristic = None, ties: Ties = "lowest"
@@ -98,7 +96,7 @@ class Agent(Tabular):
     def __copy__(self) -> Self:
         """The copy goes on by itself, in the same space. Shared memory would be given back twice."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _walked=copy(self._walked), _paid=copy(self._paid))
+        vars(twin).update(vars(self))
         vars(twin).update({name: deepcopy(getattr(self, name)) for name in self._own_state})
         return twin
 
@@ -217,12 +215,7 @@ class Agent(Tabular):
         if not (found or moves):
             nodes = np.empty(0, Node)
         elif self._walked is not None:
-            nodes = np.concatenate(self._walked)
-            if self._edges.has_costs:
-                paid = np.concatenate([np.ones(len(nodes) - sum(map(len, self._paid))), *self._paid])
-            if self._waits and np.count_nonzero(nodes[1:] == nodes[:-1]):
-                moved = np.append(True, nodes[1:] != nodes[:-1])
-                nodes, paid = nodes[moved], None if paid is None else paid[moved]
+            nodes, paid = self._walked.joined(self._edges, has_waits=self._waits)
         cost = self._memory.cost.item() if found else np.inf
         return Trip(found, cost, moves, expansions, most, work, busiest, learned, self._space, nodes, paid)
 
@@ -276,7 +269,7 @@ class Agent(Tabular):
     def _go_to_start(self) -> None:
         self._memory.counts[POSITION] = self._start
         self._memory.cost[0] = 0
-        self._walked, self._paid = [np.array([self._start], Node)], []
+        self._walked = Walk([np.array([self._start], Node)], [])
         if self._knows_space and not self._space._connects(self._start, self._task.goal):
             self._memory.counts[NO_PATH] = 1
         self._begin_trip()
@@ -336,9 +329,9 @@ class Agent(Tabular):
         if made < len(nodes):
             nodes = nodes[:made].copy()
         if self._walked is not None:
-            self._walked.append(nodes)
+            self._walked.nodes.append(nodes)
             if self._edges.has_costs:
-                self._paid.append(self._edges.cell_costs.take(nodes))
+                self._walked.cell_costs.append(self._edges.cell_costs.take(nodes))
         if watch is not None:
             watch.see(self._edges, self._task, self._memory, nodes)
         return nodes
@@ -351,24 +344,3 @@ class Agent(Tabular):
             return f"{type(self).__name__}(at {self.position!r}, no path)"
         goal, moves = self._space._name(self._task.goal), self._memory.counts[MOVES]
         return f"{type(self).__name__}(at {self.position!r}, goal={goal!r}, moves={moves})"
-
-
-def check_budget(budget: int) -> int:
-    """A number of expansions that kernels can multiply without overflow."""
-    return min(checks.whole_number(budget, "budget"), 2**40)
-
-
-def check_sight(sight: int | None, space: Space) -> int:
-    """How far an agent sees; 0 if it knows the space."""
-    if sight is None:
-        return 0
-    if not isinstance(space, Map):
-        raise InputError("sight needs a map; on a graph, LRTA with knows_map=False sees only its neighbours")
-    return min(checks.whole_number(sight, "sight"), _FURTHEST_SIGHT)
-
-
-def check_weight(weight: float) -> float:
-    """A weight that cannot make a sum of costs overflow."""
-    if not 1 <= (weight if type(weight) is float else checks.positive(weight, "weight")) <= 1e6:
-        raise InputError(f"weight must be from 1 to a million, not {weight}")
-    return float(weight)

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.display.notebook import Tabular, frame
 from trackdown.core.errors import InputError
-from trackdown.search._layout.edges import Node
+from trackdown.search._layout.edges import Edges, Node
 from trackdown.search.spaces.space import NodeName, Space
 
 if TYPE_CHECKING:
@@ -106,3 +106,20 @@ class Trip(Tabular):
 def no_path(space: Space) -> Trip:
     """The trip between two nodes that are not connected."""
     return Trip(False, np.inf, 0, 0, 0, 0, 0, 0, space, np.empty(0, Node))
+
+
+class Walk(NamedTuple):
+    """An agent's path so far, in pieces; and what those cells cost, from when the map first had costs."""
+
+    nodes: list[Array]
+    cell_costs: list[Floats]
+
+    def joined(self, edges: Edges, *, has_waits: bool) -> tuple[Array, Floats | None]:
+        """Both as one array, without the moves that were spent standing still."""
+        nodes, costs = np.concatenate(self.nodes), None
+        if edges.has_costs:
+            costs = np.concatenate([np.ones(len(nodes) - sum(map(len, self.cell_costs))), *self.cell_costs])
+        if has_waits:
+            moved = np.append(True, nodes[1:] != nodes[:-1])
+            return nodes[moved], None if costs is None else costs[moved]
+        return nodes, costs

@@ -39,10 +39,10 @@ from trackdown.search._layout.memory import (
 )
 from trackdown.search._layout.slices import next_slice, work_of_moves
 from trackdown.search._layout.task import Task
-from trackdown.search.agent import check_weight
 from trackdown.search.algorithms.learning import Learner
 from trackdown.search.algorithms.lss_lrta import NOT_MADE, look_round, lss_move
 from trackdown.search.algorithms.survey import is_cut_off
+from trackdown.search.options import check_weight
 from trackdown.search.spaces.heuristics import Heuristic
 from trackdown.search.spaces.space import Space, Ties
 

@@ -45,10 +45,10 @@ from trackdown.search._layout.memory import (
 )
 from trackdown.search._layout.slices import next_slice, work_of_moves
 from trackdown.search._layout.task import Task, initial_heuristic
-from trackdown.search.agent import check_budget, check_sight, check_weight
 from trackdown.search.algorithms.astar import begin_search, continue_search, follow_plan, plan_path
 from trackdown.search.algorithms.learning import Learner
 from trackdown.search.algorithms.survey import is_cut_off
+from trackdown.search.options import check_budget, check_sight, check_weight
 from trackdown.search.spaces.heuristics import Heuristic
 from trackdown.search.spaces.space import Space, Ties
 

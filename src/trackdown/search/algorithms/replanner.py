@@ -9,8 +9,9 @@ from trackdown.core.errors import InputError
 from trackdown.search._layout.backward import HAS_BEGUN, World, new_backward
 from trackdown.search._layout.edges import Node
 from trackdown.search._layout.task import MANHATTAN
-from trackdown.search.agent import Agent, check_sight
+from trackdown.search.agent import Agent
 from trackdown.search.algorithms.dstar_lite import dstar_moves
+from trackdown.search.options import check_sight
 from trackdown.search.spaces.maps import Map
 from trackdown.search.spaces.space import Space, Ties
 

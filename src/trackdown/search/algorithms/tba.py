@@ -39,8 +39,9 @@ from trackdown.search._layout.memory import (
 )
 from trackdown.search._layout.slices import next_slice, work_of_moves
 from trackdown.search._layout.task import Task
-from trackdown.search.agent import Agent, check_budget
+from trackdown.search.agent import Agent
 from trackdown.search.algorithms.astar import begin_search, continue_search
+from trackdown.search.options import check_budget
 from trackdown.search.spaces.heuristics import Heuristic
 from trackdown.search.spaces.space import Space, Ties
 
