@@ -23,7 +23,7 @@ COLOURS = {"White": 1, "#0000ff": 2.5, "black": inf}
         "Map 2\t\t\n1\t2,5\t1\n1\t∞\t1\n",
         '"V1","V2","V3"\n"1", "2,5", "1",\n1,INF,1,\n',
         "# costs\n 1.0e+00  2.5e+00 1\n 1 inf 1 \n",
-        ",1,2.5,1\n,1,inf,1",
+        ",1,,2.5,1\n,1,,inf,1",
     ],
 )
 def test_a_table_as_people_save_it(tmp_path, text):

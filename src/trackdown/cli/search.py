@@ -125,7 +125,7 @@ def _load(path: Path, neighbours: int, pairs: list[str] | None, *, levels: bool)
     try:
         return Map.load(path, neighbours=neighbours, colours="levels" if levels else colours or None)
     except InputError as error:
-        if is_picture(path) and not (colours or levels):
+        if is_picture(path) and path.is_file() and not (colours or levels):
             raise InputError(f"{error}. A picture needs --colour COLOUR=COST for each colour, or --levels") from None
         raise
 

@@ -41,7 +41,8 @@ def _from_text(path: PathLike) -> Floats:
     lines = read_text(path, megabytes=_MEGABYTES).splitlines()
     filled = [(number, line.strip(" ")) for number, line in enumerate(lines, 1) if line.strip(' \t,;|"')]
     filled = [(number, line) for number, line in filled if not line.startswith("# ")]
-    separator = next((mark for mark in "\t;|," if filled and mark in filled[-1][1].strip()), " ")
+    sample = filled[len(filled) // 2][1].strip() if filled else ""
+    separator = next((mark for mark in "\t;|," if mark in sample), " ")
     # A map has few different costs as a rule, so each is read once.
     words, numbers = {"": 0}, []
     rows: list[Array] = []
@@ -61,13 +62,13 @@ def _from_text(path: PathLike) -> Floats:
     for y, row in enumerate(rows):
         codes[y, : len(row)] = row
     used = np.flatnonzero(codes.any(axis=0))
-    codes = codes[:, used[0] : used[-1] + 1]
+    codes = codes[:, used]
     if codes.shape[1] > MAX_SIDE:
         raise InputError(_TOO_LARGE)
 
     values, faults = _read_words(list(words), separator)
     for y, x in np.argwhere(np.isin(codes, list(faults)))[:1]:
-        raise InputError(f"line {numbers[y]}, column {used[0] + x + 1}: {faults[codes[y, x]]}")
+        raise InputError(f"line {numbers[y]}, column {used[x] + 1}: {faults[codes[y, x]]}")
     costs: Floats = values[codes]
     return costs
 
