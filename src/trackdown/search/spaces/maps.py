@@ -21,6 +21,7 @@ from trackdown.search.reading.cost_files import file_costs, is_cost_file
 from trackdown.search.reading.edge_list import is_collection
 from trackdown.search.reading.pictures import Colours, picture_costs
 from trackdown.search.spaces.heuristics import NAMED, NO_TABLE
+from trackdown.search.spaces.points import points_of
 from trackdown.search.spaces.space import MAX_COST, Space, Ties
 from trackdown.search.spaces.steps import COMPASS, map_edges, open_steps, set_terrain, shared_rows
 
@@ -303,8 +304,7 @@ class Map(Space):
         return node & ((1 << self._shift) - 1), node >> self._shift
 
     def _names(self, nodes: Array) -> list[Hashable]:
-        shift, mask = self._shift, (1 << self._shift) - 1
-        return [(node & mask, node >> shift) for node in nodes.tolist()]
+        return points_of(nodes.tolist(), self._shift, len(self._steps))
 
     def _columns(self, nodes: Array) -> dict[Hashable, Any]:
         y, x = np.divmod(nodes.astype(np.intp), 1 << self._shift)
