@@ -46,11 +46,14 @@ def remove_least(heap: Heap, size: int) -> None:
     """The hole sinks to a leaf, which takes no branch on the keys, and the last entry rises from there."""
     least = heap.nodes[0]
     hole, last = 0, size - 1
-    while 2 * hole + 1 < last:
+    while 2 * hole + 2 < last:
         child = 2 * hole + 1
         child += int(heap.keys[_unsigned(child + 1)] < heap.keys[_unsigned(child)])
-        if child == last:
-            break
+        _put(heap, hole, heap.nodes[_unsigned(child)], heap.keys[_unsigned(child)])
+        hole = child
+    # An only child rises too, unless the last entry comes before it.
+    child = 2 * hole + 1
+    if child < last and not heap.keys[_unsigned(last)] < heap.keys[_unsigned(child)]:
         _put(heap, hole, heap.nodes[_unsigned(child)], heap.keys[_unsigned(child)])
         hole = child
     if last:

@@ -36,7 +36,7 @@ from trackdown.search._layout.memory import (
     record_move,
 )
 from trackdown.search._layout.slices import next_slice, work_of_search
-from trackdown.search._layout.task import Task
+from trackdown.search._layout.task import Task, initial_heuristic
 from trackdown.search.algorithms.bucket_astar import find_path, suits_buckets
 from trackdown.search.spaces.heuristics import Heuristic
 from trackdown.search.spaces.space import Space, check_space
@@ -145,14 +145,17 @@ def _expand(edges: Edges, task: Task, memory: Memory, limit: int, reopens: bool)
             tree.stamps[successor] = stamp
             tree.g[successor] = g
             tree.parents[successor] = node
-            tree.depths[successor] = tree.depths[node] + 1
+            if not reopens:  # Only TBA* reads these.
+                tree.depths[successor] = tree.depths[node] + 1
             if task.prunes:
                 tree.arrivals[successor] = edges.directions[edge]
             if place == REMOVED:
                 place = n_open
                 n_open += 1
+            # A search that reopens nodes learns nothing, and working h out is quicker than keeping it.
+            h = initial_heuristic(edges, task, successor) if reopens else heuristic(edges, task, memory, successor)
             # Of nodes with equal f, this puts the one nearer the goal first.
-            f = g + heuristic(edges, task, memory, successor) * just_above
+            f = g + h * just_above
             sift_up(open_list, place, successor, f)
     counts[N_OPEN] = n_open
     return expansions

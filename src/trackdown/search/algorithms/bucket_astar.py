@@ -28,7 +28,7 @@ _NO_ENTRY = 0
 
 _SMALL = 256
 _RING = 1024
-_MOST_IN_BATCH, _EDGES_IN_BATCH = 64, 2**16
+_MOST_IN_BATCH, _EDGES_IN_BATCH = 128, 2**16
 _COSTS_SAMPLED = 1000
 
 _unsigned = np.uint64
@@ -215,13 +215,17 @@ def _expand(edges: Edges, task: Task, buckets: Buckets, taken: int) -> int:
 def _file(edges: Edges, task: Task, buckets: Buckets, last: int, origin: float) -> None:
     """Put the new entries into their buckets. One that lies beyond the ring goes to its end, which is only early."""
     counts, present = buckets.counts, float(buckets.counts[_PRESENT])
-    for entry in range(_unsigned(counts[_N_ENTRIES] + 1), _unsigned(last + 1)):
+    first, end = _unsigned(counts[_N_ENTRIES] + 1), _unsigned(last + 1)
+    for entry in range(first, end):
         node = _node(buckets, entry)
         place = _place(buckets, buckets.costs[entry] + initial_heuristic(edges, task, node), origin)
-        bucket = _unsigned(int(smaller(larger(place, present), present + (_RING - 1))) & (_RING - 1))
-        buckets.links[entry], buckets.heads[bucket] = buckets.heads[bucket], entry
+        buckets.links[entry] = int(smaller(larger(place, present), present + (_RING - 1))) & (_RING - 1)
         if node == task.goal:
             counts[_BEST] = entry
+    # In a loop of their own, these stores hold up no load while the bucket is worked out.
+    for entry in range(first, end):
+        bucket = buckets.links[entry]
+        buckets.links[entry], buckets.heads[bucket] = buckets.heads[bucket], entry
     counts[_N_ENTRIES] = last
 
 
