@@ -81,10 +81,10 @@ def test_directed_graphs_with_free_edges(name):
 class World:
     """A map, and beside it a table of costs that gets the same changes."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, side=8):
         self.rng = rng = np.random.default_rng(seed)
         self.palette, self.neighbours = PALETTES[seed % len(PALETTES)], int(rng.choice([4, 8]))
-        self.costs = np.where(rng.random(rng.integers(2, 8, 2)) < 0.25, np.inf, 1)
+        self.costs = np.where(rng.random(rng.integers(2, side, 2)) < 0.25, np.inf, 1)
         self.start, self.goal = (0, 0), (self.costs.shape[1] - 1, self.costs.shape[0] - 1)
         self.costs[0, 0] = self.costs[-1, -1] = 1
         self.water = rng.random(self.costs.shape) < (0.1 if seed % 5 == 0 else 0)
@@ -116,8 +116,10 @@ class World:
 
 
 def checked_step(name, agent, world, paid):
-    before = agent.position
+    before, expansions = agent.position, agent.expansions
     agent.step()
+    if 0 not in world.palette and "astar" not in name and "dstar" not in name:
+        assert agent.expansions - expansions <= getattr(AGENTS[name], "keywords", {}).get("budget", 1)
     if agent.position != before:
         paid.append(world.graph[before][agent.position]["weight"])
         assert name not in OPTIMAL or paid[-1] + world.truth[agent.position] == close_to(world.truth[before])
@@ -170,6 +172,24 @@ def test_learning_between_changes():
             for name, agent in agents.items():
                 assert list(agent.trials(5000))[-1].cost == close_to(world.truth[world.start]), (seed, name)
             world.change()
+
+
+def test_dstar_is_optimal_on_the_map_as_it_has_seen_it():
+    for seed in (seed for seed in range(SEEDS) if seed % 5):  # Those without water.
+        world, sight = World(seed, side=14), 1 + seed % 3
+        agent, seen = DStarLite(world.map, world.start, world.goal, sight=sight), np.zeros(world.costs.shape, bool)
+        belief, least = copy.copy(world), world.costs.min()
+        for _ in range(15):
+            x, y = here = agent.position
+            if not agent.done:
+                seen[max(y - sight, 0) : y + sight + 1, max(x - sight, 0) : x + sight + 1] = True
+                belief.costs = np.where(seen, world.costs, least)
+                belief.measure()
+                there = agent.step()
+                step = belief.graph[here][there]["weight"] if agent.reachable else np.inf
+                assert step + belief.truth[there] == close_to(belief.truth[here]), seed
+            world.change()
+            least = min(least, world.map._edges.least_cost)
 
 
 @pytest.mark.parametrize("seed", [0, 2, 4])
