@@ -36,6 +36,7 @@ _UNSEEN_NOISE = 0.01
 # Where a reading leaves a smaller share of the particles effective, a right filter may well have to begin again.
 _LEAST_EFFECTIVE_SHARE = 0.2
 _LEAST_RUNS = 12
+_MANY_PARTICLES = 1000
 _LEAST_PARTICLES_A_CELL = 4
 
 
@@ -123,10 +124,16 @@ class Judge:
                     first = Departure(number, ghost, views, *means, state, float(allowed[state]))
         return _summary(first, None, compared, errors)
 
+    @property
+    def _scarcity(self) -> float:
+        """Scales the margins that are there for a filter with few particles."""
+        return min(1, _MANY_PARTICLES / (self.particles or 1))
+
     def _expectations(self, runs: Runs, reference: Reference, mistake: str) -> Iterator[tuple[Floats, np.ndarray]]:
         """For each round: the right beliefs, and for each run and ghost whether a difference would tell anything."""
         rules, n_runs = self.rules, runs.beliefs.shape[1]
         before = np.ones((n_runs, rules.n_ghosts, rules.jail))
+        least_share = _LEAST_EFFECTIVE_SHARE * self._scarcity
         joint_beliefs = self.joint and self.joint.beliefs(runs.views, reference)
         for number, beliefs in enumerate(runs.beliefs):
             views = runs.views[: number + 1]
@@ -136,7 +143,7 @@ class Judge:
             is_telling = expected.any(axis=2)
             if n_runs > 1 and number:
                 # A joint filter begins again for all ghosts, when one of them surprises it or is caught.
-                is_calm = (self._effective_shares(before, views, reference) >= _LEAST_EFFECTIVE_SHARE)[:, is_free]
+                is_calm = (self._effective_shares(before, views, reference) >= least_share)[:, is_free]
                 is_telling &= is_calm.all(axis=1, keepdims=True)
                 is_telling &= views[-1].readings.count(None) == views[-2:][0].readings.count(None)
             if joint_beliefs:
@@ -162,7 +169,9 @@ class Judge:
             return np.full(differences.shape[1], self.tolerance)
         variances = differences.var(axis=0, ddof=1)
         noise = _STANDARD_ERRORS * np.sqrt(variances / len(differences))
-        return np.asarray(self.tolerance + noise + _BIAS_PER_VARIANCE * variances.sum() + _UNSEEN_NOISE)
+        return np.asarray(
+            self.tolerance + noise + _BIAS_PER_VARIANCE * variances.sum() + _UNSEEN_NOISE * self._scarcity
+        )
 
 
 def _malformed(beliefs: Floats, *, is_caught: bool) -> tuple[str, int] | None:
