@@ -90,3 +90,12 @@ def test_the_planner_beats_greedy(maze, kind):
         ghosts.evaluate(Rules(Maze.load(maze), kind), name, games=80, rng=0) for name in ("planner", "greedy")
     )
     assert planner.rounds_saved(greedy).interval[0] > 0
+
+
+def test_the_planner_prefers_the_step_from_which_a_reading_tells_more():
+    # East and south lead equally near to both cells, but only one of those ways leads to readings that differ.
+    maze = Maze(np.ones((9, 9), bool), (0, 0), [(8, 8)])
+    for points, move in ([(6, 1), (4, 3)], "south"), ([(1, 6), (3, 4)], "east"):
+        beliefs = np.zeros((1, 82))
+        beliefs[0, [maze.grid.cell(point) for point in points]] = 0.5
+        assert ghosts.MOVES[ghosts.Planner(maze)(0, beliefs)] == move

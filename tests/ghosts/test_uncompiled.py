@@ -24,7 +24,7 @@ def test_games(kind):
     assert plain == pytest.approx(compiled, abs=1e-12)
 
 
-@pytest.mark.parametrize(("maze", "kind"), [(MAZE, "fleeing"), (Maze.from_text("P" + " " * 15 + "G"), "random")])
+@pytest.mark.parametrize(("maze", "kind"), [(MAZE, "fleeing"), (Maze.from_text("P" + " " * 15 + "G"), "stationary")])
 def test_the_planner(maze, kind):
     rules = Rules(maze, kind)
     planner = ghosts.Planner(rules)

@@ -9,7 +9,8 @@ from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.reading.inputs import TableLike
 from trackdown.ghosts.hunting.beam_search import OUT_OF_REACH, Settings, Window, best_first_move
 from trackdown.ghosts.hunting.chase import DISCOUNT, chase_values
-from trackdown.ghosts.hunting.tours import shortest_tours
+from trackdown.ghosts.hunting.scoring import Scorer, suits
+from trackdown.ghosts.hunting.tours import mean_distances, shortest_tours
 from trackdown.ghosts.world.maze import MOVES
 from trackdown.ghosts.world.rules import Rules, RulesLike, mechanics_of, rules_of
 
@@ -19,7 +20,6 @@ _WINDOW_RADIUS = _SEARCH.depth + 4
 # every real attempt in favour of that easier chase.
 _BLINDNESS = 0.12
 _TOURED = 7
-_QUANTILES = (np.arange(6) + 0.5) / 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,8 @@ class Planner:
 
     It adds the beliefs up into one density, in which a ghost weighs more the shorter the tour of the others that
     would remain. Then a beam search looks eight moves ahead for the path that catches most of the density soonest.
-    It is a heuristic, with no bound on how far it is from the best play.
+    Against up to four random ghosts on up to 1,000 cells, it instead scores each move by how near it gets, what it
+    catches and what the next reading will tell. It is a heuristic, with no bound on how far it is from the best play.
 
     Parameters
     ----------
@@ -50,6 +51,7 @@ class Planner:
 
     def __init__(self, rules: RulesLike) -> None:
         self._rules = rules = rules_of(rules)
+        self._scorer = Scorer(rules) if suits(rules) else None
         self._chase_values = chase_values(rules)
         self._surroundings = lru_cache(max(8, 150_000 // rules.jail))(self._survey)
 
@@ -81,6 +83,9 @@ class Planner:
         free = table[table[:, -1] < 0.5, :-1]
         if not len(free):
             return MOVES.index("stay")
+        # Its weights are for a hunter that does not see the ghosts, and knows that none is on its own cell.
+        if self._scorer and free.max(axis=1).min() < 1 and not free[:, hunter].any():
+            return self._scorer.best_move(hunter, free)
         around = self._surroundings(hunter)
         density = (self._priorities(hunter, free) @ free).astype(np.float32)
         inside = np.zeros(len(around.window.stands), np.float32)
@@ -123,12 +128,7 @@ class Planner:
             return np.ones(len(free))
         steps_from = self._rules.maze.steps_from
         toured = np.argsort(free @ steps_from(hunter), kind="stable")[:_TOURED]
-        # The mean distance between two ghosts, with a few typical cells standing in for the first one's belief.
-        cumulative = free[toured].cumsum(axis=1)
-        typical = [cell for row in cumulative for cell in row.searchsorted(_QUANTILES * row[-1]).tolist()]
-        steps = np.reshape([steps_from(cell) for cell in typical], (len(toured), len(_QUANTILES), -1))
-        distances = steps.mean(axis=1) @ free[toured].T
-        tours = shortest_tours((distances + distances.T) / 2)
+        tours = shortest_tours(mean_distances(self._rules.maze, free[toured]))
         lengths = np.full(len(free), tours.max())
         lengths[toured] = tours
         return np.asarray(DISCOUNT ** np.minimum(lengths - tours.min(), 100))

@@ -9,6 +9,17 @@ import numpy as np
 
 from trackdown.core.arrays import Floats
 from trackdown.core.jit import kernel
+from trackdown.ghosts.world.maze import Maze
+
+_QUANTILES = (np.arange(6) + 0.5) / 6
+
+
+def mean_distances(maze: Maze, beliefs: Floats) -> Floats:
+    """Between each two ghosts, with a few typical cells standing in for the first one's belief."""
+    typical = [cell for row in beliefs.cumsum(axis=1) for cell in row.searchsorted(_QUANTILES * row[-1]).tolist()]
+    steps = np.reshape([maze.steps_from(cell) for cell in typical], (len(beliefs), len(_QUANTILES), -1))
+    distances = steps.mean(axis=1) @ beliefs.T
+    return np.asarray((distances + distances.T) / 2)
 
 
 @kernel(work=lambda distances: distances.size << len(distances), allocates=True)
