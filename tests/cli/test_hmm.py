@@ -73,6 +73,23 @@ def test_decoding_remembers_the_ids_and_keeps_the_rows_as_written(run, herd, opt
     assert Path("residuals.svg").stat().st_size
 
 
+def test_the_mean_stay_is_that_of_the_rows_and_not_of_an_average_covariate(run):
+    # The stays are of 30 rows and of 10, and the last is not seen to end. The mean covariate would give 87 and 3.
+    rng, states = np.random.default_rng(0), np.tile([0] * 30 + [1] * 10, 8)
+    table = pd.DataFrame({"x": 20 * states + rng.normal(size=320), "z": states + rng.normal(0, 0.3, 320)})
+    table.to_csv("spells.csv", index=False)
+    lines = run(f"fit spells.csv {ONE} --covariate z").out.splitlines()
+    assert [line.split()[-1] for line in lines[-3:-1]] == [f"{240 / 8:.1f}", f"{79 / 7:.1f}"]
+
+
+def test_a_report_explains_itself_and_has_no_stay_without_a_move(run, herd):
+    herd.to_csv("apart.csv", index_label="row")
+    report = run(f"fit apart.csv {ONE} --states 1 --folds 0 --by row").out
+    assert [line.split()[-1] for line in report.splitlines()[-3:-1]] == ["-", "-"]
+    assert all(words in report for words in ("Held out: ", "BIC prefers 2 states", '"Not identified" means'))
+    assert "HMM(" not in report
+
+
 def test_a_european_file_gives_the_same_fit_and_is_answered_in_kind(run, herd):
     text = herd.rename(columns=str.upper).to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
     Path("saved.csv").write_text(f"Our herd\n\n{text}", encoding="utf-8-sig")
@@ -156,7 +173,11 @@ def test_a_bad_cell_is_named_by_its_line(run, herd, cell, value, message):
         (f"fit herd.csv {ONE} --emission n=poison", "unknown family"),
         (f"fit herd.csv {ONE} --by animal", "no column is called 'animal'"),
         (f"fit herd.csv {ONE} --mean-covariate n=z", "no --emission has"),
-        (f"fit herd.csv {ONE} --order 40", "--form plain"),
+        (f"fit herd.csv {ONE} --order 40", "lower --order, or pass --form plain"),
+        (f"fit herd.csv {ONE} --emission n=binomial", "its number of trials, as in binomial:trials=10"),
+        (f"fit herd.csv {ONE} --states 1 --folds 0 --choose held-out", "use --choose aic or --choose bic"),
+        (f"fit herd.csv {ONE} --states 3 --folds 2 --labels truth", "pass --folds 0"),
+        ("fit herd.csv --states 2 --emission n=poisson --order 1", "name it in --mean-covariate"),
         ("fit herd.csv --states 2 --emission z=categorical --residuals fit.png", "leave out --residuals"),
         ("decode model herd.csv -o model", "would be written over"),
         ("decode herd.csv herd.csv", "is not a trackdown"),

@@ -92,6 +92,7 @@ def test_the_tree_or_the_controller_is_drawn(cli, tmp_path, option, arrows):
         (["--draw", "x.dot"], "either --tree or --controller"),
         (["--draw", "x.dot", "--tree", "2", "--controller", "1"], "either --tree or --controller"),
         (["--draw", "x.png", "--tree", "2"], "dot -Tpng"),
+        (["-o", "x.csv"], "--output must end in .npz, .alpha"),
         (["--draw", "x.dot", "--tree", "2", "-o", "x.dot"], "written over"),
     ],
 )

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pytest
 from office import PLACES, SHORT, WALK
 
 from trackdown.tracking import Site, track
@@ -20,6 +21,23 @@ def test_the_demo_and_the_commands(cli, tmp_path):
     walk.write_text(SHORT.assign(tag="=1+1").to_csv(index=False))
     assert cli("track", "run", site, walk, "-o", out, "--json").json["readings"] == len(SHORT)
     assert set(pd.read_csv(out).target) == {"'=1+1"}
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("run site log.csv", "--column time=NAME names the column"),
+        ("run site log.csv --column clock=when", "unknown role 'clock' in --column"),
+        ("run site log.csv --time-unit weeks", "--time-unit must be one of"),
+        ("fit --sensors anchors.csv --cell 0 -o new", "--cell must be a positive number"),
+    ],
+)
+def test_errors_name_the_flags(cli, site, tmp_path, monkeypatch, command, message):
+    monkeypatch.chdir(tmp_path)
+    site.save("site")
+    (tmp_path / "log.csv").write_text("when,sensor,rssi\n1,rx1,-60\n")
+    (tmp_path / "anchors.csv").write_text("sensor,x,y,kind\nA,0,0,range\n")
+    assert message in cli("track", *command.split()).err
 
 
 def test_standard_input_is_answered_as_it_arrives(site, tmp_path):

@@ -91,6 +91,8 @@ def solve(
     loss = None if controller is None else _Loss.read(controller)
     checks.positive(controller_seconds, "--controller-seconds")
     check_outputs([output, draw], [model])
+    if output and output.suffix.lower() not in (".npz", ".alpha", ".xml", ".policy", ".dot"):
+        raise InputError(f"{output}: the name for --output must end in .npz, .alpha, .xml, .policy or .dot")
     if output and output.suffix.lower() != ".npz":
         pomdp.Policy.check_export(output, horizon)
     if draw:

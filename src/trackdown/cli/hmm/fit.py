@@ -116,7 +116,6 @@ def fit(
                 table, sheet.lengths, n_states=counts, folds=folds, progress=progress, **options
             )
             result = comparison.best(choose.name)
-        posterior = result.model.smooth(table, sheet.lengths)
     if output:
         models.save(result.model, by, output)
     if not result.converged:
@@ -124,7 +123,9 @@ def fit(
     if as_json:
         terminal.print_json(reports.figures(result, comparison))
     else:
-        reports.print_fit(result, posterior, comparison, choose.value)
+        if comparison:
+            reports.print_comparison(comparison, choose.value, result)
+        reports.print_fit(result, table, sheet.lengths)
     pictures.draw(result.model, sheet, sensors, table, states=draw, residuals=residuals, axis=axis)
 
 

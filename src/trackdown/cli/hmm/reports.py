@@ -4,10 +4,18 @@ from dataclasses import asdict
 
 import numpy as np
 
+from trackdown.cli.hmm.models import Model
 from trackdown.cli.terminal import out, print_table
-from trackdown.hmm import Comparison, Decoding, Fit, Posterior
+from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.display.words import counted
+from trackdown.core.errors import InputError
+from trackdown.hmm import HMM, Comparison, Decoding, Fit, Posterior, pairwise_posteriors
 
 _CRITERIA = {"bic": "BIC", "aic": "AIC", "held-out": "The held-out likelihood"}
+_SCORES = """\
+Log-likelihood: how well the model explains the rows. Higher is better.
+AIC and BIC: that, with a penalty for each parameter. Lower is better.
+Held out: the log-likelihood of rows that a fit did not see. Higher is better."""
 
 
 def figures(fit: Fit, comparison: Comparison | None) -> dict[str, object]:
@@ -24,23 +32,43 @@ def _scores(fit: Fit) -> dict[str, object]:
     return {"n_states": fit.model.n_states} | {name: getattr(fit, name) for name in names}
 
 
-def print_fit(fit: Fit, posterior: Posterior, comparison: Comparison | None, criterion: str) -> None:
-    """The comparison if there was one, the fit's own summary, and what its states are like."""
-    if comparison:
-        rows = [_compared(n, each, comparison.held_out[n]) for n, each in comparison.fits.items()]
-        print_table(["States", "Parameters", "Log-likelihood", "AIC", "BIC", "Held out"], rows)
-        advice = "Lower is better for AIC and BIC, and higher for the others."
-        out.print(f"{advice} {_CRITERIA[criterion]} prefers {fit.model.n_states}.\n", soft_wrap=True)
+def print_comparison(comparison: Comparison, criterion: str, chosen: Fit) -> None:
+    """The scores of each number of states, and which one was chosen."""
+    rows = [_compared(n, each, comparison.held_out[n]) for n, each in comparison.fits.items()]
+    print_table(["States", "Parameters", "Log-likelihood", "AIC", "BIC", "Held out"], rows)
+    out.print(f"{_SCORES}\n{_CRITERIA[criterion]} prefers {counted(chosen.model.n_states, 'state')}.\n", soft_wrap=True)
+
+
+def print_fit(fit: Fit, table: dict[str, Array], lengths: Ints) -> None:
+    """The fit's own summary, and what its states are like in the `table` that it was fitted to."""
+    model = fit.model
     out.print(fit.summary(), soft_wrap=True)
-    if fit.model.n_states > 1:
-        a, b = fit.model.states[0], fit.model.states[1]
-        move = f"transition[{a}, {b}] is the probability of moving from state {a} to state {b} in one row"
-        out.print(f"States are in brackets: {move}.\n", soft_wrap=True)
-        leaving = 1 - np.asarray(fit.model.transition).diagonal()
-        stays = [f"{1 / each:,.1f}" if each > 1e-9 else "for ever" for each in leaving]
-        shares = [f"{share:.1%}" for share in posterior.beliefs.mean(axis=0)]
-        rows = list(map(list, zip(map(str, fit.model.states), shares, stays, strict=True)))
+    if model.n_states > 1:
+        shares = [f"{share:.1%}" for share in model.smooth(table, lengths).beliefs.mean(axis=0)]
+        stays = map(_stay, _leaving(model, table, lengths))
+        rows = list(map(list, zip(map(str, model.states), shares, stays, strict=True)))
+        out.print()
         print_table(["State", "Share of rows", "Mean stay, in rows"], rows)
+        out.print("A stay lasts from entering a state until leaving it.")
+
+
+def _leaving(model: Model, table: dict[str, Array], lengths: Ints) -> Floats:
+    """The probability of leaving each state in one row, or NaN if the data do not say."""
+    if lengths.max() == 1:
+        return np.full(model.n_states, np.nan)
+    if isinstance(model, HMM) or not model.covariates:
+        return np.asarray(1 - model.transition.diagonal())
+    # The transitions at the covariates' means can be far from those of the rows that a state has.
+    try:
+        moves = pairwise_posteriors(model, table, lengths).probabilities.sum(axis=0)
+    except InputError:  # They are too many to hold.
+        return np.full(model.n_states, np.nan)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(1 - moves.diagonal() / moves.sum(axis=1))
+
+
+def _stay(leaving: float) -> str:
+    return "-" if np.isnan(leaving) else f"{1 / leaving:,.1f}" if leaving > 1e-9 else "for ever"
 
 
 def _compared(n_states: int, fit: Fit, held_out: float) -> list[str]:
@@ -60,6 +88,7 @@ def print_decoded(decoding: Decoding, posterior: Posterior) -> None:
     visits = _visits(decoding, posterior)
     rows = [[str(state), f"{count:,}", f"{sure:.1%}" if count else "-"] for state, count, sure in visits]
     print_table(["State", "Rows", "Mean probability in them"], rows)
+    out.print("These are the rows that the likeliest path gives to each state, and how sure that is.", soft_wrap=True)
 
 
 def _visits(decoding: Decoding, posterior: Posterior) -> list[tuple[object, int, float]]:

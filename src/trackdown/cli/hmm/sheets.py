@@ -25,7 +25,14 @@ _log = logging.getLogger(__name__)
 # Fewer than for numbers, since "none" and "-" may well be symbols.
 _NO_NAME = {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"}
 _STEP = r"(?:^|(?<=: ))step (\d+)(?=:)|row (\d+) \(counting from 0\)"
-_WORDING = {"sensor '": "column '", r"\bn_states\b": "--states", r"\b(form|method|folds|prior)='?(\w+)'?": r"--\1 \2"}
+# For what `in_flags` cannot reword, since the command has no parameter of that name.
+_WORDING = {
+    "sensor '": "column '",
+    r"\bn_states\b": "--states",
+    "`mean_covariates`": "--mean-covariate",
+    "`criterion=": "`choose=",
+    "Binomial needs its `trials`.*": "binomial needs its number of trials, as in binomial:trials=10",
+}
 _TOTAL = r"(?i)\s*((grand )?totals?|sum|average|mean):?\s*"
 _SIGNED_NUMBER = r"\s*[-+][\d.,]*([eE][-+]?\d+)?\s*"
 

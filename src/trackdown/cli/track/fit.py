@@ -23,6 +23,16 @@ if TYPE_CHECKING:
     from trackdown.tracking import Site
 
 _MOST_LINES = 30
+_OF_ROOMS = """\
+Recognised: how often one moment's readings, when left out of the survey, were
+placed in the right room."""
+_OF_SENSORS = """\
+Law: what the sensor should read at each place. It is fitted to the survey,
+  stated in --sensors, or borrowed from the other sensors.
+Points, Readings: how many places and readings the survey has for the sensor.
+Error: how far the law is typically off. For signals, each point is predicted
+  from the others alone.
+Explained: the share of the variation that the law accounts for."""
 
 
 def fit(
@@ -97,9 +107,7 @@ def _print_report(site: "Site") -> None:
             [room, f"{count:,}", "-" if isnan(share) else f"{share:.0%}"] for room, count, share in site.room_report
         ]
         terminal.print_table(["Room", "Readings", "Recognised"], rows)
-        terminal.out.print(
-            "\nA room is recognised if one moment of it is, by the rest of the survey alone.", style="dim"
-        )
+        terminal.out.print(f"\n{_OF_ROOMS}", style="dim")
     lines = (
         site.report if len(site.report) <= _MOST_LINES else sorted(site.report, key=lambda line: -line.readings)[:10]
     )
@@ -113,5 +121,5 @@ def _print_report(site: "Site") -> None:
     ]
     if rows:
         terminal.print_table(["Sensor", "Kind", "Law", "Points", "Readings", "Error", "Explained"], rows)
-        some = f"These are the {len(rows)} that were heard most; --json has all. " * (len(rows) < len(site.report))
-        terminal.out.print(f"\n{some}For signals, each point is predicted from the others alone.", style="dim")
+        some = f"These are the {len(rows)} that were heard most; --json has all.\n" * (len(rows) < len(site.report))
+        terminal.out.print(f"\n{some}{_OF_SENSORS}", style="dim")

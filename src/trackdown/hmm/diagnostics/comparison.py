@@ -64,7 +64,7 @@ class Comparison(Tabular):
         if criterion != "held_out":
             raise InputError(f"criterion must be 'aic', 'bic' or 'held_out', not {criterion!r}")
         if not np.isfinite(list(self.held_out.values())).any():
-            raise InputError("no held-out likelihood is finite; choose by 'aic' or 'bic'")
+            raise InputError("no held-out likelihood is finite; use `criterion='aic'` or `criterion='bic'`")
         return self.fits[max(self.held_out, key=self.held_out.__getitem__)]
 
     def to_frame(self) -> "DataFrame":
@@ -122,7 +122,7 @@ def compare_states(
     if checks.whole_number(folds, "folds", least=0) == 1:
         raise InputError("folds must be at least 2, or 0 to hold nothing out")
     if folds and options.get("labels") is not None:
-        raise InputError("labels cannot be held out; pass folds=0 to compare by AIC and BIC alone")
+        raise InputError("labels cannot be held out; pass `folds=0` to compare by AIC and BIC alone")
     settings: dict[str, Any] = {"emission": emission, "rng": rng, **options}
     observations = rereadable(observations)
     fits: dict[int, Fit] = {}

@@ -113,9 +113,7 @@ class Binomial(Law):
         self, probability: float | VectorLike, trials: int | None = None, *, n_states: int | None = None
     ) -> None:
         if trials is None:
-            raise InputError(
-                "Binomial needs its `trials`; to learn one, use Binomial.using(trials=N) or binomial:trials=N"
-            )
+            raise InputError("Binomial needs its `trials`; to learn one, use Binomial.using(trials=N)")
         self.trials = checks.whole_number(trials, "trials")
         super().__init__(probability, n_states=n_states)
 

@@ -67,6 +67,6 @@ SUPPORTS = {
     "count": Support(lambda values: (values < 0) | (np.floor(values) < values), "is not a count"),
     "angle": Support(
         lambda values: np.abs(values) > _LONGEST_TURN,
-        "is more than a whole turn; angles are in radians, from -2 pi to 2 pi, so convert degrees with numpy.radians",
+        "is more than a whole turn; angles are in radians, from -2 pi to 2 pi, so multiply degrees by pi / 180",
     ),
 }

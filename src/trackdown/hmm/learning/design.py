@@ -92,7 +92,7 @@ class Design:
         if self.memory and (histories > _MOST_HISTORIES or histories * table.rows.bounds[-1] > _MOST_BELIEFS):
             raise InputError(
                 f"Hamilton's form follows all {model.n_states}^{self.memory + 1} histories of the states at every "
-                "step, which are too many; lower the order, or pass form='plain'"
+                "step, which are too many; lower `order`, or pass `form='plain'`"
             )
         if self.order >= table.rows.lengths.max():
             raise InputError(f"no sequence has more steps than the order, {self.order}; lower it")
@@ -121,12 +121,12 @@ class Design:
         """A list serves each part that has a mean. An angle has none to speak of, unless it is named or alone."""
         given, able = self.mean_covariates, [name for name, law in laws.items() if law]
         if given and not able:
-            raise InputError("mean_covariates need a family of one number with a mean; give each column its own family")
+            raise InputError("for `mean_covariates`, give each column its own family, of one number with a mean")
         if not isinstance(given, dict):
             linear = [name for name, law in laws.items() if law and law.support != "angle"]
             return dict.fromkeys(linear or able, given)
         if able == [None]:
-            raise InputError("the emission has only one family, so give mean_covariates as a list")
+            raise InputError("the emission has only one family, so give `mean_covariates` as a list")
         if unknown := [name for name in given if name not in able]:
             raise InputError(f"{unknown[0]!r} is no column with a mean; choose from {', '.join(map(repr, able))}")
         return given
@@ -138,10 +138,10 @@ class Design:
         if not real:
             raise InputError(
                 "autoregression needs a family of one real number, such as Gaussian; give each column its own family, "
-                "or add the earlier values as a column and name it in mean_covariates"
+                "or add the earlier values as a column and name it in `mean_covariates`"
             )
         if self.memory and (others := [name for name in laws if name not in real]):
-            raise InputError(f"Hamilton's form needs real numbers, which {others[0]!r} is not; pass form='plain'")
+            raise InputError(f"Hamilton's form needs real numbers, which {others[0]!r} is not; pass `form='plain'`")
         return real
 
 

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _MOST_LISTED = 200
+_MEANINGS = {
+    uncertainty.BOUNDARY: "an estimate is at an end of its range, such as 0 or 1, and has no standard error",
+    uncertainty.NOT_IDENTIFIED: "the data say next to nothing about a number, so do not rely on its estimate",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +100,10 @@ class Fit(Tabular):
     def summary(self) -> str:
         """A report to print: how well the model fits, and a table of its `parameters`."""
         how = "EM" if self.method == "em" else "direct maximum likelihood"
+        states, observations = counted(self.model.n_states, "state"), counted(self.n_observations, "observation")
         sequences = counted(len(self._problem.bounds) - 1, "sequence")
         lines = [
-            f"{self.model!r}, fitted to {counted(self.n_observations, 'observation')} in {sequences}",
+            f"A hidden Markov model with {states}, fitted to {observations} in {sequences}",
             f"By {how}: {self._outcome}",
             f"Log-likelihood {self.log_likelihood:.4f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}, "
             f"with {counted(self.n_parameters, 'free parameter')}",
@@ -110,6 +115,13 @@ class Fit(Tabular):
 
     def _remarks(self) -> Iterator[str]:
         model = self.model
+        if model.n_states > 1:
+            a, b = model.states[0], model.states[1]
+            yield f"States are in brackets: start[{a}] is the probability that a sequence begins in state {a},"
+            yield f"and transition[{a}, {b}] that of moving from state {a} to state {b} in one step."
+        for note, meaning in _MEANINGS.items():
+            if any(each.note.startswith(note) for each in self.parameters):
+                yield f'"{note.capitalize()}" means that {meaning}.'
         if isinstance(model, RegressionHMM):
             yield from (f"{covariate}." for covariate in model.all_covariates)
             if model.covariates:
@@ -138,4 +150,4 @@ def _table(parameters: tuple[Parameter, ...]) -> Iterator[str]:
         rest = each.note or f"{each.standard_error:12.4g}  {each.lower:12.6g}  {each.upper:12.6g}"
         yield f"{each.name:{width}}  {each.estimate:12.6g}  {rest}"
     if len(shown) < len(parameters):
-        yield f"... and {len(parameters) - len(shown)} more, which to_frame() has"
+        yield f"... and {len(parameters) - len(shown)} more"

@@ -88,11 +88,11 @@ class Learned:
         return {name: value for name, value in vars(self).items() if isinstance(value, float) or value}
 
     def __str__(self) -> str:
-        formats = {"speed": "speed {:.2g} m/s", "offset": "signals {:+z.1f} dB", "scale": "ranges times {:.3f}"}
+        formats = {"speed": "speed {:.2g} m/s", "offset": "signal offset {:+z.1f} dB", "scale": "ranges times {:.3f}"}
         parts = [text.format(value) for name, text in formats.items() if (value := getattr(self, name)) is not None]
-        parts += [f"{sensor} {bias:+.2g}" for sensor, bias in list(self.biases.items())[:_MOST_SHOWN]]
+        parts += [f"bias of {sensor} {bias:+.2g}" for sensor, bias in list(self.biases.items())[:_MOST_SHOWN]]
         parts += [f"{kind} noise {size:.2g} {Kind.named(kind).unit}".strip() for kind, size in self.noise.items()]
-        shares = {"of it lasts": self.lasting, "is shared": self.shared}
+        shares = {"of the noise lasts into later readings": self.lasting, "is shared between sensors": self.shared}
         return ", ".join(
             parts + [f"{share:.0%} {words}" for words, share in shares.items() if share is not None and self.noise]
         )

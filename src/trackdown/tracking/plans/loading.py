@@ -70,7 +70,7 @@ def _from_squares(
         pixel = checks.positive(pixel, "the pixel size")
         if cell is None:
             cell = default_cell(sum(map(np.count_nonzero, squares.values())) * pixel**2, least=pixel)
-        if pixel > checks.positive(cell, "the cell size"):
+        if pixel > checks.positive(cell, "`cell`"):
             raise InputError("a pixel cannot be larger than a cell")
     elif cell is None:
         raise InputError("has no scale of its own; give the metres that one of its squares spans as `cell` or `pixel`")

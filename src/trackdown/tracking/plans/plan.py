@@ -83,8 +83,8 @@ class Plan:
 
     def __post_init__(self) -> None:
         grid = Grid.of(self.grid)
-        if not 1e-9 <= checks.positive(self.cell, "the cell size") <= 1e9:
-            raise InputError(f"the cell size must be in metres, and {self.cell:g} cannot be")
+        if not 1e-9 <= checks.positive(self.cell, "`cell`") <= 1e9:
+            raise InputError(f"`cell` must be in metres, and {self.cell:g} cannot be")
         origin = checked_origin(self.origin)
         if np.abs(origin).max() > 1e12 * self.cell:
             raise InputError("the origin is so far out that the cells' centres cannot be told apart; check its unit")

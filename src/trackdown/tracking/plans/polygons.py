@@ -32,7 +32,7 @@ def plan_of(shapes: list[Shape], cell: float | None, levels: Sequence[str] = (),
     levels = levels or _levels(spaces if any(shape.levels for shape in spaces) else shapes)
     floors = {level: floor_of([shape for shape in shapes if shape.is_on(level)]) for level in levels or [""]}
     area = sum(floor.ground.area for floor in floors.values())
-    cell = default_cell(area) if cell is None else checks.positive(cell, "the cell size")
+    cell = default_cell(area) if cell is None else checks.positive(cell, "`cell`")
     check_size(area / cell / cell)
     plans = {level: _floor_plan(floor, cell) for level, floor in floors.items()}
     plan = stacked(plans) if levels else plans[""]

@@ -105,16 +105,21 @@ class LogFormat:
     def __post_init__(self) -> None:
         object.__setattr__(self, "ignore", (self.ignore,) if isinstance(self.ignore, str) else tuple(self.ignore))
         if unknown := self.columns.keys() - ROLES.keys():
-            raise InputError(f"unknown column role {unknown.pop()!r}; choose from {', '.join(ROLES)}")
+            raise InputError(f"unknown role {unknown.pop()!r} in `columns`; choose from {', '.join(ROLES)}")
         if not isinstance(self.not_heard, Real | None):
-            raise InputError(f"not_heard must be a number, not {self.not_heard!r}")
+            raise InputError(f"`not_heard` must be a number, not {self.not_heard!r}")
         if self.time_unit is not None and self.time_unit not in MICROSECONDS:
-            raise InputError(f"the time's unit must be one of {', '.join(MICROSECONDS)}, not {self.time_unit!r}")
+            raise InputError(f"`time_unit` must be one of {', '.join(MICROSECONDS)}, not {self.time_unit!r}")
 
 
 def identity(label: str) -> str:
     """What tells a label from others. Letter case does, except in a hexadecimal address, such as a MAC or a UUID."""
     return label.lower() if re.fullmatch(r"(?:[0-9A-Fa-f][:-]?){12,}", label) else label
+
+
+class _LogSchema(Schema):
+    def no_column(self, name: str, detail: str) -> InputError:
+        return super().no_column(name, f"{detail}. `columns={{{name!r}: 'NAME'}}` names the column")
 
 
 def log_schema(form: LogFormat, *required: str) -> Schema:
@@ -123,7 +128,7 @@ def log_schema(form: LogFormat, *required: str) -> Schema:
     usual = {role: names for role, names in ROLES.items() if role not in named}
     if ignored := set(map(plain_name, form.ignore)):
         usual = {role: [name for name in names if plain_name(name) not in ignored] for role, names in usual.items()}
-    return Schema(named | usual, list(dict.fromkeys([*required, *named])), text=("sensor", "target", "room"))
+    return _LogSchema(named | usual, list(dict.fromkeys([*required, *named])), text=("sensor", "target", "room"))
 
 
 def without_ignored(table: Table, form: LogFormat) -> Table:
