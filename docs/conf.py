@@ -33,6 +33,7 @@ napoleon_custom_sections = [("Attributes", "params_style")]
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
+html_static_path = html_css_files = ["style.css"]
 html_math_renderer = "mathml"
 html_show_copyright = html_show_sourcelink = html_copy_source = False
 
