@@ -114,7 +114,7 @@ def test_a_model_too_large_for_a_controller_is_refused_before_the_search(cli, mo
 def test_a_controller_that_loses_too_much_is_told(cli):
     outcome = cli("solve", TIGER, "--controller", 1, "--controller-seconds", 1e-9)
     assert "No controller was found within a loss of 1. The best has 1 node" in outcome.out
-    assert "more --seconds" in outcome.err
+    assert "more --controller-seconds" in outcome.err
 
 
 def test_the_first_action_can_depend_on_what_is_seen(cli, monkeypatch):

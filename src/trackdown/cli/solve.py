@@ -160,7 +160,8 @@ def _logging_warnings() -> Iterator[None]:
         warnings.simplefilter("always", ConvergenceWarning)
         yield
     for each in caught:
-        _log.warning("%s", each.message)
+        # The search for a controller has seconds of its own. The solver's are between backticks.
+        _log.warning("%s", str(each.message).replace("more seconds", "more --controller-seconds"))
 
 
 def _check_drawing(path: Path, tree: int | None, loss: _Loss | None) -> None:
