@@ -57,7 +57,7 @@ def _leaving(model: Model, table: dict[str, Array], lengths: Ints) -> Floats:
     if lengths.max() == 1:
         return np.full(model.n_states, np.nan)
     if isinstance(model, HMM) or not model.covariates:
-        return np.asarray(1 - model.transition.diagonal())
+        return np.asarray(1 - np.asarray(model.transition).diagonal())
     # The transitions at the covariates' means can be far from those of the rows that a state has.
     try:
         moves = pairwise_posteriors(model, table, lengths).probabilities.sum(axis=0)
