@@ -30,6 +30,7 @@ _SMALL = 256
 _RING = 1024
 _MOST_IN_BATCH, _EDGES_IN_BATCH = 128, 2**16
 _COSTS_SAMPLED = 1000
+_EMPTY_PER_EXPANSION = 64
 
 _unsigned = np.uint64
 # Added to a cost, this rules it out unless the index is 1. The compiler would turn a plain choice into a branch.
@@ -231,8 +232,11 @@ def _file(edges: Edges, task: Task, buckets: Buckets, last: int, origin: float) 
 
 @part
 def _is_wasteful(buckets: Buckets) -> bool:
-    """Whether the nodes have been expanded twice over. This looks only now and then, which costs little in all."""
+    """Whether most of the work goes into passing empty buckets, or into expanding nodes again."""
     counts = buckets.counts
+    if counts[_PRESENT] > _EMPTY_PER_EXPANSION * (counts[_EXPANSIONS] + _RING):
+        return True
+    # The nodes are counted only now and then, and from a sample.
     if counts[_EXPANSIONS] < 4 * counts[_LAST_REVIEW] + _RING:
         return False
     counts[_LAST_REVIEW] = counts[_EXPANSIONS]
