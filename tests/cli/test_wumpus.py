@@ -32,6 +32,14 @@ def test_evaluate_a_cave_file_whose_name_looks_like_markup(cli, tmp_path):
     assert str(path) in cli("wumpus", "evaluate", path, "--runs", 1, "--policy", "threshold", "--threshold", 0.7).out
 
 
+def test_evaluate_explains_its_columns_and_names_its_flags(cli):
+    printed = cli("wumpus", "evaluate", "ss26-2.2.1", "--runs", 10).out
+    assert all(f"{column}: " in printed for column in ("Captured", "Expected", "Upper bound", "Gap", "Top grade"))
+    for command in "evaluate", "watch":
+        refusal = cli("wumpus", command, "ss26-2.2.1", "--threshold", 0.3).err
+        assert "--threshold must be from 0 to 1, and goes only with the --policy 'threshold'" in refusal
+
+
 def test_decide(cli, tmp_path):
     (path := tmp_path / "percept.json").write_text(json.dumps(PERCEPT))
     answer = cli("wumpus", "decide", path, "--json").json

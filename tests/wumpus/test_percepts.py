@@ -58,7 +58,7 @@ def test_an_agent_keeps_its_options_in_a_pool():
 
 
 def test_an_agent_ignores_no_option():
-    with pytest.raises(InputError, match="only with the policy 'threshold'"):
+    with pytest.raises(InputError, match="only with the `policy` 'threshold'"):
         Agent(threshold=0.5)
     with pytest.raises(InputError, match="another cave"):
         Agent(Cave(walls=[(5, 2)])).decide(Percept.from_json(NEW))

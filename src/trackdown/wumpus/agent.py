@@ -94,7 +94,7 @@ class Agent:
         if policy not in get_args(PolicyName):
             raise InputError(f"unknown policy {policy!r}; choose from {', '.join(get_args(PolicyName))}")
         if threshold is not None and (policy != "threshold" or not 0 <= threshold <= 1):
-            raise InputError("a threshold must be from 0 to 1, and goes only with the policy 'threshold'")
+            raise InputError("`threshold` must be from 0 to 1, and goes only with the `policy` 'threshold'")
         self.cave = None if cave is None else cave_of(cave)
         self._choice = policy, threshold
         self._policy = _policies(policy, threshold, progress)

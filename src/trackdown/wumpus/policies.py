@@ -87,7 +87,7 @@ def policy_for(
     StoppingPolicy
     """
     if threshold is not None and (name != "threshold" or not 0 <= threshold <= 1):
-        raise InputError("a threshold must be from 0 to 1, and goes only with the policy 'threshold'")
+        raise InputError("`threshold` must be from 0 to 1, and goes only with the `policy` 'threshold'")
     cave = cave_of(cave)
     match name:
         case "optimal":

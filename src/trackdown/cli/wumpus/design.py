@@ -43,3 +43,5 @@ def design(
     ]
     measure = "Expected score (95%)" if cave.waiting_cost else "Expected (95%)"
     terminal.print_table(["Layout", "Microphones, as in a cave file", measure], rows)
+    meaning = "Expected score: the best agent's score" if cave.waiting_cost else "Expected: the best agent's rate"
+    terminal.out.print(f"\n{meaning} in the long run, with its 95% margin.", style="dim")

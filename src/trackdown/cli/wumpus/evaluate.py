@@ -98,8 +98,10 @@ def _show(rows: list[Row]) -> None:
     terminal.print_table(headers, map(_cells, rows))
     terminal.out.print(
         f"\n{rows[0]['runs']:,} runs each, policy {rows[0]['policy']}. {expected} in the long run.\n"
+        "Captured: the share of these runs that it won. After ± is a 95% margin.\n"
         f"Upper bound: no agent's true {measure} is higher (99% confidence, or exact).\n"
-        "Gap: the most that any agent gains over the policy (99% confidence).",
+        "Gap: the most that any agent gains over the policy (99% confidence).\n"
+        f"Top grade: the {measure} over 1,000 runs that earns all the points.",
         style="dim",
     )
 

@@ -63,7 +63,8 @@ def _show(name: str, found: "Grades") -> None:
     out.print(f"{name}: who passes which step within {found.runs:,} runs", style="bold")
     out.print(
         f"An agent's score is its {measure}, here to ±{margin:.3f}. Its rating is its best score over "
-        "1,000 runs in a row. An agent that is named after a mistake waits by the best threshold for its filter.",
+        "1,000 runs in a row. An agent that is named after a mistake waits by the best threshold for its filter. "
+        "Each step of a table is headed by its rating and its points, above each agent's chance to pass it.",
         style="dim",
     )
     if found.present:

@@ -82,7 +82,7 @@ class LearnedCave(Tabular):
     @property
     def verdict(self) -> str:
         """The finding, in a sentence or two."""
-        runs = f"By {self.runs:,} run{'s' * (self.runs > 1)}"
+        runs = f"Judging by {self.runs:,} run{'s' * (self.runs > 1)}"
         if not self.fits:
             return f"{runs}, {NO_CAVE_FITS}."
         left_out = f" {self.impossible_runs:,} of them fit no cave, and were left out." * (self.impossible_runs > 0)
