@@ -139,3 +139,30 @@ def test_uncompiled(back):
         plain = by_components(mdp)
     assert (np.abs(plain.values - compiled.values) <= plain.errors + compiled.errors).all()
     np.testing.assert_array_equal(plain.choice, compiled.choice)
+
+
+def two_drifts(n, ups):
+    up, down = (sparse.eye_array(n, k=k).tolil() for k in (1, -1))
+    up[-1, -1] = down[0, 0] = 1
+    moves = [share * up.tocsr() + (1 - share) * down.tocsr() for share in ups]
+    return MDP(moves, np.ones((n, len(ups))), 1, terminal={0, n - 1}, costs=True)
+
+
+@pytest.mark.parametrize("ups", [(0.3, 0.55), (0.7, 0.45), (0.5, 0.4, 0.75)])
+def test_the_border_between_two_drifts_is_found_in_few_policies(ups):
+    n = 20_000
+    answer = by_components(two_drifts(n, ups))
+    assert answer.iterations < 50
+    # Away from the border, the way out takes its length over the speed of the drift.
+    steps = np.arange(n)
+    down, up = steps / (1 - 2 * min(ups)), steps[::-1] / (2 * max(ups) - 1)
+    away = np.abs(down - up) > 2000
+    np.testing.assert_allclose(-answer.values[away], np.minimum(down, up)[away], rtol=1e-9)
+
+
+def test_a_plateau_that_defeats_the_certificate_still_gets_its_first_policy_by_components(monkeypatch):
+    monkeypatch.delattr(total, "gauss_seidel")
+    n = 3000
+    found = m.reach_probability(two_drifts(n, (0.4, 0.6)), n - 1)
+    assert found.converged
+    assert np.abs(found.values - (1 - (2 / 3) ** np.arange(n))).max() <= found.error_bound + 1e-15

@@ -161,11 +161,12 @@ def _endless(pairs: Pairs, choice: Ints) -> Bools:
 
 def _warm_start(pairs: Pairs, choice: Ints, budget: int) -> Ints:
     """Components, or else sweeps, find a nearly optimal policy for less than one exact evaluation costs."""
-    if found := _by_components(pairs, budget, may_rest=False):
-        return found.choice
-    values = discounted.follow(pairs, 1.0, choice)
-    values = gauss_seidel(pairs, 1.0, values, values.copy(), 0.0, 200)[0]
-    better = pairs.backup(1.0, values)[1] if np.isfinite(values).all() else choice
+    if found := topological.solve(pairs, topological.components(pairs), 1.0, budget, rest=-np.inf, certify=False):
+        better = found.choice
+    else:
+        values = discounted.follow(pairs, 1.0, choice)
+        values = gauss_seidel(pairs, 1.0, values, values.copy(), 0.0, 200)[0]
+        better = pairs.backup(1.0, values)[1] if np.isfinite(values).all() else choice
     return np.where(_endless(pairs, better), choice, better)
 
 

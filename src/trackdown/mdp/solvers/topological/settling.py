@@ -2,6 +2,9 @@
 
 Both improve by the same sweep. Policy iteration evaluates the policy between sweeps, by `elimination`.
 The result needs no guarantee, since `certificate` bounds its error.
+
+Where two ways of leaving compete, as on a walk with two drifts, each policy moves the border between them by only a
+few states. So a search that drags on tries the action that is gaining ground in all states at once.
 """
 
 import numpy as np
@@ -13,7 +16,7 @@ from trackdown.mdp.model.backups import Rows, sparse_mean, unsigned
 from trackdown.mdp.solvers.ordering import outward
 from trackdown.mdp.solvers.policy_rows import Limits
 from trackdown.mdp.solvers.topological.component import Component
-from trackdown.mdp.solvers.topological.elimination import eliminate, room_for_chain
+from trackdown.mdp.solvers.topological.elimination import Chain, eliminate, room_for_chain
 
 # How the work on a component ends. One that is `TANGLED` has too many links for elimination.
 SETTLED, TANGLED, FAILED = range(3)
@@ -27,6 +30,8 @@ _MOST_POLICIES = 200
 _MORE_SWEEPS = 3
 # A first policy that seems to take more steps than this is no place to start from.
 _MOST_STEPS = 1e9
+# An action is tried everywhere after so many policies, and again whenever their number has doubled.
+_FIRST_TRIAL = 8
 
 
 @part(inline=False, allocates=True)
@@ -43,7 +48,7 @@ def settle(component: Component, slack: Floats, limits: Limits, values: Floats, 
         if done >= _FIRST_SWEEPS and not change < _QUICK * previous:
             break
 
-    chain = room_for_chain(component)
+    chain, next_trial = room_for_chain(component), _FIRST_TRIAL
     for policies in range(min(limits.rounds - done, _MOST_POLICIES)):
         if limits.stop[0]:
             break
@@ -55,6 +60,9 @@ def settle(component: Component, slack: Floats, limits: Limits, values: Floats, 
             _head_for_exits(component, choice)
         elif not size < np.inf:
             break
+        elif policies == next_trial:
+            _try_everywhere(component, slack, chain, values, choice)
+            next_trial *= 2
         elif not _improve(component.rows, slack, values, choice)[2]:
             return SETTLED, done
         else:
@@ -87,6 +95,30 @@ def _improve(rows: Rows, slack: Floats, values: Floats, choice: Ints) -> tuple[f
         moved += not abs(own - values[state]) <= negligible
         values[state] = own
     return change, moved, switches
+
+
+@part(inline=False, allocates=True)
+def _try_everywhere(component: Component, slack: Floats, chain: Chain, values: Floats, choice: Ints) -> None:
+    """Policy switching: each state follows the better of two policies, and the result is no worse than either.
+
+    The rival takes, in every state that has it, the action to which a sweep switches most often.
+    """
+    firsts = component.rows.firsts
+    rival = choice.copy()
+    _improve(component.rows, slack, values, choice)
+    votes, action = np.zeros(len(component.exits), np.intp), 0
+    for state in range(len(values)):
+        if choice[state] != rival[state]:
+            own = choice[state] - firsts[state]
+            votes[own] += 1
+            action = own if votes[own] > votes[action] else action
+    for state in range(len(values)):
+        rival[state] = firsts[state] + action if firsts[state] + action < firsts[state + 1] else choice[state]
+    theirs = np.empty(len(values))
+    if votes[action] and eliminate(component, rival, chain, theirs):
+        for state in range(len(values)):
+            if values[state] + slack[state] + _NEGLIGIBLE * abs(values[state]) < theirs[state] < np.inf:
+                choice[state] = rival[state]
 
 
 @part(inline=False, allocates=True)

@@ -49,13 +49,22 @@ def components(pairs: Pairs, known: Known | None = None) -> Decomposition:
 
 
 def solve(
-    pairs: Pairs, parts: Decomposition, discount: float, budget: int, known: Known | None = None, rest: float = 0.0
+    pairs: Pairs,
+    parts: Decomposition,
+    discount: float,
+    budget: int,
+    known: Known | None = None,
+    rest: float = 0.0,
+    *,
+    certify: bool = True,
 ) -> Answer | None:
     """Values as exact as rounding allows, or None if some component defeats these methods.
 
     A loop through several states that loses nothing does, and so does a value that is not finite.
-    Staying in one state for free for ever is worth `rest`.
+    Staying in one state for free for ever is worth `rest`. Without `certify`, or with a discount, the errors mean
+    nothing.
     """
+    certify = certify and bool(discount == 1)
     n = pairs.n_states
     doubts = read_only(np.empty(0) if pairs.doubts is None else pairs.doubts)
     problem = Problem(pairs.sparse_rows, read_only(pairs.leaks), doubts, len(doubts) > 0, pairs.merged, discount, rest)
@@ -68,7 +77,7 @@ def solve(
         limits = Limits(0.0, int(budget), stop_flag())
         index = most = 0
         while True:
-            ending, index, done = _solve_from(problem, parts, index, limits, solved, places)
+            ending, index, done = _solve_from(problem, parts, index, limits, certify, solved, places)
             most = max(most, done)
             if ending == SETTLED:
                 return Answer(solved.values, solved.choice, float(solved.errors.max()), most, solved.errors)
@@ -76,7 +85,8 @@ def solve(
                 return None
             members = parts.order[parts.starts[index] : parts.starts[index + 1]]
             with np.errstate(all="ignore"):
-                done = _solve_tangled(_restrict(problem, solved, members, places), members, discount, budget, solved)
+                component = _restrict(problem, solved, members, places)
+                done = _solve_tangled(component, members, discount, budget, certify, solved)
             if not done:
                 return None
             index, most = index + 1, max(most, done)
@@ -91,7 +101,7 @@ def _steps(problem: Problem, parts: Decomposition, *_: object) -> float:
 
 @kernel(allocates=True, fixed_types=True, work=_steps)
 def _solve_from(
-    problem: Problem, parts: Decomposition, index: int, limits: Limits, solved: Solved, places: Array
+    problem: Problem, parts: Decomposition, index: int, limits: Limits, certify: bool, solved: Solved, places: Array
 ) -> tuple[int, int, int]:
     """Solve components from this `index` on. Returns how that ended, at which one, and the most iterations."""
     most = 1
@@ -103,7 +113,7 @@ def _solve_from(
         if len(members) == 1:
             return FAILED, index, most
         component = restrict(problem, solved, members, places)
-        ending, done = _solve_component(component, members, problem.discount, limits, solved)
+        ending, done = _solve_component(component, members, limits, certify, solved)
         most = max(most, done)
         if ending != SETTLED:
             return ending, index, most
@@ -132,12 +142,12 @@ def _solve_single_states(problem: Problem, parts: Decomposition, index: int, sol
 
 @part(inline=False, allocates=True)
 def _solve_component(
-    component: Component, members: Array, discount: float, limits: Limits, solved: Solved
+    component: Component, members: Array, limits: Limits, certify: bool, solved: Solved
 ) -> tuple[int, int]:
     n = len(members)
     values, errors, slack, choice = np.zeros(n), np.zeros(n), np.zeros(n), component.rows.firsts[:n].copy()
     ending, done = settle(component, slack, limits, values, choice)
-    if ending == SETTLED and discount == 1:
+    if ending == SETTLED and certify:
         advantages = advantages_over(component, values, choice)
         payments, slowest = np.empty(len(advantages.limits)), choice.copy()
         for margin in _MARGINS:
@@ -157,7 +167,9 @@ def _solve_component(
     return ending, done
 
 
-def _solve_tangled(component: Component, members: Array, discount: float, budget: int, solved: Solved) -> int:
+def _solve_tangled(
+    component: Component, members: Array, discount: float, budget: int, certify: bool, solved: Solved
+) -> int:
     """As `_solve_component`, by Gauss-Seidel with BiCGSTAB. Returns the rounds that it took, or 0 if it failed."""
     rows = component.rows
     pairs = Pairs.of(rows.firsts, rows.rewards, rows.transitions, component.exits)
@@ -173,7 +185,7 @@ def _solve_tangled(component: Component, members: Array, discount: float, budget
     if done >= budget or not np.isfinite(values).all():
         return 0
     choice = pairs.backup(1.0, values)[1]
-    if discount == 1:
+    if certify:
         advantages = _advantages_over(component, values, choice)
         margin = 4 * float(advantages.noise[choice].max())
         payments = pairs.paying(advantages.limits + margin)
