@@ -51,15 +51,20 @@ def _examples():
             row(name, duration(process(*arguments, NUMBA_CACHE_DIR=folder, TRACKDOWN_COMPILE="auto")[1]))
 
 
+def _afresh(job, size, caches):
+    """In an empty folder, since a command such as `arena backup` cannot be repeated."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        return _lines_at(job(size), caches)
+
+
 def run(options):
     if options.only in "examples":
         _examples()
     header("Command", "First use", "Longest silence", "Kernels compiled", "Second use")
     for name, (usual, job) in commands.JOBS.items():
         if options.only in name:
-            with TemporaryDirectory() as folder, chdir(folder):
-                arguments = job(usual // 10)
-                first, second = _lines_at(arguments, folder), _lines_at(arguments, folder)
+            with TemporaryDirectory() as folder:
+                first, second = (_afresh(job, usual // 10, folder) for _ in range(2))
                 kernels = len(list(Path(folder).rglob("*.nbc")))
             silence = max(later - earlier for earlier, later in pairwise(first))
             row(name, duration(first[-1] - first[0]), duration(silence), kernels, duration(second[-1] - second[0]))

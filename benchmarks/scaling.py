@@ -6,10 +6,10 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.jobs import applications, commands, engines, served
+from benchmarks.jobs import applications, commands, engines, planning, series, served
 from benchmarks.measure import best_time, command, duration, header, process, row
 
-CALLS = engines.JOBS | applications.JOBS
+CALLS = engines.JOBS | series.JOBS | planning.JOBS | applications.JOBS
 
 
 def call(name, size):
@@ -19,10 +19,16 @@ def call(name, size):
 
 
 def whole_command(name, size):
-    """Its time counts everything. The first of two runs fills the caches."""
-    with TemporaryDirectory() as folder, chdir(folder):
-        arguments = commands.JOBS[name][1](size)
-        return min(command(*arguments)[1:] for _ in range(2))
+    """Its time counts everything. The first of two runs fills the caches.
+
+    Each has a folder of its own, since a command such as `arena add-class` has less to do the second time.
+    """
+
+    def once():
+        with TemporaryDirectory() as folder, chdir(folder):
+            return command(*commands.JOBS[name][1](size))[1:]
+
+    return min(once(), once())
 
 
 def request(name, size):

@@ -39,6 +39,21 @@ def followed(seconds):
     return lambda: deque(td.tracking.follow(site, io.BytesIO(text)), 0)
 
 
+def streamed(seconds=20, targets=1):
+    """One reading at a time, from each target in turn."""
+    site, walk = site_and_walk(seconds=seconds)
+    readings = list(walk[["time", "sensor", "rssi"]].itertuples(index=False))
+
+    def stream():
+        tracker = td.tracking.Tracker(site)
+        for reading in readings:
+            for target in range(targets):
+                tracker.add(*reading, target=f"tag {target}")
+        tracker.advance(seconds)
+
+    return stream
+
+
 def drawn(draw):
     """`draw` takes a size, and returns a call that makes the axes."""
 
@@ -109,6 +124,8 @@ JOBS = {
     "`tracking.track`, seconds": (300, lambda n: partial(td.tracking.track, *site_and_walk(seconds=n))),
     "`tracking.track`, cells": (1000, lambda n: partial(td.tracking.track, *site_and_walk(n))),
     "`tracking.follow`, seconds": (300, followed),
+    "`Tracker.add`, seconds": (100, streamed),
+    "`Tracker.add`, targets": (10, lambda n: streamed(10, n)),
     "`MDPEnv.step`, steps": (2000, steps(lambda: td.gym.MDPEnv(world(2500)))),
     "`POMDPEnv.step`, steps": (2000, steps(lambda: td.gym.POMDPEnv(ring(200)))),
     "`GhostsEnv.step`, steps": (2000, steps(lambda: td.gym.GhostsEnv(observation="belief"))),

@@ -32,6 +32,18 @@ def chain(emission=None, states=12):
     return td.HMM(draw([1] * states), draw([1] * states, states), emission or draw([1] * 9, states))
 
 
+def herd(steps, animals=4):
+    """Animals that rest or roam, and rest more in the heat."""
+    import pandas as pd
+
+    draw = rng()
+    heat, roams = draw.normal(size=steps), np.zeros(steps, bool)
+    for step, luck in enumerate(draw.logistic(size=steps)):
+        roams[step] = luck + heat[step] < (2 if roams[step - 1] else -2)
+    lengths = draw.gamma(3, np.where(roams, 2, 0.3))
+    return pd.DataFrame({"animal": np.arange(steps) * animals // steps, "heat": heat, "step": lengths})
+
+
 def floor(cells):
     """A square with a fifth of its cells blocked, and an open rim."""
     is_open = rng().random((round(cells**0.5),) * 2) > 0.2
