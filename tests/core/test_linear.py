@@ -42,3 +42,24 @@ def test_a_scrambled_chain_of_small_loops_is_solved_both_ways():
     assert linear._block_triangular_order(sparse.csr_array(moves)) is not None
     np.testing.assert_allclose(chain.totals(right), np.linalg.solve(np.eye(n) - moves, right))
     np.testing.assert_allclose(chain.visits(right), np.linalg.solve(np.eye(n) - moves.T, right))
+
+
+@pytest.mark.parametrize("rare", [1e-6, 1e-12, 1e-30])
+@pytest.mark.parametrize("tail", [0, 2])
+def test_a_large_chain_that_mixes_quickly_and_is_left_rarely(rare, tail, monkeypatch):
+    """Its columns sum to 1 as its rows do, so the one state with an exit has every n-th step."""
+    monkeypatch.delattr(linear, "eliminated")
+    n, rng = 6000, np.random.default_rng(0)
+    moves = sum(sparse.eye_array(n + tail, format="csr")[rng.permutation(n)] / 4 for _ in range(4))
+    moves = sparse.vstack([moves, sparse.csr_array((tail, n + tail))]).tolil()
+    moves[0] = moves[[0]] * (1 - rare)
+    exits = np.zeros(n + tail)
+    if tail:
+        moves[0, n], moves[n, n + 1], exits[-1] = rare, 1, 1
+    else:
+        exits[0] = rare
+    chain = linear.Absorbing(moves.tocsr(), exits)
+
+    totals, visits = chain.totals(np.ones(n + tail)), chain.visits(np.eye(1, n + tail, 5)[0])
+    np.testing.assert_allclose(totals, [n / rare] * n + [2, 1][:tail], rtol=1e-9 + 3 * rare)
+    np.testing.assert_allclose(visits, [1 / rare] * n + [1] * tail, rtol=1e-9 + 3 * rare)
