@@ -42,6 +42,12 @@ def test_gymnasium_tables():
         load("Blackjack", 1)
 
 
+def test_actions_that_depend_on_the_state_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr("trackdown.mdp.builders.rules._OUTCOMES_BETWEEN_NOTICES", 100)
+    with pytest.raises(InputError, match="more than 500 states times actions"):
+        m.from_rules(0, lambda _: range(10), lambda n, _: {(n + 1) % 70: 1}, max_states=100)
+
+
 def test_rules_with_many_actions_are_refused_before_memory_runs_out():
     def step(state, action):
         return {state * 40 + action + 1: 1}

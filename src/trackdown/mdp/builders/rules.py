@@ -98,10 +98,12 @@ def from_rules(
         raise InputError("END is no state: only `step` can give it, in place of a next state")
     numbers = {state: number for number, state in enumerate(found)} | {END: -1}
     action_numbers = {action: number for number, action in enumerate(fixed or ())}
-    # Where each state's pairs begin, each pair's action, and where its outcomes begin in `listed`.
+    # Where each state's pairs begin, each pair's action, and where its outcomes begin.
     firsts, chosen, starts = [0], [], [0]
     own_rewards = []
-    listed: list[tuple[Any, int, Any]] = []
+    probabilities: list[float] = []
+    successors: list[int] = []
+    rewards: list[float] = []
     most_states = min(max_states, max(_OUTCOMES_A_STATE * max_states // len(fixed or [None]), 100_000))
     next_look = _OUTCOMES_BETWEEN_NOTICES
     for state in found:  # It grows as we go.
@@ -116,27 +118,29 @@ def from_rules(
                 if probability != 0:
                     if (number := numbers.setdefault(successor, len(found))) == len(found):
                         found.append(successor)
-                    paid = _sum(own, extra, bonus) if own and extra and bonus else own + extra + bonus
-                    listed.append((probability, number, paid))
+                    probabilities.append(probability)
+                    successors.append(number)
+                    rewards.append(_sum(own, extra, bonus) if own and extra and bonus else own + extra + bonus)
             chosen.append(action_numbers[action])
-            starts.append(len(listed))
+            starts.append(len(successors))
         if not options:
             chosen.append(-1)
-            starts.append(len(listed))
+            starts.append(len(successors))
         firsts.append(len(chosen))
-        if len(found) > most_states or len(listed) > next_look:
-            _check_growth(len(found), most_states, len(listed), max_states)
+        if len(found) > most_states or len(successors) > next_look:
+            _check_growth(len(found), most_states, len(chosen), len(successors), max_states)
             next_look += _OUTCOMES_BETWEEN_NOTICES
-    probabilities, successors, rewards = checks.numbers(listed, "probabilities and rewards").reshape(-1, 3).T.copy()
-    ends = successors < 0
+    weights, paid = checks.numbers([probabilities, rewards], "probabilities and rewards")
+    targets = np.array(successors, np.intp)
+    ends = targets < 0
     if ends.any():  # An outcome that ends the episode stays in its own state.
-        successors[ends] = np.searchsorted(np.array(starts)[firsts], np.flatnonzero(ends), "right") - 1
+        targets[ends] = np.searchsorted(np.array(starts)[firsts], np.flatnonzero(ends), "right") - 1
     return MDP._assemble(
         Labels("state", len(found), found),
         Labels("action", len(action_numbers), action_numbers),
         np.array(firsts),
         np.array(chosen),
-        Outcomes(np.array(starts), probabilities, successors.astype(np.intp), rewards, ends),
+        Outcomes(np.array(starts), weights, targets, paid, ends),
         checks.numbers(own_rewards, "state rewards"),
         discount=discount,
         costs=costs,
@@ -144,12 +148,15 @@ def from_rules(
     )
 
 
-def _check_growth(states: int, most_states: int, outcomes: int, max_states: int) -> None:
+def _check_growth(states: int, most_states: int, pairs: int, outcomes: int, max_states: int) -> None:
     remedy = "raise max_states if they do end, and there is memory for them"
     if states > most_states:
-        raise InputError(f"the rules lead to more than {most_states:,} states; {remedy}")
-    if outcomes > 2 * _OUTCOMES_A_STATE * max_states:
-        raise InputError(f"the rules lead to more than {2 * _OUTCOMES_A_STATE * max_states:,} outcomes; {remedy}")
+        cause = ", which is the limit with so many actions" if most_states < max_states else ""
+        raise InputError(f"the rules lead to more than {most_states:,} states{cause}; {remedy}")
+    if pairs > (most_pairs := _OUTCOMES_A_STATE * max_states):
+        raise InputError(f"the rules lead to more than {most_pairs:,} states times actions; {remedy}")
+    if outcomes > 2 * most_pairs:
+        raise InputError(f"the rules lead to more than {2 * most_pairs:,} outcomes; {remedy}")
     # Python shows warnings without being asked to, and nothing below them.
     _log.warning("Still exploring the rules: %s states so far", f"{states:,}")
 
@@ -189,6 +196,8 @@ def _distinct(actions: Iterable[Hashable], owner: Any) -> list[Hashable]:
 
 def _triples(law: Law, state: Any, action: Any) -> list[Sequence[Any]]:
     try:
+        if isinstance(law, dict):
+            return [(successor, 0.0, float(probability)) for successor, probability in law.items()]
         rows = [tuple(row) for row in (law.items() if hasattr(law, "items") else law)]
         triples = [row if len(row) != 2 else (row[0], 0, row[1]) for row in rows]
         hash(tuple(row[0] for row in rows))
