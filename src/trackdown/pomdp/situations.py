@@ -150,7 +150,8 @@ def _by_supports(model: "POMDP", menus: Ints, start: dict[int, Ints]) -> tuple[l
         if work > _MOST_WORK:
             raise InputError(
                 "the states differ in their actions, and too many histories would have to be followed to be sure that "
-                "the agent can tell which it has; let each observation show that"
+                f"the agent can tell which it has (the limit is {_MOST_WORK // _WORK_A_SUPPORT:,} sets of possible "
+                "states, and fewer if they are large); let each observation show that"
             )
         if targets[step] < len(sets):
             continue

@@ -142,7 +142,7 @@ class Header:
     @classmethod
     def find(cls, lines: Iterable[str], schema: Schema) -> "Header":
         """Search the first lines, with each usual separator. It reads no further than the header."""
-        missing, nearest = list(schema.required), ""
+        missing, nearest, number = list(schema.required), "", 0
         seen = set()
         for number, line in enumerate(islice(lines, HEAD_LINES), 1):
             if len(line) >= MAX_LINE:
@@ -158,6 +158,8 @@ class Header:
                 if len(absent) < len(missing) or not nearest:
                     missing, nearest = absent or missing, line.strip()[:80]
         detail = f"the closest line is {nearest!r}" if nearest else "the file is empty"
+        if number == HEAD_LINES:
+            detail += f", among the first {HEAD_LINES}"
         raise schema.no_column(missing[0], detail)
 
 

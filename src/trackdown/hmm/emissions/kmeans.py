@@ -72,7 +72,10 @@ def _standardised(rows: Floats, rng: np.random.Generator) -> tuple[Floats, Float
             raise InputError("a column of the observations is missing at every step")
         rows = rows[~missing.all(axis=1)]
     if (largest := np.nanmax(np.abs(rows))) > _LARGEST:
-        raise InputError(f"an observation of size {largest:g} is too large to fit; mark a placeholder as missing")
+        raise InputError(
+            f"an observation of size {largest:g} is too large to fit (the limit is {_LARGEST:g}); "
+            "mark a placeholder as missing"
+        )
     picked = rng.permutation(len(rows))[:_SAMPLE]
     if len(picked) < len(rows):
         extremes = np.setdiff1d([np.nanargmin(rows, axis=0), np.nanargmax(rows, axis=0)], picked)

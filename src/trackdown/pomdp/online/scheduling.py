@@ -43,8 +43,10 @@ class Scheduler:
 
     def warm_up(self, task: Task) -> None:
         """Compile whatever a search calls, so that no budget pays for it; and time the model."""
-        if (self._scenarios or 0) > self._most_scenarios(task.model):
-            raise InputError(f"{self._scenarios:,} scenarios do not fit in the search's `megabytes`; use fewer")
+        if (self._scenarios or 0) > (most := self._most_scenarios(task.model)):
+            raise InputError(
+                f"{self._scenarios:,} scenarios do not fit in the search's `megabytes`, which allows {most:,}"
+            )
         for _ in range(2):
             search = self._begin(task, task.model._start(4 * _FEWEST_SCENARIOS, task.rng))
             search.run(Budget(self._clock, np.inf, 0, self._bytes))

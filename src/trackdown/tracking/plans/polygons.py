@@ -62,7 +62,10 @@ def _floor_plan(floor: Floor, cell: float) -> Plan:
     most = int(np.sqrt(MAX_PIXELS / squares.prod()))
     if most < _LEAST_PIXELS_A_CELL:
         width, height = squares * cell
-        raise InputError(f"is {width:,.0f} by {height:,.0f} m, too large for cells of {cell:g} m; check its unit")
+        raise InputError(
+            f"is {width:,.0f} by {height:,.0f} m, too large for cells of {cell:g} m "
+            f"(the limit is {MAX_PIXELS // _LEAST_PIXELS_A_CELL**2:,} cells); check its unit"
+        )
     fine = min(max(int(cell / _PIXEL), _LEAST_PIXELS_A_CELL) | 1, (most - 1) | 1)
 
     def in_pixels(geometry: BaseGeometry) -> BaseGeometry:

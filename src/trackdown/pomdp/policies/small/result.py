@@ -194,12 +194,16 @@ def room_for_nodes(model: POMDP, horizon: int | None) -> int:
     n_observations = len(model.observations)
     widest = max(np.bincount(model._matrices_of(action)[1].indices).max() for action in range(model.n_actions))
     a_node = max(
-        (horizon or 1) * n_observations * widest, model._transitions.nnz // model.n_actions, 10 * model.n_states
+        (horizon or 1) * n_observations * widest,
+        model._transitions.nnz // model.n_actions,
+        10 * model.n_states,
+        _LEAST_ROOM * n_observations,
     )
     room = int(min(_MOST_NUMBERS // a_node, (_MOST_NUMBERS / n_observations) ** 0.5))
     if room < _LEAST_ROOM:
         raise InputError(
-            "this model has too many states, observations or steps to search for a small controller; "
+            "this model has too many states, observations or steps to search for a small controller: a node "
+            f"takes {a_node:,} numbers, and the limit is {_MOST_NUMBERS // _LEAST_ROOM:,}; "
             "a tree or a sample run can still show its policy"
         )
     return room
