@@ -8,7 +8,6 @@ This is the formula of Sherman and Morrison, with a denominator that is a sum, a
 """
 
 from collections.abc import Callable
-from itertools import count
 from typing import TypeAlias
 
 import numpy as np
@@ -32,29 +31,46 @@ class TooSlowError(Exception):
 
 
 def bicgstab(matrix: Sparse | sparse.csc_array, right: Floats) -> Floats:
-    """The solution, to rounding, or `TooSlowError`."""
-    from scipy.sparse import linalg
-
+    """The solution, to rounding, or `TooSlowError`. The method is van der Vorst's (1992)."""
     size = float(np.abs(right).max()) or 1.0
-    right = right / size  # SciPy's test for a breakdown is absolute.
+    right = right / size
+    if not right.any():
+        return right
     # A start with every component set keeps BiCGSTAB from breaking down on a sparse right side.
     alone = abs(matrix) @ np.ones(len(right)) == 1
-    start = np.where(alone, right, np.random.default_rng(0).random(len(right)))
-    iterations = count(1)
+    answer = np.where(alone, right, np.random.default_rng(0).random(len(right)))
 
-    def residual(answer: Floats) -> float:
+    def error() -> float:
         return float(np.abs(matrix @ answer - right).max())
 
-    def keep_pace(answer: Floats) -> None:
+    residual = shadow = direction = right - matrix @ answer
+    first_error, target, rho = error(), 1e-30 * _dot(right, right), _dot(residual, residual)
+    for iteration in range(1, _ITERATIONS + 1):
         checkpoint()
-        digits, between_checks = divmod(next(iterations), _PATIENCE)
-        if not between_checks and residual(answer) > max(residual(start) / 10**digits, 1e-11):
+        of_direction = matrix @ direction
+        if not (rho and (overlap := _dot(shadow, of_direction))):
+            break
+        alpha = rho / overlap
+        residual = residual - alpha * of_direction
+        of_residual = matrix @ residual
+        omega = _dot(of_residual, residual) / (_dot(of_residual, of_residual) or 1.0)
+        answer += alpha * direction + omega * residual
+        residual -= omega * of_residual
+        if not (omega and _dot(residual, residual) > target):
+            break
+        digits, between_checks = divmod(iteration, _PATIENCE)
+        if not between_checks and error() > max(first_error / 10**digits, 1e-11):
             raise TooSlowError
-
-    answer, _ = linalg.bicgstab(matrix, right, x0=start, rtol=1e-15, maxiter=_ITERATIONS, callback=keep_pace)
-    if not residual(answer) <= 1e-13 * max(np.abs(answer).max(), 1) < np.inf:
+        previous, rho = rho, _dot(shadow, residual)
+        direction = residual + rho / previous * alpha / omega * (direction - omega * of_direction)
+    if not error() <= 1e-13 * max(np.abs(answer).max(), 1) < np.inf:
         raise TooSlowError
     return np.asarray(answer * size)
+
+
+def _dot(left: Floats, right: Floats) -> float:
+    """Without BLAS, whose threads wait for each other on a busy machine. That is what slows SciPy's BiCGSTAB."""
+    return float(np.einsum("i,i->", left, right))
 
 
 def regenerative(jumps: Sparse, exits: Floats, anchor: int) -> Solver:
