@@ -131,7 +131,7 @@ def showing_progress(subject: str = "") -> Iterator[Progress]:
 
     def print_line(task: str, done: int, total: int) -> None:
         if _lines.is_due():
-            err.print(f"{prefix}{task} ({done / max(total, 1):.0%})", soft_wrap=True)
+            err.print(f"{prefix}{task} ({done / max(total, 1):.0%} done)", soft_wrap=True)
 
     if not err.is_terminal:
         yield print_line

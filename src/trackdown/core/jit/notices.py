@@ -9,7 +9,7 @@ from numba.core import event
 
 _log = logging.getLogger("trackdown.compiling")
 _QUIET_SECONDS = 1.0
-_SECONDS_BETWEEN_NOTICES = 3.0
+_FIRST_PAUSE = 3.0  # It doubles after each notice.
 
 
 class CompilerWatch(event.Listener):
@@ -24,6 +24,7 @@ class CompilerWatch(event.Listener):
         self._began = 0.0
         self._timer: threading.Timer | None = None
         self._last_notice: float | None = None
+        self._pause = _FIRST_PAUSE
 
     def on_start(self, happening: Any) -> None:
         if not _is_ours(happening):
@@ -35,9 +36,9 @@ class CompilerWatch(event.Listener):
             self._timer = threading.Timer(_QUIET_SECONDS - self.seconds, self._announce)
             self._timer.daemon = True
             self._timer.start()
-        elif self._last_notice is not None and time.monotonic() - self._last_notice > _SECONDS_BETWEEN_NOTICES:
-            self._last_notice = time.monotonic()
-            _log.info("Still compiling (%s)", happening.data["dispatcher"].__name__.strip("_"))
+        elif self._last_notice is not None and time.monotonic() - self._last_notice > self._pause:
+            self._last_notice, self._pause = time.monotonic(), 2 * self._pause
+            _log.info("Still compiling")
 
     def on_end(self, happening: Any) -> None:
         if not _is_ours(happening):
