@@ -53,6 +53,13 @@ def test_a_copy_of_a_map_changes_by_itself(twin_of):
     assert (astar(space, (0, 0), (2, 0)).cost, astar(twin, (0, 0), (1, 0)).cost, costs.sum()) == (3, 5, 3)
 
 
+@pytest.mark.parametrize("twin_of", [Map, copy.copy])
+def test_a_copy_of_a_map_keeps_its_neighbours(twin_of):
+    space = Map("../..", neighbours=4)
+    assert astar(twin_of(space), (0, 0), (1, 1)).cost == 2
+    assert astar(Map(space, neighbours=8), (0, 0), (1, 1)).moves == 1
+
+
 def test_a_trip_keeps_the_costs_that_it_paid():
     space = Map.from_costs([[1, 2, 3]])
     trips = astar(space, (0, 0), (2, 0)), LRTA(space, (0, 0), (2, 0)).run()

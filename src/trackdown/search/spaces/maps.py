@@ -38,8 +38,8 @@ class Map(Space):
     ----------
     grid : Grid, Map, str or table of shape (height, width)
         A grid, its text, or booleans that are true where it is open. `from_costs` takes a table of costs.
-    neighbours : 4 or 8, default 8
-        Whether there are diagonal steps.
+    neighbours : 4 or 8, optional
+        Whether there are diagonal steps. The default is 8, and a copy of a `Map` keeps that map's.
     water : table of shape (height, width), optional
         Booleans that mark open cells which connect only to each other.
 
@@ -49,7 +49,9 @@ class Map(Space):
     Map(3 x 2, 4 neighbours)
     """
 
-    def __init__(self, grid: GridLike, *, neighbours: int = 8, water: TableLike | None = None) -> None:
+    def __init__(self, grid: GridLike, *, neighbours: int | None = None, water: TableLike | None = None) -> None:
+        if neighbours is None:
+            neighbours = grid.neighbours if isinstance(grid, Map) else 8
         costs: Floats | None = None
         marked: Bools | None = None
         if isinstance(grid, Map):
@@ -248,7 +250,7 @@ class Map(Space):
 
     def __copy__(self) -> "Map":
         """The copy changes by itself."""
-        return Map(self, neighbours=self._neighbours)
+        return Map(self)
 
     @property
     def grid(self) -> Grid:
