@@ -193,6 +193,32 @@ def test_tiny_cells_do_not_hold_an_agent(build):
     assert trips[-1].cost == pytest.approx(6)
 
 
+@pytest.mark.parametrize("build", [LRTA, partial(LRTA, knows_map=False)])
+@pytest.mark.parametrize(
+    "costs",
+    [[1e-13, 1e-13, 1, 1, 1, 1e15], [1e-4, 1e-4, 1, 1, 1, 1, 5000], [1e-12, 1e-12, 1e-8, 1e-8, 1e-4, 1e-4, 1, 1, 1e9]],
+)
+def test_nested_depressions_do_not_hold_an_agent(build, costs):
+    corridor = Graph([(k, k + 1, cost) for k, cost in enumerate(costs)])
+    agent = build(corridor, 0, len(costs))
+    assert agent.run(max_moves=4 * 10**6, keep_path=False).found
+    assert all(h <= sum(costs[k:]) * (1 + 1e-14) for k, h in enumerate(agent.heuristic))
+
+
+def test_depressions_that_are_each_bearable_do_not_add_up():
+    costs = [cost for exit_ in (1, 2, 3, 4, 5) for cost in (1e-7, exit_)]
+    corridor = Graph([(k, k + 1, cost) for k, cost in enumerate(costs)])
+    assert LRTA(corridor, 0, len(costs)).run(max_moves=4 * 10**7, keep_path=False).found
+
+
+@pytest.mark.parametrize("build", [*LEARNERS, partial(LSS, budget=1), partial(LSS, budget=2, sight=1)])
+def test_a_prison_is_found_out_where_rounding_stops_all_learning(build):
+    space = Map.from_costs([[1e-200] * 8 + [1, 1, 1]], neighbours=4)
+    agent = build(space, (0, 0), (10, 0), heuristic=lambda node, goal: 2.0 * (node != goal))
+    space.close((8, 0))
+    assert not agent.run(max_moves=10**5).found
+
+
 def test_a_stepped_agent_leaves_tiny_edges_by_the_same_path():
     agent, path = LRTA(TINY, "a", "goal"), ["a"]
     while not agent.done and len(path) < 5000:

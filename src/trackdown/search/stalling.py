@@ -8,6 +8,9 @@ towards the solution of
 
 so Dijkstra's algorithm, backwards from the ways out, finds that solution at once. It is LSS-LRTA*'s learning step, and
 keeps a heuristic that never overestimates so, to rounding.
+
+Depressions can nest. The inner one then has to be filled again after each small step of the outer, so the pace of
+learning is also measured, and a second filling of a node takes in all that the agent has walked since the first.
 """
 
 from collections import defaultdict
@@ -19,7 +22,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array
 from trackdown.search._layout.edges import Edges, Node, edges_in, neighbour
-from trackdown.search._layout.memory import LEARNED, N_TOUCHED, Memory, believed_cost, believed_row, heuristic
+from trackdown.search._layout.memory import LEARNED, N_TOUCHED, Memory, believed_cost, believed_row, give_up, heuristic
 from trackdown.search._layout.task import Task
 
 _FIRST_STRETCH = 1024
@@ -27,7 +30,7 @@ _FIRST_STRETCH = 1024
 _MOVES_A_NODE = 256
 # The depression takes in what lies behind edges of up to this many of the stretch's mean steps.
 _SIMILAR = 16
-# Learning that takes fewer moves, about a second of them, is left to the agent.
+# Circling that takes fewer moves in all, about a second of them, is left to the agent.
 _HOPELESS_MOVES = 2**24
 # Repeated trips are left to themselves for this many.
 PATIENT_TRIALS = 256
@@ -38,6 +41,12 @@ class StallWatch:
 
     def __init__(self, tiny_cost: float) -> None:
         self.tiny_cost = tiny_cost
+        self._circled = 0
+        # The nodes of all filled stretches, and of any stretch since the first of those.
+        self._filled: set[int] = set()
+        self._since_filling: set[int] = set()
+        # The heuristic on the last stretch's nodes, if the agent circled in it.
+        self._last_values: dict[int, float] = {}
         self._begin_stretch(_FIRST_STRETCH, learned=0)
 
     def _begin_stretch(self, moves: int, learned: int) -> None:
@@ -52,19 +61,42 @@ class StallWatch:
         if self.moves_left:
             return
         is_circling = self._stretch >= _MOVES_A_NODE * len(self._visited) and task.goal not in self._visited
-        filled = is_circling and self._fill(_Beliefs(edges, task, memory))
+        self._circled += self._stretch * is_circling
+        nodes = list(self._visited) if is_circling else []
+        values = dict(zip(nodes, memory.h[nodes].tolist(), strict=True))
+        filled = is_circling and self._fill(_Beliefs(edges, task, memory), self._pace(values))
+        self._last_values = {} if filled else values
+        if filled:
+            self._filled |= self._visited
+        if self._filled:
+            self._since_filling |= self._visited
         self._begin_stretch(_FIRST_STRETCH if filled else 2 * self._stretch, memory.counts.item(LEARNED))
 
-    def _fill(self, beliefs: "_Beliefs") -> bool:
-        if max(map(beliefs.cheapest_edge, self._visited)) >= self.tiny_cost:
+    def _pace(self, values: dict[int, float]) -> float:
+        """How much a move of this stretch has raised the heuristic, or inf if that is not known."""
+        rise = sum(value - self._last_values.get(node, -inf) for node, value in values.items())
+        return rise / self._stretch if rise > 0 else inf
+
+    def _fill(self, beliefs: "_Beliefs", pace: float) -> bool:
+        all_tiny = max(map(beliefs.cheapest_edge, self._visited)) < self.tiny_cost
+        if not all_tiny and pace >= self.tiny_cost:
             return False
         # Edges of cost 0 teach nothing, so the pace is that of the tiny ones among them.
         nearby = beliefs.flood(self._visited, 0)
         step = max((cost for cost in map(beliefs.cheapest_paid_edge, nearby) if cost < self.tiny_cost), default=0)
+        if all_tiny:
+            pace = min(pace, 2 * beliefs.task.weight * step)
         # An edge that is lost in the rounding of h teaches nothing, however often it is walked.
-        is_learning = beliefs.memory.counts[LEARNED] > self._learned_before
-        least_rise = _HOPELESS_MOVES * 2 * beliefs.task.weight * step if is_learning else 0
-        return beliefs.fill(beliefs.flood(self._visited, _SIMILAR * step), least_rise)
+        if beliefs.memory.counts[LEARNED] == self._learned_before:
+            pace = 0
+        inside = beliefs.flood(self._visited, _SIMILAR * step)
+        if not self._filled.isdisjoint(self._visited):
+            inside, pace = inside | self._since_filling, 0
+        # The survey, too, goes on only while the agent learns.
+        if beliefs.task.surveys and beliefs.is_prison(inside):
+            give_up(beliefs.memory, 0)
+            return False
+        return beliefs.fill(inside, max(_HOPELESS_MOVES - self._circled, 0) * pace)
 
 
 def fill_between_trials(edges: Edges, task: Task, memory: Memory, tiny_cost: float) -> None:
@@ -104,6 +136,12 @@ class _Beliefs:
         self.memory.h[list(raised)] = list(raised.values())
         self.memory.counts[LEARNED] += len(raised)
         return True
+
+    def is_prison(self, inside: set[int]) -> bool:
+        """Whether no edge leads out. An unseen node of a graph may lead anywhere."""
+        if self.task.explores and not self.edges.is_map and not self.memory.seen[list(inside)].all():
+            return False
+        return all(successor in inside for node in inside for successor, _ in self.edges_from(node))
 
     def flood(self, seeds: set[int], most_cost: float) -> set[int]:
         """The nodes that edges of up to `most_cost` lead to, short of the goal."""
