@@ -194,3 +194,12 @@ def test_the_command(cli, tmp_path):
     assert (tmp_path / "path.png").read_bytes().startswith(b"\x89PNG")
     problems.write_text("version 1\n0 a.map 4 2 1 0 2 0 4")
     assert "a.scen: line 2: the start (1, 0) is on a wall" in cli("search", plan, problems).err
+
+
+def test_a_picture_marks_the_goal_that_was_not_reached(cli, tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("trackdown.plot.save", lambda picture, path: drawn.extend(picture.lines))
+    (walled := tmp_path / "walled.txt").write_text("..#.\n..#.\n")
+    query = "--start", "0,0", "--goal", "3,0", "--agent", "dstar", "--sight", 1
+    assert "No path" in cli("search", walled, *query, "--draw", tmp_path / "path.png").out
+    assert [line.get_xydata().tolist() for line in drawn if line.get_label() == "Goal"] == [[[3, 0]]]
