@@ -86,6 +86,59 @@ def test_an_even_start_is_right_however_it_rounds_and_a_lopsided_one_is_not():
     assert check_filter(rules, Lopsided, particles=1000, games=3, rng=0).departure.round == 0
 
 
+@pytest.mark.parametrize(("digits", "tolerance"), [(7, 1e-6), (4, 1e-3)])
+def test_a_right_filter_may_round_its_answers(digits, tolerance):
+    class Rounding(Student):
+        def update(self, view):
+            return [{cell: round(p, digits) for cell, p in row.items()} for row in super().update(view)]
+
+    assert check_filter("cellar", Rounding, games=2, tolerance=tolerance, rng=1).passed
+
+
+def test_small_errors_that_add_up_are_found():
+    class Drifting(Student):
+        def finished(self, weights):
+            return super().finished({cell: p * (1 + 2e-7 * cell[0]) for cell, p in weights.items()})
+
+    rules = Rules("cellar", "stationary")
+    departure = check_filter(rules, Drifting, games=1, rng=0).departure
+    right, wrong = Student(rules), Drifting(rules)
+    for view in departure.views:
+        pairs = zip(right.update(view), wrong.update(view), strict=True)
+        error = max(abs(one[cell] - other[cell]) for one, other in pairs for cell in one)
+        assert (error > 1e-6) == (view.round == departure.round)
+
+
+def test_the_first_round_is_where_both_references_are_left():
+    class Early(Student):
+        """Rules the hunter's cell out before the move alone, which is exact in round 0."""
+
+        def moved(self, belief, hunter):
+            return super().moved(belief | {hunter: 0}, hunter)
+
+    result = check_filter(Rules("cellar", "fleeing"), Early, games=2, rng=1)
+    assert (result.reference, result.departure.round) == ("exact", 1)
+
+
+@pytest.mark.parametrize("kind", ["random", "stationary"])
+def test_beliefs_kept_from_another_game_are_not_taken_for_noise(kind):
+    kept = {}
+
+    class Keeping(Student):
+        def __init__(self, rules):
+            super().__init__(rules)
+            self.beliefs = kept.get("beliefs", self.beliefs)
+
+        def update(self, view):
+            beliefs = super().update(view)
+            if not any(view.readings[ghost] is None for ghost in range(len(beliefs))):
+                kept["beliefs"] = beliefs
+            return beliefs
+
+    with pytest.raises(InputError, match="keeps something from earlier games"):
+        check_filter(Rules(MAZE, kind), Keeping, games=2, rng=0)
+
+
 def test_a_fixed_seed_is_not_called_wrong():
     with pytest.raises(InputError, match="draws the same ones"):
         check_filter(MAZE, lambda rules: Sampling(rules, np.random.default_rng(0)), games=2, rng=0)

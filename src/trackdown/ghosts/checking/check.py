@@ -47,7 +47,7 @@ class FilterCheck:
     departure : Departure or None
         The earliest wrong belief of any game. None if there is none.
     reference : "exact" or "hints"
-        The one that was asked for, or else the one that the filter is nearest to.
+        The one that was asked for, or else the one that the filter follows for longest.
     likely_mistake, advice : str or None
         The usual mistake that explains the whole of that game, if one does, and how to mend it.
     runs : int
@@ -125,11 +125,16 @@ def check_filter(
     findings = [_Findings(each) for each in references]
     for number in range(games):
         runs = follower.follow(_views(rules, games_rng))
+        if follower.n_runs > 1 and any(judge.carries_over(runs, each) for each in references):
+            raise InputError(
+                "the filter does not sample, but begins the same game with other beliefs each time, so it keeps "
+                "something from earlier games; set its beliefs anew in __init__, not in the class or in a global"
+            )
         for each in findings:
             each.add(runs, judge.compare(runs, each.reference))
         progress("Checking", number + 1, games)
 
-    best = min(findings, key=lambda each: (each.earliest is not None, each.squared_error))
+    best = max(findings, key=lambda each: (each.right_rounds, -each.squared_error))
     if best.earliest is None and follower.failure:
         raise follower.failure
     if not best.compared:
@@ -220,12 +225,16 @@ class _Findings:
     largest_error: float = 0.0
     squared_error: float = 0.0
 
+    @property
+    def right_rounds(self) -> int:
+        departure = self.earliest and self.earliest[1].departure
+        return departure.round if departure else _ROUNDS
+
     def add(self, runs: Runs, comparison: Comparison) -> None:
         self.compared += comparison.compared
         self.largest_error = max(self.largest_error, comparison.largest_error)
         self.squared_error += comparison.squared_error
-        known = self.earliest and self.earliest[1].departure
-        if comparison.departure and (not known or comparison.departure.round < known.round):
+        if comparison.departure and comparison.departure.round < self.right_rounds:
             self.earliest = runs, comparison
 
 

@@ -1,12 +1,13 @@
 """Compare the runs of a filter over one game with what they should have been.
 
-Each belief is compared with the right update of the same run's belief a round before. For a filter that does not
-sample, the first such difference is where it leaves the exact belief. For one that does, that keeps the noise of
-earlier rounds out of the comparison. What is left of the noise is measured, by the runs' spread.
+A filter that does not sample is compared with the exact belief. For one with particles, each belief is compared with
+the right update of the same run's belief a round before, which keeps the noise of earlier rounds out of the
+comparison. What is left of the noise is measured, by the runs' spread.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ FORM_MISTAKES = {
     "a caught ghost out of jail": "When a ghost's reading is None, put all of its belief on jail, the last state.",
     "a free ghost in jail": "A ghost that gives a reading is free, even if the reading is 0. Test for None with `is`.",
 }
-_SUM_TOLERANCE = 1e-5
+_LEAST_SUM_TOLERANCE = 1e-5
 # A check makes some hundred thousand comparisons, of means that have heavier tails than a normal one.
 _STANDARD_ERRORS = 7
 # Dividing by the sum of random weights biases a particle filter, by about its variance.
@@ -38,6 +39,8 @@ _LEAST_EFFECTIVE_SHARE = 0.2
 _LEAST_RUNS = 12
 _MANY_PARTICLES = 1000
 _LEAST_PARTICLES_A_CELL = 4
+# No particle has a smaller share than this after one reading.
+_LEAST_FIRST_SHARE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +54,8 @@ class Departure:
     views : tuple of View
         Give these to a new filter in turn, and its last answer holds the wrong belief.
     belief, expected : ndarray of shape (cells + 1,)
-        What the filter gave, and what it should have made of its own last belief. For a filter that samples,
-        these are means over the runs.
+        What the filter gave, and the exact belief. For a filter that samples, they are means over the runs, and
+        the second is what it should have made of its own last belief.
     state : int
         The cell, or jail, on which the difference is most beyond what is allowed.
     allowed : float
@@ -97,11 +100,12 @@ class Judge:
     def compare(self, runs: Runs, reference: Reference, mistake: str = "") -> Comparison:
         """Hold the runs against a reference, or against what a mistake would make of it."""
         first, compared, errors = None, 0, [np.zeros(1)]
+        sum_tolerance = max(_LEAST_SUM_TOLERANCE, 10 * self.tolerance)
         for number, (expected, is_telling) in enumerate(self._expectations(runs, reference, mistake)):
             views = runs.views[: number + 1]
             for ghost, reading in enumerate(views[-1].readings):
                 given, right = runs.beliefs[number, :, ghost], expected[:, ghost]
-                if malformed := _malformed(given, is_caught=reading is None):
+                if malformed := _malformed(given, sum_tolerance, is_caught=reading is None):
                     name, run = malformed
                     state = int(np.argmax(np.nan_to_num(np.abs(given[run] - right[run]), nan=np.inf)))
                     here = Departure(number, ghost, views, given[run], right[run], state, self.tolerance)
@@ -123,6 +127,19 @@ class Judge:
                     means = given.mean(axis=0), right.mean(axis=0)
                     first = Departure(number, ghost, views, *means, state, float(allowed[state]))
         return _summary(first, None, compared, errors)
+
+    def carries_over(self, runs: Runs, reference: Reference) -> bool:
+        """Whether the runs begin with different beliefs, though they show no sign of sampling."""
+        if self.particles or len(runs.views) < 2 or not np.isfinite(runs.beliefs).all():
+            return False
+        first = runs.beliefs[0]
+        if np.ptp(first, axis=0).max() <= self.tolerance:
+            return False
+        # Particles that stay where they are need no draws after the first round.
+        if self.rules.kind == "stationary" and not ((first > 0) & (first < _LEAST_FIRST_SHARE)).any():
+            return False
+        later = islice(zip(runs.beliefs, self._expectations(runs, reference, ""), strict=True), 1, None)
+        return all(np.abs(given - expected).max() <= self.tolerance for given, (expected, _) in later)
 
     @property
     def _scarcity(self) -> float:
@@ -154,7 +171,7 @@ class Judge:
                     expected[..., :-1] = exact
             expected[:, ~is_free] = np.arange(rules.jail + 1) == rules.jail
             yield expected, is_telling
-            before = beliefs[..., :-1]
+            before = (beliefs if n_runs > 1 or self.particles else expected)[..., :-1]
 
     def _effective_shares(self, before: Floats, views: tuple[View, ...], reference: Reference) -> Floats:
         """Kish's effective sample size after a round, as a share of the particles."""
@@ -174,14 +191,14 @@ class Judge:
         )
 
 
-def _malformed(beliefs: Floats, *, is_caught: bool) -> tuple[str, int] | None:
+def _malformed(beliefs: Floats, tolerance: float, *, is_caught: bool) -> tuple[str, int] | None:
     """The first of `FORM_MISTAKES` that any run's belief about one ghost has, and that run."""
     with np.errstate(invalid="ignore", over="ignore"):
         faults = {
             "not probabilities": ~(np.isfinite(beliefs) & (beliefs >= 0)).all(axis=1),
-            "a caught ghost out of jail": is_caught & (np.abs(beliefs[:, -1] - 1) > _SUM_TOLERANCE),
-            "a free ghost in jail": (not is_caught) & (beliefs[:, -1] > _SUM_TOLERANCE),
-            "not normalised": np.abs(beliefs.sum(axis=1) - 1) > _SUM_TOLERANCE,
+            "a caught ghost out of jail": is_caught & (np.abs(beliefs[:, -1] - 1) > tolerance),
+            "a free ghost in jail": (not is_caught) & (beliefs[:, -1] > tolerance),
+            "not normalised": np.abs(beliefs.sum(axis=1) - 1) > tolerance,
         }
     return next(((name, int(runs.argmax())) for name, runs in faults.items() if runs.any()), None)
 
