@@ -86,7 +86,7 @@ def test_an_even_start_is_right_however_it_rounds_and_a_lopsided_one_is_not():
     assert check_filter(rules, Lopsided, particles=1000, games=3, rng=0).departure.round == 0
 
 
-@pytest.mark.parametrize(("digits", "tolerance"), [(7, 1e-6), (4, 1e-3)])
+@pytest.mark.parametrize(("digits", "tolerance"), [(6, 1e-6), (4, 1e-3)])
 def test_a_right_filter_may_round_its_answers(digits, tolerance):
     class Rounding(Student):
         def update(self, view):

@@ -206,9 +206,9 @@ def test_nested_depressions_do_not_hold_an_agent(build, costs):
 
 
 def test_depressions_that_are_each_bearable_do_not_add_up():
-    costs = [cost for exit_ in (1, 2, 3, 4, 5) for cost in (1e-7, exit_)]
+    costs = [1e-7, 1] * 8
     corridor = Graph([(k, k + 1, cost) for k, cost in enumerate(costs)])
-    assert LRTA(corridor, 0, len(costs)).run(max_moves=4 * 10**7, keep_path=False).found
+    assert LRTA(corridor, 0, len(costs)).run(max_moves=2 * 10**7, keep_path=False).found
 
 
 @pytest.mark.parametrize("build", [*LEARNERS, partial(LSS, budget=1), partial(LSS, budget=2, sight=1)])
