@@ -207,7 +207,7 @@ def test_a_series_begins_at_the_start_and_can_be_continued():
     assert found.effective_sizes.tolist() == [found.final.effective_size]
     found.final.update(1.0)
     assert (found.final.step, found.final.mean) == (1, pytest.approx(0.8, abs=0.03))
-    assert repr(found).startswith("ParticleMoments(1 step, 20000 particles, log_likelihood=-1.5")
+    assert repr(found).startswith("ParticleMoments(1 step, 20,000 particles, log_likelihood=-1.5")
 
 
 def test_refusals():

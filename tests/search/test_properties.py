@@ -107,11 +107,14 @@ def test_positions_in_every_container(rng, nodes, scale):
     graph, places = random_graph(rng, nodes), rng.random((N, 2))
     tables = as_tables(places * scale**12, nodes, ["x", "y"], rng)
     tables["mapping"] = dict(zip(nodes[::-1], tables["array"][::-1], strict=True))
+    at = dict(zip(nodes, places, strict=True))
+    # Distances shrink until no edge costs less than its length.
+    factor = min(scale**12, *(cost / np.linalg.norm(at[u] - at[v]) for u, v, cost in graph.edges(data="weight")))
     for name in "lists", "array", "objects", "frame", "mapping":
         found = Agent(
             Graph(graph, nodes=nodes, positions=tables[name]), nodes[1], nodes[0], heuristic="euclidean"
         ).heuristic
-        assert found / scale**12 == pytest.approx(np.linalg.norm(places - places[0], axis=1)), name
+        assert found / factor == pytest.approx(np.linalg.norm(places - places[0], axis=1)), name
 
 
 def cost_graph(costs, neighbours):

@@ -145,11 +145,8 @@ def _one_query(
     if draw:
         from trackdown import plot
 
-        picture = plot.grid_path(space.grid, trip.path, learned=agent.heuristic - before, costs=space.costs)
-        for line in picture.lines:
-            if line.get_label() == "Goal":  # An agent that finds no path stops short of it.
-                line.set_data([goal[0]], [goal[1]])
-        plot.save(picture, draw)
+        learned = agent.heuristic - before
+        plot.save(plot.grid_path(space.grid, trip.path, goal=goal, learned=learned, costs=space.costs), draw)
     if trials and trip.found:
         from trackdown import plot
 

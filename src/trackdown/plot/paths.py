@@ -22,11 +22,15 @@ def grid_path(
     grid: Grid,
     path: Sequence[Point],
     *,
+    goal: Point | None = None,
     learned: ArrayLike | None = None,
     costs: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A path, over how much the heuristic of each open cell was raised; or else over a table of the cells' costs."""
+    """A path, over how much the heuristic of each open cell was raised; or else over a table of the cells' costs.
+
+    Give the `goal` if the path may stop short of it.
+    """
     grid = Grid.of(grid)
     ax = grid_canvas(grid, ax)
     points = _points(grid, path)
@@ -44,7 +48,8 @@ def grid_path(
         line = np.concatenate([steps, np.full((len(steps), 1, 2), np.nan)], axis=1).reshape(-1, 2)
         ax.plot(*line.T, color=DISTINCT[5], linewidth=1.3 if len(steps) < 2000 else 0.3, label="Path")
         ax.plot(*points[0], "o", color="black", markerfacecolor="white", label="Start")
-        ax.plot(*points[-1], "*", color="black", markerfacecolor=DISTINCT[6], markersize=13, label="Goal")
+        end = points[-1] if goal is None else _points(grid, [goal])[0]
+        ax.plot(*end, "*", color="black", markerfacecolor=DISTINCT[6], markersize=13, label="Goal")
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     return ax
 
