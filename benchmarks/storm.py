@@ -32,6 +32,7 @@ OTHERS = [
     ("wlan/wlan5.nm", "COL=0", ["cost_max", "num_collisions"]),
     ("wlan_dl/wlan_dl1.nm", "deadline=80", ["deadline"]),
     ("zeroconf/zeroconf.nm", "reset=false,N=20,K=2", ["correct_max", "correct_min"]),
+    ("zeroconf/zeroconf.nm", "reset=false,N=20,K=6", ["correct_max"]),
     ("zeroconf/zeroconf.nm", "reset=true,N=1000,K=2", ["correct_min"]),
     ("zeroconf_dl/zeroconf_dl.nm", "N=1000,K=1,reset=false,deadline=50", ["deadline_max", "deadline_min"]),
 ]
@@ -44,7 +45,7 @@ HELD_OUT = [
     ("firewire_dl/firewire_dl.nm", "delay=36,deadline=400", ["deadline"]),
     ("wlan/wlan3.nm", "COL=0", ["cost_min", "num_collisions"]),
     ("wlan_dl/wlan_dl2.nm", "deadline=80", ["deadline"]),
-    ("zeroconf/zeroconf.nm", "reset=false,N=20,K=6", ["correct_max"]),
+    ("zeroconf/zeroconf.nm", "reset=false,N=1000,K=6", ["correct_min"]),
     ("zeroconf_dl/zeroconf_dl.nm", "N=1000,K=1,reset=false,deadline=20", ["deadline_max"]),
 ]
 PRECISION = 1e-6

@@ -24,7 +24,8 @@ SETTLED, TANGLED, FAILED = range(3)
 # A change below this share of a value is taken for rounding.
 _NEGLIGIBLE = 1e-13
 _FIRST_SWEEPS = 3
-_QUICK = 0.3
+# Sweeps go on while each changes less than this share of the last: at first, and where elimination has failed.
+_QUICK, _STEADY = 0.3, 0.8
 _MOST_POLICIES = 200
 # One switch often calls for the next, and a sweep finds that for a sixth of the price of an evaluation.
 _MORE_SWEEPS = 3
@@ -37,23 +38,17 @@ _FIRST_TRIAL = 8
 @part(inline=False, allocates=True)
 def settle(component: Component, slack: Floats, limits: Limits, values: Floats, choice: Ints) -> tuple[int, int]:
     """Improve `values` and `choice` until no value moves by more than its `slack`. Returns how, and the sweeps."""
-    change = np.inf
-    done = 0
-    while done < limits.rounds and not limits.stop[0]:
-        previous = change
-        change, moved, _ = _improve(component.rows, slack, values, choice)
-        done += 1
-        if not moved:
-            return SETTLED, done
-        if done >= _FIRST_SWEEPS and not change < _QUICK * previous:
-            break
+    is_settled, done = _sweep_while(component.rows, _QUICK, slack, limits, values, choice)
+    if is_settled:
+        return SETTLED, done
 
     chain, next_trial = room_for_chain(component), _FIRST_TRIAL
     for policies in range(min(limits.rounds - done, _MOST_POLICIES)):
         if limits.stop[0]:
             break
         if not eliminate(component, choice, chain, values):
-            return TANGLED, done
+            is_settled, sweeps = _sweep_while(component.rows, _STEADY, slack, limits, values, choice)
+            return SETTLED if is_settled else TANGLED, done + sweeps
         done += 1
         size = _largest(values)
         if policies == 0 and not size <= _MOST_STEPS * _largest(component.rows.rewards):
@@ -70,6 +65,24 @@ def settle(component: Component, slack: Floats, limits: Limits, values: Floats, 
                 if not _improve(component.rows, slack, values, choice)[2]:
                     break
     return FAILED, done
+
+
+@part(inline=False)
+def _sweep_while(
+    rows: Rows, share: float, slack: Floats, limits: Limits, values: Floats, choice: Ints
+) -> tuple[bool, int]:
+    """Gauss-Seidel, while the change shrinks to this `share`. Returns whether it has settled, and the sweeps."""
+    change = np.inf
+    done = 0
+    while done < limits.rounds and not limits.stop[0]:
+        previous = change
+        change, moved, _ = _improve(rows, slack, values, choice)
+        done += 1
+        if not moved:
+            return True, done
+        if done >= _FIRST_SWEEPS and not change < share * previous:
+            break
+    return False, done
 
 
 @part(inline=False)
