@@ -42,6 +42,12 @@ def run(options):
         _agents(Path(folder), options.other_server)
 
 
+def _wait_for_the_policy(path):
+    with closing(connect(path)) as db:
+        while accounts.hosted(db, PLACE)["optimum"] is None:
+            time.sleep(0.2)
+
+
 def _agents(folder, other):
     header("Load", "Actions a second", "Slowest reply", "Lead")
     with closing(connect(folder / "load.db", create=True)) as db:
@@ -53,13 +59,10 @@ def _agents(folder, other):
     # An empty cache, so that the analyst computes its policy during the first measurement.
     with serving(folder / "load.db", TRACKDOWN_CACHE=str(folder)) as (_, url):
         httpx.get(url, timeout=60, trust_env=False)
-        sent, _, slowest = play(logins[0] | {"url": url}, 8)
-        row(
-            "one agent, while a policy is computed",
-            f"{sent / 8:,.0f}",
-            duration(slowest),
-            against(sent / theirs[0], 10) if theirs else "",
-        )
+        for load in "one agent, while a policy is computed", "one agent, while its runs are analysed":
+            sent, _, slowest = play(logins[0] | {"url": url}, 8)
+            row(load, f"{sent / 8:,.0f}", duration(slowest), against(sent / theirs[0], 10) if theirs else "")
+            _wait_for_the_policy(folder / "load.db")
         with ThreadPoolExecutor(50) as pool:
             sent, finished, slowest = zip(
                 *pool.map(lambda login: play(login | {"url": url}, 8), logins[1:]), strict=True

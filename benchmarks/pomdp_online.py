@@ -91,12 +91,14 @@ def report(field, name, runs, seconds):
 def run(options):
     header("RockSample", "Planner", "CPU time a step", "Runs", "Mean return", "Standard error")
     for field in (Field(size) for size in (11, 15) if options.only in str(size)):
+        seconds = DESPOT_SECONDS
         if options.despot:
             for scenarios in 500, 100:
-                results = despot(field, options.despot, RUNS, "-t", DESPOT_SECONDS, "-n", scenarios)
-                report(field, f"DESPOT, {scenarios} scenarios", *results)
+                # It overruns its limit, so ours is a share of the time that it took.
+                results, seconds = despot(field, options.despot, RUNS, "-t", DESPOT_SECONDS, "-n", scenarios)
+                report(field, f"DESPOT, {scenarios} scenarios", results, seconds)
         for share in 0.45, 0.1:
-            results = ours(field, 2 * RUNS, SEED, seconds=share * DESPOT_SECONDS, **field.heuristics)
+            results = ours(field, 2 * RUNS, SEED, seconds=share * seconds, **field.heuristics)
             report(field, "trackdown", *results)
         seconds = POMCP_SECONDS
         if options.pomdp_py_python:

@@ -62,3 +62,9 @@ def test_an_agent_ignores_no_option():
         Agent(threshold=0.5)
     with pytest.raises(InputError, match="another cave"):
         Agent(Cave(walls=[(5, 2)])).decide(Percept.from_json(NEW))
+
+
+def test_a_percept_with_missing_readings_is_written_as_it_was_read():
+    steps = [{"microphones": {"2,0": 1, "5,1": 0}, "gps": "-1,3"}, {"microphones": {"5,1": 2}}]
+    written = {"sensors": steps, "remaining-attempts": 2}
+    assert Percept.from_json(written).to_json() == written

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from math import isfinite
+from math import isfinite, isnan
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -108,7 +108,7 @@ class Percept:
         """The percept as its edition's server writes it."""
         cave, rows = self.cave, self.readings.tolist()
         if cave.wording == 2026:
-            return {"sensors": [_write_step(cave, row) for row in rows], "remaining-attempts": self.chances_left}
+            return {"sensors": _write_steps(cave, rows), "remaining-attempts": self.chances_left}
         names = [f"s{number}" for number in range(1, len(cave.microphones) + 1)]
         document: dict[str, Any] = {
             "remaining-time": self.chances_left - 1,
@@ -276,14 +276,20 @@ def _warn_once(message: str) -> None:
     _log.warning("%s", message)
 
 
-def _write_step(cave: Cave, row: list[float]) -> dict[str, Any]:
-    step: dict[str, Any] = {}
+def _write_steps(cave: Cave, rows: list[list[float]]) -> list[dict[str, Any]]:
+    """A reading that a step lacks is left out."""
+    steps: list[dict[str, Any]] = [{} for _ in rows]
     if {"microphones", "noise"} & set(cave.sensors):
-        reports = zip(cave.microphones, row[readings.MICROPHONES], strict=True)
-        step["microphones"] = {f"{x},{y}": int(report) for (x, y), report in reports}
-    if "noise" in cave.sensors:
-        step["microphones"][_NOISE_KEY] = row[readings.NOISE]
+        keys = [f"{x},{y}" for x, y in cave.microphones]
+        for step, row in zip(steps, rows, strict=True):
+            reports = zip(keys, row[readings.MICROPHONES], strict=True)
+            step["microphones"] = {key: int(report) for key, report in reports if not isnan(report)}
+            if "noise" in cave.sensors and not isnan(row[readings.NOISE]):
+                step["microphones"][_NOISE_KEY] = row[readings.NOISE]
     for name, columns in ("gps", readings.GPS), ("tracker", readings.TRACKER):
         if name in cave.sensors:
-            step[name] = "{:.0f},{:.0f}".format(*row[columns])
-    return step
+            for step, row in zip(steps, rows, strict=True):
+                x, y = row[columns]
+                if not isnan(x):
+                    step[name] = f"{int(x)},{int(y)}"
+    return steps
