@@ -4,8 +4,10 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
 import httpx
 from oracles.serving import serving
@@ -16,18 +18,22 @@ from trackdown.arena import accounts
 from trackdown.arena.database import connect
 
 PLACE = "ss26-2.2.5"
+JSON_BODY = {"Content-Type": "application/json"}
 
 
 def play(config, seconds):
     """Wait twice and open a portal, five runs at a time. Returns the actions, the runs, and the slowest reply."""
     actions, sent, finished, slowest = [], 0, 0, 0.0
-    with httpx.Client(timeout=60, trust_env=False, verify=config["url"].startswith("https")) as client:
+    # This client shares the cores with the server, and httpx would take as long over a request as the server does.
+    url = urlsplit(config["url"])
+    with closing((HTTPSConnection if url.scheme == "https" else HTTPConnection)(url.netloc, timeout=60)) as client:
         end = time.perf_counter() + seconds
         while (began := time.perf_counter()) < end:
             body = {"protocol_version": 1, "agent": config["agent"], "pwd": config["pwd"], "actions": actions}
-            reply = client.put(f"{config['url']}/act/{config['env']}", json=body).raise_for_status().json()
-            if reply["messages"]:
-                raise AssertionError(reply["messages"])
+            client.request("PUT", f"{url.path}/act/{config['env']}", json.dumps(body).encode(), JSON_BODY)
+            reply = json.load(client.getresponse())
+            if reply.get("messages") != []:
+                raise AssertionError(reply)
             sent, finished = sent + len(actions), finished + len(reply["finished_runs"])
             slowest = max(slowest, time.perf_counter() - began)
             actions = [

@@ -134,7 +134,7 @@ def test_the_cap_holds_even_for_runs_that_were_open_before_it(db, cli):
     assert "nobody earns points" in cli("arena", "host", PLACE, "--max-runs", 3).err
     last = answer(first)
     assert (len(last.finished_runs), last.action_requests) == (3, [])
-    assert write_reply(last, Dialect.V0)["messages"][0].startswith("info: No runs are left")
+    assert json.loads(write_reply(last, Dialect.V0))["messages"][0].startswith("info: No runs are left")
     with pytest.raises(accounts.RefusedError, match="may finish 3 here"):
         answer(first)
     cli("arena", "host", PLACE, "--max-runs", 7)

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
+from pydantic_core import to_json
 
 from trackdown.core.errors import InputError
 from trackdown.core.storage.documents import JSON, validate
@@ -156,10 +157,12 @@ def read_request(body: JSON) -> tuple[Request, Dialect]:
     return request, dialect
 
 
-def write_reply(reply: Reply, dialect: Dialect) -> JSON:
-    """A reply's JSON body."""
-    if dialect is Dialect.V1:
-        return reply.model_dump()
+def write_reply(reply: Reply, dialect: Dialect) -> bytes:
+    """A reply's body."""
+    return to_json(reply if dialect is Dialect.V1 else _old_reply(reply, dialect))
+
+
+def _old_reply(reply: Reply, dialect: Dialect) -> JSON:
     ticket, percept = ("run", "percept") if dialect is Dialect.V0 else ("id", "content")
     texts = [
         (each.type == "error", f"{each.type}: {'' if each.run is None else f'Run {each.run}: '}{each.content}")

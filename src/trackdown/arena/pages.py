@@ -76,8 +76,8 @@ def routes(path: PathLike, server_id: str | None) -> list[Route]:
 
 
 def _describe(db: Connection, place: str) -> dict[str, Any]:
-    cave = accounts.environment(db, place, status=404)
-    row = db.execute("SELECT * FROM environments WHERE name = ?", (place,)).fetchone()
+    row = accounts.hosted(db, place, status=404)
+    cave = accounts.cave_from(row["cave"])
     return {
         "place": place,
         "cave": cave,

@@ -20,7 +20,7 @@ class Policies:
     def get(self, db: Connection, place: str) -> StoppingPolicy | None:
         """An environment's policy, or None while it is on its way. This never waits."""
         if place not in self._policies:
-            if db.execute("SELECT optimum FROM environments WHERE name = ?", (place,)).fetchone()[0] is None:
+            if accounts.hosted(db, place)["optimum"] is None:
                 self._ask_analyst(place)
             else:
                 self._policies[place] = None

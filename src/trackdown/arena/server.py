@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlite3 import OperationalError
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from trackdown.aisysproj.wire import read_request, write_reply
 from trackdown.arena import accounts, served
@@ -70,7 +70,7 @@ def application(
             raise RefusedError(415, "The header Content-Type must be application/json, as on the official server")
         message, dialect = read_request(await _body(request))
         reply = await referee.exchange(request.path_params["place"], message)
-        return Response(to_json(write_reply(reply, dialect)), media_type="application/json")
+        return Response(write_reply(reply, dialect), media_type="application/json")
 
     async def view(game: Game) -> Response:
         refuse_if_secret(db, game.place)

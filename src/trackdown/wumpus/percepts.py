@@ -276,14 +276,18 @@ def _warn_once(message: str) -> None:
     _log.warning("%s", message)
 
 
+@lru_cache(maxsize=4096)
+def _write_reports(microphones: tuple[Point, ...], *reports: float) -> dict[str, float]:
+    """A server writes the same few combinations again and again."""
+    return {f"{x},{y}": int(report) for (x, y), report in zip(microphones, reports, strict=True) if not isnan(report)}
+
+
 def _write_steps(cave: Cave, rows: list[list[float]]) -> list[dict[str, Any]]:
     """A reading that a step lacks is left out."""
     steps: list[dict[str, Any]] = [{} for _ in rows]
     if {"microphones", "noise"} & set(cave.sensors):
-        keys = [f"{x},{y}" for x, y in cave.microphones]
         for step, row in zip(steps, rows, strict=True):
-            reports = zip(keys, row[readings.MICROPHONES], strict=True)
-            step["microphones"] = {key: int(report) for key, report in reports if not isnan(report)}
+            step["microphones"] = _write_reports(cave.microphones, *row[readings.MICROPHONES]).copy()
             if "noise" in cave.sensors and not isnan(row[readings.NOISE]):
                 step["microphones"][_NOISE_KEY] = row[readings.NOISE]
     for name, columns in ("gps", readings.GPS), ("tracker", readings.TRACKER):
