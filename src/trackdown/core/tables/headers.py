@@ -142,8 +142,8 @@ class Header:
     @classmethod
     def find(cls, lines: Iterable[str], schema: Schema) -> "Header":
         """Search the first lines, with each usual separator. It reads no further than the header."""
-        missing, nearest, number = list(schema.required), "", 0
-        seen = set()
+        misses: list[tuple[bool, list[str], str]] = []
+        seen, number = set(), 0
         for number, line in enumerate(islice(lines, HEAD_LINES), 1):
             if len(line) >= MAX_LINE:
                 raise InputError(f"line {number}: {TOO_LONG}")
@@ -155,12 +155,13 @@ class Header:
                 absent = schema.missing_from(names)
                 if not absent and not _is_title(cells):
                     return cls(number, separator, distinct(names), cells, frozenset(seen - {""}))
-                if len(absent) < len(missing) or not nearest:
-                    missing, nearest = absent or missing, line.strip()[:80]
-        detail = f"the closest line is {nearest!r}" if nearest else "the file is empty"
-        if number == HEAD_LINES:
-            detail += f", among the first {HEAD_LINES}"
-        raise schema.no_column(missing[0], detail)
+                if line.strip():
+                    misses.append((_is_title(cells), absent or list(schema.required), line.strip()[:80]))
+        if not misses:
+            raise schema.no_column(next(iter(schema.required)), "the file is empty")
+        _, missing, nearest = min(misses, key=lambda miss: (miss[0], len(miss[1])))
+        among = f" among the first {HEAD_LINES}" if number == HEAD_LINES else ""
+        raise schema.no_column(missing[0], f"the line most like a header{among} is {nearest!r}")
 
 
 def cells_of(line: str, separator: str) -> list[str]:
