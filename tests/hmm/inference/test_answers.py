@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from trackdown import HMM, ImpossibleEvidenceError, InputError
-from trackdown.hmm import Gaussian, LogLikelihoods, em_step, smooth_in_pieces, viterbi_in_pieces
+from trackdown.hmm import Gaussian, LogLikelihoods, Moves, em_step, smooth_in_pieces, viterbi_in_pieces
 
 UMBRELLA = HMM([0.5, 0.5], [[0.7, 0.3], [0.3, 0.7]], [[0.9, 0.1], [0.2, 0.8]])
 EYE = np.eye(2)
@@ -298,3 +298,14 @@ def test_samples_follow_the_model():
     assert HMM([1, 0], [EYE, EYE[::-1], EYE], EYE).sample(4).path.tolist() == [0, 0, 1, 1]
     with pytest.raises(InputError, match="there are 3"):
         HMM([1, 0], [EYE] * 3, EYE).filter([0] * 5)
+
+
+def test_moves_that_lead_to_one_state_are_one_transition(monkeypatch):
+    monkeypatch.setattr("trackdown.hmm.inference.two_filter._LEAST_WORK", 0)
+    chain = Moves([[0, 0, 1, 1], [1, 1, 0, 0]]).chain([[0.3, 0.3, 0.4, 0], [0.35, 0.35, 0.3, 0]])
+    moved, plain = (HMM([0.5, 0.5], each, UMBRELLA.emission) for each in (chain, [[0.6, 0.4], [0.3, 0.7]]))
+    y = [0, 0, 1, 0, 1, 1, 1]
+    assert moved.viterbi(y).log_probability == pytest.approx(plain.viterbi(y).log_probability)
+    assert (moved.sample_paths(y, count=50, rng=0) == plain.sample_paths(y, count=50, rng=0)).all()
+    assert em_step(moved, y)[0].transition.toarray() == pytest.approx(em_step(plain, y)[0].transition)
+    assert np.asarray(moved.forecast([1, 0], 2)) == pytest.approx(np.array([[0.6, 0.4], [0.48, 0.52]]))

@@ -71,6 +71,11 @@ class Layout:
         """What moves a belief forward in time."""
         return self._transitions(transposed=False)
 
+    @property
+    def for_predicting(self) -> Transitions:
+        """`forward`, or anything with the same product: a transition may be split over several entries."""
+        return self.forward
+
     @cached_property
     def backward(self) -> Transitions:
         """The transposed matrices, which move evidence back in time."""

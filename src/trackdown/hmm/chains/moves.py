@@ -60,15 +60,13 @@ class Moves:
         Returns
         -------
         Chain
-            For a filter's `predict`.
+            For a filter's `predict`, or a model. Moves that lead to one state add up.
         """
         table = checks.numbers(probabilities, "probabilities")
         if table.shape != self._successors.shape:
             raise InputError(f"probabilities must have shape {self._successors.shape}, not {table.shape}")
         checks.normalise_rows(table, "probabilities, row {},".format)
-        chain = Chain.__new__(Chain)
-        chain._states, chain._layout = None, _MovesLayout(self, table)
-        return chain
+        return Chain._of(_MovesLayout(self, table))
 
     def __repr__(self) -> str:
         return "Moves({} states, {} moves)".format(*self._successors.shape)
@@ -90,7 +88,7 @@ class _MovesLayout(Layout):
         return frozen(sparse.csr_array((self._probabilities[states, moves], places), (self.n_states, self.n_states)))
 
     @cached_property
-    def forward(self) -> Transitions:
+    def for_predicting(self) -> Transitions:
         moves = self._moves
         data = self._probabilities.take(moves._order)
         return Transitions(CSR(moves._indptr, moves._sources, data), NO_PADDING, False, False, has_tiny(data))

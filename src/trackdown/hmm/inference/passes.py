@@ -144,5 +144,5 @@ def _scratch(rows: int, n_states: int, steps: int) -> Floats:
 def predict(chain: Layout, step: int, alpha: Floats) -> Floats:
     """Move a packed belief from `step` to the next."""
     predicted = np.empty(len(alpha))
-    forward_backward.predict(chain.forward, chain.matrix_after(step), int(step), alpha, predicted)
+    forward_backward.predict(chain.for_predicting, chain.matrix_after(step), int(step), alpha, predicted)
     return predicted
