@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 
 from trackdown import HMM, InputError
-from trackdown.hmm import Gamma, GaussianMixture, Law, LogNormal, Sensors, StudentT, VonMises, fit, learn
+from trackdown.hmm import Gamma, Gaussian, GaussianMixture, Law, LogNormal, Sensors, StudentT, VonMises, fit, learn
 
 STICKY = [[0.9, 0.1], [0.2, 0.8]]
 
@@ -129,3 +129,28 @@ def test_old_faithful(shared_data, family, n_states):
     result = learn(durations, n_states=n_states, emission=family)
     assert result.log_likelihood > -239
     assert np.exp(result.model.emission.log_likelihoods([2.0, 4.0])).max() < 5
+
+
+@pytest.mark.parametrize("method", ["em", "direct"])
+def test_a_subclass_of_a_built_in_law_is_fitted_by_its_own_density(method):
+    class Truncated(Gamma):
+        def log_density(self, y, mean, sd):
+            return super().log_density(y, mean, sd) - np.log(special.gammaincc((mean / sd) ** 2, 2 * mean / sd**2))
+
+    def loss(logs):
+        law = stats.gamma(np.exp(logs[0]), scale=np.exp(logs[1]))
+        return -(law.logpdf(y) - law.logsf(2)).sum()
+
+    y = np.random.default_rng(0).gamma(4, 0.5, 1000)
+    y = y[y > 2]
+    found = fit(HMM([1], [[1]], Truncated([3], [1])), y, method=method)
+    assert found.log_likelihood == pytest.approx(-optimize.minimize(loss, [1, 0], method="Nelder-Mead").fun, abs=1e-3)
+
+
+def test_a_regression_does_not_put_a_normal_law_in_the_place_of_a_subclass():
+    class Heavy(Gaussian):
+        def log_likelihoods(self, observations):
+            return -abs(observations - self.means) - np.log(2)
+
+    with pytest.raises(InputError, match="mean_covariates"):
+        fit(HMM([1], [[1]], Heavy([0], [1])), {"y": [0, 3, 1, 5], "x": [1, 2, 3, 4]}, mean_covariates="x")

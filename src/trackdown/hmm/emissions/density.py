@@ -88,7 +88,7 @@ class Density:
         """The derivatives of `_log_density` in each parameter."""
         mass = parameters.pop(ZERO_MASS, None)
         missing = np.isnan(y)
-        own = getattr(self, "gradient", self._differences)(self._ordinary(y), **parameters)
+        own = self.gradient(self._ordinary(y), **parameters)
         if mass is None:
             return {name: _blanked(slopes, missing) for name, slopes in own.items()}
         # A state that cannot emit an observation has no weight there, and 0 times infinity would be NaN.

@@ -80,6 +80,11 @@ class Law(Density, numeric.Numeric):
             raise InputError(f"support must be one of {', '.join(SUPPORTS)}, not {cls.support!r}")
         if cls.mean_parameter not in ranges:
             cls.mean_parameter = "mean" if "mean" in ranges else None
+        # A parent's maximum and derivatives are those of its own density.
+        cls._exact_estimate = vars(cls).get("_exact_estimate", False)
+        nearest = next((vars(each) for each in cls.__mro__ if vars(each).keys() & {"log_density", "gradient"}), None)
+        if nearest and "gradient" not in nearest:
+            cls.gradient = Density._differences
 
     def __init__(
         self,

@@ -9,7 +9,7 @@ import numpy as np
 
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
-from trackdown.hmm.emissions.base import Emission, Family
+from trackdown.hmm.emissions.base import Emission, Family, blocks_of
 from trackdown.hmm.emissions.continuous import NormalLaw
 from trackdown.hmm.emissions.gaussian import Gaussian
 from trackdown.hmm.emissions.law import Law
@@ -153,7 +153,8 @@ def _names(given: Any) -> tuple[Hashable, ...]:
 
 
 def _law_with_a_mean(part: Emission) -> Law | None:
-    law = part._as_law() if isinstance(part, Family) else None
+    """A subclass of `Gaussian` or `Poisson` has none, since it may have changed the likelihood."""
+    law = part._as_law() if isinstance(part, Family) and blocks_of(part) else None
     return law if law and law.mean_parameter else None
 
 
