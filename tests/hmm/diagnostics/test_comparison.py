@@ -78,3 +78,13 @@ def test_a_sequence_that_begins_in_another_state_is_not_ruled_out(options):
     held_out = compare_states(y, [60] * 4, n_states=[1, 2], emission=Gaussian, restarts=3, **options).held_out
     assert held_out[2] > held_out[1]
     assert options or held_out[2] == pytest.approx(-240 * 1.42 - 60, abs=25)  # The noise's entropy, and the switches'.
+
+
+@pytest.mark.parametrize("split", [lambda table: table, lambda table: [table[:20], table[20:]]])
+def test_a_categorical_of_numbers_stays_a_factor_when_held_out(split):
+    groups = np.arange(40) % 3
+    y = np.random.default_rng(0).normal(5 * (groups == 1))
+    options = {"n_states": [1], "emission": Gaussian, "mean_covariates": "g", "folds": 2, "restarts": 1}
+    tables = (pd.DataFrame({"y": y, "g": column}) for column in (pd.Categorical(groups), groups.astype(str)))
+    of_numbers, of_text = (compare_states(split(table), **options).held_out[1] for table in tables)
+    assert of_numbers == pytest.approx(of_text)

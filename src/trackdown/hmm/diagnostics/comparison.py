@@ -27,6 +27,7 @@ from trackdown.hmm.reading.containers import Observations
 from trackdown.hmm.reading.observations import read_without_model, rereadable
 from trackdown.hmm.reading.rows import By, read_table
 from trackdown.hmm.regression.model import RegressionHMM
+from trackdown.hmm.regression.reading import keep_factors
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -132,9 +133,12 @@ def compare_states(
     if not folds:
         return Comparison(fits, dict.fromkeys(fits, np.nan))
 
+    joined = observations
     if by is None and not hasattr(observations, "ngroups"):
-        observations, lengths = read_without_model(getattr(emission, "family", emission), observations, lengths)
-    steps, _, rows = read_table(observations, lengths, by)
+        joined, lengths = read_without_model(emission, observations, lengths)
+    steps, _, rows = table = read_table(joined, lengths, by)
+    if isinstance(first := fits[min(fits)].model, RegressionHMM):
+        keep_factors(table, observations, [each.name for each in first.all_covariates])
     parts = _whole_sequences(rows.bounds, folds) if len(rows.lengths) > 1 else _blocks(rows.bounds[1], folds, settings)
     held_out = dict.fromkeys(fits, 0.0)
     for done, fold in enumerate(parts):
@@ -151,11 +155,9 @@ def compare_states(
 def _open_to_any_start(model: HMM | RegressionHMM, sequences: int) -> HMM | RegressionHMM:
     """The likeliest start gives no chance to a state in which none of a few sequences began. This adds one for each."""
     start = (sequences * model.start + 1) / (sequences + model.n_states)
-    return (
-        HMM(start, model.chain, model.emission, states=model.states)
-        if isinstance(model, HMM)
-        else model._starting(start)
-    )
+    if isinstance(model, HMM):
+        return HMM(start, model.chain, model.emission, states=model.states)
+    return model._with(start, model.coefficients, model.emission)
 
 
 def _whole_sequences(bounds: Ints, count: int) -> list[_Fold]:

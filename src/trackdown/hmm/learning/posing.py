@@ -17,10 +17,10 @@ from trackdown.hmm.learning.problem import Model, Problem, frozen_parameters, is
 from trackdown.hmm.learning.relay import Relay
 from trackdown.hmm.reading.containers import is_collection
 from trackdown.hmm.reading.rows import By, Rows, Table, split
-from trackdown.hmm.regression.covariates import as_levels, column_of
+from trackdown.hmm.regression.covariates import column_of
 from trackdown.hmm.regression.model import RegressionHMM
 from trackdown.hmm.regression.parts import parts_of
-from trackdown.hmm.regression.reading import observed, table_of
+from trackdown.hmm.regression.reading import keep_factors, observed, table_of
 
 Method: TypeAlias = Literal["auto", "em", "direct"]
 # A column's name, a state for each row, or a list of those for each sequence.
@@ -52,9 +52,7 @@ class Data:
         if not (as_table or design.regresses or self._labels_are_named):
             return
         self.table = table = table_of(*given)
-        for name in design.all_covariates:
-            if table.columns and _is_categorical(given[0], name):
-                table.columns[name] = as_levels(column_of(table, name))
+        keep_factors(table, given[0], design.all_covariates)
         taken = [*design.all_covariates, *([labels] if self._labels_are_named else [])]
         self.columns = tuple(named or (name for name in table.columns or () if name not in taken))
         if table.columns is not None and not self.columns:
@@ -120,13 +118,6 @@ def chosen(problem: Problem, method: Method, pseudocount: float) -> BaumWelch | 
     if method == "auto" and has_laws and not pseudocount and has_gradient(problem):
         return Relay(problem, pseudocount)
     return BaumWelch(problem, pseudocount)
-
-
-def _is_categorical(observations: Any, name: Hashable) -> bool:
-    """Whether pandas holds a column as a Categorical, in a table, a grouped one, or the first of a list."""
-    table = observations[0] if isinstance(observations, list | tuple) else observations
-    columns = table.head(1) if hasattr(table, "head") else table
-    return hasattr(columns, "get") and str(getattr(columns.get(name), "dtype", "")) == "category"
 
 
 def checked_weight(weight: float, name: str) -> float:

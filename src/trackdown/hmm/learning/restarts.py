@@ -95,7 +95,7 @@ def learn(
     design = Design.of(covariates, mean_covariates, order, form, shared, stationary)
     has_ids = by is not None or hasattr(observations, "ngroups")
     if not has_ids and not (design.all_covariates and isinstance(observations, list | tuple)):
-        observations, lengths = read_without_model(getattr(emission, "family", emission), observations, lengths)
+        observations, lengths = read_without_model(emission, observations, lengths)
     named = emission if isinstance(emission, Mapping) else None
     data = Data((observations, lengths, by), design, labels, named, as_table=has_ids or labels is not None)
     known = data.labels(data.table.rows) if data.table else None

@@ -94,7 +94,7 @@ def _texts(observations: Any) -> list[str] | None:
 
 def read_without_model(family: Any, observations: Any, lengths: ArrayLike | None) -> tuple[Any, ArrayLike | None]:
     """All sequences end to end, and their lengths, where only the `family` is known and shapes must tell."""
-    observations = rereadable(observations)
+    observations, family = rereadable(observations), getattr(family, "family", family)  # A `Recipe` names its class.
     if lengths is None and family is Categorical and _are_spelt_out(observations):
         return joined(list(observations))
     if lengths is not None or not _is_batch(family, observations):

@@ -234,12 +234,6 @@ class RegressionHMM:
         labels = self.emission._column_labels() or (list(self.columns) if None in drawn else None)
         return Sample(table.rows.by_row(path), table.rows.by_row(observations), self.states, bounds, labels, table.rows)
 
-    def _starting(self, start: Floats) -> "RegressionHMM":
-        """This model with another start."""
-        other = copy(self)
-        other._start, other.is_stationary = start, False
-        return other
-
     def save(self, path: PathLike) -> None:
         """Write the model to one versioned file, atomically and without pickle.
 

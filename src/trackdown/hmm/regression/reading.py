@@ -1,6 +1,6 @@
 """Find the observed columns in a table that also has covariates."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from trackdown.hmm.reading.containers import columns_of
 from trackdown.hmm.reading.observations import read_without_model, rereadable
 from trackdown.hmm.reading.rows import By, Table, read_table
-from trackdown.hmm.regression.covariates import column_of
+from trackdown.hmm.regression.covariates import as_levels, column_of
 
 
 def table_of(observations: Any, lengths: ArrayLike | None, by: By) -> Table:
@@ -25,3 +25,12 @@ def observed(table: Table, names: tuple[Hashable, ...]) -> Any:
         return table.steps
     columns = {name: column_of(table, name) for name in names or table.columns or ()}
     return next(iter(columns.values())) if len(columns) == 1 else columns
+
+
+def keep_factors(table: Table, observations: Any, names: Iterable[Hashable]) -> None:
+    """Of the named columns, turn into levels those that are pandas Categoricals in the `observations` of `table`."""
+    first = observations[0] if isinstance(observations, list | tuple) else observations
+    given = first.head(1) if hasattr(first, "head") else first  # A grouped frame has no columns of its own.
+    for name in names:
+        if table.columns and hasattr(given, "get") and str(getattr(given.get(name), "dtype", "")) == "category":
+            table.columns[name] = as_levels(column_of(table, name))
