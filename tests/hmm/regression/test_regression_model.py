@@ -177,3 +177,10 @@ def test_a_sample_keeps_the_rows_of_its_covariates_and_truth_values_are_levels()
     drawn = model.sample(covariates=table, by="id", rng=0).to_frame()
     assert ((drawn.y > 25) == table.wet).all()
     assert model.log_likelihood(table.astype({"wet": str}), by="id") == model.log_likelihood(table, by="id")
+
+
+def test_transitions_far_beyond_the_fitted_covariates(table):
+    model = learn(table[["y", "x"]], n_states=3, emission=Gaussian, covariates="x", prior=1, restarts=1).model
+    x, (covariate,) = np.array([-1e7, 9, 1e7]), model.covariates
+    logits = model.coefficients[0] + np.multiply.outer((x - covariate.centre) / covariate.scale, model.coefficients[1])
+    assert model.transitions({"x": x}) == pytest.approx(special.softmax(logits, axis=2))

@@ -75,7 +75,11 @@ class Logits:
         terms = _ONLY_THE_INTERCEPT if terms is None else terms
         logits = np.zeros((len(self.rows), *terms.shape[:-1]))
         logits[self.free] = self.coefficients[: terms.shape[-1]].T @ terms.T
-        odds = np.exp(np.minimum(logits, _LARGEST_LOGIT))
+        if logits.max(initial=0) > _LARGEST_LOGIT:
+            # Lower such a row as a whole, but for what would underflow: no entry may become impossible.
+            excess = np.maximum(np.maximum.reduceat(logits, self._firsts) - _LARGEST_LOGIT, 0)[self.rows]
+            logits = np.maximum(logits - excess, np.minimum(logits, 0))
+        odds = np.exp(logits)
         return np.asarray(odds / self._row_sums(odds)).T
 
     def _row_sums(self, values: Floats) -> Floats:
