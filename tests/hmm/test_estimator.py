@@ -51,3 +51,9 @@ def test_a_clone_has_the_parameters_and_no_fit():
 def test_scikit_learn_is_imported_only_for_the_estimator():
     program = "import sys; from trackdown.hmm import *; assert 'sklearn' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_the_score_of_a_list_of_sequences_is_that_of_a_row():
+    x = DRAWN.observations[:, 0]
+    expected = stats.norm.logpdf(x, x.mean(), x.std()).mean()
+    assert HMMEstimator(1).fit(x).score([x[:100], x[100:]]) == pytest.approx(expected)

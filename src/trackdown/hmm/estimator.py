@@ -5,13 +5,13 @@ from typing import Self
 
 from trackdown.core.arrays import Floats, Ints, Seed
 from trackdown.core.extras import needs_extra
+from trackdown.hmm.diagnostics.stepwise import Stepwise
 from trackdown.hmm.emissions.gaussian import Gaussian
 from trackdown.hmm.learning.design import Form, MeanCovariates, Names
 from trackdown.hmm.learning.posing import Method
 from trackdown.hmm.learning.restarts import learn
 from trackdown.hmm.learning.starts import Families
 from trackdown.hmm.reading.containers import Observations
-from trackdown.hmm.reading.rows import read_table
 
 with needs_extra("sklearn"):
     from sklearn.base import BaseEstimator, DensityMixin
@@ -94,7 +94,7 @@ class HMMEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def score(self, X: Observations, y: object = None) -> float:
         """The log-likelihood of `X`, divided by its number of rows."""
         check_is_fitted(self)
-        return self.model_.log_likelihood(X, by=self.by) / int(read_table(X, by=self.by).rows.bounds[-1])
+        return self.model_.log_likelihood(X, by=self.by) / len(Stepwise.of(self.model_, X, None, self.by).prepared)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
