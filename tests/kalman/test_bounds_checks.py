@@ -38,3 +38,9 @@ def test_more_arcs_than_there_is_room_for():
     seen = Measurements(np.arange(40), 50, 1e-6, [0, 0], anchors=np.zeros((40, 3)))
     posterior = kalman.smooth(Mixture([0, 0], 1e4 * np.eye(2)), Dynamics(40, np.eye(2), 9 * np.eye(2)), seen)
     np.testing.assert_allclose(np.hypot(*posterior.component_means.T), 50, atol=8)  # An arc has its mean inside.
+
+
+@pytest.mark.parametrize("alarm", [(0,), (0, 1), (0, np.nan), (-1, 0)])
+def test_a_foreign_alarm_is_refused(alarm):
+    with pytest.raises(InputError, match="alarm"):
+        kalman.filter(Mixture([0], [[1]]), Dynamics(1, [[1]], [[1]]), Measurements([0], [0], 1, [1]), alarm=alarm)

@@ -139,3 +139,11 @@ def test_a_filter_goes_on_where_it_stopped():
         now = Measurements(np.zeros(own.sum(), int), seen.values[own], seen.variances[own], seen.coefficients[own])
         belief = kalman.filter(belief, Dynamics(1, dynamics.transition[t], dynamics.noise[t]), now).last
     np.testing.assert_allclose(belief.means[0], kalman.filter(start, dynamics, seen).means[-1])
+
+
+@pytest.mark.parametrize("spread", [np.zeros((2, 2)), np.diag([1.0, 0]), np.ones((2, 2))])
+def test_components_far_apart_are_not_merged_where_their_covariance_is_singular(spread):
+    means = np.array([[0, 0], [10, 10 * spread[0, 1]]])
+    still, seen = Dynamics(2, np.eye(2), np.zeros((2, 2))), Measurements([1], [8], 1, [1, 0])
+    expected = stats.norm.pdf(8, means[:, 0], np.sqrt(1 + spread[0, 0])).mean()
+    assert kalman.log_likelihood(Mixture(means, spread), still, seen) == pytest.approx(np.log(expected), abs=1e-6)

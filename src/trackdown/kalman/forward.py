@@ -255,7 +255,8 @@ def _apart(bank: Components, one: int, other: int) -> float:
     if bank.means.shape[1] < 2:
         return np.inf
     dx, dy = bank.means[one, 0] - bank.means[other, 0], bank.means[one, 1] - bank.means[other, 1]
-    xx = bank.covariances[one, 0, 0] + bank.covariances[other, 0, 0]
+    # A little more variance, so that positions which are known along some line still have a distance.
+    xx = (bank.covariances[one, 0, 0] + bank.covariances[other, 0, 0]) * (1 + 1e-9) + 1e-150
     xy = bank.covariances[one, 0, 1] + bank.covariances[other, 0, 1]
-    yy = bank.covariances[one, 1, 1] + bank.covariances[other, 1, 1]
+    yy = (bank.covariances[one, 1, 1] + bank.covariances[other, 1, 1]) * (1 + 1e-9) + 1e-150
     return float((dx**2 * yy - 2 * dx * dy * xy + dy**2 * xx) / max(xx * yy - xy**2, 1e-300))

@@ -8,6 +8,7 @@ import numpy as np
 
 from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError
+from trackdown.core.reading import checks
 from trackdown.kalman.backward import backward
 from trackdown.kalman.forward import Components, History, Observed, forward
 from trackdown.kalman.gaussians import Steps
@@ -171,13 +172,13 @@ def _forward(
         raise InputError(f"a measurement is at step {seen.steps[-1]}, and the dynamics end at {length - 1}")
     if not gate >= 1:
         raise InputError(f"the gate must be at least 1, not {gate}")
+    alarms = checks.finite(alarm, "alarm")
+    if alarms.shape != (2,) or alarms.min() < 0 or (n < 2 and alarms[1]):
+        raise InputError(f"the alarm must be that of an earlier Posterior of this model, not {alarm}")
     most = count if np.isnan(seen.anchors).all() else max(count, _MOST_COMPONENTS)
     bank = _room_for(most, n)
-    bank.logs[:count], bank.means[:count], bank.covariances[:count] = (
-        np.log(start.weights),
-        start.means,
-        start.covariances,
-    )
+    bank.logs[:count] = np.log(start.weights)
+    bank.means[:count], bank.covariances[:count] = start.means, start.covariances
     steps = Steps(
         dynamics.transition, dynamics.noise, dynamics.decay, dynamics.renewal, dynamics.turning, dynamics.turned
     )
@@ -187,7 +188,7 @@ def _forward(
     )
     room = keep * most * length  # Memory that is never written costs nothing.
     history = History(np.zeros(length + 1, np.intp), _room_for(room, n), np.empty(room, np.intp), np.empty(length))
-    alarms, errors = np.array(alarm, np.float64), np.empty(len(seen.values))
+    errors = np.empty(len(seen.values))
     total, count = forward(steps, observed, bank, count, alarms, history, errors)
     return _Run(steps, history, bank, count, alarms, errors, total)
 
