@@ -132,3 +132,8 @@ def test_a_pinned_target_stays_through_moves_and_recoveries():
     for _ in range(2):
         assert cloud.update([1] * 40).argmax(axis=1).tolist() == [1, 1, 1, 2] + [1] * 36
     assert cloud.recoveries == 2
+
+
+def test_residual_resampling_keeps_each_of_equal_weights():
+    for count in range(1, 120):
+        assert resample(np.full(count, 1 / count), method="residual", rng=0).tolist() == list(range(count))

@@ -58,10 +58,12 @@ def ancestors(weights: Floats, total: float, method: Resampling, rng: np.random.
     if method in ("systematic", "stratified"):
         return _comb(weights, total, rng.random(n if method == "stratified" else 1), n)
     expected = weights * (n / total)
-    copies = expected.astype(np.intp) if method == "residual" else np.zeros(len(weights), np.intp)
+    # A whole share may be rounded to just below itself, as 49 * (1 / 49) is.
+    copies = (expected * (1 + 1e-14)).astype(np.intp) if method == "residual" else np.zeros(len(weights), np.intp)
     if left := n - copies.sum():
         rest = np.flatnonzero(expected > copies)
-        copies[rest] += rng.multinomial(left, (expected - copies)[rest] / (expected - copies).sum())
+        shares = (expected - copies)[rest]
+        copies[rest] += rng.multinomial(left, shares / shares.sum())
     return np.repeat(np.arange(len(weights)), copies)
 
 
