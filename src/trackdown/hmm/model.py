@@ -355,8 +355,14 @@ class HMM:
         path : str or Path
             An emission of your own is refused, unless it is a `Law`.
         """
-        content = storage.describe(self._start, self._chain, self._emission, self._states)
-        archive.save(path, *storage.FORMAT, content | {"free_parameters": self._free_parameters})
+        content = {
+            "start": self._start,
+            "transition": self.transition,
+            "emission": storage.describe_emission(self._emission),
+            "states": self._states.given(),
+            "free_parameters": self._free_parameters,
+        }
+        archive.save(path, *storage.FORMAT, content)
 
     @classmethod
     def load(cls, path: PathLike) -> "HMM":
@@ -372,8 +378,8 @@ class HMM:
         HMM
         """
 
-        def build(free_parameters: dict[str, int] | None, **content: Any) -> HMM:
-            model = cls(**storage.restore(content))
+        def build(free_parameters: dict[str, int] | None, emission: dict[str, Any], **content: Any) -> HMM:
+            model = cls(emission=storage.restore_emission(emission), **content)
             model._free_parameters = free_parameters or model._free_parameters
             return model
 

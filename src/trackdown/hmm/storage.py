@@ -6,8 +6,6 @@ import numpy as np
 
 from trackdown.core.arrays import Floats
 from trackdown.core.errors import InputError
-from trackdown.core.labels import Labels
-from trackdown.hmm.chains.chain import Chain
 from trackdown.hmm.emissions.base import Emission, Family
 from trackdown.hmm.emissions.categorical import Categorical
 from trackdown.hmm.emissions.continuous import NormalLaw
@@ -35,21 +33,6 @@ _KINDS: dict[str, type[Emission]] = {
     "log-likelihoods": LogLikelihoods,
     "sensors": Sensors,
 }
-
-
-def describe(start: Floats, chain: Chain, emission: Emission, states: Labels) -> dict[str, Any]:
-    """What a file holds of a model."""
-    return {
-        "start": start,
-        "transition": [chain.matrix(step) for step in range(chain.n_matrices)] if chain.varying else chain.matrix(),
-        "emission": describe_emission(emission),
-        "states": states.given(),
-    }
-
-
-def restore(content: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of `HMM`, from what `describe` returned."""
-    return content | {"emission": restore_emission(content["emission"])}
 
 
 def describe_emission(emission: Emission) -> dict[str, Any]:

@@ -8,7 +8,19 @@ import pytest
 from scipy import optimize, special, stats
 
 from trackdown import HMM, InputError
-from trackdown.hmm import Gamma, Gaussian, GaussianMixture, Law, LogNormal, Sensors, StudentT, VonMises, fit, learn
+from trackdown.hmm import (
+    Gamma,
+    Gaussian,
+    GaussianMixture,
+    Law,
+    LogNormal,
+    Sensors,
+    StudentT,
+    VonMises,
+    fit,
+    learn,
+    pseudo_residuals,
+)
 
 STICKY = [[0.9, 0.1], [0.2, 0.8]]
 
@@ -82,7 +94,7 @@ def test_a_file_names_a_class_but_imports_nothing(tmp_path, monkeypatch):
     [
         (lambda: HMM([1], [[1]], Laplace([0], 1)).sample(3), "`draw`"),
         (lambda: Laplace([0], 1).expected(np.ones((1, 1))), "`moments`"),
-        (lambda: Sensors(level=Laplace([0], 1))._cdfs({"level": np.zeros((1, 1))}), "`cdf`"),
+        (lambda: pseudo_residuals(HMM([1], [[1]], Sensors(level=Laplace([0], 1))), {"level": [0]}), "`cdf`"),
         (lambda: learn([1, 2, -1], n_states=1, emission=Weibull), "step 2: the observation -1"),
         (lambda: type("Odd", (Law,), {"ranges": {"mean": "whole"}}), "one of real, positive"),
         (lambda: type("Odd", (Law,), {"ranges": {"sample": "real"}}), "rename it"),

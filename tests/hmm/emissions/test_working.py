@@ -90,7 +90,8 @@ def test_the_gradient_matches_finite_differences(name):
     assert len(working.vector) == sum(FAMILIES[name].free_parameters().values())
     vector = working.vector + np.random.default_rng(1).normal(0, 0.03, len(working.vector))
     family = working.family(vector)
-    np.testing.assert_allclose(working.vector_of(family), vector, atol=1e-12)
+    same = working.family(working.vector)
+    np.testing.assert_allclose(same.log_likelihoods(observations), FAMILIES[name].log_likelihoods(observations))
     differences = [
         merit(working.family(vector + step), observations, posteriors)
         - merit(working.family(vector - step), observations, posteriors)

@@ -18,7 +18,7 @@ from trackdown.hmm.model import HMM
 from trackdown.hmm.reading.containers import Observations
 from trackdown.hmm.reading.rows import By, Rows
 from trackdown.hmm.reading.sequences import runs_on
-from trackdown.hmm.regression.regression import Regression
+from trackdown.hmm.regression.regression import Regression, law_of
 
 _HALF_TURN = 1e-5  # Wide enough for 3.1416.
 
@@ -102,7 +102,7 @@ def _sensors(emission: Emission, prepared: Array, name: str | None = None) -> It
 
 def _cdfs(emission: Emission, prepared: Array) -> tuple[Floats, Floats]:
     below, at_most = emission._cdfs(prepared)
-    if getattr(emission.law if isinstance(emission, Regression) else emission, "support", None) != "angle":
+    if getattr(law_of(emission), "support", None) != "angle":
         return below, at_most
     # Half a turn lies where the circle is cut, at both ends of the distribution, so it is no outlier at either.
     angles = prepared.reshape(len(prepared), -1)[:, :1, None]

@@ -11,6 +11,7 @@ from trackdown.core.running.threads import spans
 from trackdown.hmm.emissions import kmeans, numeric
 from trackdown.hmm.emissions.base import Block, LogTable, built_in, checked_posteriors
 from trackdown.hmm.emissions.counts import LARGE_COUNT, PoissonLaw
+from trackdown.hmm.emissions.ranges import SUPPORTS
 from trackdown.hmm.emissions.special import special
 from trackdown.hmm.forecasts import Moments
 from trackdown.hmm.reading.containers import Observations
@@ -45,9 +46,9 @@ class Poisson(numeric.Numeric):
 
     def prepare(self, observations: Observations) -> Floats:
         rows = super().prepare(observations)
+        outside, complaint = SUPPORTS["count"]
         for span in spans(len(rows), 2**16):
-            part = rows[span]
-            numeric.refuse(part, (part < 0) | (np.floor(part) < part), "is not a count", first_step=span.start)
+            numeric.refuse(rows[span], outside(rows[span]), complaint, first_step=span.start)
         return rows
 
     def log_likelihoods(self, observations: Array) -> Floats:

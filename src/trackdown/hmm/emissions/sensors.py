@@ -70,7 +70,7 @@ class Sensors(Family):
         for name, part in self._parts.items():
             with blaming(f"sensor {name!r}"):
                 prepared[name] = part.prepare(columns.get(name, [None] * steps))
-        return _records(prepared)
+        return records(prepared)
 
     def _columns(self, observations: Any) -> dict[str, Any]:
         columns = table_columns(observations)
@@ -145,7 +145,7 @@ class Sensors(Family):
         return LogTable(logs, np.arange(len(logs)), np.sum(scales, axis=0) if scales else None, highest)
 
     def sample(self, states: Ints, rng: np.random.Generator) -> Array:
-        return _records({name: part.sample(states, rng) for name, part in self._parts.items()})
+        return records({name: part.sample(states, rng) for name, part in self._parts.items()})
 
     def expected(self, beliefs: Floats) -> dict[str, Expected]:
         return {name: part.expected(beliefs) for name, part in self._parts.items()}
@@ -214,10 +214,6 @@ class Sensors(Family):
             for key, score in part._scores(sums).items()
         }
 
-    def _cdfs(self, observations: Array) -> tuple[Floats, Floats]:
-        below, at_most = zip(*(part._cdfs(observations[name]) for name, part in self._parts.items()), strict=True)
-        return np.concatenate(below, axis=2), np.concatenate(at_most, axis=2)
-
     def __repr__(self) -> str:
         return f"Sensors({', '.join(self._parts)})"
 
@@ -243,7 +239,7 @@ def _without_offsets(own: LogTable) -> LogTable:
     return LogTable(table, rows, offsets[rows] + (0 if log_scales is None else log_scales), float(table.max()))
 
 
-def _records(columns: dict[str, Array]) -> Array:
+def records(columns: dict[str, Array]) -> Array:
     """One array with a field for each sensor, so that slicing it slices them all."""
     kinds = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
     records = np.empty(len(next(iter(columns.values()))), dtype=kinds)

@@ -48,7 +48,7 @@ class Working:
         self._family = family
         blocks = {name: block for name, block in blocks_of(family).items() if name not in frozen}
         self._links = {name: _LINKS.get(block.range, _Entrywise)(block) for name, block in blocks.items()}
-        parts = {name: link.working(blocks[name].values) for name, link in self._links.items()}
+        parts = {name: link.vector for name, link in self._links.items()}
         self.vector = _joined(list(parts.values()))
         self.parameters = [name for name, part in parts.items() for _ in part]
         self.complete = family.free_parameters().keys() - frozen <= blocks.keys()
@@ -59,11 +59,6 @@ class Working:
         parts = zip(self._links.items(), np.split(vector, self._ends)[:-1], strict=True)
         values = {name: link.natural(part) for (name, link), part in parts}
         return self._family._with_values(values) if values else self._family
-
-    def vector_of(self, family: Family) -> Floats:
-        """The working values of another family. They are infinite where it has reached the end of a range."""
-        blocks = blocks_of(family)
-        return _joined([link.working(blocks[name].values) for name, link in self._links.items()])
 
     def gradient(self, family: Family, statistics: Array) -> Floats:
         """Of the log-likelihood in the working values, at `family`, from the sum of its `statistics`."""
@@ -93,9 +88,7 @@ class _Entrywise:
     def __init__(self, block: Block) -> None:
         self._range, self._values = RANGES[block.range], np.asarray(block.values)
         self._free = np.isfinite(self._range.link(self._values))
-
-    def working(self, values: Matrix) -> Floats:
-        return self._range.link(np.asarray(values)[self._free])
+        self.vector = self._range.link(self._values[self._free])
 
     def natural(self, working: Floats) -> Matrix:
         values = self._values.copy()
@@ -114,9 +107,7 @@ class _Simplex:
 
     def __init__(self, block: Block) -> None:
         self._logits = Logits(block.values)
-
-    def working(self, values: Matrix) -> Floats:
-        return self._logits.intercepts(values)
+        self.vector = self._logits.coefficients[0]
 
     def natural(self, working: Floats) -> Matrix:
         # An entry that underflowed would be taken for a fixed zero from then on.
@@ -144,11 +135,8 @@ class _Covariance:
         self._units = np.sqrt(matrices.diagonal(axis1=-2, axis2=-1))[..., None]
         self._lower = np.broadcast_to(np.tri(matrices.shape[-1], dtype=bool), matrices.shape)
         self._on_diagonal = np.broadcast_to(np.eye(matrices.shape[-1], dtype=bool), matrices.shape)[self._lower]
-
-    def working(self, values: Matrix) -> Floats:
-        working: Floats = (np.linalg.cholesky(np.asarray(values)) / self._units)[self._lower]
-        working[self._on_diagonal] = np.log(working[self._on_diagonal])
-        return working
+        self.vector = (np.linalg.cholesky(matrices) / self._units)[self._lower]
+        self.vector[self._on_diagonal] = np.log(self.vector[self._on_diagonal])
 
     def natural(self, working: Floats) -> Matrix:
         roots = np.zeros(self._lower.shape)

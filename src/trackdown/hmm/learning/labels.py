@@ -10,9 +10,8 @@ from trackdown.core.arrays import Ints
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.hmm.learning.problem import UNKNOWN
-from trackdown.hmm.reading.containers import is_collection, steps_of
+from trackdown.hmm.reading.containers import is_blank, is_collection, steps_of
 from trackdown.hmm.reading.rows import Rows
-from trackdown.hmm.regression.covariates import is_blank
 
 
 def labels_by_step(labels: Any, rows: Rows) -> list[Hashable]:

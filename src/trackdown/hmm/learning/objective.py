@@ -16,9 +16,8 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from trackdown.core.arrays import Floats, Matrix
+from trackdown.core.arrays import Floats, dense
 from trackdown.core.running.interrupts import checkpoint
-from trackdown.hmm.chains.layout import Layout
 from trackdown.hmm.emissions.base import Emission, Family
 from trackdown.hmm.emissions.ranges import PROBABILITY, REAL
 from trackdown.hmm.emissions.working import Natural, Working
@@ -79,11 +78,10 @@ class Objective:
         checkpoint()
         problem, (start, moves), emission = self.problem, self._chain(vector), self.emission(vector)
         probabilities = moves.probabilities(problem.terms)
-        matrices: Matrix | Layout = moves.table(probabilities)
-        stationary = Stationary.at_firsts(_dense(matrices), problem.bounds) if problem.stationary else None
-        starts = stationary.distribution if stationary else _dense(start.table(start.probabilities()))[0]
-        if isinstance(self._model, HMM) and self._model.chain.varying:
-            matrices = self._model.chain._layout
+        table = moves.table(probabilities)
+        stationary = Stationary.at_firsts(dense(table), problem.bounds) if problem.stationary else None
+        starts = stationary.distribution if stationary else dense(start.table(start.probabilities()))[0]
+        matrices = self._model.chain._layout if isinstance(self._model, HMM) and self._model.chain.varying else table
         logs = emission.log_likelihoods(problem.prepared)
         expected = Course(starts, matrices, problem.bounds, self._memory).expected(problem.labelled(logs))
 
@@ -132,8 +130,8 @@ class Objective:
     def _chain_as_reported(self, vector: Floats) -> tuple[Floats, Logits]:
         start, moves = self._chain(vector)
         if self.problem.stationary:
-            return Stationary(_dense(moves.table(moves.probabilities()))).distribution, moves
-        return _dense(start.table(start.probabilities()))[0] if self._fits_start else self._model.start, moves
+            return Stationary(dense(moves.table(moves.probabilities()))).distribution, moves
+        return dense(start.table(start.probabilities()))[0] if self._fits_start else self._model.start, moves
 
     def model(self, vector: Floats) -> Model:
         """The model at a vector."""
@@ -191,7 +189,3 @@ def has_gradient(problem: Problem) -> bool:
 
 def _uncentred(_: Name, part: Emission) -> Emission:
     return part.centred(0.0) if isinstance(part, Regression) else part
-
-
-def _dense(matrix: Any) -> Floats:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -10,7 +10,7 @@ from trackdown.hmm.model import HMM
 from trackdown.hmm.regression.histories import latest
 from trackdown.hmm.regression.model import RegressionHMM
 from trackdown.hmm.regression.parts import parts_of
-from trackdown.hmm.regression.regression import Regression
+from trackdown.hmm.regression.regression import law_of
 
 
 def by_first_mean(model: Model) -> Model:
@@ -36,7 +36,7 @@ def by_labels(model: Model, problem: Problem) -> Model:
 def _keys(part: Emission) -> list[Floats]:
     """A number for each state, from each parameter that has one, and the mean's first."""
     blocks = blocks_of(part) if isinstance(part, Family) else {}
-    law = part.law if isinstance(part, Regression) else part
+    law = law_of(part)
     mean = law.mean_parameter if isinstance(law, Law) else "means"
     keys = []
     for name in sorted(blocks, key=lambda name: name != mean):

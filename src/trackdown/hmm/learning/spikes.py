@@ -14,7 +14,7 @@ from trackdown.hmm.emissions.law import Law
 from trackdown.hmm.emissions.normal import Normal
 from trackdown.hmm.learning.problem import Problem
 from trackdown.hmm.regression.parts import Name, key_of, parts_of, share_of
-from trackdown.hmm.regression.regression import Regression
+from trackdown.hmm.regression.regression import Regression, law_of
 
 # Differences of log-densities. For Gaussians: a sigma of one step, 40 times the variance, and three sigmas.
 _NEARLY, _FAR_BROADER, _AMID = np.log(12) / 2, np.log(40) / 2, 4.5
@@ -44,7 +44,7 @@ def narrowing_parts(emission: Emission, problem: Problem) -> dict[Name, Family]:
 
 def spreads(part: Family) -> list[str]:
     """The parameters that could narrow a density of continuous numbers."""
-    law = part.law if isinstance(part, Regression) else part
+    law = law_of(part)
     if isinstance(law, Law):
         return [] if law.support == "count" else [name for name in law.ranges if name != law.mean_parameter]
     return [name for name in blocks_of(part) if name in ("variances", "covariances")]

@@ -15,7 +15,7 @@ from math import nan
 
 import numpy as np
 
-from trackdown.core.arrays import Bools, Floats
+from trackdown.core.arrays import Bools, Floats, dense
 from trackdown.hmm.emissions.base import BUILT_IN, Family, blocks_of
 from trackdown.hmm.emissions.law import Law
 from trackdown.hmm.emissions.ranges import ANGLE, POSITIVE, PROBABILITY, wrapped
@@ -27,7 +27,7 @@ from trackdown.hmm.learning.scales import scales
 from trackdown.hmm.learning.spikes import narrowing_parts
 from trackdown.hmm.regression.histories import latest
 from trackdown.hmm.regression.parts import key_of, parts_of
-from trackdown.hmm.regression.regression import Regression
+from trackdown.hmm.regression.regression import Regression, law_of
 
 BOUNDARY, ONE_START, NOT_IDENTIFIED = "on a boundary", "on a boundary: fitted to one sequence", "not identified"
 FIXED, TOO_LARGE, NO_GRADIENT = "fixed", "not computed: too many parameters", "not computed: the family is no Law"
@@ -93,7 +93,7 @@ def _is_too_large(objective: Objective) -> bool:
 
 def _may_have_kinks(model: Model) -> bool:
     """A user's own law may have one at each observation, as Laplace's has in its mean."""
-    laws = (part.law if isinstance(part, Regression) else part for part in parts_of(model.emission).values())
+    laws = map(law_of, parts_of(model.emission).values())
     return any(isinstance(law, Law) and type(law) not in BUILT_IN for law in laws)
 
 
@@ -120,7 +120,7 @@ def _without_blocks(problem: Problem, model: Model) -> Iterator[Parameter]:
         return
     for name, values, axes in emission._parameters(model.states):
         if name not in known:
-            for place, value in np.ndenumerate(values if isinstance(values, np.ndarray) else values.toarray()):
+            for place, value in np.ndenumerate(dense(values)):
                 labels = ", ".join(str(axes[axis][k] if axes else k) for axis, k in enumerate(place))
                 note = FIXED if name in problem.frozen else NO_GRADIENT
                 yield Parameter(f"{name}[{labels}]" if labels else name, float(value), note=note)

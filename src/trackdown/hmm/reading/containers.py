@@ -24,6 +24,11 @@ def is_missing(value: object) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
+def is_blank(value: object) -> bool:
+    """Whether a cell of a table is empty."""
+    return not value.strip() if isinstance(value, str) else is_missing(value)
+
+
 def is_collection(value: object) -> bool:
     """Whether `value` has entries in an order, as opposed to being one number or one name."""
     if hasattr(value, "shape"):

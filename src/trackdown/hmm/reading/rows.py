@@ -14,8 +14,8 @@ from trackdown.hmm.reading.containers import (
     Columns,
     as_sequences,
     columns_of,
+    is_blank,
     is_collection,
-    is_missing,
     joined,
     steps_of,
     table_columns,
@@ -155,7 +155,7 @@ def _named_ids(observations: Any, by: Any) -> tuple[Any, list[Any], list[Any]]:
     parts = [_listed(known[name]) for name in by]
     if len(parts) == 1:
         return observations, list(by), parts[0]
-    return observations, list(by), [None if any(map(_is_blank, key)) else key for key in zip(*parts, strict=True)]
+    return observations, list(by), [None if any(map(is_blank, key)) else key for key in zip(*parts, strict=True)]
 
 
 def _id_column(ids: Any, observations: Any, columns: Columns) -> list[Any]:
@@ -185,7 +185,7 @@ def _rows_of(ids: list[Any], indexes: list["Index"]) -> Rows:
         numbers = {key: number for number, key in enumerate(dict.fromkeys(ids))}
     except TypeError:
         raise InputError("`by` must name a column, or hold one id a row") from None
-    if any(map(_is_blank, numbers)):
+    if any(map(is_blank, numbers)):
         _refuse_blanks(ids)
     sequences = np.fromiter(map(numbers.__getitem__, ids), np.intp, len(ids))
     order = np.argsort(sequences, kind="stable") if (np.diff(sequences) < 0).any() else None
@@ -193,13 +193,9 @@ def _rows_of(ids: list[Any], indexes: list["Index"]) -> Rows:
 
 
 def _refuse_blanks(ids: list[Any]) -> None:
-    row = next((row for row, key in enumerate(ids) if _is_blank(key)), None)
+    row = next((row for row, key in enumerate(ids) if is_blank(key)), None)
     if row is not None:
         raise InputError(f"row {row} (counting from 0) has no id, so its sequence is unknown; fill it in, or drop it")
-
-
-def _is_blank(key: object) -> bool:
-    return not key.strip() if isinstance(key, str) else is_missing(key)
 
 
 def _count(columns: Columns) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats
 from trackdown.core.errors import InputError
-from trackdown.hmm.reading.containers import is_missing
+from trackdown.hmm.reading.containers import is_blank
 from trackdown.hmm.reading.rows import Table
 
 _MOST_LEVELS, _MOST_NUMERALS = 50, 10
@@ -106,11 +106,6 @@ def column_of(table: Table, name: Hashable) -> Array:
         raise InputError(f"the table has no column {name!r}; it has {', '.join(map(repr, table.columns))}{ids}")
     column: Array = table.columns[name]
     return column
-
-
-def is_blank(value: object) -> bool:
-    """Whether a cell of a table is empty."""
-    return not value.strip() if isinstance(value, str) else is_missing(value)
 
 
 def _covariate(name: Hashable, values: Array) -> Covariate:

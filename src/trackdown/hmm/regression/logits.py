@@ -35,16 +35,11 @@ class Logits:
         values = self.entries(table)
         self._firsts = np.searchsorted(self.rows, np.arange(self.shape[0]))
         rank = values + (self.rows == self.columns) * bool(n_slopes)
-        self._references = np.lexsort((-rank, self.rows))[self._firsts]
-        self.free = np.delete(np.arange(len(values)), self._references)
+        references = np.lexsort((-rank, self.rows))[self._firsts]
+        self.free = np.delete(np.arange(len(values)), references)
         self.coefficients = np.zeros((1 + n_slopes, len(self.free)))
-        self.coefficients[0] = self.intercepts(table)
-
-    def intercepts(self, table: Matrix) -> Floats:
-        """Those that give another table. They are not finite where one of the entries has become 0."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            logs = np.log(self.entries(table))
-            return np.asarray(logs - logs[self._references][self.rows])[self.free]
+        logs = np.log(values)
+        self.coefficients[0] = (logs - logs[references][self.rows])[self.free]
 
     @classmethod
     def of(cls, coefficients: Floats) -> "Logits":

@@ -17,7 +17,7 @@ from trackdown.core.numerics.seeding import generator
 from trackdown.core.storage import archive
 from trackdown.core.storage.files import PathLike, blaming
 from trackdown.hmm.emissions.base import Emission, Family
-from trackdown.hmm.emissions.sensors import Sensors, _records
+from trackdown.hmm.emissions.sensors import Sensors, records
 from trackdown.hmm.model import HMM
 from trackdown.hmm.reading.containers import Observations
 from trackdown.hmm.reading.rows import By, Rows, Table, read_table
@@ -230,7 +230,7 @@ class RegressionHMM:
             name: part.draw(path, table, rng) if isinstance(part, Regression) else part.sample(path, rng)
             for name, part in parts_of(self.emission).items()
         }
-        observations = drawn[None] if None in drawn else _records({str(name): drawn[name] for name in drawn})
+        observations = drawn[None] if None in drawn else records({str(name): drawn[name] for name in drawn})
         labels = self.emission._column_labels() or (list(self.columns) if None in drawn else None)
         return Sample(table.rows.by_row(path), table.rows.by_row(observations), self.states, bounds, labels, table.rows)
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix
 from trackdown.core.errors import InputError
-from trackdown.hmm.emissions.base import Block, Family, built_in, bundle
+from trackdown.hmm.emissions.base import Block, Emission, Family, built_in, bundle
 from trackdown.hmm.emissions.density import Values
 from trackdown.hmm.emissions.law import Law
 from trackdown.hmm.emissions.numeric import check_shareable
@@ -198,3 +198,8 @@ class Regression(Family):
 
     def __repr__(self) -> str:
         return f"Regression({type(self.law).__name__} on {', '.join(self.slopes)})"
+
+
+def law_of(part: Emission) -> Emission:
+    """The law of a regression, or any other emission itself."""
+    return part.law if isinstance(part, Regression) else part
