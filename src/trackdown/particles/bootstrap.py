@@ -118,13 +118,13 @@ class BootstrapFilter(ParticleSet):
             Each step's, given the observations up to and including it.
         """
         steps, rows = read_steps(observations)
-        cloud, means, variances, sizes = self._afresh(), [], [], []
+        running, means, variances, sizes = self._afresh(), [], [], []
         for observation in steps:
-            cloud.update(observation)
-            means.append(cloud.mean)
-            variances.append(cloud.variance)
-            sizes.append(cloud.effective_size)
-        return ParticleMoments(means=np.array(means), variances=np.array(variances), **outcome(cloud, sizes, rows))
+            running.update(observation)
+            means.append(running.mean)
+            variances.append(running.variance)
+            sizes.append(running.effective_size)
+        return ParticleMoments(means=np.array(means), variances=np.array(variances), **outcome(running, sizes, rows))
 
     def smooth(
         self, observations: Observations, log_transition: LogTransition, *, paths: int = 1000, proposals: int = 5
@@ -159,15 +159,15 @@ class BootstrapFilter(ParticleSet):
         if not callable(log_transition):
             raise InputError("log_transition must be a function of the particles before and after a move")
         steps, rows = read_steps(observations)
-        cloud, history, sizes = self._afresh(), [], []
+        running, history, sizes = self._afresh(), [], []
         for observation in steps:
-            cloud.update(observation)
-            check_unbroken(cloud)
-            history.append(Generation(cloud.particles.copy(), cloud.weights, cloud._parents))
-            sizes.append(cloud.effective_size)
+            running.update(observation)
+            check_unbroken(running)
+            history.append(Generation(running.particles.copy(), running.weights, running._parents))
+            sizes.append(running.effective_size)
         densities = partial(self._densities, log_transition, "log_transition")
         drawn = sample_backwards(history, densities, paths, proposals, self._rng)
-        return ParticleMoments(means=drawn.mean(0), variances=drawn.var(0), **outcome(cloud, sizes, rows, drawn))
+        return ParticleMoments(means=drawn.mean(0), variances=drawn.var(0), **outcome(running, sizes, rows, drawn))
 
     def _first_particles(self) -> Array:
         return self._checked(self._start(self.count, self._rng), "start")

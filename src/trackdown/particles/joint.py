@@ -126,12 +126,12 @@ class JointFilter(ParticleSet, OverModel):
             Its `beliefs` are (steps, targets, states). Pinned targets are so from the first step.
         """
         steps, rows = read_steps(observations)
-        cloud, beliefs, sizes = self._afresh(), [], []
-        cloud.pinned = dict(self.pinned)
+        running, beliefs, sizes = self._afresh(), [], []
+        running.pinned = dict(self.pinned)
         for step in steps:
-            beliefs.append(cloud.update([None] * self.targets if is_missing(step) else step))
-            sizes.append(cloud.effective_size)
-        return ParticleBeliefs(beliefs=np.array(beliefs), states=self._model.states, **outcome(cloud, sizes, rows))
+            beliefs.append(running.update([None] * self.targets if is_missing(step) else step))
+            sizes.append(running.effective_size)
+        return ParticleBeliefs(beliefs=np.array(beliefs), states=self._model.states, **outcome(running, sizes, rows))
 
     def predict(self, transition: JointMove | Chain | TableLike | None = None) -> None:
         """Let one step pass; for this step only, by another joint move or another transition.

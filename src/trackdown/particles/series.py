@@ -141,10 +141,10 @@ def is_blank(observation: Any) -> bool:
     return is_missing(observation)
 
 
-def check_unbroken(cloud: ParticleSet) -> None:
+def check_unbroken(running: ParticleSet) -> None:
     """No path leads through a step at which the filter began again."""
-    if cloud.recoveries:
+    if running.recoveries:
         raise InputError(
-            f"step {cloud.step}: none of the {cloud.count} particles fits the observation, so there is no path to "
+            f"step {running.step}: none of the {running.count} particles fits the observation, so there is no path to "
             "smooth; use more particles, or a model that allows for such a reading"
         )

@@ -85,11 +85,11 @@ class ParticleFilter(ParticleSet, OverModel):
             Each step's, given the observations up to and including it.
         """
         prepared, rows = self._one_sequence(observations)
-        cloud, beliefs, sizes = self._afresh(), np.empty((len(prepared), self._model.n_states)), []
-        for step in cloud._take_each(prepared):
-            beliefs[step] = cloud.belief
-            sizes.append(cloud.effective_size)
-        return ParticleBeliefs(beliefs=beliefs, states=self._model.states, **outcome(cloud, sizes, rows))
+        running, beliefs, sizes = self._afresh(), np.empty((len(prepared), self._model.n_states)), []
+        for step in running._take_each(prepared):
+            beliefs[step] = running.belief
+            sizes.append(running.effective_size)
+        return ParticleBeliefs(beliefs=beliefs, states=self._model.states, **outcome(running, sizes, rows))
 
     def smooth(self, observations: Observations, *, paths: int = 1000) -> ParticleBeliefs[Self]:
         """Smooth a whole series, from the model's start, by forward filtering and backward sampling.
@@ -110,15 +110,15 @@ class ParticleFilter(ParticleSet, OverModel):
         """
         paths, n = checks.whole_number(paths, "paths"), self._model.n_states
         prepared, rows = self._one_sequence(observations)
-        cloud, log_beliefs, sizes = self._afresh(), np.empty((len(prepared), n)), []
-        for step in cloud._take_each(prepared):
-            check_unbroken(cloud)
-            log_beliefs[step] = cloud._log_votes()
-            sizes.append(cloud.effective_size)
+        running, log_beliefs, sizes = self._afresh(), np.empty((len(prepared), n)), []
+        for step in running._take_each(prepared):
+            check_unbroken(running)
+            log_beliefs[step] = running._log_votes()
+            sizes.append(running.effective_size)
         uniforms = self._rng.random((paths, len(prepared)))
         drawn = sample_backwards(self._model.chain._layout, log_beliefs, rows.bounds, uniforms)
         beliefs = np.array([np.bincount(states, minlength=n) for states in drawn.T]) / paths
-        return ParticleBeliefs(beliefs=beliefs, states=self._model.states, **outcome(cloud, sizes, rows, drawn))
+        return ParticleBeliefs(beliefs=beliefs, states=self._model.states, **outcome(running, sizes, rows, drawn))
 
     def predict(self, transition: Chain | TableLike | None = None) -> None:
         """Let one step pass, by the model's transition or, for this step only, by another.

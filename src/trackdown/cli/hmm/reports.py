@@ -84,7 +84,7 @@ def decoded_figures(decoding: Decoding, posterior: Posterior) -> dict[str, objec
 
 def print_decoded(decoding: Decoding, posterior: Posterior) -> None:
     """How many rows each state has, and how sure those are."""
-    out.print(f"Decoded {len(decoding.path):,} rows, with a log-likelihood of {posterior.log_likelihood:.4f}")
+    out.print(f"Decoded {counted(len(decoding.path), 'row')}, with a log-likelihood of {posterior.log_likelihood:.4f}")
     visits = _visits(decoding, posterior)
     rows = [[str(state), f"{count:,}", f"{sure:.1%}" if count else "-"] for state, count, sure in visits]
     print_table(["State", "Rows", "Mean probability in them"], rows)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import CSR, Array, Bools, Floats, Ints, Matrix, dense, frozen, kernel_array
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.core.labels import Labels
@@ -233,7 +234,7 @@ class Categorical(Family):
         return cls(weights / weights.sum(axis=1, keepdims=True), symbols=blank.symbols)
 
     def __repr__(self) -> str:
-        return f"Categorical({len(self.symbols)} symbols)"
+        return f"Categorical({counted(len(self.symbols), 'symbol')})"
 
 
 def _symbols_of(observations: Any) -> Any:

@@ -150,10 +150,10 @@ class StudentT(Law):
 
     def gradient(self, y: Floats, mean: Floats, scale: Floats, df: Floats) -> Values:
         z = (y - mean) / scale
-        pull = (df + 1) * z / (df + z**2)
+        influence = (df + 1) * z / (df + z**2)
         of_constant = special.digamma((df + 1) / 2) - special.digamma(df / 2)
-        of_df = (of_constant + (pull * z - 1) / df - np.log1p(z**2 / df)) / 2
-        return {"mean": pull / scale, "scale": (pull * z - 1) / scale, "df": of_df}
+        of_df = (of_constant + (influence * z - 1) / df - np.log1p(z**2 / df)) / 2
+        return {"mean": influence / scale, "scale": (influence * z - 1) / scale, "df": of_df}
 
     def cdf(self, y: Floats, mean: Floats, scale: Floats, df: Floats) -> Floats:
         return special.stdtr(df, (y - mean) / scale)

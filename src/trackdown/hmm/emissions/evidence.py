@@ -118,7 +118,7 @@ def _all_plain(values: Floats) -> bool:
 
 @kernel
 def _shift_rows(logs: Floats, shifted: Floats, peaks: Floats) -> bool:
-    """Take each row's peak off it. Tiny entries are raised for now, because `exp` is slow where it underflows."""
+    """Take each row's peak off it. `exp` is slow where it underflows, so tiny entries wait for `_restore_tiny`."""
     tiny = 0
     for t in range(len(logs)):
         peak = -np.inf

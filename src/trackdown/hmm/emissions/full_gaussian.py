@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, frozen
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike
@@ -211,7 +212,7 @@ class FullGaussian(Normal):
         return cls(means, covariances.mean(axis=0) if is_tied else covariances, columns=simple.columns)
 
     def __repr__(self) -> str:
-        return f"FullGaussian({self._width} dimensions)"
+        return f"FullGaussian({counted(self._width, 'dimension')})"
 
 
 def check_covariances(matrices: Floats) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints, Matrix, frozen
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.core.reading import inputs
@@ -181,7 +182,7 @@ class Gaussian(Normal):
         return guessed._named_after(observations)
 
     def __repr__(self) -> str:
-        return f"Gaussian({len(self._means)} dimensions)"
+        return f"Gaussian({counted(len(self._means), 'dimension')})"
 
 
 def _broadcasts(shape: tuple[int, ...], full: tuple[int, ...]) -> bool:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Array, Floats, Ints, Matrix, dense
 from trackdown.core.arrays import frozen as read_only
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.numerics.sampling import RowSampler
@@ -283,4 +284,5 @@ class GaussianMixture(numeric.Numeric):
         return cls(weights, clusters.means[order], spreads[form], covariance=form)._named_after(observations)
 
     def __repr__(self) -> str:
-        return f"GaussianMixture({self.weights.shape[1]} {self.covariance} components, {len(self.columns)} dimensions)"
+        components = counted(self.weights.shape[1], f"{self.covariance} component")
+        return f"GaussianMixture({components}, {counted(len(self.columns), 'dimension')})"

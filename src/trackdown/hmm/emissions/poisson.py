@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Set
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints, Matrix, kernel_array
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.reading.inputs import TableLike, VectorLike
 from trackdown.core.running.threads import spans
@@ -119,4 +120,4 @@ class Poisson(numeric.Numeric):
         return cls(rates if rates.shape[1] > 1 else rates[:, 0])._named_after(observations)
 
     def __repr__(self) -> str:
-        return f"Poisson({self._rates.shape[1]} dimensions)"
+        return f"Poisson({counted(len(self.columns), 'dimension')})"

@@ -6,6 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from trackdown.core.display.words import counted
 from trackdown.core.errors import ConvergenceWarning, InputError
 from trackdown.core.running.progress import Progress, silent
 from trackdown.hmm.emissions.base import Family
@@ -177,7 +178,8 @@ def finished(result: Run[Model], problem: Problem) -> Fit:
     history = result.history
     if not result.converged:
         gain = history[-1] - history[max(len(history) - 2, 0)]
-        message = f"the fit has not converged in {len(history) - 1} iterations; the last one gained {gain:.3g}"
+        iterations = counted(len(history) - 1, "iteration")
+        message = f"the fit has not converged in {iterations}; the last one gained {gain:.3g}"
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
     counts = sum(problem.free.values()), problem.n_observations
     return Fit(result.model, history, result.converged, *counts, result.method, problem.prior, problem, result.at_floor)

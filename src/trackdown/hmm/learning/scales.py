@@ -49,9 +49,9 @@ def scales(objective: Objective, expected: Expected) -> Scales:
         ("transition", objective.moves, visits),
     ):
         if name in objective.parameters:
-            chances, counts = logits.probabilities()[logits.free], rows[logits.rows[logits.free]]
+            shares, counts = logits.probabilities()[logits.free], rows[logits.rows[logits.free]]
             found.visits[names == name] = np.tile(counts, len(logits.coefficients))
-            found.information[names == name] = np.tile(counts * chances * (1 - chances), len(logits.coefficients))
+            found.information[names == name] = np.tile(counts * shares * (1 - shares), len(logits.coefficients))
 
     emission = objective.emission(objective.vector)
     blocks = blocks_of(emission) if isinstance(emission, Family) else {}
