@@ -133,6 +133,21 @@ def test_a_rare_state_does_not_get_an_action_that_it_lacks():
     assert pomdp.solve(model).policy.small_controller(1).actions == (0, 1)
 
 
+@pytest.mark.parametrize("discount", [0.9, 1])
+def test_a_last_state_keeps_the_node_for_its_only_action(discount):
+    model = POMDP.from_rules(
+        "on",
+        lambda state: ["go"] if state == "on" else ["rest"],
+        lambda state, action: [("on", 1, 0.5), ("done", 1, 0.5)] if state == "on" else [("done", 0, 1)],
+        lambda action, state: {state: 1},
+        discount=discount,
+    )
+    small, exact = pomdp.solve(model).policy.small_controller(0.1), 1 / (1 - discount / 2)
+    assert small.controller().observe("done") == "rest"
+    assert small.policy.value(model.start) == pytest.approx(exact)
+    assert pomdp.simulate(small, 2000, rng=0).mean == pytest.approx(exact, abs=0.1)
+
+
 def test_no_discount_where_every_run_ends():
     linger, leave = [[0.9, 0, 0.1], [0, 0.9, 0.1], [0, 0, 1]], [[0, 0, 1]] * 3
     sensor = [[0.9, 0.1], [0.1, 0.9], [0.5, 0.5]]

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Floats, Ints, Seed
+from trackdown.core.arrays import Bools, Floats, Ints, Seed
 from trackdown.core.display.dot import digraph
 from trackdown.core.display.words import columns, counted, printable
 from trackdown.core.errors import ConvergenceWarning, InputError
@@ -21,6 +21,7 @@ from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.policies import words
 from trackdown.pomdp.policies.controller import Controller
 from trackdown.pomdp.policies.policy import Policy, PolicyGraph
+from trackdown.pomdp.policies.reach import can_lead_to
 from trackdown.pomdp.policies.small.evaluation import Evaluated, Evaluator, Graph
 from trackdown.pomdp.policies.small.search import Search
 
@@ -213,8 +214,11 @@ def _in_reading_order(
     policy: Policy, evaluator: Evaluator, found: Evaluated
 ) -> tuple[Graph, tuple[dict[Hashable, int | None], ...], dict[Hashable, int]]:
     """The nodes that a run can meet before it ends, numbered breadth first; the edges that it can take; its starts."""
-    going_on = (evaluator.first_steps(found) + 1 < (policy.horizon or np.inf)) & ~policy._settled
-    edges = [_edges(policy, *node) for node in zip(going_on.astype(np.float64), *found.graph, strict=True)]
+    model = policy.model
+    # An edge to the end can lead to any node, so every action must be available from there on.
+    is_over = policy._settled & ~can_lead_to(model, ~model.mdp.available.all(axis=1))
+    going_on = (evaluator.first_steps(found) + 1 < (policy.horizon or np.inf)) & ~is_over
+    edges = [_edges(model, is_over, *node) for node in zip(going_on.astype(np.float64), *found.graph, strict=True)]
     order = list(dict.fromkeys(found.starts.tolist()))
     for node in order:
         order += [to for to in dict.fromkeys(edges[node].values()) if to is not None and to not in order]
@@ -224,14 +228,13 @@ def _in_reading_order(
     listed = tuple(
         {seen: None if to is None else order.index(to) for seen, to in edges[node].items()} for node in order
     )
-    return graph, listed, dict(zip(policy.model.openings.names, numbers[found.starts].tolist(), strict=True))
+    return graph, listed, dict(zip(model.openings.names, numbers[found.starts].tolist(), strict=True))
 
 
-def _edges(policy: Policy, held: Floats, action: int, successors: Ints) -> dict[Hashable, int | None]:
+def _edges(model: POMDP, is_over: Bools, held: Floats, action: int, successors: Ints) -> dict[Hashable, int | None]:
     """Those of a node that can be in the states `held`."""
-    model = policy.model
     tables = model._tables_of(action)
     reached = (tables.arrivals @ held > 0).astype(np.float64)
-    undecided = tables.likelihoods @ (reached * ~policy._settled) > 0
+    undecided = tables.likelihoods @ (reached * ~is_over) > 0
     possible = np.flatnonzero(tables.likelihoods @ reached).tolist()
     return {model.observations[each]: int(successors[each]) if undecided[each] else None for each in possible}
