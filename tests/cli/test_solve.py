@@ -104,7 +104,7 @@ def test_bad_options_are_refused_before_the_search(cli, tmp_path, monkeypatch, o
 
 
 def test_a_model_too_large_for_a_controller_is_refused_before_the_search(cli, monkeypatch):
-    monkeypatch.setattr("trackdown.pomdp.policies.small.result._MOST_NUMBERS", 100)
+    monkeypatch.setattr("trackdown.pomdp.policies.small.finding._MOST_NUMBERS", 100)
     monkeypatch.setattr(pomdp, "solve", None)
     outcome = cli("solve", TIGER, "--controller", 1)
     assert (outcome.code, outcome.out) == (2, "")
@@ -115,6 +115,14 @@ def test_a_controller_that_loses_too_much_is_told(cli):
     outcome = cli("solve", TIGER, "--controller", 1, "--controller-seconds", 1e-9)
     assert "No controller was found within a loss of 1. The best has 1 node" in outcome.out
     assert "more --controller-seconds" in outcome.err
+
+
+def test_too_little_time_for_any_controller_names_its_flag(cli, monkeypatch):
+    model = pomdp.POMDP([[[0, 1], [1, 0]]] * 2, [[1], [1]], [1, 1], start=0, available=[[True, False], [False, True]])
+    monkeypatch.setattr(pomdp, "read", lambda *_, **__: model)
+    outcome = cli("solve", TIGER, "--controller", 1, "--controller-seconds", 1e-9)
+    assert outcome.code == 2
+    assert "only available actions; allow more --controller-seconds" in outcome.err
 
 
 def test_the_first_action_can_depend_on_what_is_seen(cli, monkeypatch):

@@ -79,11 +79,11 @@ def test_simulation_agrees_and_the_policy_can_be_kept(horizon, tmp_path):
 
 
 def test_too_few_nodes_or_seconds_are_told_with_the_true_loss(tiger):
-    with pytest.warns(ConvergenceWarning, match="greater loss, or more nodes"):
+    with pytest.warns(ConvergenceWarning, match="greater loss, or a greater `max_nodes`"):
         small = tiger.policy.small_controller(0.1, max_nodes=1)
     assert (small.converged, small.value) == (False, pytest.approx(-20))
     assert small.loss == pytest.approx(tiger.lower + 20)
-    with pytest.warns(ConvergenceWarning, match="more seconds"):
+    with pytest.warns(ConvergenceWarning, match="more `seconds`"):
         assert "NOT converged" in repr(tiger.policy.small_controller(0.1, seconds=1e-9))
 
 
@@ -123,7 +123,7 @@ def test_a_model_that_ends_and_lacks_actions(discount, horizon):
     careless = policy.small_controller(1e9)
     assert (len(careless), careless.value) == (2, pytest.approx(5 * discount))
     assert pomdp.simulate(careless, 100, rng=0).mean > 0
-    with pytest.raises(InputError, match="only available actions"):
+    with pytest.raises(InputError, match="only available actions; allow a greater `max_nodes`"):
         policy.small_controller(1e9, max_nodes=1)
 
 
@@ -167,7 +167,7 @@ def test_bad_options_are_refused(tiger, options):
 def test_qmdp_and_huge_models_are_refused(tiger, monkeypatch):
     with pytest.raises(InputError, match="no bound"):
         pomdp.qmdp(tiger.policy.model).small_controller(1)
-    monkeypatch.setattr("trackdown.pomdp.policies.small.result._MOST_NUMBERS", 10)
+    monkeypatch.setattr("trackdown.pomdp.policies.small.finding._MOST_NUMBERS", 10)
     with pytest.raises(InputError, match="too many states"):
         tiger.policy.small_controller(1)
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
+from trackdown.cli import flags
 from trackdown.cli.options import AsJson
 from trackdown.core.errors import ConvergenceWarning, InputError
 
@@ -145,6 +146,9 @@ def solve(
             _draw(first_steps, draw)
         if loss:
             allowed = loss.of(solution.upper if loaded.mdp.costs else solution.lower)
+            # From here on, messages name the arguments of `small_controller`.
+            flags.running["seconds"] = flags.running["controller_seconds"]
+            flags.running["max_nodes"] = flags.Flag("`max_nodes` in Python", None, is_given=False)
             with _logging_warnings(), terminal.showing_progress() as progress:
                 small = policy.small_controller(allowed, seconds=controller_seconds, rng=seed, progress=progress)
             report.add_controller(small, solution, allowed)
@@ -160,8 +164,7 @@ def _logging_warnings() -> Iterator[None]:
         warnings.simplefilter("always", ConvergenceWarning)
         yield
     for each in caught:
-        # The search for a controller has seconds of its own. The solver's are between backticks.
-        _log.warning("%s", str(each.message).replace("more seconds", "more --controller-seconds"))
+        _log.warning("%s", each.message)
 
 
 def _check_drawing(path: Path, tree: int | None, loss: _Loss | None) -> None:

@@ -210,14 +210,14 @@ class Policy(Tabular):
         ConvergenceWarning
             If none was found within `loss`. The best one is returned then, with the loss that it has.
         """
-        from trackdown.pomdp.policies.small.result import find  # It makes policies itself.
+        from trackdown.pomdp.policies.small.finding import find  # It makes policies itself.
 
         return find(self, loss, max_nodes, seconds, rng, progress)
 
     @staticmethod
     def check_small_controller(model: POMDP, horizon: int | None = None) -> None:
         """Refuse, before a long search, a model that is too large for `small_controller`."""
-        from trackdown.pomdp.policies.small.result import room_for_nodes
+        from trackdown.pomdp.policies.small.finding import room_for_nodes
 
         room_for_nodes(model, horizon)
 
