@@ -93,6 +93,20 @@ def test_each_solver_sends_the_other_kind_on():
         pomdp.solve(pomdp.read(TIGER).mdp)
 
 
+def test_a_choice_beyond_the_deepest_trial_is_not_blamed_on_rounding(monkeypatch):
+    def step(state, action):
+        time, side = state
+        return [((time + 1, side), 0, 1)] if time < 30 else [(pomdp.END, float(action == side), 1)]
+
+    model = POMDP.from_rules({(0, 0): 0.5, (0, 1): 0.5}, [0, 1], step, lambda action, state: {0: 1}, discount=1)
+    monkeypatch.setattr("trackdown.pomdp.pointbased.search.MAX_DEPTH", 20)
+    with pytest.warns(ConvergenceWarning, match="steps ahead, so give a `horizon`"):
+        assert pomdp.solve(model).stopped_by == "depth"
+    assert pomdp.solve(model, horizon=31).upper == pytest.approx(0.5, abs=1e-3)
+    with pytest.warns(ConvergenceWarning, match="floating point"):
+        assert pomdp.solve(pomdp.read(TIGER, discount=0.75), gap=0).stopped_by == "precision"
+
+
 def test_the_memory_limit_stops_the_search():
     with pytest.warns(ConvergenceWarning, match="allow more `megabytes`"):
         assert pomdp.solve(pomdp.read(TIGER), megabytes=1e-4).stopped_by == "memory"

@@ -15,6 +15,7 @@ _STOPS = {
     "gap": "The search reached the gap after {seconds}.",
     "time": "The time ran out after {seconds}. More --seconds would narrow the bounds.",
     "memory": "The memory ran out after {seconds}. More --megabytes would narrow the bounds.",
+    "depth": "The search could look no further ahead after {seconds}. With a --horizon it would.",
     "precision": "Rounding allows no closer bounds. The search took {seconds}.",
     "interrupt": "The search was interrupted after {seconds}.",
 }

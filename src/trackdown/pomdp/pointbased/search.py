@@ -115,6 +115,12 @@ class Search:
         """All that is held besides the model."""
         return (self._allowance.tables + self._allowance.freed + self._pools.bytes) / 1e6
 
+    @property
+    def is_too_shallow(self) -> bool:
+        """Whether the trials can go no deeper, while the bounds are much further apart than rounding explains."""
+        lower, upper = self.bounds
+        return self._horizon is None and self._depth == MAX_DEPTH and upper - lower > 1000 * self.rounding
+
     def advance(self, gap: float, work: int) -> bool:
         """Search for about `work` machine cycles. Returns False if nothing can be improved any more."""
         counts = self._store.counts

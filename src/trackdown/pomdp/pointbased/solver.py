@@ -15,12 +15,13 @@ from trackdown.core.running.progress import Progress, silent
 from trackdown.mdp.model.structure import can_be_paid_for_ever
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.pointbased.search import Search
+from trackdown.pomdp.pointbased.store import MAX_DEPTH
 from trackdown.pomdp.policies.policy import Policy
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Reason: TypeAlias = Literal["gap", "time", "memory", "precision", "interrupt", "request"]
+Reason: TypeAlias = Literal["gap", "time", "memory", "depth", "precision", "interrupt", "request"]
 
 _MOST_LAYERED_VALUES = 20_000_000
 # The search runs in slices of so many machine cycles, which start small and grow.
@@ -28,6 +29,7 @@ _FIRST_SLICE, _LARGEST_SLICE = 50_000, 20_000_000
 _REMEDIES = {
     "time": "the time ran out, so allow more `seconds`",
     "memory": "the memory ran out, so allow more `megabytes`",
+    "depth": f"the search looks at most {MAX_DEPTH:,} steps ahead, so give a `horizon` or a lower discount",
     "precision": "floating point allows no better",
 }
 
@@ -42,7 +44,7 @@ class Solution(Tabular):
         The start's optimal value, or cost, lies between these.
     converged : bool
         Whether they are within the gap that was asked for.
-    stopped_by : "gap", "time", "memory", "precision", "interrupt" or "request"
+    stopped_by : "gap", "time", "memory", "depth", "precision", "interrupt" or "request"
         What ended the search. A request is that of `stop_when`.
     seconds : float
         How much of its time limit the search used.
@@ -131,7 +133,7 @@ def solve(
     Warns
     -----
     ConvergenceWarning
-        If time, memory or the precision of floats stopped the search before it reached `gap`.
+        If time, memory, the depth of its trials or the precision of floats stopped the search short of `gap`.
 
     References
     ----------
@@ -172,6 +174,7 @@ def solve(
             ("request", stop_when is not None and stop_when(lower, upper)),
             ("time", used >= 1),
             ("memory", search.megabytes >= megabytes),
+            ("depth", not improving and search.is_too_shallow),
             ("precision", not improving),
         ]
         return next((name for name, holds in checked if holds), None)
