@@ -130,6 +130,19 @@ def test_with_discount_1_a_reward_is_not_put_off():
     assert pomdp.OnlinePlanner(model, simulations=20, rng=0).plan().action == "take"
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"default_policy": "walk"}, {"default_policy": "walk", "default_value": lambda places: 1}]
+)
+def test_with_discount_1_what_the_default_policy_earns_is_not_put_off(options):
+    def step(places, actions, rng):
+        places += actions
+        return places, places, 1.0 * (places == 5), places == 5
+
+    model = pomdp.GenerativeModel(lambda count, rng: np.zeros(count, int), step, ["wait", "walk"], 1)
+    planner = pomdp.OnlinePlanner(model, simulations=5, heuristic=lambda places: 1, rng=0, **options)
+    assert planner.simulate(2, horizon=100, rng=0).mean == 1
+
+
 def test_a_pomdp_that_ends_and_whose_actions_vary():
     def step(state, action):
         side, ears = state

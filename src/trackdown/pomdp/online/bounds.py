@@ -79,6 +79,10 @@ class Bounds:
             return self.lower(states, steps, rng)
         return rollouts.roll_out(self._model, self._rule, states, self.steps_in_all(steps), rng, self.hear)[:, None]
 
+    def default_action(self, states: Array, rng: np.random.Generator) -> int | None:
+        """That of the default policy in the first of the `states`; None if only its values are known."""
+        return None if self._rule is None else int(self._rule(states[:1], np.zeros(1, np.intp), rng)[0])
+
     def steps_in_all(self, steps: Ints) -> Ints:
         """How many steps still count, where the search has `steps` left."""
         most = max(_steps_until(_NEGLIGIBLE_WEIGHT, self._model.discount), self._reach)

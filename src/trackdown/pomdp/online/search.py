@@ -81,7 +81,12 @@ class Search:
     @property
     def best_action(self) -> int:
         """The action with the best lower bound; and of those, with the best upper bound."""
-        edges = root_edges(self.tree)
+        edges, default = root_edges(self.tree), self.tree.nodes[0]["default"]
+        if self.model.discount == 1 and default > 0 and edges["lower"].max() <= default * (1 + _SOLVED_GAP):
+            # To wait, and then follow the default policy, looks as good at every step and earns nothing.
+            action = self.bounds.default_action(unpack(self.tree.words[:1].copy(), self.model._example), self._rng)
+            if action is not None and action in edges["action"][edges["lower"] >= default * (1 - _SOLVED_GAP)]:
+                return action
         return int(edges["action"][np.lexsort((-edges["upper"], -edges["lower"]))[0]])
 
     def hopes(self) -> Floats:
