@@ -102,3 +102,10 @@ def test_centres_are_the_means_of_clear_clusters():
     for mean in means:
         assert np.abs(found - mean).max(axis=1).min() < 0.004
     assert len(found) <= 6
+
+
+def test_nothing_is_at_stake(monkeypatch):
+    monkeypatch.setattr("trackdown.pomdp.stopping.planning.exact._MAX_ENTRIES", 0)
+    monkeypatch.setattr("trackdown.pomdp.stopping.solver._FEW_POINTS", 0)
+    solution = solve_stopping(copied(*small_tables(0)[:3], np.ones((4, 2)), 2, 3), effort=0.01)
+    assert (solution.lower, solution.upper) == pytest.approx((1, 1))

@@ -83,7 +83,7 @@ def enough_points(problem: StoppingProblem, approximation: Approximation, rng: n
     stages = [stage for stage, _ in islice(plan_stages(problem, approximation, _PILOT_POINTS, rng), 2)]
     # Errors add up over the chances as the steps of a random walk do.
     error = stages[-1].margin * math.sqrt(problem.chances - 1) / 2
-    return _PILOT_POINTS * math.pow(max(error / approximation.resolution, 1), _POINTS_POWER)
+    return _PILOT_POINTS * math.pow(max(error / (approximation.resolution or math.inf), 1), _POINTS_POWER)
 
 
 def _random_beliefs(problem: StoppingProblem, points: int, rng: np.random.Generator) -> Iterator[Array]:
