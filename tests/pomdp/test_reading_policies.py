@@ -172,3 +172,9 @@ def test_names_stay_text_in_a_drawing():
         svg = subprocess.run(["dot", "-Tsvg"], input=shown.to_dot().encode(), capture_output=True, check=True).stdout
         drawn = "".join(ElementTree.fromstring(svg).itertext())
         assert all(name in drawn for name in [*names[:2], r"two\nlines\x1b[0m"])
+
+
+def test_a_run_shows_the_reward_of_the_move_that_was_made():
+    model = POMDP([np.full((2, 2), 0.5)], np.eye(2), [[[0, 10], [0, 10]]])
+    steps = pomdp.qmdp(model).sample_run(20, rng=0).steps
+    assert [step.reward for step in steps] == [10 * step.observation for step in steps]

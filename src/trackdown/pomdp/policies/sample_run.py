@@ -33,7 +33,7 @@ class RunStep(NamedTuple):
     action, observation
         Both are None in a terminal state, which only pays its value.
     reward : float
-        The model's expected reward, or cost, for this state and action.
+        What the step paid, or cost.
     """
 
     state: Hashable
