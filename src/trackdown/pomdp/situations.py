@@ -23,7 +23,7 @@ from trackdown.pomdp.rows import row_entries
 if TYPE_CHECKING:
     from trackdown.pomdp.model import POMDP
 
-# In table entries, of which each support is charged some hundreds besides its own. It takes a few seconds.
+# A support is charged for its states and their moves, and some hundreds besides. In all it takes a few seconds.
 _MOST_WORK, _WORK_A_SUPPORT = 100_000_000, 500
 
 
@@ -140,13 +140,14 @@ def _by_supports(model: "POMDP", menus: Ints, start: dict[int, Ints]) -> tuple[l
     holders: dict[int, list[int]] = defaultdict(list)
     targets: dict[int, int] = {}
     serial, work = count(), 0
+    n_moves = np.diff(model._transitions.indptr[:: model.n_actions])
     waiting = sorted((-len(states), next(serial), step, states) for step, states in start.items())
     while waiting:
         _, _, step, support = heapq.heappop(waiting)
         held = set(support.tolist())
         candidates = min((holders[state] for state in held), key=len)
         targets[step] = next((k for k in candidates if held <= sets[k]), len(sets))
-        work += _WORK_A_SUPPORT + 5 * (len(held) + len(candidates))
+        work += 5 * (len(held) + len(candidates))
         if work > _MOST_WORK:
             raise InputError(
                 "the states differ in their actions, and too many histories would have to be followed to be sure that "
@@ -160,7 +161,8 @@ def _by_supports(model: "POMDP", menus: Ints, start: dict[int, Ints]) -> tuple[l
             holders[state].append(len(sets))
         for next_step, states in _next_supports(model, menus, support, len(sets)):
             heapq.heappush(waiting, (-len(states), next(serial), next_step, states))
-            work += 5 * len(states)
+            work += _WORK_A_SUPPORT + 5 * len(states)
+        work += int(n_moves[support].sum()) // 4
         members.append(support)
         sets.append(held)
     steps = sorted(targets)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from math import prod
 
 import numpy as np
@@ -27,6 +28,7 @@ class Assignments:
     def __init__(self, shape: Sequence[int], memory: Memory, title: str = "a table") -> None:
         self._memory, self._title = memory, title
         self.shape = tuple(shape)
+        self._strides = [prod(shape[axis + 1 :]) for axis in range(len(shape))]
         self.singles = list[tuple[float, ...]]()
         self._batches = list[Floats]()
         self._size = 0
@@ -39,69 +41,62 @@ class Assignments:
         self._batches.append(np.stack(columns, axis=-1).reshape(-1, len(columns)))
 
     @cached_property
-    def _groups(self) -> list[tuple[list[int], Array, Floats]]:
-        """For each pattern of wildcards: its fixed axes, their sorted keys, and the last statement for each."""
+    def _latest(self) -> tuple[Array, Array, Floats]:
+        """The last statement for each set of cells: their patterns, keys and rows, in the order of the first two.
+
+        A pattern has a bit for each axis without a star. A key is the flat index of the first cell that is covered.
+        """
         width = len(self.shape)
         rows = np.concatenate([np.reshape(self.singles, (-1, width + 2)), *self._batches])
         patterns = (rows[:, :width] != ALL) @ (1 << np.arange(width))
-        groups = []
-        for pattern in np.unique(patterns).tolist():
-            own = rows[patterns == pattern]
-            axes = [axis for axis in range(width) if pattern >> axis & 1]
-            keys = self._keys(own[:, :width].T.astype(np.int64), axes)
-            order = np.lexsort((own[:, -1], keys))
-            last = order[np.diff(keys[order], append=-1) != 0]
-            groups.append((axes, keys[last], own[last]))
-        return groups
+        keys = rows[:, :width].astype(np.int64).clip(0) @ np.array(self._strides)
+        order = np.lexsort((rows[:, -1], keys, patterns))
+        last = order[(np.diff(keys[order], append=-1) != 0) | (np.diff(patterns[order], append=-1) != 0)]
+        return patterns[last], keys[last], rows[last]
 
-    def _keys(self, cells: Array, axes: list[int]) -> Array:
-        keys = np.zeros(cells.shape[1], np.int64)
-        for axis in axes:
-            keys = keys * self.shape[axis] + cells[axis]
-        return keys
+    def _groups(self) -> Iterator[tuple[list[int], Array, Floats]]:
+        """For each pattern: the axes without a star, the keys and the rows."""
+        patterns, keys, rows = self._latest
+        for first, end in pairwise([*np.flatnonzero(np.diff(patterns, prepend=-1)), len(rows)]):
+            axes = [axis for axis in range(len(self.shape)) if patterns[first] >> axis & 1]
+            yield axes, keys[first:end], rows[first:end]
 
     def uses(self, axis: int) -> bool:
         """Whether any statement singles out an index of this axis."""
-        return any(axis in axes for axes, _, _ in self._groups)
+        return any(axis in axes for axes, _, _ in self._groups())
 
     def at(self, cells: Array) -> tuple[Floats, Floats]:
         """The value of each of (axes, n) cells, and the place that set it; 0 and -1 where none did."""
         values = np.zeros(cells.shape[1])
         places = np.full(cells.shape[1], -1.0)
-        for axes, keys, rows in self._groups:
-            wanted = self._keys(cells, axes)
+        for axes, keys, rows in self._groups():
+            wanted = sum((cells[axis] * self._strides[axis] for axis in axes), np.zeros(len(values), np.int64))
             found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
             wins = (keys[found] == wanted) & (rows[found, -1] > places)
             values[wins], places[wins] = rows[found[wins], -2], rows[found[wins], -1]
         return values, places
 
-    def _nonzero_statements(self) -> Iterator[tuple[Array, list[int]]]:
-        """For each pattern: their (axes, n) indices with 0 for a star, and the axes that have a star."""
-        for axes, _, rows in self._groups:
-            fixed = rows[rows[:, -2] != 0, :-2].T.astype(np.int64).clip(0)
-            if fixed.size:
-                yield fixed, [axis for axis in range(len(self.shape)) if axis not in axes]
-
     def _count_nonzeros(self) -> int:
         """The most that there can be. Too many are refused."""
-        statements = self._nonzero_statements()
-        total = sum(fixed.shape[1] * prod(self.shape[axis] for axis in starred) for fixed, starred in statements)
+        rows = self._latest[2]
+        stars = (rows[:, :-2] == ALL)[rows[:, -2] != 0]
+        total = int(np.where(stars, self.shape, 1.0).prod(axis=1).sum())
         self._check(total)
         return total
 
     def lookups(self) -> int:
         """How many indices `nonzeros` reads."""
-        return self._count_nonzeros() * sum(1 + len(axes) for axes, _, _ in self._groups)
+        return self._count_nonzeros() * int((1 + np.bitwise_count(np.unique(self._latest[0]))).sum())
 
     def nonzeros(self) -> tuple[Array, Floats, Floats]:
         """The cells that end up other than 0, in order, with their values and places."""
         parts = [np.empty(0, np.int64)]
         self._count_nonzeros()
-        for fixed, starred in self._nonzero_statements():
-            keys = self._keys(fixed, list(range(len(self.shape))))
-            for axis in starred:
-                stride = prod(self.shape[axis + 1 :])
-                keys = (keys[:, None] + stride * np.arange(self.shape[axis])).ravel()
+        for axes, firsts, rows in self._groups():
+            keys = firsts[rows[:, -2] != 0]
+            for axis, stride in enumerate(self._strides):
+                if axis not in axes:
+                    keys = (keys[:, None] + stride * np.arange(self.shape[axis])).ravel()
             parts.append(keys)
         keys = np.sort(np.concatenate(parts))
         cells = np.array(np.unravel_index(keys[np.diff(keys, prepend=-1) != 0], self.shape))
