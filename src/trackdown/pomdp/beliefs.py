@@ -34,20 +34,14 @@ def condition(predicted: Floats, likelihoods: Floats) -> Floats:
     return joint
 
 
-def branch(parents: Array, states: Array, predicted: Floats, emissions: Sparse, n_states: int) -> tuple[Ints, Sparse]:
-    """The beliefs after every observation that can follow, each times its probability, and whose child each is.
+def branch(
+    parents: Array, states: Array, predicted: Floats, emissions: Sparse, n_states: int
+) -> tuple[Ints, Ints, Sparse]:
+    """For every observation that can follow: the parent, the observation, and the next belief times its probability.
 
     Parent ``parents[k]`` predicts the state ``states[k]`` with the probability ``predicted[k]``. States are given as
     rows of `emissions`, which can hold one (states, observations) table above another.
     """
-    owners, _, children = branch_with_observations(parents, states, predicted, emissions, n_states)
-    return owners, children
-
-
-def branch_with_observations(
-    parents: Array, states: Array, predicted: Floats, emissions: Sparse, n_states: int
-) -> tuple[Ints, Ints, Sparse]:
-    """As `branch`, with each child's observation after its parent."""
     owners, entries = row_entries(emissions.indptr, states)
     joint = predicted[owners] * emissions.data[entries]
     possible = joint > 0

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import Bools, Floats, Ints, Matrix, Seed, Sparse, frozen
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.numerics.sampling import RowSampler
@@ -426,7 +427,7 @@ class POMDP:
         return self._action_tables[action]
 
     def __repr__(self) -> str:
-        sizes = f"{self.n_states} states, {self.n_actions} actions, {len(self._observations)} observations"
+        sizes = ", ".join(counted(len(each), each.kind) for each in (self.states, self.actions, self._observations))
         return f"POMDP({sizes}, discount={self.discount:g})"
 
 

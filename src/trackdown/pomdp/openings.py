@@ -13,6 +13,7 @@ from trackdown.core.arrays import Floats, Ints, Sparse, frozen
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.pomdp.factored.variables import Combinations, Space, combinations
+from trackdown.pomdp.rows import by_group
 
 
 class Openings:
@@ -109,7 +110,7 @@ class Openings:
     @cached_property
     def _members(self) -> list[Ints]:
         """The states of each, in order."""
-        return np.split(self._held[np.argsort(self._of_held, kind="stable")], np.bincount(self._of_held).cumsum()[:-1])
+        return by_group(self._held, self._of_held)
 
     def __len__(self) -> int:
         return len(self._codes)

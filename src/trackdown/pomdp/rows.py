@@ -1,9 +1,9 @@
-"""The rows of sparse tables: their entries, and which are multiples of each other."""
+"""The rows of sparse tables: their entries, where they lead, and which are multiples of each other."""
 
 import numpy as np
 from scipy import sparse
 
-from trackdown.core.arrays import Array, Floats, Ints, Matrix, Sparse
+from trackdown.core.arrays import Array, Bools, Floats, Ints, Matrix, Sparse
 
 # Rounding alone moves a row's fingerprints by less than this.
 SAME_PRINT = 1e-10
@@ -16,6 +16,15 @@ def row_entries(indptr: Array, rows: Array) -> tuple[Array, Array]:
     owners = np.repeat(np.arange(len(rows)), sizes)
     listed_before = np.cumsum(sizes) - sizes
     return owners, np.arange(len(owners)) + (firsts - listed_before)[owners]
+
+
+def steps_from(links: Sparse, sources: Bools) -> Floats:
+    """The fewest links from any of the `sources`; infinite where none leads."""
+    from scipy.sparse.csgraph import dijkstra
+
+    if not sources.any():
+        return np.full(len(sources), np.inf)
+    return np.asarray(dijkstra(links, indices=np.flatnonzero(sources), unweighted=True, min_only=True))
 
 
 def dense_rows(table: Matrix, rows: Ints) -> Floats:
@@ -53,6 +62,11 @@ def proportional_groups(rows: Matrix) -> Ints:
     prints = np.round(fingerprints(rows) / SAME_PRINT)
     groups: Ints = np.unique(prints[:, 0] + 1j * prints[:, 1], return_inverse=True)[1]
     return groups
+
+
+def by_group(items: Ints, groups: Ints) -> list[Ints]:
+    """The items of group 0, 1, 2 and so on, each in their order."""
+    return np.split(items[np.argsort(groups, kind="stable")], np.bincount(groups).cumsum()[:-1])
 
 
 def add_up(rows: Sparse, groups: Ints) -> Sparse:

@@ -18,7 +18,7 @@ from scipy import sparse
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints
 from trackdown.core.errors import InputError
-from trackdown.pomdp.rows import row_entries
+from trackdown.pomdp.rows import by_group, row_entries, steps_from
 
 if TYPE_CHECKING:
     from trackdown.pomdp.model import POMDP
@@ -119,18 +119,14 @@ def _by_menus(model: "POMDP", menus: Ints, start: dict[int, Ints]) -> tuple[list
     is_first = np.append(True, np.diff(steps) > 0)
     if np.diff(targets)[~is_first[1:]].any():
         return None
-    by_group = met[np.argsort(groups[met], kind="stable")]
-    return np.split(by_group, np.cumsum(np.bincount(groups[met]))[:-1]), steps[is_first], targets[is_first]
+    return by_group(met, groups[met]), steps[is_first], targets[is_first]
 
 
 def distances_from_start(model: "POMDP") -> Floats:
     """The fewest steps to each state; inf where there is no way."""
-    from scipy.sparse.csgraph import dijkstra
-
     moves = model._transitions
     rows = moves.data, moves.indices, moves.indptr[:: model.n_actions]
-    links = sparse.csr_array(rows, (model.n_states,) * 2, copy=True)
-    return np.asarray(dijkstra(links, indices=np.flatnonzero(model.start), unweighted=True, min_only=True))
+    return steps_from(sparse.csr_array(rows, (model.n_states,) * 2, copy=True), model.start > 0)
 
 
 def _by_supports(model: "POMDP", menus: Ints, start: dict[int, Ints]) -> tuple[list[Ints], Ints, Ints]:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks
@@ -273,12 +274,13 @@ class Factored:
         return table
 
     def __repr__(self) -> str:
-        sizes = f"{len(self._network.states)} state variables, {len(self._network.sensors)} observation variables"
-        return f"Factored({sizes}, {self._network.actions.size} actions)"
+        network = self._network
+        sizes = counted(len(network.states), "state variable"), counted(len(network.sensors), "observation variable")
+        return f"Factored({', '.join(sizes)}, {counted(network.actions.size, 'action')})"
 
 
 def _find(name: str, known: dict[str, Variable], kind: str) -> Variable:
-    return known[(labels := Labels(kind, len(known), known))[labels.index(name)]]
+    return list(known.values())[Labels(kind, len(known), known).index(name)]
 
 
 def _parents(title: str, rule: Rule, parents: Parents, known: dict[str, Variable]) -> Space:

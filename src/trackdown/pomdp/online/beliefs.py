@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Array, Floats, Seed, frozen
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
@@ -156,7 +157,7 @@ class ParticleBelief:
         return _draw(self.states, self.weights, count, rng)
 
     def __repr__(self) -> str:
-        return f"ParticleBelief({len(self.states)} particles, step={len(self.history)})"
+        return f"ParticleBelief({counted(len(self.states), 'particle')}, step={len(self.history)})"
 
 
 def _variety(states: Array) -> int:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from trackdown.core.arrays import Bools, Floats, Ints, Sparse
 from trackdown.core.errors import ConvergenceWarning, InputError
-from trackdown.pomdp.beliefs import branch_with_observations
+from trackdown.pomdp.beliefs import branch
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.online.despot import OFF_THE_TREE, take_branches
 from trackdown.pomdp.online.packing import keys, unpack
@@ -144,5 +144,5 @@ def _expand(model: POMDP, beliefs: Sparse, actions: Ints) -> tuple[Floats, Ints,
     taking = sparse.csr_array((beliefs.data, pairs, beliefs.indptr), (len(actions), n * model.n_actions))
     predicted = (taking @ model._transitions).tocoo()
     arrivals = actions[predicted.row] * n + predicted.col
-    children = branch_with_observations(predicted.row, arrivals, predicted.data, model._emissions, n)
+    children = branch(predicted.row, arrivals, predicted.data, model._emissions, n)
     return np.asarray(taking @ model._rewards.ravel()), *children

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Seed, kernel_array
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.numerics.seeding import generator
@@ -199,7 +200,7 @@ class GenerativeModel:
         return _discrete(np.asarray(given if self._observations is None else self._observations.index(given)))
 
     def __repr__(self) -> str:
-        return f"GenerativeModel({len(self._actions)} actions, discount={self._discount:g})"
+        return f"GenerativeModel({counted(len(self._actions), 'action')}, discount={self._discount:g})"
 
 
 def check_functions(**functions: object) -> None:

@@ -81,10 +81,8 @@ class Plan(Tabular):
         returns = []
         for first in range(0, len(edges), together):
             firsts = np.arange(first, min(first + together, len(edges)))
-            returns += list(
-                _follow(search, np.concatenate([states] * len(firsts)), firsts.repeat(runs), rng).reshape(-1, runs)
-            )
-        return np.array(returns)
+            returns.append(_follow(search, np.concatenate([states] * len(firsts)), firsts.repeat(runs), rng))
+        return np.concatenate(returns).reshape(-1, runs)
 
     @cached_property
     def intervals(self) -> Mapping[Hashable, tuple[float, float]]:
@@ -140,7 +138,6 @@ def _follow(search: Search, states: Array, edges: Ints, rng: np.random.Generator
     runs, states, policies, depths = map(np.concatenate, zip(*leavers, strict=True))
     if len(runs):
         earned = search.bounds.earned_in_all(states, search.steps - depths, rng)
-        returns[runs] += (
-            model.discount**depths * earned[np.arange(len(runs)), np.minimum(policies, earned.shape[1] - 1)]
-        )
+        columns = np.minimum(policies, earned.shape[1] - 1)
+        returns[runs] += model.discount**depths * earned[np.arange(len(runs)), columns]
     return returns

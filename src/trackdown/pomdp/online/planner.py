@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trackdown.core.arrays import Array, Floats, Seed
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.core.numerics.seeding import generator
@@ -29,6 +30,7 @@ from trackdown.pomdp.online.plan import Plan
 from trackdown.pomdp.online.scheduling import Scheduler
 from trackdown.pomdp.online.search import Task
 from trackdown.pomdp.pointbased.solver import check_that_runs_end
+from trackdown.pomdp.policies.endings import unpaid_states
 from trackdown.pomdp.policies.reach import reachable_by_actions
 from trackdown.pomdp.policies.unmet import unmet_returns
 
@@ -226,7 +228,7 @@ class OnlinePlanner:
         """
         horizon = _optional_count(horizon, "horizon") or self._horizon
         if horizon and self._horizon and horizon > self._horizon:
-            raise InputError(f"the planner's horizon is {self._horizon} steps, not {horizon}")
+            raise InputError(f"the planner's horizon is {counted(self._horizon, 'step')}, not {horizon}")
         model, returns, root = self._model, [], int(generator(rng).integers(2**63))
         met, longest = np.zeros(model._rewards.shape if isinstance(model, POMDP) else 0, np.bool_), 0
         for run in range(checks.whole_number(runs, "runs")):
@@ -244,7 +246,7 @@ class OnlinePlanner:
             progress("Simulating", run + 1, runs)
         if not isinstance(model, POMDP):
             return Estimate.of(returns)
-        met[tabular.ended_states(model)] = True
+        met[unpaid_states(model)] = True
         actions = np.arange(model.n_actions)
         reachable = partial(reachable_by_actions, model, actions, horizon)
         return replace(Estimate.of(returns), unmet=unmet_returns(model, horizon, actions, reachable, met, longest))

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Bools, Floats, Ints, kernel_array
+from trackdown.core.arrays import Array, Floats, Ints, kernel_array
 from trackdown.core.jit import kernel
 from trackdown.core.numerics.sampling import RowSampler, pick
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.online.bounds import Bound
 from trackdown.pomdp.online.despot import worth_compiling
 from trackdown.pomdp.online.model import GenerativeModel
-from trackdown.pomdp.policies.reach import can_lead_to
+from trackdown.pomdp.policies.endings import unpaid_states
 
 
 def as_generative(model: POMDP) -> GenerativeModel:
@@ -21,7 +21,7 @@ def as_generative(model: POMDP) -> GenerativeModel:
     moves, emissions = RowSampler(model._transitions).tables, model._emitter.tables
     available = mdp.available
     rewards = mdp._sign * model._rewards
-    has_ended = ended_states(model)
+    has_ended = unpaid_states(model)
     first_belief = model.openings._beliefs(model.openings.probabilities.argmax(axis=0, keepdims=True))[0]
 
     def start(count: int, rng: np.random.Generator) -> Ints:
@@ -44,11 +44,6 @@ def as_generative(model: POMDP) -> GenerativeModel:
         observations=model.observations,
         costs=mdp.costs,
     )
-
-
-def ended_states(model: POMDP) -> Bools:
-    """Those in which the simulator ends an episode, since nothing can be paid again."""
-    return ~can_lead_to(model, (model._rewards != 0).any(axis=1))
 
 
 def from_table(values: Floats) -> Bound:

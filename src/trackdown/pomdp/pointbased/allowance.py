@@ -1,11 +1,9 @@
 """What setting up a search takes of its memory. The sizes are bytes, measured and rounded up."""
 
 from trackdown.core.errors import InputError
+from trackdown.pomdp.memory import Memory
 from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.pointbased.store import PAGE
-
-# Less than Python itself takes. A limit below this stops the search at once, and refuses nothing.
-_ALWAYS_ALLOWED = 20e6
 
 
 class Allowance:
@@ -36,7 +34,7 @@ class Allowance:
         bounding = 60 * moves + 12 * model._emissions.nnz + 60 * pairs
         storing = 8 * pairs * steps + members * steps * (8 * slots + 48 * model.n_actions)
         needed = 1.2 * (self.tables + max(finding, bounding, storing))
-        if needed > max(self._megabytes * 1e6, _ALWAYS_ALLOWED):
+        if not Memory(self._megabytes).fits(needed):
             raise InputError(
                 f"setting up the search of this model takes at least {needed / 1e6:,.0f} MB, "
                 f"and the limit is {self._megabytes:,g}; raise `megabytes`"

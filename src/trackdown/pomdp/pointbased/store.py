@@ -112,7 +112,7 @@ class Problem(NamedTuple):
 
 
 class BeliefGraph(NamedTuple):
-    """The beliefs that trials have visited. Node 0 is the start."""
+    """The beliefs that trials have visited, from the openings on."""
 
     nodes: Array
     rewards: Floats  # (nodes, actions)

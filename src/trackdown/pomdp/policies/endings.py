@@ -7,15 +7,19 @@ from trackdown.pomdp.model import POMDP
 from trackdown.pomdp.policies.reach import can_lead_to
 
 
-def final_states(model: POMDP) -> Bools:
+def unpaid_states(model: POMDP) -> Bools:
     """The states from which nothing is ever paid again."""
-    can_pay = (model._rewards != 0).any(axis=1)
+    return ~can_lead_to(model, model._rewards.any(axis=1))
+
+
+def final_states(model: POMDP) -> Bools:
+    """Enough of the `unpaid_states` for every run to end."""
     if model.discount == 1:
-        return ~can_lead_to(model, can_pay)
+        return unpaid_states(model)
     # Discounting ends the runs anyway, so the states that nothing leaves will do.
     pairs = np.arange(model._rewards.size)
-    stays = np.asarray(model._transitions[pairs, pairs // model.n_actions]) == 1
-    return np.asarray((stays.reshape(model._rewards.shape) | ~model.mdp.available).all(axis=1) & ~can_pay)
+    stays = np.asarray(model._transitions[pairs, pairs // model.n_actions]).reshape(model._rewards.shape) == 1
+    return np.asarray((stays | ~model.mdp.available).all(axis=1) & ~model._rewards.any(axis=1))
 
 
 def settled_states(model: POMDP) -> Bools:

@@ -17,6 +17,7 @@ from scipy import sparse
 
 from trackdown.core.arrays import Bools, Floats, Ints, Seed, Sparse
 from trackdown.core.display.notebook import Tabular, index
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.extras import needs_extra
 from trackdown.core.numerics.seeding import generator
@@ -261,12 +262,9 @@ class Policy(Tabular):
         Policy
         """
 
-        def build(horizon: int | None, **fields: Any) -> "Policy":
-            graph = PolicyGraph(*(fields[name] for name in PolicyGraph._fields))
-            check_identity(
-                model, Identity(fingerprint=fields["fingerprint"], rewards=fields["rewards"], names=fields.get("names"))
-            )
-            return cls(model, graph, horizon)
+        def build(horizon: int | None, fingerprint: str, rewards: Any, names: Any = None, **graph: Any) -> "Policy":
+            check_identity(model, Identity(fingerprint=fingerprint, rewards=rewards, names=names))
+            return cls(model, PolicyGraph(**graph), horizon)
 
         return archive.load(path, *_FORMAT, build, [_from_version_1])
 
@@ -308,7 +306,7 @@ class Policy(Tabular):
         if step + 1 == self.horizon:
             return rewards
 
-        actions, children = _children(model, belief)
+        actions, _, children = _children(model, belief)
         scores = self._alpha_vectors.products(children)
         if self.horizon is not None:
             scores = scores[:, graph.steps == step + 1]
@@ -370,10 +368,10 @@ class Policy(Tabular):
         return super()._repr_html_() if self._fits_a_notebook else None
 
     def __repr__(self) -> str:
-        return f"Policy({len(self._graph.actions)} alpha vectors)"
+        return f"Policy({counted(len(self._graph.actions), 'alpha vector')})"
 
 
-def _children(model: POMDP, belief: Floats) -> tuple[Ints, Sparse]:
+def _children(model: POMDP, belief: Floats) -> tuple[Ints, Ints, Sparse]:
     """`branch` under every action. It reads only the rows of the states that the belief holds."""
     n, n_actions, transitions = model.n_states, model.n_actions, model._transitions
     pairs = (np.flatnonzero(belief)[:, None] * n_actions + np.arange(n_actions)).ravel()

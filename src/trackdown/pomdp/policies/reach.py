@@ -2,11 +2,10 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 
-from trackdown.core.arrays import Bools, Floats, Ints, Matrix, Sparse
+from trackdown.core.arrays import Bools, Ints, Matrix, Sparse
 from trackdown.pomdp.model import POMDP
-from trackdown.pomdp.rows import row_entries
+from trackdown.pomdp.rows import row_entries, steps_from
 
 # In table entries, of which one round of the search is charged a few thousand besides its own.
 _MOST_WORK, _WORK_A_ROUND = 2_000_000, 2000
@@ -70,13 +69,6 @@ def _links(model: POMDP, actions: Ints) -> Sparse:
     states, taken = np.divmod(moves.row, model.n_actions)
     usable = np.isin(taken, actions) & (moves.data > 0)
     return sparse.csr_array((np.ones(usable.sum()), (states[usable], moves.col[usable])), (model.n_states,) * 2)
-
-
-def steps_from(links: Sparse, sources: Bools) -> Floats:
-    """The fewest links from any of the `sources`; infinite where none leads."""
-    if not sources.any():
-        return np.full(len(sources), np.inf)
-    return np.asarray(dijkstra(links, indices=np.flatnonzero(sources), unweighted=True, min_only=True))
 
 
 def _entries_in(table: Sparse, rows: Ints) -> int:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trackdown.core.arrays import Bools, Floats, Ints, Matrix, Seed, Sparse, frozen
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.estimates import Estimate
 from trackdown.core.numerics.seeding import generator, in_batches
@@ -109,7 +110,7 @@ def simulate(
 def _run_policy(policy: Policy, runs: int, horizon: int | None, by_belief: bool, rng: Seed) -> _Experiment:
     model, graph = policy.model, policy._graph
     if horizon and policy.horizon and horizon > policy.horizon:
-        raise InputError(f"the policy is planned for {policy.horizon} steps, not for {horizon}")
+        raise InputError(f"the policy is planned for {counted(policy.horizon, 'step')}, not for {horizon}")
     horizon = horizon or policy.horizon
     actions = policy._actions_in_use()
 

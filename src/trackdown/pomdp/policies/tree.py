@@ -15,7 +15,7 @@ from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.pomdp.policies import words
-from trackdown.pomdp.rows import add_up, proportional_groups
+from trackdown.pomdp.rows import add_up, by_group, proportional_groups
 
 if TYPE_CHECKING:
     from trackdown.pomdp.policies.policy import Policy
@@ -172,6 +172,5 @@ class Grower:
         possible = np.flatnonzero(joint.sum(axis=1))
         groups = proportional_groups(joint[possible])
         shares = add_up(joint[possible], groups).sum(axis=1)
-        members = np.split(possible[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1])
-        outcomes = zip(members, shares.tolist(), strict=True)
+        outcomes = zip(by_group(possible, groups), shares.tolist(), strict=True)
         return sorted(outcomes, key=lambda outcome: (-round(outcome[1], 12), outcome[0][0]))

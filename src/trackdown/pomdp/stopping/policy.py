@@ -9,6 +9,7 @@ import numpy as np
 
 from trackdown.core.arrays import Bools, Floats, Ints, Sparse
 from trackdown.core.display.notebook import Tabular, frame
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
@@ -60,7 +61,7 @@ class Decisions(Tabular):
         )
 
     def __repr__(self) -> str:
-        return f"Decisions(stop in {self.stops.sum()} of {len(self.now)} beliefs)"
+        return f"Decisions(stop in {self.stops.sum()} of {counted(len(self.now), 'belief')})"
 
 
 class StoppingPolicy(ABC):

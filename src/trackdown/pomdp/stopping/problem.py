@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import CSR, Floats, Ints, Seed, Sparse, frozen
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
@@ -212,7 +213,7 @@ class StoppingProblem:
 
     def _read_chances(self, chances: int, name: str, *, least: int = 1) -> int:
         if checks.whole_number(chances, name, least=least) > self.chances:
-            raise InputError(f"{name} is {chances}, but the problem has {self.chances} chances")
+            raise InputError(f"{name} is {chances}, but the problem has {counted(self.chances, 'chance')}")
         return int(chances)
 
     def _steps_to(self, chances: int | None) -> int:

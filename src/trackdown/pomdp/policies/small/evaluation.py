@@ -19,7 +19,7 @@ from scipy.sparse import linalg
 from trackdown.core.arrays import Bools, Floats, Ints, Sparse
 from trackdown.core.numerics.linear import Absorbing, recurrent_classes
 from trackdown.pomdp.model import POMDP
-from trackdown.pomdp.policies.reach import steps_from
+from trackdown.pomdp.rows import steps_from
 
 # Up to so many pairs, the exact solution is as quick as any estimate.
 _FEW_PAIRS = 150

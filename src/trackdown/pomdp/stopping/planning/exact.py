@@ -80,7 +80,7 @@ def _list_beliefs(problem: StoppingProblem, channel: Channel, priors: Floats, st
     for _ in range(steps):
         if np.diff(by_state.indptr)[predicted.col].sum() > _MAX_ENTRIES:
             return None
-        parents, children = branch(predicted.row, predicted.col, predicted.data, by_state, problem.hmm.n_states)
+        parents, _, children = branch(predicted.row, predicted.col, predicted.data, by_state, problem.hmm.n_states)
         groups = proportional_groups(children)
         merged = add_up(children, groups)
         beliefs = sparse.csr_array(merged / merged.sum(axis=1)[:, None])

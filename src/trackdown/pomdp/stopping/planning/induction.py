@@ -59,14 +59,8 @@ def plan_stages(
     else:
         batches = in_batches(planned_runs, points, problem.batch_size, rng)
         by_chance = [np.concatenate(each) for each in zip(*batches, strict=True)]
-    fresh = list(
-        in_batches(
-            fresh_runs,
-            max(32, min(1000, points // 8 if points < _PILOT_POINTS else points)),
-            min(128, problem.batch_size),
-            rng,
-        )
-    )
+    n_fresh = max(32, min(1000, points // 8 if points < _PILOT_POINTS else points))
+    fresh = list(in_batches(fresh_runs, n_fresh, min(128, problem.batch_size), rng))
     later = ValueFunction(problem, approximation, None)
     for chance in reversed(range(problem.chances - 1)):
         beliefs = np.concatenate([by_chance.pop(), *_random_beliefs(problem, points, rng)])
