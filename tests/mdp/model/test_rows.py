@@ -6,7 +6,7 @@ import pytest
 from decision_models import ordinary
 from scipy import sparse
 
-from trackdown import MDP, InputError
+from trackdown import MDP, InputError, pomdp
 from trackdown import mdp as m
 from trackdown.core import jit
 
@@ -112,3 +112,28 @@ def test_a_mapping_of_plain_rows_is_read_by_label():
 def test_names_in_place_of_indices_are_refused():
     with pytest.raises(InputError, match="row_states must hold indices, not names"):
         m.from_rows(np.eye(2), [0, 0], row_states=["a", "b"], states="ab")
+
+
+@pytest.mark.parametrize("copy", [True, False])
+@pytest.mark.parametrize("n", [5, 600])
+def test_a_sparse_row_may_list_a_state_twice(n, copy):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        # Few loops and long links: a large chain of this kind is ordered by its strong components.
+        targets = (np.arange(2 * n)[:, None] // 2 + rng.integers(-2, n, (2 * n, 2))).clip(0, n - 1)
+        columns = np.tile(targets, 2).ravel().astype(np.int32)
+        rows = sparse.csr_array((np.full(8 * n, 0.25), columns, np.arange(0, 8 * n + 1, 4, dtype=np.int32)), (2 * n, n))
+        paid, owners = rng.normal(size=2 * n), np.arange(n).repeat(2)
+        for solver, discount, terminal in (m.solve_average, 1, ()), (m.policy_iteration, 0.9, ()), (m.solve, 1, n - 1):
+            twice, once = (
+                m.from_rows(each, paid, discount, row_states=owners, terminal=terminal, copy=copy)
+                for each in (rows, rows.toarray())
+            )
+            np.testing.assert_allclose(solver(twice).values, solver(once).values, atol=2e-6)
+        assert all(each.has_canonical_format for each in twice.transitions)
+
+
+def test_a_file_keeps_both_ways_of_walking_into_a_wall(tmp_path):
+    corridor = m.from_grid("...", reward=[[0, 0, 1]])
+    pomdp.write(corridor, tmp_path / "corridor.mdp")
+    assert_same(pomdp.read(tmp_path / "corridor.mdp"), corridor)

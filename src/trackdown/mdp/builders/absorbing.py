@@ -28,7 +28,7 @@ def never_ending(mdp: MDP) -> MDP:
     rows = np.vstack([mdp._by_action(np.arange(last), -1), np.full(mdp.n_actions, last)])
     rows[:-1][mdp.terminal] = mdp._pairs.firsts[:-1][mdp.terminal, None]
     endless = MDP(
-        [pairs.matrix[own] for own in rows.T],
+        [pairs.entries[own] for own in rows.T],
         mdp._sign * pairs.rewards[rows],
         mdp.discount,
         available=rows >= 0,

@@ -33,7 +33,7 @@ def of_tables(given: Tables, terminal: Bools, sign: float, describe: Describe) -
 
     if given.reward_axes == 3:
         pairs = Pairs.of(firsts, np.zeros(len(owners)), rows, endings)
-        outcomes = Outcomes.of(pairs.matrix, arrays.entry_rewards(paid, pairs.matrix, owners, chosen))
+        outcomes = Outcomes.of(pairs.entries, arrays.entry_rewards(paid, pairs.entries, owners, chosen))
         expected, doubts = outcomes.mean_rewards()
         check_rewards(expected, owners, chosen, describe)
         return Layout(pairs.paying(sign * expected, doubts), frozen(chosen), outcomes)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from trackdown.core.arrays import CSR, Array, Bools, Floats, Ints, Matrix, Sparse, kernel_array
+from trackdown.core.arrays import CSR, Array, Bools, Floats, Ints, Matrix, Sparse, frozen, kernel_array
 from trackdown.mdp.model import backups
 from trackdown.mdp.model.backups import Rows
 
@@ -89,8 +89,8 @@ class Pairs:
         return np.repeat(np.arange(self.n_states), np.diff(self.firsts))
 
     @cached_property
-    def matrix(self) -> Sparse:
-        """The rows as a SciPy (pairs, states) matrix."""
+    def entries(self) -> Sparse:
+        """The rows as a SciPy (pairs, states) matrix. A row may list a state twice, and `terms` counts both."""
         indptr, indices, probabilities = self.rows.transitions
         if self.rows.dense:
             return sparse.csr_array(probabilities.reshape(-1, self.n_states))
@@ -99,14 +99,23 @@ class Pairs:
         return sparse.csr_array((probabilities, indices.view(np.int32), indptr.astype(kind)), shape)
 
     @cached_property
+    def matrix(self) -> Sparse:
+        """`entries`, with each state once in a row. SciPy's search for strong components goes wrong on repeats."""
+        if self.entries.has_canonical_format:
+            return self.entries
+        summed = self.entries.copy()
+        summed.sum_duplicates()
+        return frozen(summed)
+
+    @cached_property
     def sparse_rows(self) -> Rows:
         """`rows`, in CSR form even if they were given dense."""
-        return Pairs.of(self.firsts, self.rewards, self.matrix, None).rows if self.rows.dense else self.rows
+        return Pairs.of(self.firsts, self.rewards, self.entries, None).rows if self.rows.dense else self.rows
 
     @cached_property
     def incoming(self) -> CSR:
         """For each state, the pairs that can lead to it."""
-        return CSR.of(self.matrix.T.tocsr())
+        return CSR.of(self.entries.T.tocsr())
 
     @cached_property
     def leaks(self) -> Floats:
@@ -157,7 +166,7 @@ class Pairs:
         """The same process with other rewards."""
         rows = Rows(self.firsts, read_only(rewards), self.rows.transitions, self.rows.dense)
         other = Pairs(rows, self.endings, doubts, self.merged)
-        for name in vars(self).keys() & {"owners", "matrix", "terms", "incoming"}:
+        for name in vars(self).keys() & {"owners", "entries", "matrix", "terms", "incoming"}:
             vars(other)[name] = vars(self)[name]
         return other
 
@@ -165,7 +174,7 @@ class Pairs:
         """With just the pairs `kept`, which are in order and include one of each state."""
         endings, doubts = (None if each is None else each[kept] for each in (self.endings, self.doubts))
         firsts = np.searchsorted(kept, self.firsts)
-        return Pairs.of(firsts, self.rewards[kept], self.matrix[kept], endings, doubts, self.merged)
+        return Pairs.of(firsts, self.rewards[kept], self.entries[kept], endings, doubts, self.merged)
 
     def ending_in(self, ended: Bools, values: Floats, usable: Bools) -> tuple["Pairs", Ints]:
         """With the states `ended` terminal and worth `values`, and the others' `usable` pairs; and those kept."""
@@ -174,7 +183,7 @@ class Pairs:
         kept = np.flatnonzero(keep)
         some = self.only(kept)
         going_on = ~ended[some.owners]
-        matrix = sparse.diags_array(going_on.astype(np.float64)) @ some.matrix
+        matrix = sparse.diags_array(going_on.astype(np.float64)) @ some.entries
         matrix.eliminate_zeros()
         rewards = np.where(going_on, some.rewards, values[some.owners])
         doubts = None if some.doubts is None else some.doubts * going_on
@@ -185,7 +194,7 @@ class Pairs:
         if not self.can_end:
             return self
         blocks: list[list[Sparse | None]] = [
-            [self.matrix, sparse.csr_array(self.leaks[:, None])],
+            [self.entries, sparse.csr_array(self.leaks[:, None])],
             [None, sparse.csr_array([[1.0]])],
         ]
         matrix = sparse.block_array(blocks, format="csr")

@@ -200,8 +200,8 @@ class MDP:
     @cached_property
     def _outcomes(self) -> Outcomes:
         """What can follow each pair, for simulation."""
-        matrix = self._pairs.matrix
-        return Outcomes.of(matrix, np.repeat(self._sign * self._pairs.rewards, np.diff(matrix.indptr)))
+        entries = self._pairs.entries
+        return Outcomes.of(entries, np.repeat(self._sign * self._pairs.rewards, np.diff(entries.indptr)))
 
     @property
     def rewards(self) -> Floats:
@@ -212,10 +212,7 @@ class MDP:
     def transitions(self) -> list[Sparse]:
         """One sparse matrix an action. A row is empty where the action is not available."""
         padded = sparse.vstack([self._pairs.matrix, sparse.csr_array((1, self.n_states))], format="csr")
-        matrices = [padded[rows] for rows in self._by_action(np.arange(len(self._pair_actions)), -1).T]
-        for matrix in matrices:
-            matrix.sum_duplicates()  # SciPy would try that later, and in place.
-        return [frozen(matrix) for matrix in matrices]
+        return [frozen(padded[rows]) for rows in self._by_action(np.arange(len(self._pair_actions)), -1).T]
 
     def step(self, state: State, action: Action, rng: Seed = None) -> Step:
         """Draw what follows an action.

@@ -38,8 +38,8 @@ def surely_ending(pairs: Pairs, usable: Bools) -> Bools:
     # Each round may uncover just one more trap. With each end component as one state, all traps are dead ends.
     groups, inside = end_components(pairs, usable)
     owners, leaving = groups[pairs.owners], usable & ~inside
-    edges = pairs.matrix.tocoo()
-    incoming = CSR.of(sparse.csr_array((edges.data, (groups[edges.col], edges.row)), pairs.matrix.shape[::-1]))
+    edges = pairs.entries.tocoo()
+    incoming = CSR.of(sparse.csr_array((edges.data, (groups[edges.col], edges.row)), pairs.entries.shape[::-1]))
     ways_out = np.bincount(owners[leaving], minlength=pairs.n_states)
     _drop_dead_ends(incoming, owners, ways_out, leaving)
     return np.asarray(leaving | (inside & (ways_out[owners] > 0)))
@@ -67,7 +67,7 @@ def marked(pairs: Pairs, choice: Ints) -> Bools:
 
 def homing(pairs: Pairs, usable: Bools, steps: Ints) -> Ints:
     """For each state that is some `steps` away, the usable pair that is likeliest to come closer."""
-    edges = pairs.matrix.tocoo()
+    edges = pairs.entries.tocoo()
     closer = (steps[edges.col] >= 0) & (steps[edges.col] < steps[pairs.owners[edges.row]])
     return pairs.best(np.where(usable, np.bincount(edges.row, edges.data * closer, len(usable)), -1))
 
@@ -80,7 +80,7 @@ def end_components(pairs: Pairs, usable: Bools) -> tuple[Ints, Bools]:
     from scipy.sparse import csgraph
 
     inside = usable & (pairs.leaks == 0)
-    edges = pairs.matrix.tocoo()
+    edges = pairs.entries.tocoo()
     rows, targets = edges.row, edges.col
     rounds = 0
     while True:

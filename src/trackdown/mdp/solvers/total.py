@@ -107,7 +107,7 @@ def merge(pairs: Pairs, groups: Ints, free: Bools, rests: Floats | None) -> tupl
     order = np.argsort(owners, kind="stable")
     origins = np.concatenate([np.flatnonzero(~free), np.full(len(resting), -1)])[order]
     joiner = sparse.csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
-    matrix = sparse.vstack([pairs.matrix @ joiner, sparse.csr_array((1, count))], format="csr")[origins]
+    matrix = sparse.vstack([pairs.entries @ joiner, sparse.csr_array((1, count))], format="csr")[origins]
     firsts = np.concatenate([[0], np.cumsum(np.bincount(owners, minlength=count))])
     rewards = np.where(origins < 0, 0.0 if rests is None else rests[owners[order]], pairs.rewards[origins])
     doubts = None if pairs.doubts is None else np.append(pairs.doubts, 0.0)[origins]
