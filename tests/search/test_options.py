@@ -15,7 +15,19 @@ import pytest
 
 from trackdown import InputError, TrackdownError
 from trackdown.grid import Scenario, read_scenarios
-from trackdown.search import LRTA, LSS, TBA, Agent, DStarLite, Graph, Map, agent_for, astar, run_scenarios
+from trackdown.search import (
+    LRTA,
+    LSS,
+    TBA,
+    Agent,
+    DStarLite,
+    Graph,
+    Map,
+    agent_for,
+    astar,
+    run_scenarios,
+    suboptimality,
+)
 
 LINE = Graph([("s0", "s1"), ("s1", "s2"), ("s2", "s3")])
 POCKET = "........./.@@@@@@@./.......@./.......@./.@@@@@@@./........."
@@ -130,7 +142,7 @@ def test_no_option_is_ignored_in_silence(cli, tmp_path):
     for agent, options in lacks.items():
         assert cli(*line, "--agent", agent).out.splitlines()[-1].split() == ["Path", "0,0", "1,0", "2,0"]
         assert [cli(*line, "--agent", agent, option).code for option in options] == [2] * len(options)
-    assert "has no budget; leave it out, or choose lss or tba" in cli(*line, "--budget=5").err
+    assert "has no --budget; leave it out, or choose lss or tba" in cli(*line, "--budget=5").err
     assert [cli(*line, option, 2).code for option in ("--limit", "--weight", "--sight")] == [2, 2, 2]
 
 
@@ -151,6 +163,24 @@ def test_suboptimality_does_not_trust_the_lengths_of_another_map(space, length):
     ratio = LRTA(space, *ends).run().cost / astar(space, *ends).cost
     assert run_scenarios(space, [Scenario(*ends, length, 1)], LRTA).worst_suboptimality == ratio > 1
     assert run_scenarios(space, [Scenario(*ends, length, 1)]).worst_suboptimality == 1
+
+
+def test_suboptimality_does_not_trust_the_lengths_once_a_wall_has_opened():
+    space = Map("...../.###./.....")
+    ends = (0, 1), (4, 1)
+    for x in 1, 2, 3:
+        space.open((x, 1))
+
+    def detour(space, start, goal):
+        return Agent(space, start, goal, heuristic={(1, 1): 9, (2, 1): 9, (3, 1): 9})
+
+    cost = detour(space, *ends).run().cost
+    assert cost > 4
+    assert run_scenarios(space, [Scenario(*ends, cost, 1)], detour).worst_suboptimality == cost / 4
+
+
+def test_suboptimality_beside_a_free_path():
+    assert (suboptimality(0.0, 0.0), suboptimality(1.0, 0.0)) == (1, np.inf)
 
 
 def test_a_learned_heuristic_belongs_to_its_map():

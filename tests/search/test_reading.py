@@ -209,3 +209,7 @@ def test_spaces_as_floor(rows, tmp_path):
 def test_indentation_and_an_editors_spaces_are_not_floor():
     for text in "\n    ####\n    #  #\n    ####\n    ", "####  \n#  #\n#### \n", "\n  ####\n  #..#\n  ####\n":
         assert Grid(text).points.tolist() == [[1, 1], [2, 1]]
+
+
+def test_a_whole_number_for_the_walls_does_not_round_the_values():
+    assert Grid("..#").spread([0.5, 0.25], walls=-1).tolist() == [[0.5, 0.25, -1]]

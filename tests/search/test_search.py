@@ -189,6 +189,7 @@ def test_the_command(cli, tmp_path):
         report = cli("search", plan, problems, "--agent", agent, *budget, "--json").json
         assert (report["problems"], report["solved"], report["mean_suboptimality"]) == (2, 1, 1)
     assert cli("search", plan, "--start", "0,0", "--goal", "3,1").out == "No path\n"
+    assert "--levels is for a picture" in cli("search", plan, problems, "--levels").err
     pictures = "--draw", tmp_path / "path.png", "--trials", tmp_path / "trials.svg"
     assert "Last cost" in cli("search", plan, "--start", "0,0", "--goal", "2,0", "--agent", "lrta", *pictures).out
     assert (tmp_path / "path.png").read_bytes().startswith(b"\x89PNG")

@@ -112,6 +112,8 @@ def _load(path: Path, neighbours: int, pairs: list[str] | None, *, levels: bool)
     from trackdown.core.reading.pictures import is_picture
     from trackdown.search import Map
 
+    if (pairs or levels) and not is_picture(path):
+        raise InputError(f"{'--levels' if levels else '--colour'} is for a picture, which {path} is not")
     colours: dict[str, float] = {}
     for pair in pairs or ():
         name, _, text = pair.partition("=")

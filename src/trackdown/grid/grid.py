@@ -231,7 +231,7 @@ class Grid:
         ndarray of shape (height, width)
             Rows by y.
         """
-        picture = np.full(self.is_open.shape, walls)
+        picture = np.full(self.is_open.shape, walls, np.float64)
         plain = type(values) is np.ndarray and values.shape == (self.n_cells,)
         picture[self.is_open] = values if plain or np.isscalar(values) else inputs.vector(values, self.labels, "values")
         return picture

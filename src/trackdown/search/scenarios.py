@@ -115,7 +115,7 @@ def agent_for(name: AgentName, **options: object) -> Callable[..., Agent]:
         having = [each for each, kind in _AGENTS.items() if key in signature(kind).parameters]
         if name not in having:
             others = f"; leave it out, or choose {' or '.join(having)}" if having else ""
-            raise InputError(f"the agent {name} has no {key.replace('_', ' ')}{others}")
+            raise InputError(f"the agent {name} has no `{key}`{others}")
     build: Callable[..., Agent] = _AGENTS[name]
     return partial(build, **given)
 
@@ -212,9 +212,12 @@ def suboptimality(cost: float, optimum: float) -> float:
     Returns
     -------
     float
-        At least 1. Two sums of the same steps, in another order, give exactly 1.
+        At least 1. Two sums of the same steps, in another order, give exactly 1. It is infinite if only the best
+        path is free.
     """
-    return 1.0 if cost <= optimum * (1 + 1e-13) else cost / optimum
+    if cost <= optimum * (1 + 1e-13):
+        return 1.0
+    return cost / optimum if optimum else np.inf
 
 
 def _travel(
@@ -236,7 +239,7 @@ def _travel(
 
 def _optima(space: Map, solved: list[tuple[Trip, Scenario]], progress: Callable[[int, int], None]) -> list[float]:
     """The file's lengths, unless they turn out to be for another map or other steps. Then A* finds them."""
-    known = space.neighbours == 8 and space._costs is None
+    known = space.neighbours == 8 and space._costs is None and not space._version
     if known and all(0 < each.length <= trip.cost + _PRINTED or not trip.cost for trip, each in solved):
         longer = [each for trip, each in solved if trip.cost > each.length + _PRINTED]
         sample = longer[::-_PROBLEMS_A_CHECK]
