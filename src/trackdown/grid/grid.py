@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints, frozen
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import inputs
@@ -237,7 +238,7 @@ class Grid:
         return picture
 
     def __repr__(self) -> str:
-        return f"Grid({self.width} x {self.height}, {self.n_cells} open cells)"
+        return f"Grid({self.width} x {self.height}, {counted(self.n_cells, 'open cell')})"
 
 
 class HasGrid(Protocol):

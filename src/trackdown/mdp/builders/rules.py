@@ -85,7 +85,7 @@ def from_rules(
     Examples
     --------
     >>> from_rules(0, ["roll"], lambda n, _: [(n + 1, 1, 0.5), (n, 0, 0.5)], terminal=lambda n: n == 3)
-    MDP(4 states, 1 actions, discount=0.99)
+    MDP(4 states, 1 action, discount=0.99)
     """
     states = list(states)
     start = dict(start.items()) if hasattr(start, "items") else start

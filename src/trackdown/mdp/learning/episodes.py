@@ -8,6 +8,7 @@ import numpy as np
 
 from trackdown.core.arrays import Bools, Floats, Ints, frozen
 from trackdown.core.display.notebook import Tabular, frame
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks
@@ -97,7 +98,7 @@ class Episodes(Tabular):
         vars(self).update(fields)
         for each in fields.values():
             if isinstance(each, np.ndarray):
-                each.setflags(write=False)
+                frozen(each)
         return self
 
     @classmethod
@@ -250,7 +251,8 @@ class Episodes(Tabular):
         return frame(columns, owners.tolist(), "episode")
 
     def __repr__(self) -> str:
-        return f"Episodes({len(self)} episodes, {len(self.rewards)} steps, {self.cut.sum()} cut short)"
+        sizes = f"{counted(len(self), 'episode')}, {counted(len(self.rewards), 'step')}"
+        return f"Episodes({sizes}, {self.cut.sum():,} cut short)"
 
 
 def _final_values(table: "Table", episode: Ints, last: Bools, cut: Bools) -> Floats:

@@ -13,6 +13,7 @@ from math import log, prod
 import numpy as np
 
 from trackdown.core.arrays import Bools, Floats, Ints, Seed
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel, part
 from trackdown.core.numerics.sampling import pick
@@ -115,7 +116,7 @@ def _early_steps(episodes: Episodes, owners: Ints, discount: float) -> Bools:
     early: Bools = times + needed <= np.diff(episodes.bounds)[episodes.cut].min()
     if not early.any():
         remedy = "raise max_steps, or use a discount" if discount == 1 else f"set max_steps above {int(needed)}"
-        raise InputError(f"{episodes.cut.sum()} episodes were cut short, so their returns are unknown; {remedy}")
+        raise InputError(f"the returns of {counted(episodes.cut.sum(), 'episode')} cut short are unknown; {remedy}")
     return early
 
 

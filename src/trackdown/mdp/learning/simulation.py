@@ -27,7 +27,7 @@ from trackdown.mdp.model.policies import ChoiceReader, PolicyLike, pair_weights
 from trackdown.mdp.model.process import MDP, State
 from trackdown.mdp.model.tables import StartLike
 from trackdown.mdp.solvers.finite import FiniteSolution
-from trackdown.mdp.solvers.solution import Solution
+from trackdown.mdp.solvers.solution import ValuesAndPolicy
 
 
 class _Played(NamedTuple):
@@ -85,7 +85,7 @@ def simulate(
     starts = np.concatenate(list(first_states(mdp, episodes, start, stream)))
     if isinstance(policy, FiniteSolution):
         played = _play_by_asking(mdp, policy, starts, min(limit, policy.horizon), stream)
-    elif callable(policy) and not isinstance(policy, Solution | ExactSolution | Learned):
+    elif callable(policy) and not isinstance(policy, ValuesAndPolicy | ExactSolution | Learned):
         played = _play_by_asking(mdp, lambda state, _step: policy(state), starts, limit, stream)
     else:
         played = _play_by_table(world, pair_weights(mdp, policy), starts, limit, stream)

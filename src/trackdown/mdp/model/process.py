@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints, Seed, Sparse, frozen
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.numerics.seeding import generator
@@ -317,7 +318,9 @@ class MDP:
             setattr(self, name, frozen(value) if isinstance(value, np.ndarray) else value)
 
     def __repr__(self) -> str:
-        return f"MDP({self.n_states} states, {self.n_actions} actions, discount={self._discount:g})"
+        return (
+            f"MDP({counted(self.n_states, 'state')}, {counted(self.n_actions, 'action')}, discount={self._discount:g})"
+        )
 
 
 def checked(mdp: object) -> MDP:

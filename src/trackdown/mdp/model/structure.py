@@ -19,6 +19,11 @@ def distances(pairs: Pairs, usable: Bools, goals: Bools) -> Ints:
     return steps
 
 
+def steps_to_end(pairs: Pairs, usable: Bools) -> Ints:
+    """The `distances` to the states in which a `usable` pair can end the process."""
+    return distances(pairs, usable, owning(pairs, usable & (pairs.leaks > 0)))
+
+
 def safe_pairs(pairs: Pairs, usable: Bools) -> Bools:
     """The most `usable` pairs such that each leads only to states that have one of them."""
     safe = usable.copy()
@@ -30,7 +35,7 @@ def surely_ending(pairs: Pairs, usable: Bools) -> Bools:
     """The `usable` pairs after which the process can still be ended with probability 1, by such pairs alone."""
     for _ in range(_PLAIN_ROUNDS):
         usable = safe_pairs(pairs, usable)
-        can_end = distances(pairs, usable, owning(pairs, usable & (pairs.leaks > 0))) >= 0
+        can_end = steps_to_end(pairs, usable) >= 0
         if can_end[pairs.owners[usable]].all():
             return usable
         usable &= can_end[pairs.owners]
@@ -54,7 +59,7 @@ def can_be_paid_for_ever(pairs: Pairs) -> bool:
     """Whether some policy can circle without end among states from which a reward is still within reach."""
     everything = np.ones(len(pairs.rewards), np.bool_)
     circling = pairs.owners[end_components(pairs, everything)[1]]
-    paying = np.bincount(pairs.owners, pairs.rewards != 0) > 0
+    paying = owning(pairs, pairs.rewards != 0)
     return bool((distances(pairs, everything, paying)[circling] >= 0).any())
 
 

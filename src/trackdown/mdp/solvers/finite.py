@@ -14,6 +14,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, frozen
 from trackdown.core.display.notebook import Tabular
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.jit import kernel
 from trackdown.core.jit.loops import larger
@@ -198,7 +199,7 @@ class FiniteSolution(Tabular):
 
     def __repr__(self) -> str:
         start = f"{self.mdp.start @ self.values:.6g} at the start"
-        return f"FiniteSolution({self.mdp.n_states} states, {start}, horizon={self.horizon})"
+        return f"FiniteSolution({counted(self.mdp.n_states, 'state')}, {start}, horizon={self.horizon})"
 
 
 def solve_finite(mdp: MDP, horizon: int, *, final_values: ValuesLike = 0.0) -> FiniteSolution:

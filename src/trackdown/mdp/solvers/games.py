@@ -17,9 +17,9 @@ import numpy as np
 
 from trackdown.core.arrays import Floats, frozen
 from trackdown.core.display.dot import digraph
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError, UnboundedError
 from trackdown.core.labels import Labels
-from trackdown.core.reading import checks
 from trackdown.mdp.builders.rules import from_rules
 from trackdown.mdp.model.policies import ValuesLike, value_array
 from trackdown.mdp.model.process import MDP, Action, State
@@ -154,10 +154,10 @@ class MarkovGame:
         """
         if opponent == "uniform":
             return self.uniform
-        if not callable(opponent) and opponent not in ("minimiser", "inverse"):
-            raise InputError(f"unknown opponent {opponent!r}; give 'uniform', 'minimiser', 'inverse' or a function")
-        if not callable(opponent):
+        if opponent in ("minimiser", "inverse"):
             raise InputError(f"only 'uniform' or a fixed policy makes the game an MDP, and {opponent!r} is neither")
+        if not callable(opponent):
+            raise InputError(f"unknown opponent {opponent!r}; give 'uniform', 'minimiser', 'inverse' or a function")
 
         def answer(position: Any, replies: Mapping[Hashable, Hashable]) -> list[tuple[Hashable, float]]:
             choice = opponent(position)
@@ -234,7 +234,7 @@ class MarkovGame:
         values = np.where(model.terminal, own, endless)
         bound = np.inf
         choice = pairs.firsts[:-1]
-        for done in range(1, checks.whole_number(max_iterations, "max_iterations") + 1):
+        for done in range(1, max_iterations + 1):
             scores = self._scores(model, opponent, values)
             best = pairs.best(scores)
             # A move is kept until another is strictly better, so a won game is won by the quickest way.
@@ -282,11 +282,10 @@ class MarkovGame:
     def to_dot(self) -> str:
         """The state graph for Graphviz. An arrow is one move with its reply; double outlines end the game."""
         model = self.uniform
-        matrix = self.uniform._pairs.matrix.tocoo()
-
+        matrix = model._pairs.matrix.tocoo()
         nodes = zip(range(len(self.states)), self.states, model.terminal, strict=True)
         moves = [model.actions[action] for action in model._pair_actions[matrix.row]]
         return digraph(nodes, zip(model._pairs.owners[matrix.row], matrix.col, moves, strict=True))
 
     def __repr__(self) -> str:
-        return f"MarkovGame({len(self.states)} states)"
+        return f"MarkovGame({counted(len(self.states), 'state')})"

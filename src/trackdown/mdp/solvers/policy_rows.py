@@ -1,4 +1,4 @@
-"""What the two iterative kernels share: when to stop, and a copy of the rows that the current policy takes.
+"""What the iterative kernels share: when to stop, and a copy of the rows that the current policy takes.
 
 Side by side in memory, a policy's rows sweep several times faster than in their places in the model.
 """

@@ -8,6 +8,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints, frozen
 from trackdown.core.display.notebook import Tabular, frame
+from trackdown.core.display.words import counted
 from trackdown.mdp.model.pairs import EPSILON
 from trackdown.mdp.model.policies import names_at
 from trackdown.mdp.model.process import MDP, Action, State
@@ -57,9 +58,8 @@ class ValuesAndPolicy(Tabular):
         outcome = "converged" if self.converged else "NOT converged"
         possible = self.mdp.start > 0
         start = f"{self.mdp.start[possible] @ self.values[possible]:.6g} at the start"
-        return (
-            f"{type(self).__name__}({len(self.values)} states, {start}, error_bound={self.error_bound:.1e}, {outcome})"
-        )
+        states = counted(len(self.values), "state")
+        return f"{type(self).__name__}({states}, {start}, error_bound={self.error_bound:.1e}, {outcome})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -140,7 +140,7 @@ def optimise(pairs: Pairs, tolerance: float, budget: int, describe: Callable[[in
 def _first_policy(pairs: Pairs, budget: int, describe: Callable[[int], str] = str) -> Ints:
     """A policy that ends."""
     everything = np.ones(len(pairs.rewards), np.bool_)
-    steps = structure.distances(pairs, everything, _can_end(pairs, everything))
+    steps = structure.steps_to_end(pairs, everything)
     if steps.min() < 0:
         state = describe(int(steps.argmin()))
         raise UnboundedError(f"the value of {state} is unbounded: it can never end, or stop collecting rewards")
@@ -148,15 +148,6 @@ def _first_policy(pairs: Pairs, budget: int, describe: Callable[[int], str] = st
     if pairs.n_states > QUICK_STATES and len(everything) > pairs.n_states:
         return _warm_start(pairs, choice, budget)
     return choice
-
-
-def _can_end(pairs: Pairs, usable: Bools) -> Bools:
-    return structure.owning(pairs, usable & (pairs.leaks > 0))
-
-
-def _endless(pairs: Pairs, choice: Ints) -> Bools:
-    taken = structure.marked(pairs, choice)
-    return structure.distances(pairs, taken, _can_end(pairs, taken)) < 0
 
 
 def _warm_start(pairs: Pairs, choice: Ints, budget: int) -> Ints:
@@ -167,7 +158,8 @@ def _warm_start(pairs: Pairs, choice: Ints, budget: int) -> Ints:
         values = discounted.follow(pairs, 1.0, choice)
         values = gauss_seidel(pairs, 1.0, values, values.copy(), 0.0, 200)[0]
         better = pairs.backup(1.0, values)[1] if np.isfinite(values).all() else choice
-    return np.where(_endless(pairs, better), choice, better)
+    endless = structure.steps_to_end(pairs, structure.marked(pairs, better)) < 0
+    return np.where(endless, choice, better)
 
 
 def _iterate(

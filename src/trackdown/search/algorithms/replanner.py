@@ -1,6 +1,7 @@
 """D* Lite as an agent. `dstar_lite` has the algorithm."""
 
 from collections.abc import Hashable
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from trackdown.search._layout.task import MANHATTAN
 from trackdown.search.agent import Agent
 from trackdown.search.algorithms.dstar_lite import dstar_moves
 from trackdown.search.options import check_sight
+from trackdown.search.spaces.graphs import Graph
 from trackdown.search.spaces.maps import Map
 from trackdown.search.spaces.space import Space, Ties
 
@@ -76,7 +78,7 @@ class DStarLite(Agent):
                 raise InputError("D* Lite needs a heuristic that never overestimates; with 8 neighbours, use octile")
             self._world, self._from_start = World(self._edges.rows, space._terrain), None
         else:
-            self._world = World(space._arriving_edges, _NO_TERRAIN)
+            self._world = World(cast("Graph", space)._arriving_edges, _NO_TERRAIN)
             self._from_start = space._task(start, heuristic)._replace(goal=self._task.goal)
 
     def _move(self, nodes: Array) -> int:

@@ -1,1 +1,1 @@
-"""The one reader for graphs: whatever holds the edges becomes an `EdgeList`. `containers` is the way in."""
+"""Readers of graphs and of maps' costs. `containers` turns whatever holds a graph's edges into an `EdgeList`."""

@@ -1,1 +1,1 @@
-"""Where a search runs: graphs and maps, their readers, and heuristics over them."""
+"""Where a search runs: graphs and maps, and heuristics over them."""

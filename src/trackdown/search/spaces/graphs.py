@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from trackdown.core.arrays import CSR, Array, Bools, Floats, Ints, MatrixLike, Sparse
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks, inputs
 from trackdown.core.reading.inputs import TableLike
@@ -212,8 +213,14 @@ class Graph(Space):
 
     @cached_property
     def _reversed(self) -> Sparse:
+        """The edges, each turned round."""
         rows = self._edges.rows
         return sparse.csr_array((rows.data, (rows.indices, _origins(rows))), (len(self._labels),) * 2)
+
+    @cached_property
+    def _arriving_edges(self) -> CSR:
+        """`_reversed`, as kernels take it."""
+        return CSR.of(self._reversed)
 
     def _ordered_edges(self, ties: Ties, goal: int | None) -> Edges:
         edges, rows = self._edges, self._edges.rows
@@ -250,8 +257,8 @@ class Graph(Space):
 
     def __repr__(self) -> str:
         arcs = len(self._edges.rows.data)
-        count = f"{arcs} directed" if self._directed else arcs // 2
-        return f"Graph({len(self._labels)} nodes, {count} edges)"
+        edges = counted(arcs, "directed edge") if self._directed else counted(arcs // 2, "edge")
+        return f"Graph({counted(len(self._labels), 'node')}, {edges})"
 
 
 def _origins(rows: CSR) -> Ints:

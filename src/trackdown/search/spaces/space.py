@@ -2,12 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from trackdown.core.arrays import CSR, Array, Floats, Ints
+from trackdown.core.arrays import Array, Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.labels import Labels
 from trackdown.core.reading import checks, inputs
@@ -79,21 +78,16 @@ class Space(ABC):
     def _named_heuristic(self, name: str | None, goal: int) -> tuple[int, Floats]:
         """The kind of a heuristic in `NAMED`, or of the default one, and its table if it needs one."""
 
+    @abstractmethod
+    def _by_node(self, values: Any) -> Any:
+        """Values that may be laid out as the space is, as one for each node."""
+
     def _connects(self, start: int, goal: int) -> bool:
         """False if there is no path. True means that there is one, unless the space `_may_be_cut`."""
         regions = self._regions
         if regions.item(start) == regions.item(goal):
             return True
         return bool(self._version) and region_of(regions, start) == region_of(regions, goal)
-
-    @cached_property
-    def _arriving_edges(self) -> CSR:
-        """A graph's edges, each turned round."""
-        indptr, targets, costs = self._edges.rows
-        count, order = len(indptr) - 1, targets.argsort(kind="stable")
-        origins = np.repeat(np.arange(count, dtype=np.uint32), np.diff(indptr).astype(np.intp))
-        starts = np.append(0, np.bincount(targets, minlength=count).cumsum()).astype(np.uint64)
-        return CSR(starts, origins[order], costs[order])
 
     def _cell_costs(self, nodes: Array) -> Floats | None:
         """What a map's cells cost now, if they have costs."""
@@ -147,10 +141,6 @@ class Space(ABC):
             nodes = [self._node(name, "the heuristic's node") for name in given]
             return np.array(nodes, np.intp), list(given.values())
         return self._nodes, inputs.vector(self._by_node(given), self.labels, "the heuristic", fill=0.0)
-
-    def _by_node(self, values: Any) -> Any:
-        """Values that may be laid out as the space is, as one for each node."""
-        return values
 
     def _check_learned(self, space: "Space", version: int, its_goal: int, goal: int) -> None:
         if version != space._version:

@@ -24,7 +24,7 @@ _ROWS_A_BYTE = 1 + len(_STEPS)
 
 
 def open_steps(terrain: Array, neighbours: int, shift: int) -> Array:
-    """The byte of each node., from a table of terrain."""
+    """The byte of each node, from a table of terrain."""
     height, width = terrain.shape
     padded = np.zeros((height + 2, width + 2), terrain.dtype)
     padded[1:-1, 1:-1] = terrain
