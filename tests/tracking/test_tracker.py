@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from office import SENSORS, SURVEY, WALK, office, ranging
+from office import SENSORS, SURVEY, WALK, assert_same_places, office, ranging
 
 from trackdown import InputError, tracking
 from trackdown.tracking import Sensor, Site, Tracker, track
@@ -70,6 +70,36 @@ def test_live_rows_use_no_later_move(name):
     ]
     pd.testing.assert_frame_equal(one, two)
     pd.testing.assert_frame_equal(one, table(singly)[: len(one)], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["signals", "open"])
+def test_a_clock_that_starts_at_zero_is_like_any_other(name):
+    site, log = case(name)
+    first = log.time.min()
+    tracker, rows = Tracker(site), []
+    for time, method, arguments, options in events(log, MOVES):
+        rows += getattr(tracker, method)(time - first, *arguments, **options)
+    assert_same_places(table(rows + tracker.finish()), track(site, log, moves=MOVES, live=True))
+
+
+def test_odometry_of_one_time_keeps_its_order():
+    site, log = case("open")
+    turns = pd.DataFrame({"time": MOVES.time, "forward": 0.0, "turn": np.resize([0.8, -0.5], len(MOVES))})
+    moves = pd.concat([turns.assign(forward=0.4, turn=0.0), turns]).sort_index(kind="stable")
+    apart = moves.assign(time=moves.time - np.resize([1e-6, 0], len(moves)))
+    together, in_turn = (track(site, log, moves=each, live=True) for each in (moves, apart))
+    np.testing.assert_allclose(together[["x", "y"]], in_turn[["x", "y"]], atol=1e-3)
+
+
+def test_a_target_keeps_to_one_kind_of_move(tmp_path):
+    tracker = Tracker(office())
+    tracker.add_many(LOG)
+    tracker.move(30, dx=1, dy=0)
+    tracker.save(tmp_path / "tracker")
+    for each in tracker, Tracker.load(tmp_path / "tracker"):
+        with pytest.raises(InputError, match="one kind"):
+            each.move(31, forward=1)
+        assert each.advance(35)[-1].time == pytest.approx(35, abs=0.5)
 
 
 @pytest.mark.parametrize("size", [7, 10_000])

@@ -160,7 +160,7 @@ class Tracker:
         dx, dy : float
             A step, in metres along the site's axes.
         forward, turn : float
-            Or odometry: metres ahead, and radians turned from x towards y.
+            Or odometry: metres ahead, and radians turned from x towards y. A target keeps to one of the two kinds.
 
         Returns
         -------
@@ -171,7 +171,10 @@ class Tracker:
         kind, values = (STEP, [dx, dy]) if forward is None else (ODOMETRY, [forward, turn])
         if not all(isinstance(each, Real) and isfinite(each) for each in values):
             raise InputError(f"a move must be two numbers, not {values[0]!r} and {values[1]!r}")
-        return self._take(Readings.one(self._reader.time(time), kind, values, self._reader.target_number(target)))
+        moment, number = self._reader.time(time), self._reader.target_number(target)
+        if present := self._targets.present.get(self._reader.target_names[number]):
+            present.keep_to(kind)
+        return self._take(Readings.one(moment, kind, values, number))
 
     def advance(self, time: Time) -> list[Position]:
         """Let time pass without readings. One that comes too late for its row counts for the next.

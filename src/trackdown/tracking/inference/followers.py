@@ -96,7 +96,8 @@ class _PositionFollower:
             future = Stretch(int(ends[0]), ends + self._ahead, readings[:0], self._route)
             columns |= self._finisher.forecast_columns([learner.forecast(future) for learner in self._learners])
         if len(self._route):
-            self._route = self._route.since(min(learner.since or since for learner in self._learners))
+            starts = [learner.since for learner in self._learners if learner.since is not None]
+            self._route = self._route.since(min(starts))
         return columns
 
     def learned(self) -> Learned:

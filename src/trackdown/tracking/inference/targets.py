@@ -177,6 +177,13 @@ class Target:
         self._waiting: list[Readings] = []
         self._told: set[str] = set()
         self._next_check = 16
+        self._move_kind: int | None = None
+
+    def keep_to(self, move_kind: int) -> None:
+        """Refuse steps after odometry, or the reverse, since the belief holds the errors of one kind."""
+        if self._move_kind not in (None, move_kind):
+            raise InputError("a target's moves must be of one kind: all dx and dy, or all forward and turn")
+        self._move_kind = move_kind
 
     def take(self, readings: Readings, progress: Progress) -> list[Rows]:
         """A reading that is late counts for the row that is open when it comes."""
@@ -246,6 +253,7 @@ class Target:
             "numbers": (self._first_time, self.latest, self.clock_when_heard, self._written),
             "waiting": [vars(Readings.join(self._waiting))] if self._waiting else [],
             "follower": self.follower.content(),
+            "move_kind": self._move_kind,
         }
 
     @classmethod
@@ -254,5 +262,6 @@ class Target:
         target = cls(site, forecast, content["name"], content["numbers"][0])
         _, target.latest, target.clock_when_heard, target._written = content["numbers"]
         target._waiting = [Readings(**each) for each in content["waiting"]]
+        target._move_kind = content.get("move_kind")
         target.follower.restore(content["follower"])
         return target

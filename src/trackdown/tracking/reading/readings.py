@@ -75,8 +75,12 @@ class Readings:
         return len(self.times)
 
     def order(self, *groups: Ints) -> Ints:
-        """By any `groups`, by time, and then by content, so that the order of a table's rows cannot change a track."""
-        return np.lexsort((self.second_values, self.values, self.sensors, self.times, *groups))
+        """By any `groups`, by time, and then by content, so that the order of a table's rows cannot change a track.
+
+        Odometry of one time stays in its order, since turning and going forward do not commute.
+        """
+        commutes = self.sensors != ODOMETRY
+        return np.lexsort((self.second_values * commutes, self.values * commutes, self.sensors, self.times, *groups))
 
     def split(self, groups: Ints, count: int) -> list[Self]:
         """The readings of each of `count` groups, given each reading's group."""
