@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from office import PLAN, SENSORS, SURVEY, WALK, office, ranged
+from office import PLAN, SENSORS, SURVEY, WALK, assert_same_places, office, ranged
 
 from trackdown import Grid, InputError, tracking
 from trackdown.tracking import Kind, Plan, Projection, Sensor, Site, track
@@ -205,6 +205,11 @@ def test_a_kind_of_ones_own(live, tmp_path):
     score = track(site, angles(WALK), live=live).attrs["score"]
     assert score.mean_error < 0.6
     assert score.within_radius > 0.82
+    assert site.to_frame().bias.tolist() == [each.bias for each in site.sensors]
+
+    log, form = angles(WALK[:200]), tracking.LogFormat(not_heard=-1)
+    lost = log.assign(angle=log.angle.mask(log.index % 2 == 1, -1))
+    assert_same_places(track(site, lost, live=live, form=form), track(site, log[::2], live=live))
 
 
 def test_a_kind_must_be_complete():

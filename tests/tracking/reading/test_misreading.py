@@ -129,6 +129,12 @@ def test_the_placeholder_can_be_stated(cli, tmp_path):
     assert (cli(*run).code, cli(*run, "--ignore", "mac").code) == (2, 0)
 
 
+def test_a_stated_placeholder_takes_no_fix_that_differs_from_it():
+    site = tracking.Site(None, [tracking.Sensor("gps", kind="fix")])
+    log = {"time": range(4), "fix_x": [0.5, 1, 2, 9], "fix_y": [0, 1, 0, 0], "x": 0, "y": 0}
+    assert track(site, log, form=LogFormat(not_heard=1)).attrs["score"].readings == 3
+
+
 def local(start, zone="Europe/Berlin"):
     times = pd.Timestamp(start, tz="UTC") + pd.to_timedelta(OUT.time, unit="s")
     return OUT.assign(time=times.dt.tz_convert(zone))

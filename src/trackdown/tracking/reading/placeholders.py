@@ -49,7 +49,9 @@ class Placeholders:
         self._warns = warns
         self._index = index
         self._stated = stated
-        self._is_of_kind = {kind: which for kind, which in index.kinds.items() if kind in _UNLIKELY}
+        # A user's own kind has no usual placeholders, and a detection is 1 or 0 whatever else is logged.
+        kinds = _UNLIKELY if stated is None else index.kinds.keys() - {"proximity"}
+        self._is_of_kind = {kind: which for kind, which in index.kinds.items() if kind in kinds}
         self._counts: dict[str, Counter[float]] = {kind: Counter() for kind in self._is_of_kind}
         self._reported: set[float] = set()
         self._has_blanks = False
@@ -61,10 +63,12 @@ class Placeholders:
         self._has_blanks |= bool(blanks_so_far.any())
         for kind, is_of_kind in self._is_of_kind.items():
             own = np.flatnonzero(is_of_kind[entries.sensors])
-            numbers = _one_number(entries[own]) if kind == "fix" else entries.written[own]
             if self._stated is not None:
-                found[own] = numbers == self._stated
-            elif (telling := _telling(kind, numbers)).any():
+                is_filled_alike = entries.values[own] == entries.second_values[own] if kind == "fix" else True
+                found[own] = (entries.written[own] == self._stated) & is_filled_alike
+                continue
+            numbers = _one_number(entries[own]) if kind == "fix" else entries.written[own]
+            if (telling := _telling(kind, numbers)).any():
                 own, numbers = own[telling], numbers[telling]
                 found[own] = (
                     self._judge_in_turn(kind, numbers, blanks_so_far[own]) if past_only else self._judge(kind, numbers)

@@ -60,7 +60,8 @@ class Kind:
     unit: ClassVar[str] = ""
     noise: ClassVar[float] = 1.0
     flat_beyond: ClassVar[float] = 15.0
-    # The field of a sensor without which it has no law; and whether its noise is a length.
+    # The fields of a sensor that its law uses; the one without which it has no law; and whether its noise is a length.
+    _numbers: ClassVar[tuple[str, ...]] = ("bias",)
     _needs: ClassVar[str | None] = None
     _noise_is_length: ClassVar[bool] = False
 
@@ -157,7 +158,7 @@ class Signal(Kind):
     """A signal's strength: ``power - 10 * exponent * log10(d)``, plus the shadows that a survey finds."""
 
     name, unit, noise, flat_beyond = "signal", "dB", 6.0, 6.0
-    _needs = "power"
+    _numbers, _needs = ("power", "exponent"), "power"
 
     def expects(self, sensor: "Sensor", points: Floats) -> Array:
         if np.isnan(sensor.x):
@@ -188,7 +189,7 @@ class Fix(Kind):
     """The position itself, as the number x + iy."""
 
     name, unit, noise = "fix", "m", 1.0
-    _noise_is_length = True
+    _numbers, _noise_is_length = (), True
 
     def expects(self, sensor: "Sensor", points: Floats) -> Array:
         return np.asarray(points[:, 0] + 1j * points[:, 1])
@@ -205,7 +206,7 @@ class Proximity(Kind):
     """A detection, whose probability falls through one half at `reach`, over about `noise` metres."""
 
     name, flat_beyond = "proximity", np.inf
-    _needs, _noise_is_length = "reach", True
+    _numbers, _needs, _noise_is_length = ("reach",), "reach", True
 
     def expects(self, sensor: "Sensor", points: Floats) -> Array:
         return np.asarray(0.5 + 0.5 * np.tanh(((sensor.reach or 0) - sensor.distances(points)) / sensor.spread / 2))

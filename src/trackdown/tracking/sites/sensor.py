@@ -156,7 +156,7 @@ def law_at(sensor: Sensor, points: Floats, floor_of: Ints, floors: tuple[str, ..
         raise InputError(f"sensor {sensor.name!r}: its kind must expect one finite number at each point")
     if sensor.floor in floors:
         expected = kind._from_other_floors(expected, np.abs(floor_of - floors.index(sensor.floor)))
-    return expected if sensor.kind in ("signal", "fix", "proximity") else expected + sensor.bias
+    return expected + sensor.bias if "bias" in kind._numbers else expected
 
 
 def check_plan(sensor: Sensor, plan: Plan) -> None:

@@ -223,8 +223,10 @@ class Site(Tabular):
         columns: dict[Hashable, Any] = {
             name: [getattr(each, name) for each in self.sensors] for name in ("kind", "x", "y")
         }
-        for name, kind in ("power", "signal"), ("exponent", "signal"), ("bias", "range"), ("reach", "proximity"):
-            columns[name] = [getattr(each, name) if each.kind == kind else np.nan for each in self.sensors]
+        for name in "power", "exponent", "bias", "reach":
+            columns[name] = [
+                getattr(each, name) if name in Kind.named(each.kind)._numbers else np.nan for each in self.sensors
+            ]
         columns["noise"] = [each.spread for each in self.sensors]
         table = frame(columns, [each.name for each in self.sensors], "sensor")
         if not self.report:
