@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_FRAMES = 150
 _MOST_NAMES = 20
+_DAY = 86_400
 
 
 def track_on_plan(site: "Site", track: "DataFrame", *, ax: Axes | None = None, floor: str | None = None) -> Axes:
@@ -242,7 +243,14 @@ def _moments(track: "DataFrame") -> Any:
     import pandas as pd
 
     seconds = pd.to_timedelta(track["time"]).dt.total_seconds().to_numpy()
-    return np.unwrap(seconds, period=86_400)
+    targets = track.groupby("target", sort=False).indices.values() if "target" in track else [np.arange(len(track))]
+    own = [np.unwrap(seconds[rows], period=_DAY) for rows in targets]
+    # Nothing says on which day a target began, so it gets the one that puts it nearest to the target before.
+    middles = np.array([(times[0] + times[-1]) / 2 for times in own])
+    moments = np.full(len(track), np.nan)
+    for rows, times, shift in zip(targets, own, np.unwrap(middles, period=_DAY) - middles, strict=True):
+        moments[rows] = times + _DAY * round(shift / _DAY)
+    return moments
 
 
 def _targets(track: "DataFrame") -> list[tuple[str, Any, str]]:

@@ -78,6 +78,11 @@ def test_the_name_of_a_file_says_what_is_written(tmp_path):
     assert (row.longitude, row.radius, row.floor, row.room) == (11.12345679, 0.123, -1, "'=A1")
 
 
+def test_a_forecast_room_is_no_formula(tmp_path):
+    writing.write(TRACK.assign(forecast_room=TRACK.room), tmp_path / "t.csv", site_of(HOUSE))
+    assert pd.read_csv(tmp_path / "t.csv").forecast_room[3] == "'=A1"
+
+
 def drawn(ax, label):
     return next(line for line in ax.lines if line.get_label() == label).get_xydata()
 
@@ -121,6 +126,16 @@ def test_rooms_alone_are_a_timeline():
         ax.figure.canvas.draw()
         assert [label.get_text() for label in ax.get_yticklabels()] == ["=A1", "hall", "kitchen"]
     assert all(each["geometry"] is None for each in to_geojson(site_of(None), track)["features"])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "hours"),
+    [([7, 14, 21], [7, 14, 21], 14), ([22, 23, 0], [1, 2, 3], 5), ([1, 2, 3], [22, 23, 0], 5)],
+)
+def test_targets_with_times_of_day_share_a_timeline(first, second, hours):
+    times = [f"{hour:02}:00:00.000" for hour in first + second]
+    track = pd.DataFrame({"time": times, "target": list("aaabbb"), "room": "hall", "room_probability": 1.0})
+    assert np.ptp(plot.track_on_plan(site_of(None), track).get_xlim()) == hours * 3600
 
 
 def test_options_make_a_plan(tmp_path):

@@ -107,7 +107,7 @@ def _as_csv(frame: DataFrame, *, header: bool) -> bytes:
     rows = frame.round(decimals)
     if "target" in rows:
         rows["target"] = rows["target"].map(as_cell)
-    for name in {"room", "floor"} & set(rows):
+    for name in {"room", "forecast_room", "floor"} & set(rows):
         rows[name] = rows[name].map(_as_place)
     if rows["time"].dtype.kind == "M":
         rows["time"] = iso_times(rows["time"])
