@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from trackdown.tracking import LogFormat
+from trackdown.tracking.reading.logs import open_table
+from trackdown.tracking.reading.surveys import survey_of
 
 FORM = LogFormat()
 
@@ -13,6 +15,10 @@ def site_of(sensors, floors=(), projection=None):
     return SimpleNamespace(
         sensors=tuple(sensors), floors=floors, projection=projection, motion=SimpleNamespace(speed=1)
     )
+
+
+def read_survey(data, sensors, form, **options):
+    return survey_of(open_table(data, form), data, sensors, form, **options)
 
 
 def assert_same_readings(one, other):

@@ -1,6 +1,7 @@
 """Any MDP as an environment."""
 
 import os
+from collections.abc import Hashable
 from typing import Any, cast
 
 import numpy as np
@@ -42,18 +43,23 @@ class MDPEnv(Env):
 
     def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
         mdp = self.mdp
-        sign = -1 if mdp.costs else 1
-        if mdp.terminal[self._state]:
-            return self._state, sign * mdp.terminal_values[self._state], True, False, self._info()
-        is_available = mdp.available[self._state, action]
-        taken = action if is_available else mdp.available[self._state].argmax()
-        state, reward, ended = mdp.step(mdp.states[self._state], mdp.actions[taken], self.np_random)
-        self._state = mdp.states.index(state)
+        offered = mdp.available[self._state]
+        taken = action if offered[action] else offered.argmax()
+        observation, reward, ended = self._act(mdp.actions[taken])
         self._steps += 1
+        truncated = not ended and self._steps == self.max_steps
+        return observation, -reward if mdp.costs else reward, ended, truncated, self._info(replaced=not offered[action])
+
+    def _act(self, action: Hashable) -> tuple[int, float, bool]:
+        """Go on to the next state. Returns the observation, the reward or cost, and whether the episode has ended."""
+        mdp = self.mdp
+        if mdp.terminal[self._state]:
+            return self._state, mdp.terminal_values[self._state], True
+        state, reward, ended = mdp.step(mdp.states[self._state], action, self.np_random)
+        self._state = mdp.states.index(state)
         if ended:
             reward += mdp.discount * mdp.terminal_values[self._state]
-        truncated = not ended and self._steps == self.max_steps
-        return self._state, sign * reward, ended, truncated, self._info(replaced=not is_available)
+        return self._state, reward, ended
 
     def _info(self, **more: bool) -> Info:
         return {"action_mask": self.mdp.available[self._state].astype(np.int8), **more}

@@ -1,6 +1,7 @@
 """Any POMDP as an environment."""
 
 import os
+from collections.abc import Hashable
 from typing import Any
 
 from gymnasium import spaces
@@ -24,9 +25,8 @@ class POMDPEnv(MDPEnv):
         loaded = read(model) if isinstance(model, str | os.PathLike) else model
         if not isinstance(loaded, POMDP):
             raise InputError(f"POMDPEnv needs a POMDP, not {loaded!r:.60}; MDPEnv takes a model without observations")
-        model = loaded
+        self.model = model = loaded
         super().__init__(model.mdp, max_steps=max_steps, render_mode=render_mode)
-        self.model = model
         self._last_rewards = model.mdp.rewards[:, 0].copy()  # In a terminal state, every action pays its value.
         self.observation_space = spaces.Discrete(len(model.observations) + len(model.openings))
 
@@ -36,17 +36,10 @@ class POMDPEnv(MDPEnv):
         seen = openings.seen_in(self.model.states[self._state])
         return len(self.model.observations) + openings.names.index(seen), self._info()
 
-    def _advance(self, action: int) -> tuple[Any, float, bool, bool, Info]:
-        model, mdp = self.model, self.mdp
-        offered = mdp.available[self._state]
-        taken = action if offered[action] else offered.argmax()
-        state, observation, reward = model.step(mdp.states[self._state], mdp.actions[taken], self.np_random)
-        self._state = mdp.states.index(state)
-        self._steps += 1
-        ended = model.terminal[self._state]
-        if ended:
-            reward += mdp.discount * self._last_rewards[self._state]
-        reward = -reward if mdp.costs else reward
-        truncated = not ended and self._steps == self.max_steps
-        info = self._info(replaced=not offered[action])
-        return model.observations.index(observation), reward, ended, truncated, info
+    def _act(self, action: Hashable) -> tuple[int, float, bool]:
+        model = self.model
+        state, observation, reward = model.step(model.states[self._state], action, self.np_random)
+        self._state = model.states.index(state)
+        if ended := model.terminal[self._state]:
+            reward += self.mdp.discount * self._last_rewards[self._state]
+        return model.observations.index(observation), reward, ended

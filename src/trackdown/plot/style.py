@@ -21,7 +21,7 @@ def colours(count: int) -> list[str]:
     """A colour for each of `count` things."""
     if count <= len(DISTINCT):
         return DISTINCT[:count]
-    return [to_hex(colormaps["viridis"](index / (count - 1))) for index in range(count)]
+    return [to_hex(colormaps[RAMP](index / (count - 1))) for index in range(count)]
 
 
 def canvas(ax: Axes | None, width: float = 8, height: float = 3) -> Axes:

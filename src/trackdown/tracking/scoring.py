@@ -8,6 +8,7 @@ import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats, frozen
 from trackdown.core.display.notebook import Tabular, frame
+from trackdown.core.display.words import counted
 from trackdown.core.tables.headers import folded
 from trackdown.tracking.inference.positions import Columns
 from trackdown.tracking.reading.readings import Readings
@@ -64,7 +65,7 @@ class Score(Tabular):
             parts += [f"{self.within_radius:.0%} within the radius"]
         shares = {"room": self.right_room, "floor": self.right_floor}
         parts += [f"{share:.0%} in the right {name}" for name, share in shares.items() if share is not None]
-        return f"Score({', '.join(parts)}, {self.readings:,} readings)"
+        return f"Score({', '.join(parts)}, {counted(self.readings, 'reading')})"
 
 
 class Comparison(NamedTuple):

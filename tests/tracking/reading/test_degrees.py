@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from bare_sites import FORM, site_of
+from bare_sites import FORM, read_survey, site_of
 
 from trackdown import InputError
 from trackdown.tracking import Sensor
 from trackdown.tracking.calibration.sensor_tables import read_sensors
 from trackdown.tracking.reading.logs import read_log
-from trackdown.tracking.reading.surveys import read_survey
 from trackdown.tracking.sites.projection import Projection
 
 pytestmark = pytest.mark.usefixtures("without_laws")

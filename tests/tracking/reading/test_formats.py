@@ -161,7 +161,7 @@ def test_options_name_what_cannot_be_recognised(site, caplog):
     log = pd.DataFrame({"when": "01/02/2024 10:00", "who": ["rx1", "other", "rx2"], "level": [-60, -60, None]})
     form = LogFormat({"time": "when", "sensor": "who", "value": "level"}, day_first=True, skip_unknown=True)
     assert track(site, log, form=form).time[0] == pd.Timestamp("2024-02-01 10:00")
-    assert caplog.text.count("Left out: 1 rows") == 2
+    assert caplog.text.count("Left out: 1 row with") == 2
 
 
 def test_a_picture_keeps_its_thin_walls(tmp_path):

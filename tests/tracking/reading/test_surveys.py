@@ -7,14 +7,13 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from bare_sites import FORM, assert_same_readings, site_of
+from bare_sites import FORM, assert_same_readings, read_survey, site_of
 
 from trackdown import InputError
 from trackdown.tracking import LogFormat, Sensor
 from trackdown.tracking.calibration.sensor_tables import read_sensors
 from trackdown.tracking.reading.logs import read_log
 from trackdown.tracking.reading.streams import LogStream
-from trackdown.tracking.reading.surveys import read_survey
 
 pytestmark = pytest.mark.usefixtures("without_laws")
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from bare_sites import read_survey
 
 from trackdown import InputError
 from trackdown.core.jit import compiling
 from trackdown.core.storage import archive
 from trackdown.tracking.reading.columns import LogFormat
 from trackdown.tracking.reading.readings import Readings
-from trackdown.tracking.reading.surveys import read_survey
 from trackdown.tracking.rooms.inference import RoomFilter, smooth_rooms
 from trackdown.tracking.rooms.model import RoomModel
 from trackdown.tracking.sites.sensor import Sensor

@@ -17,20 +17,9 @@ def demo(
     from trackdown.cli.track.run import run
     from trackdown.tracking import demo as office
 
-    floor, sensors, survey, walk, site, *results = paths = [
-        folder / name
-        for name in (
-            "floor.txt",
-            "sensors.csv",
-            "survey.csv",
-            "walk.csv",
-            "office.site",
-            "track.csv",
-            "track.png",
-            "live.csv",
-            "live.gif",
-        )
-    ]
+    inputs = "floor.txt", "sensors.csv", "survey.csv", "walk.csv"
+    paths = [folder / name for name in (*inputs, "office.site", "track.csv", "track.png", "live.csv", "live.gif")]
+    floor, sensors, survey, walk, site, track, picture, live, animation = paths
     ours = floor.is_file() and floor.read_bytes() == office.FLOOR.encode()
     if taken := [path for path in paths if path.exists() and not ours]:
         raise InputError(f"{taken[0]}: exists already; choose another folder with -o")
@@ -47,7 +36,7 @@ def demo(
 
     show(f"fit --floor {floor} --cell {office.CELL} --sensors {sensors} --survey {survey} -o {site}")
     fit(site, sensors, survey, [str(floor)], office.CELL)
-    show(f"run {site} {walk} -o {results[0]} --draw {results[1]}")
-    run(site, [walk], results[0], draw=results[1])
-    show(f"run {site} {walk} -o {results[2]} --draw {results[3]} --live --forecast 3")
-    run(site, [walk], results[2], live=True, forecast=3, draw=results[3])
+    show(f"run {site} {walk} -o {track} --draw {picture}")
+    run(site, [walk], track, draw=picture)
+    show(f"run {site} {walk} -o {live} --draw {animation} --live --forecast 3")
+    run(site, [walk], live, live=True, forecast=3, draw=animation)

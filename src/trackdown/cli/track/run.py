@@ -17,6 +17,7 @@ from trackdown.cli.track.options import (
     TimeUnit,
     log_format,
 )
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -134,13 +135,10 @@ class _Summary(NamedTuple):
         }
 
     def sentence(self) -> str:
-        parts, figures = [f"{self.log}: {self.rows:,} rows"], self.score.figures() if self.score else {}
+        parts, figures = [f"{self.log}: {counted(self.rows, 'row')}"], self.score.figures() if self.score else {}
         if "mean_error" in figures:
-            parts.append(
-                "mean error {mean_error:.2f} m, and the radius holds the truth {within_radius:.0%} of the time".format(
-                    **figures
-                )
-            )
+            error, held = figures["mean_error"], figures["within_radius"]
+            parts.append(f"mean error {error:.2f} m, and the radius holds the truth {held:.0%} of the time")
         parts += [
             f"the {name} is right {figures[key]:.0%} of the time"
             for name in ("room", "floor")

@@ -79,9 +79,9 @@ def fit(
         raise InputError(f"the plan must be a Plan, such as `Plan.load` gives, not {type(plan).__name__}")
     if sensors is None and survey is None:
         raise InputError("a site needs a table of sensors, a survey, or both")
-    if cell is not None and plan and checks.positive(cell, "`cell`") != plan.cell:
-        raise InputError(f"the plan has cells of {plan.cell:g} m; give another size where you load it")
     cell = None if cell is None else checks.positive(cell, "`cell`")
+    if plan and cell not in (None, plan.cell):
+        raise InputError(f"the plan has cells of {plan.cell:g} m; give another size where you load it")
     stated, taken = _read(plan, sensors, survey, height, form or LogFormat())
     projection = taken.projection if taken else stated.projection
     if plan and projection and not plan.projection:

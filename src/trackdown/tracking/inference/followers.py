@@ -127,7 +127,7 @@ class _Learner:
     def __init__(self, method: Method[Any, Any], step: float) -> None:
         self._method, self._step = method, step * SECOND
         self._most_rows = ceil(_WINDOW * method.most_rows)
-        self._rows_a_check = ceil(_CHECK / self._step) if method.adapts else 2**60
+        self._rows_a_check = ceil(_CHECK / self._step)
         self._belief: Any = None
         self.calibration = method.first_guess()
         self.since: int | None = None
@@ -136,19 +136,20 @@ class _Learner:
         self._rows, self._next_lesson = 0, 1
 
     def advance(self, stretch: Stretch, *, is_new_model: bool) -> Spots:
-        parts = []
+        parts, is_surprised = [], self._method.is_surprised
         if self.since is None:
             self.since = stretch.since
         while len(stretch.ends):
-            to_check = self._rows_a_check - self._rows % self._rows_a_check
-            is_changed = (
-                to_check == self._rows_a_check and self._belief is not None and self._method.is_surprised(self._belief)
-            )
+            count, is_changed = min(self._next_lesson - 1 - self._rows, len(stretch.ends)), False
+            if is_surprised:
+                since_check = self._rows % self._rows_a_check
+                count = min(count, self._rows_a_check - since_check)
+                is_changed = not since_check and self._belief is not None and is_surprised(self._belief)
             is_lesson = is_new_model or is_changed or self._rows + 1 == self._next_lesson
-            count = 1 if is_lesson else min(self._next_lesson - 1 - self._rows, to_check, len(stretch.ends))
-            now, stretch = _cut(stretch, count)
-            self._rows += count
-            self._window += [now.readings] * bool(len(now.readings) or not self._window)
+            now, stretch = _cut(stretch, 1 if is_lesson else count)
+            self._rows += len(now.ends)
+            if len(now.readings) or not self._window:
+                self._window.append(now.readings)
             if is_lesson:
                 parts.append(self._learn(now, is_new_model=is_new_model, is_changed=is_changed))
                 is_new_model = False
@@ -199,9 +200,8 @@ def _cut(stretch: Stretch, count: int) -> tuple[Stretch, Stretch]:
     if count == len(ends):
         return stretch, Stretch(int(ends[-1]), ends[:0], readings, route)
     middle = np.searchsorted(readings.times, ends[count - 1], "right")
-    return Stretch(since, ends[:count], readings[:middle], route), Stretch(
-        int(ends[count - 1]), ends[count:], readings[middle:], route
-    )
+    first = Stretch(since, ends[:count], readings[:middle], route)
+    return first, Stretch(int(ends[count - 1]), ends[count:], readings[middle:], route)
 
 
 def _by_row(readings: Readings, ends: Array) -> list[Readings]:

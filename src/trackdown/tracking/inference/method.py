@@ -1,5 +1,6 @@
 """What the two ways to find positions have in common. One works on cells, and one in continuous space."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -107,17 +108,16 @@ class Method(Protocol[_Belief, _Calibration]):
     most_rows: int
     most_readings: int
     growth: float
-    # Whether it can be surprised at all.
-    adapts: bool
+
+    @property
+    def is_surprised(self) -> Callable[[_Belief], bool] | None:
+        """Whether the last readings did not fit the calibration; or None, if that is no reason to learn anew."""
 
     def first_guess(self) -> _Calibration:
         """The calibration of a target that has not been heard."""
 
     def learn(self, calibration: _Calibration, stretch: Stretch, *, is_changed: bool = False) -> _Calibration:
         """A better calibration. The target `is_changed` if the readings have stopped fitting this one."""
-
-    def is_surprised(self, belief: _Belief) -> bool:
-        """Whether the last readings did not fit the calibration."""
 
     def filter(
         self, belief: _Belief | None, calibration: _Calibration, stretch: Stretch

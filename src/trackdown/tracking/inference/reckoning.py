@@ -57,12 +57,14 @@ class Route:
         times = np.maximum.accumulate(
             np.append(self.times[-1] if len(self) else more.times[0] - SECOND // 2, more.times)
         )
-        added = times[1:], np.diff(times).clip(1, _LONGEST_MOVE), moves, ends
-        arrays = (
-            np.concatenate(pair)
-            for pair in zip((self.times, self.durations, self.moves, self.ends), added, strict=True)
+        return Route(
+            np.append(self.times, times[1:]),
+            np.append(self.durations, np.diff(times).clip(1, _LONGEST_MOVE)),
+            np.concatenate([self.moves, moves]),
+            np.concatenate([self.ends, ends]),
+            headings[-1],
+            bool(is_odometry[-1]),
         )
-        return Route(next(arrays), next(arrays), next(arrays), next(arrays), headings[-1], bool(is_odometry[-1]))
 
     def since(self, time: int) -> "Route":
         """Without the moves that no time from then on depends on."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.jit import kernel
 
 
 def lasting_variance(times: Array, sensors: Ints, errors: Floats, lag: float) -> tuple[float, float]:
@@ -27,3 +28,16 @@ def lasting_variance(times: Array, sensors: Ints, errors: Floats, lag: float) ->
 def spread_of(errors: Floats) -> float:
     """A standard deviation that up to a fifth of wild errors do not move far, while one sensor in four does."""
     return float(np.quantile(np.abs(errors), 0.8)) / 1.2816 if len(errors) else 0.0
+
+
+def fading_sums(values: Floats, kept: float, first: float) -> Floats:
+    """The sum before any value, and after each. Each value is added to the share `kept` of the sum before it."""
+    sums = np.concatenate([[first], values])
+    _fade(sums, kept)
+    return sums
+
+
+@kernel
+def _fade(sums: Floats, kept: float) -> None:
+    for k in range(1, len(sums)):
+        sums[k] += kept * sums[k - 1]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trackdown.core.arrays import Array, Ints
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import spans
@@ -194,7 +195,7 @@ class Target:
         due = self._rows_of(readings.times)
         rows = np.maximum.accumulate(np.maximum(due, self._written))
         if late := np.count_nonzero(due < rows):
-            _log.warning("%d readings came after their step was written, and count for the present one", late)
+            _log.warning("%s came late, and will count for the step that is still open", counted(int(late), "reading"))
         earliest = self._first_time + np.rint(rows * self._step).astype(np.int64) + (rows > 0)
         self._waiting.append(replace(readings, times=np.maximum(readings.times, earliest)))
         self.latest = max(self.latest, int(readings.times.max()))

@@ -388,7 +388,7 @@ class Plan:
         return cls(Grid(parts.pop("is_open")), **parts)
 
     def __repr__(self) -> str:
-        parts = [f"{self.n_cells:,} cells of {self.cell:g} m"]
+        parts = [f"{counted(self.n_cells, 'cell')} of {self.cell:g} m"]
         parts += [f"{len(self.floors)} floors"] * (self.n_floors > 1)
         parts += [counted(len(self.rooms), "room")] * bool(self.rooms)
         return f"Plan({', '.join(parts)})"

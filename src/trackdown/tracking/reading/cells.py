@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trackdown.core.arrays import Array, Bools, Floats, Ints
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import folded
 from trackdown.core.tables.numerals import NUMBER_START
@@ -101,10 +102,10 @@ class CellReader:
             own = is_of_kind[sensors] & ~unknown
             if own.any():
                 values[own], second_values[own], written[own] = self._of_kind(table if own.all() else table[own], kind)
-        self._warn(table, ~unknown & np.isnan(values), "have no reading")
+        self._warn(table, ~unknown & np.isnan(values), "with no reading")
         cells = _Cells(np.arange(len(table)), sensors, values, second_values, written)
         if not self._index.expects_unknown:
-            self._warn(table, unknown, "have a sensor that the site does not")
+            self._warn(table, unknown, "with a sensor that the site does not have")
             return cells, {}
         counts = np.bincount(codes)
         return cells, {names[code]: int(counts[code]) for code in np.flatnonzero(numbers == _UNKNOWN)}
@@ -205,7 +206,7 @@ class CellReader:
         filled = table.look_up(name, _could_be_reading, blank=False) if is_text else ~table.blank(name)
         if not self._form.skip_unknown:
             table.refuse(filled, name, "is under no sensor of this site; `skip_unknown=True` leaves such columns out")
-        self._warn(table, filled, f"have a cell under {name!r}, which is no sensor")
+        self._warn(table, filled, f"with a cell under {name!r}, which is no sensor")
 
     def _rooms(self, table: Table) -> Ints:
         if "room" not in table or self._endless:
@@ -219,8 +220,8 @@ class CellReader:
 
     def _warn(self, table: Table, left_out: Bools, reason: str) -> None:
         if self._warns and left_out.any():
-            first = table.rows[left_out.argmax()]
-            _log.warning("Left out: %d rows %s; the first is %s %s", left_out.sum(), reason, table.unit, first)
+            rows, first = counted(int(left_out.sum()), "row"), table.rows[left_out.argmax()]
+            _log.warning("Left out: %s %s; the first is %s %s", rows, reason, table.unit, first)
 
 
 def _could_be_reading(cell: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import Schema, folded
 from trackdown.core.tables.reader import TableSource, read_table
@@ -96,8 +97,8 @@ def _targets(table: Table, log: Log) -> Ints:
     if (targets < 0).all():
         table.refuse(targets < 0, "target", f"is not a target of the log, such as {log.target_names[0]!r}")
     if (targets < 0).any():
-        first = names[codes[targets.argmin()]]
-        _log.warning("Left out: %d moves are of targets that the log lacks, such as %r", (targets < 0).sum(), first)
+        moves, first = counted(int((targets < 0).sum()), "move"), names[codes[targets.argmin()]]
+        _log.warning("Left out: %s of targets that the log lacks, such as %r", moves, first)
     return targets
 
 

@@ -97,8 +97,7 @@ class Entries(Readings):
     @classmethod
     def none(cls) -> "Entries":
         """No entries."""
-        whole, real = np.empty(0, np.intp), np.empty(0)
-        return cls(whole, whole, real, real, whole, np.empty((0, 2)), whole, real)
+        return cls(**vars(Readings.none()), rows=_NONE, written=np.empty(0))
 
     def readings(self) -> Readings:
         """Without what only the table's checks need."""

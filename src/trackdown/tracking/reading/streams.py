@@ -15,6 +15,7 @@ from dataclasses import replace
 import numpy as np
 
 from trackdown.core.arrays import Array
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.tables.reader import TableSource
 from trackdown.core.tables.streams import arriving
@@ -116,5 +117,5 @@ class LogStream:
         self._windows.close(self._times.clock)
         skips = self._skips
         if not self._windows.any_checked and not self._arrivals.holds_any and (last or skips.count >= FIRST_WINDOW / 2):
-            bad = f", and {skips.count:,} bad {skips.unit}s" if skips.count else ""
+            bad = f", and {counted(skips.count, f'bad {skips.unit}')}" if skips.count else ""
             raise InputError(f"held no readings{bad}")

@@ -9,7 +9,6 @@ import numpy as np
 from trackdown.core.arrays import Array, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.tables.headers import plain_name
-from trackdown.core.tables.reader import TableSource
 from trackdown.core.tables.table import Table
 from trackdown.tracking.checks import groups
 from trackdown.tracking.checks.pace import check_digits
@@ -17,7 +16,7 @@ from trackdown.tracking.reading import places
 from trackdown.tracking.reading.cells import CellReader
 from trackdown.tracking.reading.columns import LogFormat, is_wide, names_rooms, with_storeys
 from trackdown.tracking.reading.discovery import discover
-from trackdown.tracking.reading.logs import heard, naming, open_table
+from trackdown.tracking.reading.logs import heard, naming
 from trackdown.tracking.reading.readings import Entries, Readings
 from trackdown.tracking.reading.site_index import SiteIndex
 from trackdown.tracking.sites.projection import Projection
@@ -56,18 +55,6 @@ class Survey:
     projection: Projection | None
 
 
-def read_survey(
-    data: TableSource,
-    sensors: Sequence[Sensor] | None,
-    form: LogFormat,
-    *,
-    floors: Sequence[str] = (),
-    projection: Projection | None = None,
-) -> Survey:
-    """Without `sensors`, `floors` or a `projection`, the survey's own are taken."""
-    return survey_of(open_table(data, form), data, sensors, form, floors=floors, projection=projection)
-
-
 def survey_of(
     table: Table,
     source: object,
@@ -77,7 +64,7 @@ def survey_of(
     floors: Sequence[str] = (),
     projection: Projection | None = None,
 ) -> Survey:
-    """`read_survey`, for a table that `open_table` has read from a `source`."""
+    """From a table that `open_table` has read. Without `sensors`, `floors` or a `projection`, its own are taken."""
     with naming(source):
         if not len(table):
             raise InputError("holds no readings")

@@ -9,8 +9,7 @@ from scipy.sparse import csr_array
 from trackdown.core.arrays import Floats, Ints, Sparse
 from trackdown.tracking.reading.readings import Readings
 from trackdown.tracking.reading.surveys import Survey
-
-_SECOND = 1_000_000
+from trackdown.tracking.times.clock import SECOND
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +64,7 @@ def _windows(readings: Readings) -> Ints:
     ordered = readings[np.lexsort((readings.times, readings.sensors, readings.targets))]
     gaps = np.diff(ordered.times)
     repeats = gaps[(np.diff(ordered.sensors) == 0) & (np.diff(ordered.targets) == 0) & (gaps > 0)]
-    length = max(_SECOND, int(np.median(repeats))) if len(repeats) else _SECOND
+    length = max(SECOND, int(np.median(repeats))) if len(repeats) else SECOND
     # Regular scans then fall in the middles of windows, where jitter does not split them.
     windows: Ints = (readings.times - readings.times.min() + length // 2) // length
     return windows

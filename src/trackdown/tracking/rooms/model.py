@@ -9,6 +9,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from trackdown.core.arrays import Floats, Ints, kernel_array
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.tracking.reading.readings import members
 from trackdown.tracking.reading.surveys import Survey
@@ -106,7 +107,7 @@ class RoomModel:
         return cls(Spots(**content["spots"]), content["trust"], content["misfit"], report)
 
     def __repr__(self) -> str:
-        return f"RoomModel({len(self.report)} rooms, {len(self.spots.levels)} sensors)"
+        return f"RoomModel({counted(len(self.report), 'room')}, {counted(len(self.spots.levels), 'sensor')})"
 
 
 def _readings_by_room(survey: Survey) -> Ints:

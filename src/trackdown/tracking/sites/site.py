@@ -263,7 +263,7 @@ class Site(Tabular):
     def __repr__(self) -> str:
         sensors = counted(len(self.sensors), "sensor")
         if self._room_model:
-            return f"Site({len(self.rooms)} rooms, {sensors})"
+            return f"Site({counted(len(self.rooms), 'room')}, {sensors})"
         place = repr(self.plan).removeprefix("Plan(").removesuffix(")") if self.plan else "open space"
         return f"Site({place}, {sensors}, speed {self.motion.speed:g} m/s)"
 

@@ -30,6 +30,8 @@ _SHARED_FACTOR, _LEAST_SHARED = 1.1, 0.01
 # The track has taken up part of a wrong offset, so the step that the residuals suggest is too short.
 _OVERSHOOT, _SETTLED_DECIBELS = 1.3, 0.25
 _SLOWEST, _FASTEST = 0.7, 8.0
+# A misfit at which the target is nowhere that the site knows.
+_ASTRAY = 2.5
 
 
 class Calibration(NamedTuple):
@@ -52,16 +54,17 @@ class Calibration(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """What one smoothing found.
+    """What one pass over some ticks found.
 
-    Each reading has its tick, and its deviation at that tick's likeliest knot. `paces` is the ticks spent at each.
+    Each reading has its tick, and its deviation at that tick's likeliest knot. Each tick has its misfit and, unless
+    the target reports its moves, the probability of each of the `paces`.
     """
 
     readings: Readings
     ticks: Ints
     deviations: Floats
     paces: Floats | None
-    astray: float
+    misfits: Floats
 
 
 def first_offset(laws: Laws, readings: Readings, *, is_surveyed: bool) -> float:
@@ -93,8 +96,8 @@ def improved(
     used = np.abs(fit.deviations) < flat_beyond[fit.readings.sensors]
     sensors, times, deviations = fit.readings.sensors[used], fit.readings.times[used], fit.deviations[used]
     seconds = float(np.ptp(fit.readings.times)) / 1e6 if len(fit.readings) else 0.0
-    new = old._replace(seconds=max(old.seconds, seconds, 1e-6), astray=fit.astray)
-    new = new._replace(pace=0.0) if fit.paces is None else _with_speed(new, first.speed, fit.paces)
+    new = old._replace(seconds=max(old.seconds, seconds, 1e-6), astray=float(np.mean(fit.misfits > _ASTRAY)))
+    new = new._replace(pace=0.0) if fit.paces is None else _with_speed(new, first.speed, fit.paces.sum(axis=0))
     if not len(sensors):
         return new
     scaled = deviations / old.noise[sensors]

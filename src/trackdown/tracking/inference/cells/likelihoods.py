@@ -98,14 +98,10 @@ class Laws:
         for number, kind in enumerate(self.kinds):
             own = np.flatnonzero(kind_of == number) if len(self.kinds) > 1 else slice(None)
             if len(values := readings.values[own].clip(-1e12, 1e12)):
-                is_fix = kind.name == "fix"
-                yield (
-                    number,
-                    own,
-                    values + 1j * readings.second_values[own].clip(-1e12, 1e12)
-                    if is_fix
-                    else values.astype(np.float32),
-                )
+                if kind.name == "fix":
+                    yield number, own, values + 1j * readings.second_values[own].clip(-1e12, 1e12)
+                else:
+                    yield number, own, values.astype(np.float32)
 
     def expected(self, number: int, sensors: Ints) -> Array:
         """What some sensors of one kind read at each knot, (sensors, knots)."""

@@ -3,11 +3,11 @@
 import numpy as np
 
 from trackdown.core.arrays import Array, Floats, Ints
-from trackdown.core.jit import kernel
 from trackdown.tracking.inference.cells import learning
 from trackdown.tracking.inference.cells.learning import Calibration
 from trackdown.tracking.inference.cells.likelihoods import Laws
 from trackdown.tracking.inference.method import SIGMAS
+from trackdown.tracking.inference.residuals import fading_sums
 from trackdown.tracking.sites.kinds import Kind
 from trackdown.tracking.sites.sensor import law_at
 from trackdown.tracking.sites.site import Site
@@ -17,6 +17,7 @@ from trackdown.tracking.times.clock import SECOND
 _STILL = 2.5
 # The misfit is the mean square of the errors, in deviations, over about so many seconds. It is near 1 if all is well.
 _MISFIT_SECONDS, _USUAL_MISFIT, _PRIOR_READINGS = 3.0, 1.8, 10.0
+_LARGEST_SQUARE = 9.0
 # The share of the noise's variance that usually lasts, and the most that does where a site fits its log.
 _USUAL_LASTING, _MOST_LASTING = 0.45, 0.85
 _MOST_SHARED = 0.25
@@ -68,16 +69,18 @@ class Margins:
         lasting = np.median(calibration.noise) ** 2 * min(calibration.lasting / learning.LASTING_FACTOR, 1)
         return float(lasting + np.mean((calibration.biases / self._spreads) ** 2)) / _MOST_LASTING
 
-    def misfits(self, squares: Floats, bounds: Ints, tick: float, sums: Floats, *, is_centred: bool) -> Floats:
-        """The misfit at each tick, given the readings' squared deviations. The `sums` are brought up to date."""
-        kept = float(np.exp(-tick / SECOND / _MISFIT_SECONDS))
-        past = np.empty((len(bounds) - 1, 2))
-        _running_sums(squares, bounds, kept, sums, past)
-        if is_centred:
-            future = np.empty_like(past)
-            _running_sums(squares[::-1].copy(), bounds[-1] - bounds[::-1], kept, np.zeros(2), future)
-            past += future[::-1]
-        return np.asarray((past[:, 0] + _PRIOR_READINGS) / (past[:, 1] + _PRIOR_READINGS))
+
+def misfits_of(squares: Floats, tick_of: Ints, count: int, tick: float, sums: Floats, *, is_centred: bool) -> Floats:
+    """For each of `count` ticks, given the readings' squared deviations. The `sums` are brought up to date."""
+    kept, is_known = float(np.exp(-tick / SECOND / _MISFIT_SECONDS)), ~np.isnan(squares)
+    totals = []
+    for k, terms in enumerate([np.minimum(squares[is_known], _LARGEST_SQUARE), None]):
+        in_ticks = np.bincount(tick_of[is_known], terms, count).astype(np.float64)
+        total = fading_sums(in_ticks, kept, sums[k])[1:]
+        sums[k] = total[-1]
+        totals.append(total + fading_sums(in_ticks[::-1], kept, 0.0)[:0:-1] if is_centred else total)
+    squared, readings = totals
+    return (squared + _PRIOR_READINGS) / (readings + _PRIOR_READINGS)
 
 
 def _dilution(site: Site, laws: Laws) -> float:
@@ -102,15 +105,3 @@ def _dilution(site: Site, laws: Laws) -> float:
         return 0.0
     # In a direction that no sensor sees, the belief is wide already.
     return float(np.median(np.sqrt(np.mean(1 / (strengths + 0.03 * strengths[:, 1:]), axis=1))))
-
-
-@kernel
-def _running_sums(squares: Floats, bounds: Ints, kept: float, sums: Floats, result: Floats) -> None:
-    for tick in range(len(bounds) - 1):
-        sums[0] *= kept
-        sums[1] *= kept
-        for k in range(bounds[tick], bounds[tick + 1]):
-            if not np.isnan(squares[k]):
-                sums[0] += min(squares[k], 9.0)
-                sums[1] += 1
-        result[tick, 0], result[tick, 1] = sums[0], sums[1]

@@ -14,7 +14,7 @@ from trackdown.core.running.threads import spans
 from trackdown.tracking.inference.cells import gaits, learning
 from trackdown.tracking.inference.cells.learning import Calibration, Fit
 from trackdown.tracking.inference.cells.likelihoods import Laws, Memory, news
-from trackdown.tracking.inference.cells.margins import Margins, unsteadiness
+from trackdown.tracking.inference.cells.margins import Margins, misfits_of, unsteadiness
 from trackdown.tracking.inference.cells.summary import Summary, summarise
 from trackdown.tracking.inference.method import Learned, Spots, Stretch
 from trackdown.tracking.inference.reckoning import Route
@@ -29,8 +29,6 @@ _LEAST_LOG = -25.0
 _LASTING_METRES = 1.0
 _FIRST_LASTING, _FIRST_SHARED = 0.5, 0.02
 _MOST_ROUNDS = 6
-# A misfit at which the target is nowhere that the site knows.
-_ASTRAY = 2.5
 _MOST_TICKS, _MOST_ENTRIES, _LOOK_AHEAD = 1500, 30_000_000, 0.1
 # In cells squared for each cell that a move goes; and the seconds for which a walker keeps a heading.
 _SLIP, _PERSISTENCE = 0.02, 2.0
@@ -63,18 +61,20 @@ class _Ticks(NamedTuple):
 
 
 class _Found(NamedTuple):
-    """For each tick: its belief in brief, the probability of rest, and how badly the readings fit."""
+    """For each tick, its belief in brief and the probability of rest; and how the readings fit."""
 
     summary: Summary
     resting: Array
-    misfits: Floats
+    fit: Fit
 
 
 class OnCells:
     """The `Method` for sensors of any kind."""
 
     belief_type, calibration_type = Belief, Calibration
-    most_readings, growth, adapts = 100_000, 2.0, False
+    most_readings, growth = 100_000, 2.0
+    # What fits no place may be elsewhere, and to learn from it would hide that.
+    is_surprised = None
 
     def __init__(self, site: Site) -> None:
         self._sensors, self._motion, self._area = site.sensors, site.motion, site._area
@@ -106,14 +106,10 @@ class OnCells:
         count = len(ticks.edges) - 1
         return self._settle(None, calibration, ticks.part(max(count - self._most_ticks, 0), count), 0, rounds=3)[1]
 
-    def is_surprised(self, belief: Belief) -> bool:
-        # What fits no place may be elsewhere, and to learn from it would hide that.
-        return False
-
     def filter(self, belief: Belief | None, calibration: Calibration, stretch: Stretch) -> tuple[Belief | None, Spots]:
         ticks, parts = self._ticks(stretch, is_centred=False), []
         for span in spans(len(ticks.edges) - 1, self._most_ticks):
-            belief, found, _ = self._run(belief, calibration, ticks.part(span.start, span.stop), None)
+            belief, found = self._run(belief, calibration, ticks.part(span.start, span.stop), None)
             parts.append(self._spots(found, calibration))
         return belief, self._rows(parts, ticks.edges[1:], stretch.ends)
 
@@ -198,11 +194,11 @@ class OnCells:
             offset = learning.first_offset(self.laws, ticks.readings, is_surveyed=self._is_surveyed)
             calibration = calibration._replace(offset=offset)
         for _ in range(rounds):
-            after, found, fit = self._run(belief, calibration, ticks, ahead)
+            after, found = self._run(belief, calibration, ticks, ahead)
             if len(ticks.readings) < 20 and calibration.seconds:
                 break  # Too few to outweigh what is known.
             old = calibration
-            calibration = learning.improved(old, first, fit, self.laws, self._lag, is_surveyed=self._is_surveyed)
+            calibration = learning.improved(old, first, found.fit, self.laws, self._lag, is_surveyed=self._is_surveyed)
             if learning.has_settled(old, calibration):
                 break
         spots = self._spots(found, calibration)
@@ -210,17 +206,12 @@ class OnCells:
 
     def _spots(self, found: _Found, calibration: Calibration) -> Spots:
         points, radii, floors, floor_probabilities, _ = found.summary
-        return Spots(
-            points,
-            self._margins.widened(radii, calibration, found.resting, found.misfits),
-            floors,
-            floor_probabilities,
-            np.zeros(len(radii)),
-        )
+        radii = self._margins.widened(radii, calibration, found.resting, found.fit.misfits)
+        return Spots(points, radii, floors, floor_probabilities, np.zeros(len(radii)))
 
     def _run(
         self, belief: Belief | None, calibration: Calibration, ticks: _Ticks, ahead: int | None
-    ) -> tuple[Belief, _Found, Fit]:
+    ) -> tuple[Belief, _Found]:
         """Smooth, with the last `ahead` ticks only looked at; or filter, if that is None."""
         laws, readings, bounds = self.laws, ticks.readings, ticks.bounds
         corrections = calibration.biases[readings.sensors] + calibration.offset * laws.is_signal[readings.sensors]
@@ -245,23 +236,16 @@ class OnCells:
 
         knots, tick_of = laws.knots.of_cell[summary.likeliest], np.repeat(np.arange(len(logs)), np.diff(bounds))
         deviations = laws.deviations(readings, knots[tick_of])
-        paces = (
-            None
-            if len(ticks.route)
-            else posterior.modes.reshape(len(knots), len(gaits.PACES), -1).sum(axis=2, dtype=np.float64)
-        )
-        resting = (np.abs(shifts).max(axis=(1, 2)) == 0) if paces is None else paces[:, 0]
+        if len(ticks.route):
+            paces, resting = None, np.abs(shifts).max(axis=(1, 2)) == 0
+        else:
+            paces = posterior.modes.reshape(len(knots), len(gaits.PACES), -1).sum(axis=2, dtype=np.float64)
+            resting = paces[:, 0]
         sums = belief.misfit.copy() if belief else np.zeros(2)
         squares = (deviations / calibration.noise[readings.sensors]) ** 2
-        misfits = self._margins.misfits(squares, bounds, self._timing.tick, sums, is_centred=ahead is not None)
-        fit = Fit(
-            readings,
-            tick_of,
-            deviations,
-            None if paces is None else paces.sum(axis=0),
-            float(np.mean(misfits > _ASTRAY)),
-        )
-        return Belief(*posterior.last, *memory, sums), _Found(summary, resting, misfits), fit
+        misfits = misfits_of(squares, tick_of, len(logs), self._timing.tick, sums, is_centred=ahead is not None)
+        fit = Fit(readings, tick_of, deviations, paces, misfits)
+        return Belief(*posterior.last, *memory, sums), _Found(summary, resting, fit)
 
     def _motion_in(self, ticks: _Ticks, speed: float, *, live: bool) -> tuple[gaits.Gait, Floats, Floats]:
         """The modes, their shifts in each tick, and each tick's spread."""

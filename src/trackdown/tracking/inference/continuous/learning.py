@@ -88,10 +88,14 @@ def _can_be_checked(series: Series) -> bool:
 
 def _likeliest(start: Calibration, first: Calibration, series: Series, factors: tuple[float, ...]) -> Calibration:
     """A search along one number at a time, by each of the factors in turn."""
-    names = ["range_noise"] * bool(series.is_range.any()) + ["fix_noise"] * bool((~series.is_range).any()) + ["wander"]
-    names += ["slip", "drift"] * bool(series.is_coming.any()) + ["acceleration", "swerve"] * bool(
-        (~series.is_coming).mean() > 0.05
-    )
+    matters = {
+        "range_noise": series.is_range.any(),
+        "fix_noise": not series.is_range.all(),
+        "wander": True,
+        **dict.fromkeys(["slip", "drift"], series.is_coming.any()),
+        **dict.fromkeys(["acceleration", "swerve"], (~series.is_coming).mean() > 0.05),
+    }
+    names = [name for name in matters if matters[name]]
 
     def score(calibration: Calibration) -> float:
         if calibration.acceleration < _LEAST_ACCELERATION * series.channels.motion.speed:

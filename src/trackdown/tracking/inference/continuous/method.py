@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from trackdown import kalman
+from trackdown.core.arrays import Floats
 from trackdown.tracking.inference.continuous import learning
 from trackdown.tracking.inference.continuous.model import Belief, Calibration, Channels, Series
-from trackdown.tracking.inference.continuous.summary import Summariser, misfits_of
+from trackdown.tracking.inference.continuous.summary import Summariser, misfits_of, nowhere
 from trackdown.tracking.inference.method import Learned, Spots, Stretch
 from trackdown.tracking.sites.site import Site
 
@@ -23,7 +24,7 @@ class InSpace:
     """The `Method` for ranges and fixes. It leaves out readings of other kinds."""
 
     belief_type, calibration_type = Belief, Calibration
-    most_rows, most_readings, growth, adapts = 10_000, 12_000, 1.6, True
+    most_rows, most_readings, growth = 10_000, 12_000, 1.6
 
     def __init__(self, site: Site) -> None:
         self._sensors, self._step = site.sensors, min(site.step, _LONGEST_STEP)
@@ -59,9 +60,8 @@ class InSpace:
         if len(readings) > _SAMPLE:
             # Runs from all through it, since a target may be still at first. Moves cannot be summed over the gaps.
             count = 1 if len(stretch.route) else 3
-            runs = np.linspace(len(readings) - _SAMPLE // count, 0, count).astype(np.intp)[::-1, None] + np.arange(
-                _SAMPLE // count
-            )
+            length = _SAMPLE // count
+            runs = np.linspace(len(readings) - length, 0, count).astype(np.intp)[::-1, None] + np.arange(length)
             sample = Series(self._channels, whole._replace(readings=readings[runs.ravel()]), None, live=False)
         return learning.learn(calibration, self.first_guess(), series, sample, is_changed=is_changed)
 
@@ -71,13 +71,11 @@ class InSpace:
     def filter(self, belief: Belief | None, calibration: Calibration, stretch: Stretch) -> tuple[Belief | None, Spots]:
         series = Series(self._channels, stretch, belief, live=True)
         if not len(series.ends):
-            return belief, self._summariser.spots(None, series, calibration, len(stretch.ends))
-        posterior = kalman.filter(
-            *series.model(calibration), gate=learning.GATE, alarm=belief.alarm if belief else (0, 0)
-        )
-        spots = self._summariser.spots(posterior, series, calibration, len(stretch.ends))
+            return belief, nowhere(len(stretch.ends))
+        posterior, misfits, after = _filtered(series, calibration)
+        spots = self._summariser.spots(posterior, series, misfits, calibration, len(stretch.ends), live=True)
         # A live row stands for its whole step, in which the target goes on.
-        return _belief(posterior, series), spots._replace(radii=np.hypot(spots.radii, calibration.speed * self._step))
+        return after, spots._replace(radii=np.hypot(spots.radii, calibration.speed * self._step))
 
     def smooth(
         self, belief: Belief | None, calibration: Calibration, stretch: Stretch
@@ -85,14 +83,14 @@ class InSpace:
         calibration = self.learn(calibration, stretch)
         series = Series(self._channels, stretch, belief, live=False)
         if not len(series.ends):
-            return belief, calibration, self._summariser.spots(None, series, calibration, len(stretch.ends))
-        alarm = belief.alarm if belief else (0, 0)
-        posterior = kalman.smooth(*series.model(calibration), gate=learning.GATE, alarm=alarm)
-        spots = self._summariser.spots(posterior, series, calibration, len(stretch.ends), live=False)
+            return belief, calibration, nowhere(len(stretch.ends))
+        posterior = kalman.smooth(*series.model(calibration), gate=learning.GATE, alarm=series.alarm)
+        misfits = misfits_of(posterior, series, is_centred=True)
+        spots = self._summariser.spots(posterior, series, misfits, calibration, len(stretch.ends), live=False)
+        # The next piece goes on from the last row, and not from the readings that were looked ahead to.
         own = stretch._replace(readings=stretch.readings[stretch.readings.times <= stretch.ends[-1]])
-        series = Series(self._channels, own, belief, live=False)
-        posterior = kalman.filter(*series.model(calibration), gate=learning.GATE, alarm=alarm)
-        return _belief(posterior, series), calibration, spots
+        *_, after = _filtered(Series(self._channels, own, belief, live=False), calibration)
+        return after, calibration, spots
 
     def report(self, calibration: Calibration) -> Learned:
         channels, names = self._channels, [each.name for each in self._sensors]
@@ -103,11 +101,7 @@ class InSpace:
         noise = {
             kind: factor * float(np.median(channels.spreads[own])) for kind, (own, factor) in fresh.items() if own.any()
         }
-        slow = (
-            calibration.wander**2 + (calibration.lasting / noise["range"]) ** 2
-            if "range" in noise
-            else calibration.wander**2
-        )
+        slow = calibration.wander**2 + (calibration.lasting / noise.get("range", np.inf)) ** 2
         clear = np.flatnonzero(np.abs(calibration.biases) > noise.get("range", np.inf) / 2)
         return Learned(
             speed=calibration.speed or None,
@@ -135,14 +129,10 @@ class InSpace:
             yield "The ranges disagree with each other; check the sensors' places, their unit and the target's height"
 
 
-def _belief(posterior: kalman.Posterior, series: Series) -> Belief:
-    last = posterior.last
-    return Belief(
-        last.means,
-        last.covariances,
-        last.weights,
-        posterior.alarm,
-        series.slot_channels[-1].copy(),
-        series.slot_times[-1].copy(),
-        misfits_of(posterior, series, is_centred=False).item(-1),
-    )
+def _filtered(series: Series, calibration: Calibration) -> tuple[kalman.Posterior, Floats, Belief]:
+    """The posterior, its misfits, and the belief to go on from."""
+    posterior = kalman.filter(*series.model(calibration), gate=learning.GATE, alarm=series.alarm)
+    misfits, last = misfits_of(posterior, series, is_centred=False), posterior.last
+    slots = series.slot_channels[-1].copy(), series.slot_times[-1].copy()
+    after = Belief(last.means, last.covariances, last.weights, posterior.alarm, *slots, misfits.item(-1))
+    return posterior, misfits, after

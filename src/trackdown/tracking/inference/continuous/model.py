@@ -111,6 +111,7 @@ class Series:
         which = np.repeat(np.arange(len(readings)), counts)
         second = np.arange(len(which)) - (np.cumsum(counts) - counts)[which]
         self.channels, self.belief, self.route = channels, belief, stretch.route
+        self.alarm = belief.alarm if belief else (0.0, 0.0)
         self.channel_of = np.searchsorted(channels.sensors, readings.sensors[which]) + second
         self.times = readings.times[which]
         self.axes = channels.axes[self.channel_of]
@@ -121,10 +122,8 @@ class Series:
         since = stretch.since if belief else self.times[0] if len(self.times) else np.iinfo(np.int64).max
         self.ends = stretch.ends if belief else stretch.ends[stretch.ends >= since]
         self.step_times = np.union1d(self.times, self.ends)
-        self.steps, self.rows = (
-            np.searchsorted(self.step_times, self.times),
-            np.searchsorted(self.step_times, self.ends),
-        )
+        self.steps = np.searchsorted(self.step_times, self.times)
+        self.rows = np.searchsorted(self.step_times, self.ends)
         edges = np.append(since, self.step_times)
         self.seconds = np.maximum(np.diff(edges), 0) / SECOND
         self.moves, self.is_coming = stretch.route.between(edges, live=live)

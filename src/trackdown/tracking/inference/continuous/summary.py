@@ -4,10 +4,10 @@ import numpy as np
 
 from trackdown import kalman
 from trackdown.core.arrays import Floats
-from trackdown.core.jit import kernel
 from trackdown.tracking.inference.continuous import learning
 from trackdown.tracking.inference.continuous.model import Calibration, Channels, Series
 from trackdown.tracking.inference.method import Spots
+from trackdown.tracking.inference.residuals import fading_sums
 from trackdown.tracking.plans.plan import Plan
 from trackdown.tracking.times.clock import SECOND
 
@@ -33,27 +33,18 @@ class Summariser:
 
     def spots(
         self,
-        posterior: kalman.Posterior | None,
+        posterior: kalman.Posterior,
         series: Series,
+        misfits: Floats,
         calibration: Calibration,
         count: int,
         *,
-        live: bool = True,
+        live: bool,
     ) -> Spots:
-        """Rows before the first reading are nowhere, with an infinite radius."""
-        spots = Spots(
-            np.zeros((count, 2)),
-            np.full(count, np.inf),
-            np.zeros(count, np.intp),
-            np.ones(count),
-            np.full(count, np.nan),
-        )
-        if posterior is None:
-            return spots
+        """The `count` rows of a stretch, of which those before the first reading are `nowhere`."""
+        spots = nowhere(count)
         points, covariances = self._moments(posterior, series)
-        misfits = misfits_of(posterior, series, is_centred=not live)[
-            np.searchsorted(series.times, series.ends, "right")
-        ]
+        misfits = misfits[np.searchsorted(series.times, series.ends, "right")]
         unseen, rows = self._unseen(points, series, calibration), slice(count - len(points), count)
         radii = _radii(covariances * np.maximum(misfits / _USUAL_MISFIT[live], 1)[:, None, None] ** 1.5 + unseen)
 
@@ -119,22 +110,18 @@ class Summariser:
         return np.asarray(np.einsum("rsi,rsj->rij", effects, effects) + together[:, :, None] * together[:, None, :])
 
 
+def nowhere(count: int) -> Spots:
+    """Rows of which nothing is known."""
+    points, radii = np.zeros((count, 2)), np.full(count, np.inf)
+    return Spots(points, radii, np.zeros(count, np.intp), np.ones(count), np.full(count, np.nan))
+
+
 def misfits_of(posterior: kalman.Posterior, series: Series, *, is_centred: bool) -> Floats:
     """Before the first measurement, and after each. A lone outlier cannot make it much more than usual."""
-    squares, kept = np.minimum(posterior.errors**2, learning.GATE**2), 1 - 1 / _MISFIT_READINGS
-    past, future = np.empty((2, len(squares) + 1))
-    _running_mean(squares, kept, series.belief.misfit if series.belief else 1.0, past)
-    if not is_centred:
-        return np.asarray(past)
-    _running_mean(squares[::-1].copy(), kept, 1.0, future)
-    return np.asarray(past + future[::-1]) / 2
-
-
-@kernel
-def _running_mean(values: Floats, kept: float, first: float, means: Floats) -> None:
-    means[0] = first
-    for k in range(len(values)):
-        means[k + 1] = kept * means[k] + (1 - kept) * values[k]
+    share = 1 / _MISFIT_READINGS
+    terms = share * np.minimum(posterior.errors**2, learning.GATE**2)
+    past = fading_sums(terms, 1 - share, series.belief.misfit if series.belief else 1.0)
+    return (past + fading_sums(terms[::-1], 1 - share, 1.0)[::-1]) / 2 if is_centred else past
 
 
 def _radii(covariances: Floats) -> Floats:
