@@ -175,6 +175,7 @@ def test_play_goes_on_to_the_top_grade_or_the_cap(graded):
     server.outcomes = [0] * 100 + [1] * 600 + [0] * 300
     capped = graded(server, "--runs", 10, "--top-grade", "--max-runs", 25, "--json").json
     assert (capped["runs"], capped["points"]) == (25, 20)
+    assert "--max-runs ended the match" in graded(server, "--runs", 1, "--top-grade", "--max-runs", 1).out
     summary = graded(server, "--runs", 10, "--top-grade", "--json").json
     assert (summary["runs"], summary["points"]) == (110, 30)
 

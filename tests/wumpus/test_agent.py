@@ -109,7 +109,7 @@ def test_a_bad_percept_names_the_field(step, message):
     [
         ("widht = 3", "widht: is not a known field"),
         ("width = 0", "width: "),
-        ("width = 100\nheight = 100", "at most 2500 squares"),
+        ("width = 100\nheight = 100", "at most 2,500 squares"),
         ("walls = [[9, 9]]", r"walls: \(9, 9\) is outside"),
         ("sensors = ['nose']", r"sensors\[0\]"),
         ("[motion]\nstraight = 0.9", "motion: straight, left and right add up to 1.1"),

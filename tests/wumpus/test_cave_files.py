@@ -69,10 +69,13 @@ def test_a_points_table_can_be_written_in_any_usual_way(load, tmp_path, text):
         ("[noise]\nmove = [1, inf]", "noise.move"),
         ("[noise]\nmove = [1, 2, 3]", "noise.move"),
         ("[motion]\nback = 0.3", "and back add up to 1.1"),
-        ("gps_radius = 1.5", "gps_radius"),
-        ("gps_radius = 11", "gps_radius"),
-        ("waiting_cost = -0.1", "waiting_cost"),
-        ("waiting_cost = nan", "waiting_cost"),
+        ("[motion]\nstay = true", "motion.stay: must be a probability from 0 to 1"),
+        ("width = 3000", "width: must be a whole number from 1 to 2,500"),
+        (f'walls = "{"m" * 33}"', "microphones: a cave can have at most 32, not 33"),
+        ("gps_radius = 1.5", "gps_radius: must be a whole number from 0 to 10"),
+        ("gps_radius = 11", "gps_radius: must be a whole number from 0 to 10"),
+        ("waiting_cost = -0.1", "waiting_cost: must be a number from 0 to 1"),
+        ("waiting_cost = nan", "waiting_cost: must be a number from 0 to 1"),
     ],
 )
 def test_a_fault_is_named(load, text, complaint):

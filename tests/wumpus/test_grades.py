@@ -9,7 +9,7 @@ from scipy import stats
 from trackdown import InputError, wumpus
 from trackdown.wumpus import Cave, Percept
 from trackdown.wumpus.grading.proposal import _clearest_step
-from trackdown.wumpus.grading.ratings import Outcomes, reach_probabilities
+from trackdown.wumpus.grading.ratings import Outcomes, count_outcomes, reach_probabilities
 
 WAITS = np.array([[0.1, 0.1, 0.8, 0], [0.6, 0.3, 0.1, 0]])
 
@@ -32,6 +32,11 @@ def test_the_best_window_is_that_of_simulated_students(rate, cost):
         reached = windows[:, : runs - 999].max(axis=1)[:, None] >= ratings - 1e-9
         computed = reach_probabilities(Outcomes(rate, WAITS, cost), ratings, runs)
         np.testing.assert_allclose(computed, reached.mean(axis=0), atol=0.03)
+
+
+def test_portals_whose_probability_is_rounded_to_above_1_are_sure():
+    counts = count_outcomes(np.full(9, np.nextafter(1, 2)), np.ones(9, int), 5)
+    assert reach_probabilities(Outcomes.of(counts, 0.01), [0.98, 0.995]).tolist() == [1, 0]
 
 
 def test_one_window_is_binomial_and_sure_things_are_sure():

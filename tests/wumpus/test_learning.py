@@ -8,6 +8,7 @@ import pytest
 
 from trackdown import InputError, wumpus
 from trackdown.wumpus import Cave, LearningAgent, Percept, readings
+from trackdown.wumpus.learning.fit import changes
 from trackdown.wumpus.learning.likelihood import LEAD_INS, Hypothesis, Likelihood
 from trackdown.wumpus.learning.noise import log_prior_of_end
 from trackdown.wumpus.learning.search import log_prior
@@ -240,6 +241,18 @@ def test_a_wumpus_that_leaps_fits_no_cave_but_its_size_is_learned():
     for percept in percepts:
         agent(percept)
     assert agent.learned.but(readings=10, chances=5) == cave
+
+
+@pytest.mark.parametrize("walls", ["######\n#....#\n#....#\n######", [(x, y) for x in range(7) for y in (1, 3)]])
+def test_walls_that_are_as_assumed_are_not_named_as_a_change(walls):
+    assumed = Cave(walls=walls, sensors=["gps"])
+    assert changes(assumed, assumed.but(gps_radius=2)) == ["the GPS radius is 2"]
+    assert changes(assumed, assumed.but(walls=[]))[-1] == "it has no walls"
+
+
+def test_a_microphone_outside_the_cave_is_named_where_nothing_else_differs():
+    found = Cave(width=9, walls=[(8, y) for y in range(5)], microphones=[(8, 0)])
+    assert changes(Cave(), found) == ["a microphone stands outside the 8 x 5 cave"]
 
 
 def test_microphones_beyond_a_small_cave_do_not_hide_its_size():

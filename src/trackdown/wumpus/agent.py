@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from trackdown.wumpus.cave import Cave
 from trackdown.wumpus.environments import cave_of
 from trackdown.wumpus.model import next_square, present_square, stopping_problem
 from trackdown.wumpus.percepts import Percept, PerceptLike, action_text
-from trackdown.wumpus.policies import PolicyName, policy_for
+from trackdown.wumpus.policies import PolicyName, check_choice, policy_for
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -91,10 +91,7 @@ class Agent:
         threshold: float | None = None,
         progress: Progress = silent,
     ) -> None:
-        if policy not in get_args(PolicyName):
-            raise InputError(f"unknown policy {policy!r}; choose from {', '.join(get_args(PolicyName))}")
-        if threshold is not None and (policy != "threshold" or not 0 <= threshold <= 1):
-            raise InputError("`threshold` must be from 0 to 1, and goes only with the `policy` 'threshold'")
+        check_choice(policy, threshold)
         self.cave = None if cave is None else cave_of(cave)
         self._choice = policy, threshold
         self._policy = _policies(policy, threshold, progress)

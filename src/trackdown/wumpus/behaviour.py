@@ -2,7 +2,9 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+
+from trackdown.wumpus.cave_files import between
 
 MAX_NOISE = 1e6
 # A range of less cannot be told from a point by the noises that are drawn from it.
@@ -15,7 +17,7 @@ def _check_range(ends: tuple[float, ...]) -> tuple[float, ...]:
     return ends
 
 
-_Probability = Annotated[float, Field(ge=0, le=1)]
+_Probability = Annotated[float, between(0, 1, "a probability")]
 _Range = Annotated[tuple[float, ...], AfterValidator(_check_range)]
 
 

@@ -1,13 +1,14 @@
 """The rules of one game: the cave, how the Wumpus moves, and which sensors watch it."""
 
 import logging
+from collections.abc import Collection
 from functools import cached_property, lru_cache
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
 
 from trackdown.core.arrays import Array, Floats
 from trackdown.core.errors import InputError
@@ -15,7 +16,7 @@ from trackdown.core.storage.documents import faults_in, lower_keys, parse_toml, 
 from trackdown.core.storage.files import PathLike, blaming, read_text
 from trackdown.grid import Grid, Point
 from trackdown.wumpus.behaviour import Motion, Noise
-from trackdown.wumpus.cave_files import as_points_table, with_drawing_read
+from trackdown.wumpus.cave_files import as_points_table, between, with_drawing_read
 
 MAX_SQUARES = 2500
 MAX_MICROPHONES = 32
@@ -96,17 +97,17 @@ class Cave(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     edition: Literal[2022, 2026] = 2026
-    width: Annotated[int, Field(ge=1, le=MAX_SQUARES)] = 8
-    height: Annotated[int, Field(ge=1, le=MAX_SQUARES)] = 5
+    width: Annotated[int, between(1, MAX_SQUARES)] = 8
+    height: Annotated[int, between(1, MAX_SQUARES)] = 5
     walls: tuple[Square, ...] = ()
-    microphones: Annotated[tuple[Square, ...], Field(max_length=MAX_MICROPHONES)] = ()
+    microphones: tuple[Square, ...] = ()
     sensors: tuple[Sensor, ...] = ("microphones",)
-    gps_radius: Annotated[int, Field(ge=0, le=MAX_GPS_RADIUS)] = 1
+    gps_radius: Annotated[int, between(0, MAX_GPS_RADIUS)] = 1
     motion: Annotated[Motion, BeforeValidator(lower_keys)] = Motion()
     noise: Annotated[Noise, BeforeValidator(lower_keys)] = Noise()
-    readings: Annotated[int, Field(ge=1, le=MAX_READINGS)] = 10
-    chances: Annotated[int, Field(ge=1, le=MAX_CHANCES)] = 5
-    waiting_cost: Annotated[float, Field(ge=0, le=1)] = 0.0
+    readings: Annotated[int, between(1, MAX_READINGS)] = 10
+    chances: Annotated[int, between(1, MAX_CHANCES)] = 5
+    waiting_cost: Annotated[float, between(0, 1, "a number")] = 0.0
     points: Annotated[tuple[tuple[float, int | float], ...], BeforeValidator(as_points_table)] = ()
 
     if not TYPE_CHECKING:
@@ -165,8 +166,6 @@ class Cave(BaseModel):
         if not isinstance(given, dict):
             return given
         fields = with_drawing_read(lower_keys(given))
-        if switches := [name for name, value in fields.items() if isinstance(value, bool)]:
-            raise InputError(f"{switches[0]}: cannot be true or false")
         return _EDITIONS[2022 if fields.get("edition") == 2022 else 2026] | fields
 
     @field_validator("sensors", mode="before")
@@ -187,7 +186,9 @@ class Cave(BaseModel):
     @model_validator(mode="after")
     def _check_squares(self) -> Self:
         if self.width * self.height > MAX_SQUARES:
-            raise InputError(f"width and height: a cave can have at most {MAX_SQUARES} squares")
+            raise InputError(f"width and height: a cave can have at most {MAX_SQUARES:,} squares")
+        if len(self.microphones) > MAX_MICROPHONES:
+            raise InputError(f"microphones: a cave can have at most {MAX_MICROPHONES}, not {len(self.microphones):,}")
         if "microphones" not in self.sensors:
             object.__setattr__(self, "microphones", ())
         elif not self.microphones:
@@ -195,12 +196,10 @@ class Cave(BaseModel):
         for name, squares in ("walls", self.walls), ("microphones", self.microphones):
             for x, y in squares:
                 if not (0 <= x < self.width and 0 <= y < self.height):
-                    usual = sorted(_EDITIONS[self.edition]["microphones"]) == list(squares)
-                    size = (
-                        f"{self.width} wide and {self.height} high"
-                        + "; list your own, in place of the course's" * usual
-                    )
-                    raise InputError(f"{name}: ({x}, {y}) is outside the cave, which is {size}")
+                    are_usual = sorted(_EDITIONS[self.edition]["microphones"]) == list(squares)
+                    size = f"{self.width} wide and {self.height} high"
+                    remedy = "; list your own, in place of the course's" if are_usual else ""
+                    raise InputError(f"{name}: ({x}, {y}) is outside the cave, which is {size}{remedy}")
         if len(self.walls) == self.width * self.height:
             raise InputError("walls: they leave no square for the Wumpus")
         return self
@@ -248,3 +247,8 @@ class Cave(BaseModel):
     def steps(self) -> int:
         """The number of readings in a run that waits until its last chance."""
         return self.readings + self.chances - 1
+
+
+def size_to_hold(cave: Cave, squares: Collection[Point]) -> tuple[int, int]:
+    """The cave's width and height, grown as far as some squares need."""
+    return max([cave.width, *(x + 1 for x, _ in squares)]), max([cave.height, *(y + 1 for _, y in squares)])

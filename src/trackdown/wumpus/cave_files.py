@@ -1,9 +1,12 @@
-"""The parts of a cave file that people write in a form of their own: the drawing, and the points table."""
+"""Reading what people write in a cave file: numbers within limits, the drawing, and the points table."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 from math import isfinite
 from typing import Any, TypeAlias
+
+from pydantic import ValidationError, WrapValidator
 
 from trackdown.core.errors import InputError
 
@@ -11,6 +14,18 @@ PointsTable: TypeAlias = tuple[tuple[float, float], ...]
 
 MAX_STEPS_OF_POINTS = 100
 _OPEN, _WALL, _MICROPHONE = ".", "#", "m"
+
+
+def between(least: int, most: int, kind: str = "a whole number") -> WrapValidator:
+    """A field's limits. Whatever is wrong with its value, the message says what is allowed."""
+
+    def check(value: object, parse: Callable[[object], float]) -> float:
+        with suppress(ValidationError):
+            if not isinstance(value, bool) and least <= (number := parse(value)) <= most:
+                return number
+        raise ValueError(f"must be {kind} from {least:,} to {most:,}")
+
+    return WrapValidator(check)
 
 
 def with_drawing_read(fields: dict[str, Any]) -> dict[str, Any]:
@@ -86,11 +101,9 @@ def _entries(table: dict[Any, Any]) -> Iterator[tuple[object, object]]:
 
 
 def _number(value: Any) -> float:
-    try:
+    with suppress(TypeError, ValueError, OverflowError):
         if not isinstance(value, bool) and isfinite(number := float(value)):
             return number
-    except (TypeError, ValueError, OverflowError):
-        pass
     raise ValueError(f'{value!r:.30} is not a number; write each step as in "0.45" = 70')
 
 

@@ -12,11 +12,12 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from trackdown.core.arrays import Floats
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.storage.documents import JSON, validate
 from trackdown.grid import Point
 from trackdown.wumpus import readings
-from trackdown.wumpus.cave import MAX_CHANCES, Cave, Square, as_square
+from trackdown.wumpus.cave import MAX_CHANCES, Cave, Square, as_square, size_to_hold
 
 MAX_STEPS = 1000
 NOTE_KEY = "trackdown"  # What a saved percept holds besides the server's fields.
@@ -121,7 +122,7 @@ class Percept:
 
     def __repr__(self) -> str:
         sensors = ", ".join(self.cave.sensors) or "no sensor"
-        return f"Percept({len(self.readings)} readings of {sensors}, chances_left={self.chances_left})"
+        return f"Percept({counted(len(self.readings), 'reading')} of {sensors}, chances_left={self.chances_left})"
 
 
 PerceptLike: TypeAlias = Percept | dict[str, JSON]
@@ -158,10 +159,7 @@ def _rules(
     enlarge: bool,
 ) -> Cave:
     cave = given or validate(Cave, {"edition": edition})
-    width, height = cave.width, cave.height
-    if enlarge:
-        for x, y in microphones:
-            width, height = max(width, x + 1), max(height, y + 1)
+    width, height = size_to_hold(cave, microphones if enlarge else ())
     return cave.but(
         edition=edition,
         width=width,

@@ -1,7 +1,7 @@
 """The policies for a cave, and the cache that keeps the best one."""
 
 import logging
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -86,8 +86,7 @@ def policy_for(
     -------
     StoppingPolicy
     """
-    if threshold is not None and (name != "threshold" or not 0 <= threshold <= 1):
-        raise InputError("`threshold` must be from 0 to 1, and goes only with the `policy` 'threshold'")
+    check_choice(name, threshold)
     cave = cave_of(cave)
     match name:
         case "optimal":
@@ -96,7 +95,14 @@ def policy_for(
             return ThresholdPolicy(stopping_problem(cave), best_threshold(cave)[0] if threshold is None else threshold)
         case "at-once":
             return ThresholdPolicy(stopping_problem(cave))
-    raise InputError(f"unknown policy {name!r}; choose optimal, threshold or at-once")
+
+
+def check_choice(name: PolicyName, threshold: float | None) -> None:
+    """Refuse what `policy_for` cannot take."""
+    if name not in get_args(PolicyName):
+        raise InputError(f"unknown policy {name!r}; choose from {', '.join(get_args(PolicyName))}")
+    if threshold is not None and (name != "threshold" or not 0 <= threshold <= 1):
+        raise InputError("`threshold` must be from 0 to 1, and goes only with the `policy` 'threshold'")
 
 
 def best_threshold(cave: Cave, runs: int = 20_000, seed: int = 0) -> tuple[float, float]:

@@ -10,6 +10,7 @@ import typer
 
 from trackdown.cli.arena.agents import Dialect
 from trackdown.cli.options import DEFAULT_ARENA, ArenaFile, AsJson, Protocol
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 
 Places = Annotated[list[str], typer.Argument(metavar="ENV...", help="Environments, or cave files to host.")]
@@ -75,7 +76,7 @@ def add_class(
         )
     counts = Counter(each["state"] for each in issued)
     summary = ", ".join(f"{counts[state]:,} {words}" for state, words in _STATES.items() if counts[state])
-    print(f"{len(enrolled):,} student{'s' * (len(enrolled) != 1)}. Configs: {summary}.")
+    print(f"{counted(len(enrolled), 'student')}. Configs: {summary}.")
 
 
 def host(
@@ -101,7 +102,7 @@ def host(
         [
             row["name"],
             "none" if row["max_runs"] is None else f"{row['max_runs']:,}",
-            ["public", "secret"][row["secret"]],
+            "secret" if row["secret"] else "public",
         ]
         for row in hosted
     ]

@@ -17,6 +17,7 @@ from trackdown.cli.ghosts.options import (
     rules_for,
 )
 from trackdown.cli.options import AsJson, Scheduler, Seed
+from trackdown.core.display.words import counted
 
 if TYPE_CHECKING:
     from trackdown.ghosts import Evaluation
@@ -61,7 +62,7 @@ def evaluate(
     seeing = measure(_SEEING, "planner", sees=True)
     (first_name, first), *others = results.items()
     if as_json:
-        compared = [_fields(*other) | {"extra_turns": first.rounds_saved(other[1]).mean} for other in others]
+        compared = [_fields(name, each) | {"extra_turns": first.rounds_saved(each).mean} for name, each in others]
         setup = {"filter": tracking, "max_rounds": rules.max_rounds, "compared_with": compared}
         setup["seeing"] = _fields("planner", seeing)
         terminal.print_json(_fields(first_name, first) | setup)
@@ -84,8 +85,8 @@ def evaluate(
     lines.append(
         "The last row is told where the ghosts are. It is no bound: the best such hunter may need fewer rounds."
     )
-    setting = f"{rules.n_ghosts} {kind.value} ghosts, {tracking} filter, capped at {rules.max_rounds:,} rounds"
-    lines.append(f"{games:,} game{'s' * (games != 1)}, {setting}.")
+    prey, cap = counted(rules.n_ghosts, f"{kind.value} ghost"), counted(rules.max_rounds, "round")
+    lines.append(f"{counted(games, 'game')}, {prey}, {tracking} filter, capped at {cap}.")
     terminal.out.print("\n" + "\n".join(lines), soft_wrap=True)
 
 

@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from trackdown.core.arrays import Floats
+from trackdown.core.display.words import counted
 from trackdown.ghosts import Game, belief_colours, ghost_colour
 
 
@@ -32,7 +33,7 @@ def frame(title: str, game: Game, beliefs: Floats, *, reveal: bool) -> Text:
         text.append(f"ghost {ghost + 1}: {'caught' if reading is None else reading}   ", ghost_colour(ghost))
     if game.over:
         ending = "All caught" if game.won else "Stopped at the cap"
-        text.append(f"\n{ending} after {game.rounds} round{'s' * (game.rounds != 1)}.", "bold")
+        text.append(f"\n{ending} after {counted(game.rounds, 'round')}.", "bold")
     return text
 
 

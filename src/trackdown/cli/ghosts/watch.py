@@ -19,6 +19,7 @@ from trackdown.cli.ghosts.options import (
 )
 from trackdown.cli.options import Delay, FreshSeed
 from trackdown.cli.users_code import showing_traceback
+from trackdown.core.display.words import counted
 
 
 @showing_traceback()
@@ -55,4 +56,4 @@ def watch(
             return hunt_frame(game, beliefs)
 
         save_gif(map(draw, rounds), gif, seconds=delay)
-    terminal.out.print(f"Saved {game.rounds} rounds of seed {seed} to {gif}", soft_wrap=True)
+    terminal.out.print(f"Saved {counted(game.rounds, 'round')} of seed {seed} to {gif}", soft_wrap=True)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trackdown.cli.options import AsJson, Seed
+from trackdown.core.display.words import counted
 
 if TYPE_CHECKING:
     from trackdown.wumpus import Check
@@ -70,8 +71,7 @@ def _show(result: "Check") -> None:
         f"{result.largest_error_in_play:.3g} on percepts as long as a server's.\n"
     )
     percept, forecast, exact = result.shortest.percept, result.shortest.forecast, result.shortest.exact
-    steps = len(percept.readings)
-    out.print(f"The shortest percept on which they differ has {steps} reading{'s' * (steps > 1)}:")
+    out.print(f"The shortest percept on which they differ has {counted(len(percept.readings), 'reading')}:")
     out.print(json.dumps(percept.to_json()) + "\n", soft_wrap=True)
     panels = {"Yours, in percent": table_of(forecast), "Exact": table_of(exact)}
     out.print(side_by_side(panels, out.width), crop=False)

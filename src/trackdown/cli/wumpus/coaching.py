@@ -7,6 +7,7 @@ from typing import Any, cast
 from trackdown import wumpus
 from trackdown.cli import terminal
 from trackdown.cli.wumpus.files import running_users_code
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.running.progress import Progress
 from trackdown.wumpus import RATED_RUNS, AgentEvaluation, Environment
@@ -46,20 +47,19 @@ def findings(chosen: Environment, result: AgentEvaluation, folder: Path) -> dict
 def show(rows: list[dict[str, Any]]) -> None:
     """Print a short report for each environment."""
     for index, row in enumerate(rows):
-        terminal.out.print(
-            "\n" * (index > 0) + f"{row['environment']}, {row['runs']:,} runs of {row['policy']}", style="bold"
-        )
+        if index:
+            terminal.out.print()
+        terminal.out.print(f"{row['environment']}, {counted(row['runs'], 'run')} of {row['policy']}", style="bold")
         expected, margin = row["expected_score"], row["expected_score_interval"][1] - row["expected_score"]
         measure = "score" if row["waiting_cost"] else "rate"
         scored = "{score:.3f}, where the best agent got {best_score:.3f}; a wait costs {waiting_cost:g}".format(**row)
+        square_margin, moment_margin = row["loss_margins"]
         lines = {
             "Captured": "{capture_rate:.3f}, where the best agent got {best_capture_rate:.3f}".format(**row),
             **({"Scored": scored} if row["waiting_cost"] else {}),
             f"Expected {measure}": f"{expected:.3f} ±{margin:.3f}, where the optimum is {row['upper_bound']:.3f}",
-            "Lost by the square": "{square_loss:.3f} ±{loss_margins[0]:.3f}, by not taking the likeliest".format(**row),
-            "Lost by the moment": "{moment_loss:.3f} ±{loss_margins[1]:.3f}, by opening too early or late".format(
-                **row
-            ),
+            "Lost by the square": f"{row['square_loss']:.3f} ±{square_margin:.3f}, by not taking the likeliest",
+            "Lost by the moment": f"{row['moment_loss']:.3f} ±{moment_margin:.3f}, by opening too early or late",
         }
         terminal.print_fields(lines | _points(row, measure))
         if row["worst_percepts"]:

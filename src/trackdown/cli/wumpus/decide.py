@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from trackdown.cli.options import AsJson, CaveFile
+from trackdown.core.display.words import counted
 
 
 def decide(
@@ -31,7 +32,6 @@ def decide(
     out = terminal.out
     out.print(decision.action, style="bold")
     out.print("Portal now on {},{}: {:.1%}".format(*decision.square, decision.portal_chance))
-    later = seen.chances_left - 1
-    out.print(f"Waiting: {worth_of_waiting(decision)}, with {later} more chance{'s' * (later != 1)}")
+    out.print(f"Waiting: {worth_of_waiting(decision)}, with {counted(seen.chances_left - 1, 'more chance')}")
     out.print("\nThe Wumpus's next square, in percent (* the best portal):")
     out.print(heat_map(seen.cave.grid, decision.next_square, {decision.square: "*"}, columns=out.width), crop=False)

@@ -7,6 +7,7 @@ import typer
 
 from trackdown.cli.cluster import executor_at
 from trackdown.cli.options import AsJson, Policy, PolicyChoice, Scheduler, Seed, Threshold
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ def _show(rows: list[Row]) -> None:
     headers = ["Environment", "Captured (95%)", heading, "Upper bound", "Gap", "Top grade"]
     terminal.print_table(headers, map(_cells, rows))
     terminal.out.print(
-        f"\n{rows[0]['runs']:,} runs each, policy {rows[0]['policy']}. {expected} in the long run.\n"
+        f"\n{counted(rows[0]['runs'], 'run')} each, policy {rows[0]['policy']}. {expected} in the long run.\n"
         "Captured: the share of these runs that it won. After ± is a 95% margin.\n"
         f"Upper bound: no agent's true {measure} is higher (99% confidence, or exact).\n"
         "Gap: the most that any agent gains over the policy (99% confidence).\n"

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from trackdown.cli.heatmap import compact_heat_map, side_by_side
 from trackdown.core.arrays import Floats
+from trackdown.core.display.words import counted
 from trackdown.grid import Point
 from trackdown.wumpus import Agent, Blunder, Cave, Decision, Percept, Runs, believed_squares, readings
 
@@ -39,7 +40,7 @@ class Film:
         result = "Caught!" if path[-1] == decision.square else "Missed: the Wumpus went to {},{}.".format(*path[-1])
         if cave.waiting_cost:
             score = cave.score(path[-1] == decision.square, chance)
-            result += f" After {chance} wait{'s' * (chance != 1)}, the score is {score:g}."
+            result += f" After {counted(chance, 'wait')}, the score is {score:g}."
         marks = {decision.square: "O"} | {path[-1]: "W"}
         yield self._picture("the portal opens", percept, marks, [result])
 
@@ -58,7 +59,7 @@ class Film:
             percept = Percept(cave, last.readings[: step + 1], last.chances_left + steps - 1 - step)
             early = percept.chances_left - cave.chances
             if early > 0:
-                verdict = f"The first chance comes after {early} more reading{'s' * (early > 1)}."
+                verdict = f"The first chance comes after {counted(early, 'more reading')}."
             else:
                 decision = self.agent.decide(percept)
                 waiting = (

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from trackdown import aisysproj
 from trackdown.cli import terminal
+from trackdown.core.display.words import counted
 from trackdown.core.running.progress import Progress
 from trackdown.core.storage.documents import JSON
 from trackdown.wumpus import RATED_RUNS, Agent, Cave, Environment, LearningAgent
@@ -29,9 +30,9 @@ class Match:
         self._no_runs_left = False
 
     def play(
-        self, agent: Agent, runs: int, most_runs: int, keep: Callable[[JSON], None] | None, progress: Progress
+        self, agent: Agent, runs: int, most_runs: int | None, keep: Callable[[JSON], None] | None, progress: Progress
     ) -> None:
-        """Finish `runs` runs, and then more, up to `most_runs`, for as long as the top grade is not reached."""
+        """Finish `runs` runs. Given `most_runs`, play on up to that many while the top grade is not reached."""
         self._agent = agent
 
         def move(percept: JSON) -> aisysproj.Move:
@@ -56,8 +57,8 @@ class Match:
                 terminal.err.print(f"The server ended the match. {end}.", soft_wrap=True)
                 self._no_runs_left = True
                 break
-            if goal == most_runs:
-                self._was_capped = most_runs > runs
+            if most_runs is None or goal >= most_runs:
+                self._was_capped = most_runs is not None
                 break
             # This may lag by some seconds, which only costs a few runs more.
             standing = self._connection.standing()
@@ -133,7 +134,7 @@ class Match:
 
     def _summary(self) -> str:
         score = self.score
-        parts = [f"{score.runs:,} run{'s' * (score.runs != 1)}"]
+        parts = [counted(score.runs, "run")]
         expected_rate, expected_score = self._expected(score.expected_rate), self._expected(score.expected_outcome)
         if expected_rate is not None:
             parts.append(f"expected rate {expected_rate:.3f}")

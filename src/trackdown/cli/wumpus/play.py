@@ -63,7 +63,7 @@ def play(
             progress = stack.enter_context(terminal.showing_progress(connection.printable(settings.environment)))
             kind = wumpus.LearningAgent if learn else wumpus.Agent
             agent = kind(rules, policy.value, threshold=threshold, progress=progress)
-            match.play(agent, runs, max(max_runs, runs) if top_grade else runs, keep, progress)
+            match.play(agent, runs, max_runs if top_grade else None, keep, progress)
     except KeyboardInterrupt:
         terminal.err.print("Stopped. The server keeps the open runs, and the next match picks them up.", soft_wrap=True)
         match.report(as_json)

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackdown.core.arrays import Floats
+from trackdown.core.arrays import Bools, Floats
+from trackdown.core.reading.checks import SUM_TOLERANCE
 from trackdown.ghosts.checking.joint import ExactJoint
 from trackdown.ghosts.checking.updates import Reference, likelihoods, normalised, predicted, updated
 from trackdown.ghosts.world.game import View
@@ -27,7 +28,6 @@ FORM_MISTAKES = {
     "a caught ghost out of jail": "When a ghost's reading is None, put all of its belief on jail, the last state.",
     "a free ghost in jail": "A ghost that gives a reading is free, even if the reading is 0. Test for None with `is`.",
 }
-_LEAST_SUM_TOLERANCE = 1e-5
 # A check makes some hundred thousand comparisons, of means that have heavier tails than a normal one.
 _STANDARD_ERRORS = 7
 # Dividing by the sum of random weights biases a particle filter, by about its variance.
@@ -100,7 +100,7 @@ class Judge:
     def compare(self, runs: Runs, reference: Reference, mistake: str = "") -> Comparison:
         """Hold the runs against a reference, or against what a mistake would make of it."""
         first, compared, errors = None, 0, [np.zeros(1)]
-        sum_tolerance = max(_LEAST_SUM_TOLERANCE, 10 * self.tolerance)
+        sum_tolerance = max(SUM_TOLERANCE, 10 * self.tolerance)
         for number, (expected, is_telling) in enumerate(self._expectations(runs, reference, mistake)):
             views = runs.views[: number + 1]
             for ghost, reading in enumerate(views[-1].readings):
@@ -146,7 +146,7 @@ class Judge:
         """Scales the margins that are there for a filter with few particles."""
         return min(1, _MANY_PARTICLES / (self.particles or 1))
 
-    def _expectations(self, runs: Runs, reference: Reference, mistake: str) -> Iterator[tuple[Floats, np.ndarray]]:
+    def _expectations(self, runs: Runs, reference: Reference, mistake: str) -> Iterator[tuple[Floats, Bools]]:
         """For each round: the right beliefs, and for each run and ghost whether a difference would tell anything."""
         rules, n_runs = self.rules, runs.beliefs.shape[1]
         before = np.ones((n_runs, rules.n_ghosts, rules.jail))

@@ -21,7 +21,7 @@ def chase_values(rules: Rules) -> Callable[[int], Array]:
     """From the hunter's cell to the chase value of a ghost on each cell.
 
     Distance stands in for the rounds, unless the ghost reacts to the hunter and the maze is small enough to
-    solve the chase. For other ghosts, solving it was measured to gain nothing.
+    solve the chase. For other ghosts, solving it gains nothing.
     """
     steps = np.arange(rules.jail)
     # Far away it fades as a power, so that float32 never rounds a ghost away.

@@ -39,7 +39,7 @@ _TABLE = np.array(list(_WEIGHTS.values()))
 
 
 def suits(rules: Rules) -> bool:
-    """Whether the game is of the sort on which these weights were measured to beat the beam search."""
+    """Whether the game is of the sort on which these weights beat the beam search."""
     return rules.kind == "random" and rules.jail <= _MAX_CELLS and rules.n_ghosts <= _MAX_GHOSTS
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from trackdown.core.arrays import Array, Ints, Seed, frozen
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.numerics.seeding import generator
 from trackdown.core.reading import checks
@@ -213,7 +214,8 @@ class Maze:
         return Maze(self.grid, self.grid.point(self.hunter), [self.grid.point(cell) for cell in cells])
 
     def __repr__(self) -> str:
-        return f"Maze({self.grid.width} x {self.grid.height}, {self.grid.n_cells} cells, {len(self.ghosts)} ghosts)"
+        ghosts = counted(len(self.ghosts), "ghost")
+        return f"Maze({self.grid.width} x {self.grid.height}, {self.grid.n_cells} cells, {ghosts})"
 
 
 class UnreachableError(InputError):

@@ -26,6 +26,8 @@ class Judgement:
     ----------
     best_cells, now, waiting : (chances, runs)
         The best cell for a portal, its probability, and the value of waiting, which is 0 at the last chance.
+    best_waits : (runs,)
+        How often the policy would have waited.
     portal_cells, portal_chances : (runs,)
         The cell of the agent's portal, or -1 for a wall or none, and its exact probability.
     square_losses : (runs,)
@@ -37,6 +39,7 @@ class Judgement:
     best_cells: Ints
     now: Floats
     waiting: Floats
+    best_waits: Ints
     portal_cells: Ints
     portal_chances: Floats
     square_losses: Floats
@@ -74,4 +77,5 @@ def judge(
     moment_losses[ends] = np.maximum(now, waiting)[ends] - np.where(opened, now[ends], -cave.waiting_cost)
     square_losses = opened * np.maximum(now[ends] - portal_chances, 0)
     best_cells = np.array([each.actions for each in decisions])
-    return Judgement(best_cells, now, waiting, cells, portal_chances, square_losses, moment_losses)
+    best_waits = np.argmax([each.stops for each in decisions], axis=0)
+    return Judgement(best_cells, now, waiting, best_waits, cells, portal_chances, square_losses, moment_losses)

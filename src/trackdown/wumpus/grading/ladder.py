@@ -90,7 +90,7 @@ def ladder(
     for batch in in_batches(partial(_play, cave, policy, filters, thresholds), samples, batch_size, rng):
         for name, (waits, portal_chances) in batch.items():
             scores[name] += Estimate.of(cave.score(portal_chances, waits))
-            counts[name] += count_outcomes(portal_chances.clip(0, 1), waits, cave.chances)
+            counts[name] += count_outcomes(portal_chances, waits, cave.chances)
         progress("Playing", scores[OPTIMUM].count, samples)
     rungs = [
         Rung(name, thresholds.get(name), scores[name], Outcomes.of(counts[name], cave.waiting_cost)) for name in names

@@ -60,7 +60,8 @@ class Outcomes(NamedTuple):
 
 def count_outcomes(portal_chances: Floats, waited: Ints, chances: int) -> Floats:
     """The expected number of runs that were (missed or caught) after each number of waits."""
-    return np.array([np.bincount(waited, each, chances + 1) for each in (1 - portal_chances, portal_chances)], float)
+    caught = portal_chances.clip(0, 1)  # A sure portal's probability can be rounded to above 1.
+    return np.array([np.bincount(waited, each, chances + 1) for each in (1 - caught, caught)], float)
 
 
 def reach_probabilities(outcomes: Outcomes, ratings: ArrayLike, runs: int = RATED_RUNS) -> Floats:

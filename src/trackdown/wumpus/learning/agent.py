@@ -10,7 +10,7 @@ from trackdown.core.running.progress import Progress, silent
 from trackdown.grid import Point
 from trackdown.pomdp import StoppingPolicy
 from trackdown.wumpus.agent import Agent, Decision, believed_squares
-from trackdown.wumpus.cave import Cave
+from trackdown.wumpus.cave import Cave, size_to_hold
 from trackdown.wumpus.learning.fit import NO_CAVE_FITS, changes, was_enlarged
 from trackdown.wumpus.learning.likelihood import Hypothesis, Likelihood
 from trackdown.wumpus.learning.misfit import fits
@@ -152,9 +152,10 @@ def _large_enough(cave: Cave, likelihood: Likelihood) -> Cave:
 @lru_cache(maxsize=64)
 def _laid_out_as(learned: Cave, given: Cave) -> Cave:
     """The `given` sensors in the `learned` cave. A microphone that was not seen before may enlarge it."""
+    width, height = size_to_hold(learned, given.microphones)
     return given.but(
-        width=max([learned.width, *(x + 1 for x, _ in given.microphones)]),
-        height=max([learned.height, *(y + 1 for _, y in given.microphones)]),
+        width=width,
+        height=height,
         walls=learned.walls,
         motion=learned.motion,
         gps_radius=learned.gps_radius,

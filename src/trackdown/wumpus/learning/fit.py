@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from trackdown.core.display.notebook import Tabular, frame
+from trackdown.core.display.words import counted
 from trackdown.core.errors import InputError
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.storage.files import PathLike, replacing
 from trackdown.grid import Point
-from trackdown.wumpus.cave import MAX_SQUARES, Cave
+from trackdown.wumpus.cave import MAX_SQUARES, Cave, size_to_hold
 from trackdown.wumpus.cave_files import points_as_toml
 from trackdown.wumpus.environments import CaveLike, cave_of
 from trackdown.wumpus.learning import recordings
 from trackdown.wumpus.learning.likelihood import Hypothesis, Likelihood
 from trackdown.wumpus.learning.misfit import fits
 from trackdown.wumpus.learning.motion import PARAMETERS, fit_motion, rounded, turning_back
-from trackdown.wumpus.learning.search import DECISIVE, Search, resized, toggled
+from trackdown.wumpus.learning.search import DECISIVE, Search, resized, toggled, walls_within
 from trackdown.wumpus.percepts import PerceptLike
 
 if TYPE_CHECKING:
@@ -82,10 +83,10 @@ class LearnedCave(Tabular):
     @property
     def verdict(self) -> str:
         """The finding, in a sentence or two."""
-        runs = f"Judging by {self.runs:,} run{'s' * (self.runs > 1)}"
+        runs = f"Judging by {counted(self.runs, 'run')}"
         if not self.fits:
             return f"{runs}, {NO_CAVE_FITS}."
-        left_out = f" {self.impossible_runs:,} of them fit no cave, and were left out." * (self.impossible_runs > 0)
+        left_out = f" Left out, as fitting no cave: {self.impossible_runs:,} of them." if self.impossible_runs else ""
         if not self.differs:
             return f"{runs}, the rules may well be the assumed ones.{left_out}"
         return f"{runs}, the rules differ: {'; '.join(changes(self.assumed, self.cave))}.{left_out}"
@@ -201,15 +202,14 @@ def was_enlarged(cave: Cave, given: Cave | None) -> bool:
 def changes(assumed: Cave, found: Cave) -> list[str]:
     """How two caves differ, in words."""
     words = []
-    # Microphones may stand beyond the Wumpus's reach, and a cave file can only say so with walls.
-    width, height = (found.grid.points.max(axis=0) + 1).tolist()
-    walls = [(x, y) for x, y in found.walls if x < width and y < height]
-    if (width, height) != (assumed.width, assumed.height):
+    width, height = _reach(found)
+    if (width, height) != _reach(assumed):
         words.append(f"the cave is {width} x {height}")
-    if len(walls) > _MOST_NAMED_WALLS:
-        words.append(f"it has {len(walls)} walls")
-    elif tuple(walls) != assumed.walls:
-        words.append("walls at " + " ".join(f"{x},{y}" for x, y in walls) if walls else "it has no walls")
+    elif size_to_hold(assumed, found.microphones) != (assumed.width, assumed.height):
+        words.append(f"a microphone stands outside the {assumed.width} x {assumed.height} cave")
+    if (walls := walls_within(found, width, height)) != walls_within(assumed, width, height):
+        named = "walls at " + " ".join(f"{x},{y}" for x, y in walls)
+        words.append(named if 0 < len(walls) <= _MOST_NAMED_WALLS else f"it has {len(walls) or 'no'} walls")
     if found.motion != assumed.motion:
         words.append(", ".join(f"{name} {value:g}" for name, value in found.motion if value or name != "back"))
     if found.gps_radius != assumed.gps_radius:
@@ -220,6 +220,12 @@ def changes(assumed: Cave, found: Cave) -> list[str]:
         if ends != getattr(assumed.noise, name)
     ]
     return words
+
+
+def _reach(cave: Cave) -> tuple[int, int]:
+    """The width and height that the Wumpus has. Microphones may stand beyond them, which takes walls to say."""
+    width, height = (cave.grid.points.max(axis=0) + 1).tolist()
+    return width, height
 
 
 def _numbers_of(cave: Cave) -> dict[str, float]:

@@ -67,6 +67,7 @@ class Likelihood:
         self._as_noise = np.add.reduceat(densities, self._lengths.cumsum() - self._lengths)
         self._as_noise += log(_GARBLED)
         self._known: dict[Hypothesis, float] = {}
+        self._impossible: dict[Hypothesis, Bools] = {}
 
     def __call__(self, hypothesis: Hypothesis) -> float:
         """The log-likelihood of all the runs."""
@@ -76,13 +77,18 @@ class Likelihood:
 
     def by_run(self, hypothesis: Hypothesis) -> Floats:
         """The log-likelihood of each run."""
-        logs: Floats = np.logaddexp(self._by_rules(hypothesis.hmm()), self._as_noise)
-        self._known[hypothesis] = float(logs.sum())
+        hmm = hypothesis.hmm()
+        self.work += len(self.readings) * hmm.n_states
+        by_rules = hmm.log_likelihoods(self.readings, self._lengths)
+        logs: Floats = np.logaddexp(by_rules, self._as_noise)
+        self._known[hypothesis], self._impossible[hypothesis] = float(logs.sum()), np.isneginf(by_rules)
         return logs
 
     def impossible(self, hypothesis: Hypothesis) -> Bools:
         """Which runs cannot have happened."""
-        return np.isneginf(self._by_rules(hypothesis.hmm()))
+        if hypothesis not in self._impossible:
+            self.by_run(hypothesis)
+        return self._impossible[hypothesis]
 
     @cached_property
     def openings(self) -> Floats:
@@ -132,10 +138,6 @@ class Likelihood:
             excess = entries(beliefs) - usual
             gains -= (excess + excess**2 / 2).sum(axis=0)
         return gains
-
-    def _by_rules(self, hmm: HMM) -> Floats:
-        self.work += len(self.readings) * hmm.n_states
-        return hmm.log_likelihoods(self.readings, self._lengths)
 
 
 def _log_density_of_noise(rows: Floats, cave: Cave) -> Floats:

@@ -43,7 +43,7 @@ def log_prior(hypothesis: Hypothesis, assumed: Cave, runs: int) -> float:
     """The logarithm of a probability. Those of all the hypotheses that the search can reach add up to at most 1."""
     cave = hypothesis.cave
     size = _log_prior_of_change(cave.width - assumed.width) + _log_prior_of_change(cave.height - assumed.height)
-    changed = len(set(cave.walls) ^ set(_walls_within(assumed, cave.width, cave.height)))
+    changed = len(set(cave.walls) ^ set(walls_within(assumed, cave.width, cave.height)))
     walls = -log((changed + 1) * (changed + 2) * comb(cave.width * cave.height, changed))
     rules = _log_prior_of_motion(cave.motion, assumed.motion) + _log_prior_of_sensors(cave, assumed)
     return size + walls + rules + _log_prior_of_start(hypothesis, runs)
@@ -84,7 +84,8 @@ def _log_prior_of_motion(motion: Motion, assumed: Motion) -> float:
     return log(share) - log(2 * len(_DIVISIONS) * motions)
 
 
-def _walls_within(cave: Cave, width: int, height: int) -> list[Point]:
+def walls_within(cave: Cave, width: int, height: int) -> list[Point]:
+    """The cave's walls that one of another size keeps."""
     return [(x, y) for x, y in cave.walls if x < width and y < height]
 
 
@@ -92,7 +93,7 @@ def resized(hypothesis: Hypothesis, sizes: Iterable[tuple[int, int]]) -> Iterato
     """The same cave in those of some sizes that hold its microphones."""
     for width, height in sizes:
         with suppress(InputError):
-            yield hypothesis.but(width=width, height=height, walls=_walls_within(hypothesis.cave, width, height))
+            yield hypothesis.but(width=width, height=height, walls=walls_within(hypothesis.cave, width, height))
 
 
 def _with_radius(hypothesis: Hypothesis, radius: int) -> Hypothesis:
