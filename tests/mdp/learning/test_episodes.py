@@ -134,3 +134,9 @@ def test_only_the_end_has_a_final_value(tmp_path, rows):
     (tmp_path / "log.csv").write_text("episode,state,action,reward,final value,terminated\n" + rows)
     with pytest.raises(InputError, match=r"line 2, final value.*does not end"):
         m.Episodes.read_csv(tmp_path / "log.csv")
+
+
+def test_a_missing_column_is_shown_with_the_header_and_not_with_a_title(tmp_path):
+    (tmp_path / "e.csv").write_text("Episode\n\nrun no,where,what\n1,W,a\n")
+    with pytest.raises(InputError, match="most like a header is 'run no,where,what'"):
+        m.Episodes.read_csv(tmp_path / "e.csv")
