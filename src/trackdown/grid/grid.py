@@ -233,8 +233,9 @@ class Grid:
             Rows by y.
         """
         picture = np.full(self.is_open.shape, walls, np.float64)
-        plain = type(values) is np.ndarray and values.shape == (self.n_cells,)
-        picture[self.is_open] = values if plain or np.isscalar(values) else inputs.vector(values, self.labels, "values")
+        if not np.isscalar(values) and (type(values) is not np.ndarray or values.shape != (self.n_cells,)):
+            values = inputs.vector(values, self.labels, "values")
+        picture[self.is_open] = np.asarray(values)
         return picture
 
     def __repr__(self) -> str:

@@ -9,7 +9,7 @@ from trackdown.pomdp.policies.reach import can_lead_to
 
 def unpaid_states(model: POMDP) -> Bools:
     """The states from which nothing is ever paid again."""
-    return ~can_lead_to(model, model._rewards.any(axis=1))
+    return ~can_lead_to(model, np.asarray(model._rewards.any(axis=1)))
 
 
 def final_states(model: POMDP) -> Bools:

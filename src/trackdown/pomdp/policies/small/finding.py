@@ -84,7 +84,7 @@ def _in_reading_order(
     """The nodes that a run can meet before it ends, numbered breadth first; the edges that it can take; its starts."""
     model = policy.model
     # An edge to the end can lead to any node, so every action must be available from there on.
-    is_over = policy._settled & ~can_lead_to(model, ~model.mdp.available.all(axis=1))
+    is_over = policy._settled & ~can_lead_to(model, np.asarray(~model.mdp.available.all(axis=1)))
     going_on = (evaluator.first_steps(found) + 1 < (policy.horizon or np.inf)) & ~is_over
     edges = [_edges(model, is_over, *node) for node in zip(going_on.astype(np.float64), *found.graph, strict=True)]
     order = list(dict.fromkeys(found.starts.tolist()))
