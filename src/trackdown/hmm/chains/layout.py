@@ -1,6 +1,5 @@
 """A chain's checked matrices, in the forms that the kernels take. Each form is made when it is first needed."""
 
-from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -101,7 +100,7 @@ class Layout:
 
     def transposed(self) -> "Layout":
         """For the recursions only: the layout whose `forward` is our `backward`, and the other way round."""
-        other = copy(self)
+        other = Layout(self.stacked, varying=self.varying)
         other.forward, other.backward = self.backward, self.forward
         return other
 
