@@ -142,7 +142,7 @@ class Header:
     @classmethod
     def find(cls, lines: Iterable[str], schema: Schema) -> "Header":
         """Search the first lines, with each usual separator. It reads no further than the header."""
-        misses: list[tuple[bool, list[str], str]] = []
+        misses: list[tuple[tuple[bool, bool], list[str], str]] = []
         seen, number = set(), 0
         for number, line in enumerate(islice(lines, HEAD_LINES), 1):
             if len(line) >= MAX_LINE:
@@ -156,7 +156,8 @@ class Header:
                 if not absent and not _is_title(cells):
                     return cls(number, separator, distinct(names), cells, frozenset(seen - {""}))
                 if line.strip():
-                    misses.append((_is_title(cells), absent or list(schema.required), line.strip()[:80]))
+                    unlike_header = _is_title(cells), any(cell.strip().isdecimal() for cell in cells)
+                    misses.append((unlike_header, absent or list(schema.required), line.strip()[:80]))
         if not misses:
             raise schema.no_column(next(iter(schema.required)), "the file is empty")
         _, missing, nearest = min(misses, key=lambda miss: (miss[0], len(miss[1])))
