@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Set-up leaves byte-compiling to the first import, which is quicker only if the result is kept.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-bounds lint docs
 
 run: .venv/.runtime
 	$(BIN)/trackdown wumpus evaluate
 
+# Each core has a worker, so idle BLAS threads would only spin in its way.
 test: .venv/.development
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # Numba checks every index, so an array that reaches a kernel unchecked raises and fails its test.
 test-bounds: .venv/.development

@@ -1,3 +1,4 @@
+import gc
 import json
 import logging
 import os
@@ -24,6 +25,11 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Every full garbage collection would otherwise walk all the imported libraries and the collected tests."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
