@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy import linalg, stats
+from scipy import linalg, special, stats
 
-from trackdown import kalman
+from trackdown import InputError, kalman
 from trackdown.core.jit import compiling
 from trackdown.kalman import Dynamics, Measurements, Mixture
 
@@ -147,3 +147,47 @@ def test_components_far_apart_are_not_merged_where_their_covariance_is_singular(
     still, seen = Dynamics(2, np.eye(2), np.zeros((2, 2))), Measurements([1], [8], 1, [1, 0])
     expected = stats.norm.pdf(8, means[:, 0], np.sqrt(1 + spread[0, 0])).mean()
     assert kalman.log_likelihood(Mixture(means, spread), still, seen) == pytest.approx(np.log(expected), abs=1e-6)
+
+
+@pytest.mark.parametrize("mode", ["always", "never"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mixture_with_linear_measurements_is_exact(mode, seed):
+    """The components share their position, and differ in the rest or only in their width."""
+    start, dynamics, seen = linear(seed)
+    mean, spread = start.means[0], start.covariances[0]
+    means, spreads = [mean, mean + np.array([0, 0, 2, -2, 1]), mean], [spread, spread, 9 * spread]
+    parts = [joint(Mixture(*part), dynamics, seen, up_to=6) for part in zip(means, spreads, strict=True)]
+    own_means, own_covariances, densities = map(np.array, zip(*parts, strict=True))
+    weights = special.softmax(densities)
+    expected = np.tensordot(weights, own_means, 1)
+    variances = np.tensordot(weights, np.einsum("ctii->cti", own_covariances) + (own_means - expected) ** 2, 1)
+    with compiling(mode):
+        smoothed = kalman.smooth(Mixture(means, spreads), dynamics, seen)
+    np.testing.assert_allclose(smoothed.means, expected, atol=1e-6)
+    np.testing.assert_allclose(np.einsum("tii->ti", smoothed.covariances), variances, atol=1e-6)
+    assert smoothed.log_likelihood == pytest.approx(special.logsumexp(densities) - np.log(3))
+
+
+def test_a_component_that_was_all_but_ruled_out_comes_back():
+    start, still = Mixture([[0], [50]], [[0]]), Dynamics(3, [[1]], [[0]])
+    smoothed = kalman.smooth(start, still, Measurements([0, 1, 2], [0, 50, 50], 1, [1]))
+    np.testing.assert_allclose(smoothed.means, 50)
+    np.testing.assert_allclose(smoothed.last.means, [[50]])
+
+
+def test_with_anchors_components_at_one_place_keep_their_own_velocities():
+    start = Mixture([[0, 0, 1, 0], [0, 0, -1, 0]], np.diag([25, 25, 0.01, 0.01]))
+    dynamics = Dynamics(4, np.eye(4) + np.eye(4, k=2), np.zeros((4, 4)))
+    along_x = Measurements([0, 3], [0, 2], 1, [1, 0, 0, 0])
+    from_afar = Measurements([0, 3], [1e5, 1e5 + 2], 1, np.zeros(4), anchors=[[-1e5, 0, 0]] * 2)
+    expected = kalman.smooth(start, dynamics, along_x).means
+    np.testing.assert_allclose(kalman.smooth(start, dynamics, from_afar).means, expected, atol=1e-3)
+
+
+def test_a_wide_start_gives_the_least_squares_line_or_is_refused():
+    values = np.array([1, 2.1, 2.9, 4.2, 5])
+    model = Dynamics(5, [[1, 1], [0, 1]], np.zeros((2, 2))), Measurements(np.arange(5), values, 1e-4, [1, 0])
+    smoothed = kalman.smooth(Mixture([0, 0], 2e8 * np.eye(2)), *model)
+    np.testing.assert_allclose(smoothed.means[0], np.polyfit(np.arange(5), values, 1)[::-1], atol=1e-3)
+    with pytest.raises(InputError, match=r"at measurement 0 .* smaller covariance"):
+        kalman.smooth(Mixture([0, 0], 1e10 * np.eye(2)), *model)

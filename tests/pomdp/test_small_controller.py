@@ -178,3 +178,14 @@ def test_published_models(shared_data, name, loss, nodes):
     earned = pomdp.simulate(small, 2000, rng=0)
     assert len(small) <= nodes
     assert earned.mean == pytest.approx(small.value, abs=2 * earned.margin + 1e-9)
+
+
+def test_a_last_action_that_pays_is_shown_even_if_any_would_do():
+    def outcomes(state, action):
+        return [("b", int(action == "x"), 1)] if state == "a" else [(pomdp.END, 100, 1)]
+
+    policy = pomdp.solve(POMDP.from_rules("a", ["x", "y"], outcomes, lambda _, state: {state: 1}, discount=1)).policy
+    small = policy.small_controller(loss=0.01)
+    assert small.value == pytest.approx(101)
+    assert small.successors[0]["b"] is not None
+    assert policy.tree(3).branches[0].action in ("x", "y")

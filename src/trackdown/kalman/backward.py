@@ -17,28 +17,29 @@ def backward(steps: Steps, history: History, most: int) -> None:
     """Turn the filtered components of a `history`, of which a step has at `most` so many, into smoothed ones."""
     logs, means, covariances, origins = history.components
     n = means.shape[1]
-    later_weights, later_means, later_covariances = np.empty(most), np.empty((most, n)), np.empty((most, n, n))
-    weights = np.empty(most)
+    # Weights stay logarithms, because a component that was all but ruled out can come back.
+    later_logs, later_means, later_covariances = np.empty(most), np.empty((most, n)), np.empty((most, n, n))
+    merged_logs = np.empty(most)
     mean, covariance, gain, work, sizes = np.empty(n), np.empty((n, n)), np.empty((n, n)), np.empty((n, n)), np.empty(n)
     for t in range(len(steps.decay) - 2, -1, -1):
         # What became of each merged component of this step, as one Gaussian.
         for place in range(most):
-            later_weights[place] = weights[place] = 0.0
+            later_logs[place] = merged_logs[place] = -np.inf
         for c in range(history.bounds[t + 1], history.bounds[t + 2]):
-            place, weight = origins[c], np.exp(logs[c])
-            if weight > 0:
-                later_weights[place] += weight
-                share = weight / later_weights[place]
+            place = origins[c]
+            if logs[c] > -np.inf:
+                later_logs[place] = np.logaddexp(later_logs[place], logs[c])
+                share = np.exp(logs[c] - later_logs[place])
                 mix_into(later_means[place], later_covariances[place], share, means[c], covariances[c])
         for c in range(history.bounds[t], history.bounds[t + 1]):
-            weights[history.merged[c]] += np.exp(logs[c])
+            merged_logs[history.merged[c]] = np.logaddexp(merged_logs[history.merged[c]], logs[c])
 
         for c in range(history.bounds[t], history.bounds[t + 1]):
             place = history.merged[c]
-            if later_weights[place] == 0:
+            if later_logs[place] == -np.inf:
                 logs[c] = -np.inf
                 continue
-            logs[c] += np.log(later_weights[place] / weights[place])
+            logs[c] += later_logs[place] - merged_logs[place]
             mix_into(mean, covariance, 1.0, means[c], covariances[c])
             predict(steps, t + 1, mean, covariance, gain)
             for i in range(min(n, 2)):

@@ -1,8 +1,8 @@
 """The Gaussian sum filter (Alspach and Sorenson 1972): a weighted bank of extended Kalman filters.
 
 A distance is nearly linear across a Gaussian that is narrow, seen from its anchor. A wider one is split into arcs round
-the anchor first. Components that the measurements rule out are dropped, and those that come to agree are merged. With
-linear measurements nothing is split, and one component is the Kalman filter.
+the anchor first. Components that the measurements rule out are dropped, and those that come to agree are merged.
+Without anchors nothing is split, dropped or merged, so the result is exact.
 """
 
 from typing import NamedTuple
@@ -19,10 +19,14 @@ _MOST_BEND = 2.0
 _NEGLIGIBLE = np.log(1e-7)
 # Components are merged if the square of the Mahalanobis distance between their positions is below this.
 _ALIKE = 0.5
+# They stay apart if any other number of the state differs by more than so many deviations.
+_UNLIKE = 3.0
 # The target counts as lost when this share of about the last six measurements of it lay beyond the gate.
 _LOST, _MEMORY = 0.45, 1 / 6
 # In variances of the noise. Beyond this, the next measurement would leave no digits.
 _LONGEST_LEAP = 1e13
+# Likewise for the belief that a linear measurement meets. At this width its result still has three digits.
+WIDEST_BELIEF = 5e12
 
 
 class Observed(NamedTuple):
@@ -35,6 +39,7 @@ class Observed(NamedTuple):
     anchors: Floats
     stretch: int
     gate: float
+    is_linear: bool
 
 
 class Components(NamedTuple):
@@ -68,10 +73,11 @@ def forward(
     """Take the first `count` components of the `bank` through all steps; returns the log-likelihood and their count.
 
     The `history` is kept if it has room. `alarm` holds the recent share of outliers, and the leap that is due.
+    If the belief is too wide for the measurement k, the count is -1 - k.
     """
     n = bank.means.shape[1]
     work, slopes, merged = np.empty((n + 1, n)), np.empty(n), np.empty(len(bank.logs), np.intp)
-    total = 0.0
+    total, has_leapt = 0.0, False
     for t in range(len(steps.decay)):
         for c in range(count):
             predict(steps, t, bank.means[c], bank.covariances[c], work[:n])
@@ -79,10 +85,13 @@ def forward(
             if alarm[1]:
                 bank.covariances[c, 0, 0] += alarm[1]
                 bank.covariances[c, 1, 1] += alarm[1]
+        has_leapt = has_leapt or alarm[1] > 0
         history.leaps[t], alarm[1] = alarm[1], 0.0
         for k in range(seen.bounds[t], seen.bounds[t + 1]):
+            if seen.is_linear and not has_leapt and _is_too_wide(seen, k, bank, count):
+                return total, -1 - k
             count, errors[k], miss = _measure(seen, k, bank, count, slopes, work[n])
-            count, log_density = _prune(bank, count)
+            count, log_density = _prune(bank, count, -np.inf if seen.is_linear else _NEGLIGIBLE)
             total += log_density
             if n > 1 and not np.isnan(miss):
                 alarm[0] += _MEMORY * ((abs(errors[k]) > seen.gate) - alarm[0])
@@ -93,10 +102,19 @@ def forward(
             history.bounds[t + 1] = first + count
             for c in range(count):
                 _copy(bank, c, history.components, first + c)
-            count = _merge(bank, count, history.merged[first:])
+            count = _merge(bank, count, history.merged[first:], seen.is_linear)
         else:
-            count = _merge(bank, count, merged)
+            count = _merge(bank, count, merged, seen.is_linear)
     return total, count
+
+
+@part
+def _is_too_wide(seen: Observed, k: int, bank: Components, count: int) -> bool:
+    for c in range(count):
+        for i in range(bank.means.shape[1]):
+            if seen.coefficients[k, i] ** 2 * bank.covariances[c, i, i] > WIDEST_BELIEF * seen.variances[k]:
+                return True
+    return False
 
 
 @part
@@ -212,14 +230,14 @@ def _split(
 
 
 @part(inline=False)
-def _prune(bank: Components, count: int) -> tuple[int, float]:
+def _prune(bank: Components, count: int, negligible: float) -> tuple[int, float]:
     """Make the weights sum to 1, and drop those that are negligible. Returns the new count, and the log of the sum."""
     best, total = bank.logs[0], 0.0
     for c in range(count):
         best = max(best, bank.logs[c])
     kept = 0
     for c in range(count):
-        if bank.logs[c] - best > _NEGLIGIBLE:
+        if bank.logs[c] - best > negligible:
             total += np.exp(bank.logs[c] - best)
             if kept < c:
                 _copy(bank, c, bank, kept)
@@ -231,11 +249,11 @@ def _prune(bank: Components, count: int) -> tuple[int, float]:
 
 
 @part(inline=False)
-def _merge(bank: Components, count: int, merged: Ints) -> int:
-    """Merge each component into the first that is like it. Returns the new count."""
+def _merge(bank: Components, count: int, merged: Ints, is_linear: bool) -> int:
+    """Merge each component into the first that is like it, unless the model `is_linear`. Returns the new count."""
     kept = 0
     for c in range(count):
-        into = 0
+        into = kept if is_linear else 0
         while into < kept and _apart(bank, into, c) > _ALIKE:
             into += 1
         merged[c] = into
@@ -252,8 +270,10 @@ def _merge(bank: Components, count: int, merged: Ints) -> int:
 
 @part
 def _apart(bank: Components, one: int, other: int) -> float:
-    if bank.means.shape[1] < 2:
-        return np.inf
+    for i in range(2, bank.means.shape[1]):
+        variance = bank.covariances[one, i, i] + bank.covariances[other, i, i]
+        if (bank.means[one, i] - bank.means[other, i]) ** 2 > _UNLIKE**2 * variance + 1e-150:
+            return np.inf
     dx, dy = bank.means[one, 0] - bank.means[other, 0], bank.means[one, 1] - bank.means[other, 1]
     # A little more variance, so that positions which are known along some line still have a distance.
     xx = (bank.covariances[one, 0, 0] + bank.covariances[other, 0, 0]) * (1 + 1e-9) + 1e-150

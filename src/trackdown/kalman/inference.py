@@ -10,7 +10,7 @@ from trackdown.core.arrays import Floats, Ints
 from trackdown.core.errors import InputError
 from trackdown.core.reading import checks
 from trackdown.kalman.backward import backward
-from trackdown.kalman.forward import Components, History, Observed, forward
+from trackdown.kalman.forward import WIDEST_BELIEF, Components, History, Observed, forward
 from trackdown.kalman.gaussians import Steps
 from trackdown.kalman.model import Dynamics, Measurements, Mixture
 
@@ -69,7 +69,7 @@ def filter(
 ) -> Posterior:
     """The belief at each step, given the measurements up to it.
 
-    For one Gaussian and linear measurements this is the Kalman filter, and exact. Distances are linearised, after a
+    Without anchors or a gate this is a Kalman filter for each Gaussian, and exact. Distances are linearised, after a
     Gaussian that is too wide for that has been split, so a target can be found from no guess at all.
 
     Parameters
@@ -183,19 +183,25 @@ def _forward(
         dynamics.transition, dynamics.noise, dynamics.decay, dynamics.renewal, dynamics.turning, dynamics.turned
     )
     bounds = np.searchsorted(seen.steps, np.arange(length + 1))
-    observed = Observed(
-        bounds, seen.values, seen.variances, seen.coefficients, seen.anchors, seen.stretch or 0, float(gate)
-    )
+    arrays = seen.values, seen.variances, seen.coefficients, seen.anchors
+    observed = Observed(bounds, *arrays, seen.stretch or 0, float(gate), seen._is_linear)
     room = keep * most * length  # Memory that is never written costs nothing.
     history = History(np.zeros(length + 1, np.intp), _room_for(room, n), np.empty(room, np.intp), np.empty(length))
     errors = np.empty(len(seen.values))
     total, count = forward(steps, observed, bank, count, alarms, history, errors)
+    if count < 0:
+        raise InputError(
+            f"at measurement {-1 - count} the belief's variance is over {WIDEST_BELIEF:.0e} times the measurement's, "
+            "and rounding would spoil the result; give the start or the dynamics' noise a smaller covariance"
+        )
     return _Run(steps, history, bank, count, alarms, errors, total)
 
 
 def _posterior(run: _Run) -> Posterior:
     bank, bounds = run.bank, run.history.bounds
-    last = Mixture._mended(bank.means[: run.kept], bank.covariances[: run.kept], np.exp(bank.logs[: run.kept]))
+    weights = np.exp(bank.logs[: run.kept])
+    held = np.flatnonzero(weights)
+    last = Mixture._mended(bank.means[held], bank.covariances[held], weights[held])
     logs, means, covariances, _ = run.history.components
     alarm, used = (run.alarm.item(0), run.alarm.item(1)), slice(bounds[-1])
     return Posterior(

@@ -157,6 +157,7 @@ class Measurements:
     coefficients: Floats
     anchors: Floats
     stretch: int | None
+    _is_linear: bool
 
     def __init__(
         self,
@@ -185,6 +186,7 @@ class Measurements:
         object.__setattr__(self, "coefficients", _shaped(coefficients, (count, n), "the coefficients"))
         object.__setattr__(self, "anchors", places)
         object.__setattr__(self, "stretch", stretch)
+        object.__setattr__(self, "_is_linear", anchors is None)
         if not (self.variances > 0).all():
             raise InputError("the measurements' variances must be above zero")
 

@@ -104,6 +104,16 @@ def test_numbered_frames_are_read_by_label(shuffled_columns):
     assert_same(m.from_rows(frame, paid, row_states=states, row_actions=actions), MDP(TRANSITIONS, REWARDS))
 
 
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("name", ["rewards", "row_states", "row_actions"])
+def test_a_column_of_a_sorted_frame_beside_a_bare_matrix_is_refused(container, name):
+    frame = pd.DataFrame({"rewards": PAID, "row_states": STATES, "row_actions": ACTIONS}).sort_values("rewards")
+    rows, columns = container(ROWS[frame.index]), {each: frame[each].to_numpy() for each in frame}
+    assert_same(m.from_rows(rows, **columns), MDP(TRANSITIONS, REWARDS))
+    with pytest.raises(InputError, match=f"{name} has an index"):
+        m.from_rows(rows, **columns | {name: frame[name]})
+
+
 def test_a_mapping_of_plain_rows_is_read_by_label():
     mdp = m.from_rows({"x": [0, 1], "y": [1, 0]}, {"y": 2, "x": 1}, row_states={"y": 1, "x": 0})
     assert_same(mdp, MDP([[[0, 1], [1, 0]]], [[1], [2]]))

@@ -25,7 +25,7 @@ class Chain:
     Parameters
     ----------
     transition : (states, states), dense or SciPy sparse
-        Indexed [from, to]. For a time-varying chain, a list or array of one matrix a step.
+        Indexed [from, to]. For a time-varying chain, a list or array of one matrix or `Chain` a step.
     states : Labels, optional
         A model's `states`. Labelled matrices are read by these, or else by their own labels.
 
@@ -128,6 +128,8 @@ class Chain:
 def _read(transition: Any, states: Labels | None) -> tuple[Layout, Labels | None]:
     """The checked matrices from any container, and their states."""
     given = list(transition) if hasattr(transition, "__next__") else transition
+    if isinstance(given, list | tuple) and any(isinstance(each, Chain) for each in given):
+        given, states = _matrices_of(given, states)
     varying = depth(given) == 3 and len(given) > 0
     if not is_plain(given) and not sparse.issparse(given):
         given, states = _arranged(given, states, varying=varying)
@@ -147,6 +149,19 @@ def _read(transition: Any, states: Labels | None) -> tuple[Layout, Labels | None
 
     checks.normalise_rows(stacked, describe)
     return Layout(frozen(stacked), varying=varying), states
+
+
+def _matrices_of(steps: Sequence[Any], states: Labels | None) -> tuple[list[Any], Labels | None]:
+    """The steps with each `Chain` as its matrices, and their states."""
+    matrices = []
+    for step in steps:
+        if isinstance(step, Chain):
+            states = states or step.states
+            chain = step if states is None else step._over(states)
+            matrices += [chain.matrix(number) for number in range(chain.n_matrices)]
+        else:
+            matrices.append(step)
+    return matrices, states
 
 
 def _arranged(given: Any, states: Labels | None, *, varying: bool) -> tuple[Any, Labels | None]:

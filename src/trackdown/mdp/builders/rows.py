@@ -74,6 +74,8 @@ def from_rows(
     array([ -8.571, -20.   ])
     """
     table, rows, state_labels = _table(transitions, states)
+    if not rows.named and not hasattr(transitions, "axes") and not isinstance(transitions, Mapping):
+        _refuse_moved_rows(rewards=rewards, row_states=row_states, row_actions=row_actions)
     paid = inputs.vector(rewards, rows, "rewards")
     owners = _owners(row_states, row_starts, rows, len(state_labels))
     chosen = _numbered(owners) if row_actions is None else _indices(row_actions, rows, "row_actions")
@@ -134,6 +136,17 @@ def _table(given: Any, states: Iterable[Hashable] | None) -> tuple[Matrix, Label
     if table.ndim != 2 or 0 in table.shape:
         raise InputError(f"transitions must have a row for each state's every action, not the shape {table.shape}")
     return table, Labels("row", table.shape[0], row_names), Labels("state", table.shape[1], states)
+
+
+def _refuse_moved_rows(**columns: Any) -> None:
+    """A matrix from a sorted frame has lost the index that the frame's columns still have, and might be in any order."""
+    for name, column in columns.items():
+        index = inputs.names_on(column) if hasattr(column, "axes") else None
+        if index is not None and index != list(range(len(index))):
+            raise InputError(
+                f"{name} has an index that is not 0, 1, 2, ..., and transitions has none to match it with; "
+                f"pass its `to_numpy()` if both are in the same order, or else transitions as a frame"
+            )
 
 
 def _owners(row_states: ArrayLike | None, row_starts: ArrayLike | None, rows: Labels, n_states: int) -> Ints:

@@ -23,8 +23,5 @@ def final_states(model: POMDP) -> Bools:
 
 
 def settled_states(model: POMDP) -> Bools:
-    """The states with nothing left to decide: final ones, and those where every action pays the same and ends."""
-    final = final_states(model)
-    goes_on = (model._transitions @ (~final).astype(np.float64)).reshape(model._rewards.shape).any(axis=1)
-    has_no_choice = model.mdp.available.all(axis=1) & (np.ptp(model._rewards, axis=1) == 0)
-    return np.asarray(final | (has_no_choice & ~goes_on))
+    """The states with nothing left to decide. A terminal one may still pay its own reward."""
+    return final_states(model) | model.terminal
