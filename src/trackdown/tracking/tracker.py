@@ -61,7 +61,8 @@ class Tracker:
 
     A target has a row every `Site.step` seconds from its first reading. A row is complete when a later reading of that
     target comes, or when `advance` passes its time. Each method that takes something in returns the rows that this
-    completed, which do not depend on how the readings are cut into calls. Use a tracker from one thread at a time.
+    completed, which do not depend on how the readings are cut into calls. A reading that comes late counts for its own
+    time in later rows, unless it is over a minute late. Use a tracker from one thread at a time.
 
     Parameters
     ----------
@@ -177,7 +178,7 @@ class Tracker:
         return self._take(Readings.one(moment, kind, values, number))
 
     def advance(self, time: Time) -> list[Position]:
-        """Let time pass without readings. One that comes too late for its row counts for the next.
+        """Let time pass without readings. One that comes too late for its row still informs the later rows.
 
         Parameters
         ----------
@@ -214,7 +215,7 @@ class Tracker:
         """
         if target not in self._targets.present:
             raise InputError(f"no target {target!r} is being followed; `targets` lists those that are")
-        return self._targets.present[target].follower.learned()
+        return self._targets.present[target].history.learned()
 
     def save(self, path: PathLike) -> None:
         """Write the site and every target's state to one versioned file, without pickle.

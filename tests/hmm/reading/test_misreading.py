@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.stats import norm
 
 from trackdown import HMM, InputError
-from trackdown.hmm import Gaussian, LogLikelihoods, Sensors, learn
+from trackdown.hmm import Chain, Gaussian, LogLikelihoods, Sensors, learn
 
 HEAT = pd.Series([1.0, 2.0, 4.0], [10, 20, 30])
 FAMILIES = [Gaussian([[0, 1]], 1, columns=["heat", "hum"]), Sensors(heat=Gaussian([0], 1), hum=Gaussian([1], 1))]
@@ -34,3 +35,11 @@ def test_log_likelihoods_in_named_rows_are_read_by_name():
         assert model.online().update(rows[0]) == pytest.approx([0.75, 0.25])
     unnamed = list(pd.DataFrame(logs.to_numpy()).itertuples(index=False))
     assert model.filter(unnamed).beliefs[0] == pytest.approx([0.25, 0.75])
+
+
+def test_a_list_of_chains_is_a_time_varying_chain():
+    first, second = np.array([[0.9, 0.1], [0.3, 0.7]]), np.array([[0.2, 0.8], [0.6, 0.4]])
+    swapped = pd.DataFrame(second, ["a", "b"], ["a", "b"]).iloc[::-1, ::-1]
+    steps = [Chain(sparse.csr_array(first)), Chain(swapped), first]
+    model = HMM([1, 0], steps, np.full((2, 2), 0.5), states=["a", "b"])
+    np.testing.assert_allclose(model.filter([0, 0, 0, 0]).beliefs[-1], (first @ second @ first)[0])

@@ -79,6 +79,14 @@ def test_a_reading_over_a_minute_late_is_skipped(caplog):
     assert "over a minute" in caplog.text
 
 
+def test_one_late_reading_is_not_lost(caplog):
+    log = WALK[WALK.time < 30]
+    late = log.iloc[np.argsort(log.time + 15 * (log.index == 100), kind="stable")]
+    rows, expected = followed(office(), [b"".join(lines_of(late))]), track(office(), log, live=True)
+    np.testing.assert_allclose(rows[["x", "y"]][-5:], expected[["x", "y"]][-5:], atol=1e-5)
+    assert "Skipped" not in caplog.text
+
+
 def test_the_path_keeps_out_of_walls_when_the_position_leaps():
     log = LOG.assign(sensor=LOG.sensor.mask(LOG.time > 4, "rx8"), rssi=LOG.rssi.mask(LOG.time > 4, -55))
     rows = track(office(), log, live=True, form=LogFormat(time_unit="s"))

@@ -227,12 +227,6 @@ def test_cutting_into_calls_and_saving_between_them_change_nothing(model, tmp_pa
     np.testing.assert_allclose(whole.sum(axis=1), 1)
 
 
-def test_a_late_reading_counts_for_the_first_row(model):
-    live = RoomFilter(model, 1.0)
-    live.advance(readings_of(LOG[:0]), np.array([100, 101]) * 10**6)
-    assert live.advance(readings_of(LOG[LOG.time < 2]), np.array([102]) * 10**6).argmax() == TOUR[0]
-
-
 def test_a_forecast_fades_from_now_to_ignorance(model):
     live = RoomFilter(model, 1.0)
     now = live.advance(readings_of(LOG[LOG.time <= 30]), np.arange(31) * 10**6)[-1]

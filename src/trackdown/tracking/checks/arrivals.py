@@ -5,8 +5,8 @@ Each target has a lane, which compares a new time with the latest that it has tr
 - A time near that one passes.
 - A time far ahead is held. It passes once others follow it, and is skipped if they return. The further the jump, the
   longer they must follow it, since more rows would be written for it.
-- A time far behind passes if only its gateway is late, and is skipped if its own sensor was further on. Many of the
-  latter mean that the clock went back, which ends the stream.
+- A time behind passes, unless it is over a minute late. Many in a row whose own sensors were further on mean that the
+  clock went back, which ends the stream.
 
 Readings are judged one by one, so the outcome does not depend on how the stream was cut into chunks.
 """
@@ -215,13 +215,13 @@ class _Lane:
         stream = self._stream
         self._check_digits(arrival)
         # A gateway that sends late is behind the others, but not behind itself.
-        if arrival.time < self._latest_by_sensor.get(arrival.sensor, arrival.time) - self._tolerance:
+        goes_back = arrival.time < self._latest_by_sensor.get(arrival.sensor, arrival.time) - self._tolerance
+        if goes_back:
             self._rows_behind.setdefault(arrival.time, arrival.row)
             if len(self._rows_behind) >= _MOST_BEHIND:
                 raise self._why_behind(arrival)
-            stream.skips.bad_time(arrival.row, STRAY)
-        elif arrival.time < latest - MINUTE:
-            stream.skips.bad_time(arrival.row, _TOO_LATE)
+        if arrival.time < latest - MINUTE:
+            stream.skips.bad_time(arrival.row, STRAY if goes_back else _TOO_LATE)
         else:
             stream.passed.append(arrival)
 

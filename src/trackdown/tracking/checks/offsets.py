@@ -77,7 +77,7 @@ class ClockWatch:
         return Verdict(entries)
 
     def check(self, unit: str) -> None:
-        """A late reading counts for the present step, which also mends a clock that is under a minute behind."""
+        """A sensor that is under a minute behind may only be sending late, so its times are believed."""
         latest = Entries.join(self._latest)[-_BLOCK:]
         self._latest = [latest]
         for offset in _offsets(latest, MINUTE):

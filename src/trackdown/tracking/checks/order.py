@@ -95,7 +95,8 @@ def sound_times(table: Table, entries: Entries, clock: Clock, *, live: bool) -> 
         is_stray[places] = strays = _strays(entries[places], max(JUMP, 5 * usual_step))
         for row in np.unique(entries.rows[places[strays]]):
             if not live:
-                raise InputError(table.describe(row, "time", f"{STRAY}; correct or delete such rows"))
+                remedy = "correct or delete such rows. If they merely came late, sort the rows by time"
+                raise InputError(table.describe(row, "time", f"{STRAY}; {remedy}"))
             _log.warning("Skipped %s", table.describe(row, "time", STRAY))
 
         own = entries[places[~strays]]

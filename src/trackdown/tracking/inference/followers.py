@@ -5,6 +5,7 @@ still holds the whole log, it then filters that again, so that a bad first guess
 fitting, the window begins anew.
 """
 
+from copy import copy
 from math import ceil
 from typing import Any, Protocol
 
@@ -30,6 +31,12 @@ class Follower(Protocol):
 
     def advance(self, since: int, ends: Array, readings: Readings) -> Columns:
         """The rows that end at `ends`, given the readings and moves from `since` up to then, in order."""
+
+    def catch_up(self, since: int, ends: Array, readings: Readings) -> None:
+        """As `advance`, over rows that have been written already."""
+
+    def copy(self) -> "Follower":
+        """One that goes on by itself, except that the two continue the same written path."""
 
     def learned(self) -> Learned:
         """So far."""
@@ -63,6 +70,14 @@ class _RoomFollower:
             parts.append(now | room_columns(self._site, self._filter.forecast(self._forecast)[None], "forecast_"))
         return joined(parts)
 
+    def catch_up(self, since: int, ends: Array, readings: Readings) -> None:
+        self._filter.advance(readings.without(readings.sensors < 0), ends)
+
+    def copy(self) -> Follower:
+        other = _RoomFollower(self._site, self._forecast)
+        other.restore(self.content())
+        return other
+
     def learned(self) -> Learned:
         return Learned(offset=self._filter.offset)
 
@@ -76,29 +91,48 @@ class _PositionFollower:
         self._heard = np.empty(0, np.int64)
 
     def advance(self, since: int, ends: Array, readings: Readings) -> Columns:
+        # A forecast needs the belief at each row.
+        cuts = list(range(1, len(ends))) if self._ahead else self._first_move(ends, readings)
+        return joined([self._columns(*piece) for piece in _pieces(since, ends, readings, cuts)])
+
+    def catch_up(self, since: int, ends: Array, readings: Readings) -> None:
+        for piece in _pieces(since, ends, readings, self._first_move(ends, readings)):
+            self._filter(*piece)
+
+    def copy(self) -> Follower:
+        other = copy(self)
+        other._learners = [learner.copy() for learner in self._learners]
+        return other
+
+    def _first_move(self, ends: Array, readings: Readings) -> list[int]:
+        """The first move changes the model, so its row must begin a piece."""
+        if len(self._route) or not (is_move := readings.sensors < 0).any():
+            return []
+        row = int(np.searchsorted(ends, readings.times[is_move.argmax()]))
+        return [row] if row else []
+
+    def _columns(self, since: int, ends: Array, readings: Readings) -> Columns:
+        found, heard = self._filter(since, ends, readings)
+        columns = self._finisher.columns(found, overdue(heard, ends, live=True))
+        if self._ahead:
+            future = Stretch(int(ends[0]), ends + self._ahead, readings[:0], self._route)
+            columns |= self._finisher.forecast_columns([learner.forecast(future) for learner in self._learners])
+        return columns
+
+    def _filter(self, since: int, ends: Array, readings: Readings) -> tuple[list[Spots], Array]:
+        """What each method found, and the recent times at which the target was heard."""
         is_move = readings.sensors < 0
         is_new_model = bool(is_move.any()) and not len(self._route)
-        # The first move changes the model, so its row begins a call. A forecast needs the belief at each row.
-        first_move = int(np.searchsorted(ends, readings.times[is_move.argmax()])) if is_new_model else 0
-        if cuts := list(range(1, len(ends)) if self._ahead else [first_move] * bool(first_move)):
-            pieces = np.split(ends, cuts)
-            lasts = np.array([piece[-1] for piece in pieces])
-            return joined(list(map(self.advance, [since, *lasts.tolist()], pieces, _by_row(readings, lasts))))
-
         if is_move.any():
             self._route, readings = self._route.then(readings[is_move]), readings[~is_move]
         stretch = Stretch(since, ends, readings, self._route)
         found = [learner.advance(stretch, is_new_model=is_new_model) for learner in self._learners]
         heard = np.union1d(self._heard, readings.times)
         self._heard = habit(heard)
-        columns = self._finisher.columns(found, overdue(heard, ends, live=True))
-        if self._ahead:
-            future = Stretch(int(ends[0]), ends + self._ahead, readings[:0], self._route)
-            columns |= self._finisher.forecast_columns([learner.forecast(future) for learner in self._learners])
         if len(self._route):
             starts = [learner.since for learner in self._learners if learner.since is not None]
             self._route = self._route.since(min(starts))
-        return columns
+        return found, heard
 
     def learned(self) -> Learned:
         return self._finisher.learned([learner.calibration for learner in self._learners])
@@ -176,6 +210,11 @@ class _Learner:
         self._belief, spots = method.filter(belief, self.calibration, stretch)
         return spots
 
+    def copy(self) -> "_Learner":
+        other = copy(self)
+        other._window = list(self._window)
+        return other
+
     def forecast(self, future: Stretch) -> Spots:
         return self._method.filter(self._belief, self.calibration, future)[1]
 
@@ -202,6 +241,15 @@ def _cut(stretch: Stretch, count: int) -> tuple[Stretch, Stretch]:
     middle = np.searchsorted(readings.times, ends[count - 1], "right")
     first = Stretch(since, ends[:count], readings[:middle], route)
     return first, Stretch(int(ends[count - 1]), ends[count:], readings[middle:], route)
+
+
+def _pieces(since: int, ends: Array, readings: Readings, cuts: list[int]) -> list[tuple[int, Array, Readings]]:
+    """The rows, cut before each of `cuts`. Each piece has the time before it, its ends and its readings."""
+    if not cuts:
+        return [(since, ends, readings)]
+    pieces = np.split(ends, cuts)
+    lasts = np.array([piece[-1] for piece in pieces])
+    return list(zip([since, *lasts[:-1].tolist()], pieces, _by_row(readings, lasts), strict=True))
 
 
 def _by_row(readings: Readings, ends: Array) -> list[Readings]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -14,11 +15,12 @@ from trackdown.core.errors import InputError
 from trackdown.core.running.progress import Progress, silent
 from trackdown.core.running.threads import spans
 from trackdown.tracking.inference.followers import follower_for
+from trackdown.tracking.inference.history import History
 from trackdown.tracking.inference.method import Learned
 from trackdown.tracking.inference.positions import Columns, joined
 from trackdown.tracking.reading.readings import Readings, members
 from trackdown.tracking.sites.site import Site
-from trackdown.tracking.times.clock import SECOND, tick_count
+from trackdown.tracking.times.clock import MINUTE, SECOND, tick_count
 
 MAX_FORECAST = 86_400
 # Ticks, each of which costs as much as one of the log, in every row.
@@ -154,7 +156,7 @@ class Targets:
     def _drop(self, name: str | None, place: int) -> list[Rows]:
         target = self.present.pop(name)
         found = target.finish()
-        self.gone[name] = target.follower.learned()
+        self.gone[name] = target.history.learned()
         return [rows._replace(completed_by=np.full(len(rows.times), place)) for rows in found]
 
     def content(self) -> dict[str, Any]:
@@ -171,10 +173,9 @@ class Target:
     """One target's rows. Each ends a step after the one before, and is complete once a later reading has come."""
 
     def __init__(self, site: Site, forecast: float, name: str | None, first_time: int) -> None:
-        self.follower = follower_for(site, forecast)
         self.latest = self.clock_when_heard = first_time
         self._name, self._first_time, self._step = name, first_time, site.step * SECOND
-        self._written = 0
+        self.history = History(follower_for(site, forecast), self._edges, ceil(MINUTE / self._step) + 1)
         self._waiting: list[Readings] = []
         self._told: set[str] = set()
         self._next_check = 16
@@ -187,23 +188,36 @@ class Target:
         self._move_kind = move_kind
 
     def take(self, readings: Readings, progress: Progress) -> list[Rows]:
-        """A reading that is late counts for the row that is open when it comes."""
-        if len(readings) == 1 and self._end(self._written) < readings.times[0] <= self._end(self._written + 1):
+        """A reading that is late counts for its own time, but only in rows that have not been written yet."""
+        written = self.history.written
+        if len(readings) == 1 and self._end(written) < readings.times[0] <= self._end(written + 1):
             self._waiting.append(readings)
             self.latest = max(self.latest, int(readings.times[0]))
             return []
-        due = self._rows_of(readings.times)
-        rows = np.maximum.accumulate(np.maximum(due, self._written))
-        if late := np.count_nonzero(due < rows):
-            _log.warning("%s came late, and will count for the step that is still open", counted(int(late), "reading"))
-        earliest = self._first_time + np.rint(rows * self._step).astype(np.int64) + (rows > 0)
-        self._waiting.append(replace(readings, times=np.maximum(readings.times, earliest)))
         self.latest = max(self.latest, int(readings.times.max()))
-        numbers = np.arange(self._written, rows[-1])
-        return [
-            each._replace(completed_by=np.searchsorted(rows, numbers, "right"))
-            for each in self._write(int(rows[-1]), progress)
-        ]
+        due = self._rows_of(readings.times)
+        rows = np.maximum.accumulate(np.maximum(due, written))
+        is_lost = readings.times < np.maximum(self._edges(rows) - MINUTE, self._first_time - self._step)
+        if lost := int(is_lost.sum()):
+            _log.warning("Skipped %s from over a minute ago, or from before the track began", counted(lost, "reading"))
+        is_late, is_timely = (due < rows) & ~is_lost, (due == rows) & ~is_lost
+        readings = replace(readings, times=np.maximum(readings.times, self._first_time))
+
+        # A late reading is handed over when the rows before its arrival have been written, and no sooner.
+        found, cuts = [], np.searchsorted(rows, rows[is_late]).tolist()
+        for start, stop in pairwise(sorted({0, *cuts, len(rows)})):
+            part = readings[start:stop]
+            if (late := is_late[start:stop]).any():
+                found += self._write(int(rows[start]), progress)
+                self.history.add_late(part[late], int(due[start:stop][late].min()))
+            if (timely := is_timely[start:stop]).any():
+                self._waiting.append(part.without(~timely))
+        found += self._write(int(rows[-1]), progress)
+        completed_by, done = np.searchsorted(rows, np.arange(written, rows[-1]), "right"), 0
+        for number, each in enumerate(found):
+            found[number] = each._replace(completed_by=completed_by[done : done + len(each.times)])
+            done += len(each.times)
+        return found
 
     def close(self, time: int) -> list[Rows]:
         """The rows that end by this time."""
@@ -211,12 +225,15 @@ class Target:
 
     def finish(self) -> list[Rows]:
         """The row of the last readings."""
-        found = self._write(self._written + bool(self._waiting), silent)
+        found = self._write(self.history.written + bool(self._waiting), silent)
         self._tell()
         return found
 
     def _end(self, count: int) -> int:
         return self._first_time + round(count * self._step)
+
+    def _edges(self, counts: Ints) -> Array:
+        return self._first_time + np.rint(counts * self._step).astype(np.int64)
 
     def _rows_of(self, times: Array) -> Ints:
         elapsed = times - self._first_time
@@ -225,25 +242,26 @@ class Target:
 
     def _write(self, count: int, progress: Progress) -> list[Rows]:
         """Bring the rows that have been written up to a `count`."""
-        if count <= self._written:
+        written = self.history.written
+        if count <= written:
             return []
-        tick_count((count - self._written) * self._step, self._step)  # Refuses an absurd span.
-        ends = self._first_time + np.rint(np.arange(self._written + 1, count + 1) * self._step).astype(np.int64)
+        tick_count((count - written) * self._step, self._step)  # Refuses an absurd span.
+        ends = self._edges(np.arange(written + 1, count + 1))
         readings = Readings.join(self._waiting or [Readings.none()])
         readings, parts, first = readings[readings.order()], [], 0
         for span in spans(len(ends), _ROWS_AT_ONCE):
             progress("Following", span.start, len(ends))
             stop = int(np.searchsorted(readings.times, ends[span.stop - 1], "right"))
-            parts.append(self.follower.advance(self._end(self._written + span.start), ends[span], readings[first:stop]))
+            parts.append(self.history.advance(written + span.stop, readings[first:stop]))
             first = stop
-        self._written, self._waiting = count, [readings[first:]] if first < len(readings) else []
+        self._waiting = [readings[first:]] if first < len(readings) else []
         if count >= self._next_check:
             self._next_check = count + min(count, ceil(60 * SECOND / self._step))
             self._tell()
         return [Rows(self._name, ends, joined(parts), np.zeros(len(ends), np.intp))]
 
     def _tell(self) -> None:
-        doubts = [each for each in self.follower.learned().doubts if each not in self._told]
+        doubts = [each for each in self.history.learned().doubts if each not in self._told]
         self._told.update(doubts)
         tell(self._name, doubts)
 
@@ -251,9 +269,9 @@ class Target:
         """What an archive keeps."""
         return {
             "name": self._name,
-            "numbers": (self._first_time, self.latest, self.clock_when_heard, self._written),
+            "numbers": (self._first_time, self.latest, self.clock_when_heard),
             "waiting": [vars(Readings.join(self._waiting))] if self._waiting else [],
-            "follower": self.follower.content(),
+            "history": self.history.content(),
             "move_kind": self._move_kind,
         }
 
@@ -261,8 +279,8 @@ class Target:
     def restored(cls, site: Site, forecast: float, content: dict[str, Any]) -> "Target":
         """The target that gave this content."""
         target = cls(site, forecast, content["name"], content["numbers"][0])
-        _, target.latest, target.clock_when_heard, target._written = content["numbers"]
+        _, target.latest, target.clock_when_heard = content["numbers"]
         target._waiting = [Readings(**each) for each in content["waiting"]]
-        target._move_kind = content.get("move_kind")
-        target.follower.restore(content["follower"])
+        target._move_kind = content["move_kind"]
+        target.history.restore(content["history"])
         return target

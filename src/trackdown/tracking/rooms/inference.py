@@ -64,7 +64,7 @@ class RoomFilter:
     def advance(self, readings: Readings, ends: Array) -> Floats:
         """The probabilities at the next rows' times `ends`, shape (ends, rooms + 1). The last column is "away".
 
-        `readings` are all the new ones up to the last of `ends`, in order of time. Late ones count for the first row.
+        `readings` are all the new ones up to the last of `ends`, in order of time.
         """
         rows = np.exp(self._listener.hear(readings, ends).fresh_logs())
         for row in rows:
