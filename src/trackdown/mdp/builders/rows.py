@@ -139,13 +139,13 @@ def _table(given: Any, states: Iterable[Hashable] | None) -> tuple[Matrix, Label
 
 
 def _refuse_moved_rows(**columns: Any) -> None:
-    """A matrix from a sorted frame has lost the index that the frame's columns still have, and might be in any order."""
+    """A matrix from a sorted frame has lost the index that its columns still have, and may be in any order."""
     for name, column in columns.items():
         index = inputs.names_on(column) if hasattr(column, "axes") else None
         if index is not None and index != list(range(len(index))):
             raise InputError(
                 f"{name} has an index that is not 0, 1, 2, ..., and transitions has none to match it with; "
-                f"pass its `to_numpy()` if both are in the same order, or else transitions as a frame"
+                "pass its `to_numpy()` if both are in the same order, or else transitions as a frame"
             )
 
 

@@ -233,7 +233,7 @@ class Target:
         return self._first_time + round(count * self._step)
 
     def _edges(self, counts: Ints) -> Array:
-        return self._first_time + np.rint(counts * self._step).astype(np.int64)
+        return np.asarray(self._first_time + np.rint(counts * self._step).astype(np.int64))
 
     def _rows_of(self, times: Array) -> Ints:
         elapsed = times - self._first_time
