@@ -89,7 +89,7 @@ def arranged(values: object, axes: Sequence[Labels | None], name: str, *, fill: 
         axes = _with_own_labels(given, axes)
         entries = [arranged(entry, axes[1:], f"{name}[{key!r}]", fill=fill) for key, entry in given.items()]
         return _in_order(entries, list(given), axes, name, fill)
-    if _is_pandas(given):
+    if is_pandas(given):
         return _from_pandas(given, axes, name, fill)
     if len(axes) > 1 and isinstance(given, list | tuple) and not _is_plain_table(given):
         inner = _with_own_labels(given, axes)[1:]
@@ -104,7 +104,7 @@ def subset(values: SubsetLike, labels: Labels, name: str) -> Bools:
     if isinstance(given, str) or not isinstance(given, Iterable) or (isinstance(given, tuple) and given in labels):
         mask[labels.index(given)] = True
         return mask
-    given = _flattened(given) if _is_pandas(given) else given
+    given = _flattened(given) if is_pandas(given) else given
     listed = _entries(given)
     if isinstance(given, Mapping) or (not isinstance(given, Set | range) and _are_flags(given, listed, labels, name)):
         return flags(vector(cast("VectorLike", given), labels, name, fill=0.0), name)
@@ -125,11 +125,11 @@ def names_on(values: object, axis: int = 0) -> list[Any] | None:
     if type(values) is np.ndarray and values.dtype.kind in "fiub":
         return None
     given: Any = _unwrapped(values) if not isinstance(values, Iterator) else None
-    if _is_pandas(given) and axis < given.ndim:
+    if is_pandas(given) and axis < given.ndim:
         return None if _is_default(given.axes[axis]) else list(given.axes[axis].tolist())
     if axis == 0:
         return list(given) if isinstance(given, Mapping) else None
-    if not (isinstance(given, Mapping | list | tuple) or (_is_pandas(given) and given.ndim == 1)):
+    if not (isinstance(given, Mapping | list | tuple) or (is_pandas(given) and given.ndim == 1)):
         return None
     found = [names_on(entry, axis - 1) for entry in _entries(given) if type(entry) not in _PLAIN]
     return list(dict.fromkeys(label for labels in found if labels for label in labels)) or None
@@ -194,7 +194,8 @@ def _by_field(values: Any, labels: Labels | None) -> Any:
     return values
 
 
-def _is_pandas(values: object) -> bool:
+def is_pandas(values: object) -> bool:
+    """Whether it is a `Series` or a `DataFrame`, without importing pandas."""
     return hasattr(values, "reindex") and hasattr(values, "axes")
 
 
@@ -217,7 +218,7 @@ def _flattened(values: Any) -> Any:
     shape: tuple[int, ...] = getattr(values, "shape", ())
     if len(shape) != 2 or 1 not in shape:
         return values
-    if _is_pandas(values):
+    if is_pandas(values):
         return values.iloc[:, 0] if shape[1] == 1 else values.iloc[0]
     return checks.numbers(values, "a vector").reshape(-1) if sparse.issparse(values) else np.ravel(values)
 

@@ -74,7 +74,7 @@ def from_rows(
     array([ -8.571, -20.   ])
     """
     table, rows, state_labels = _table(transitions, states)
-    if not rows.named and not hasattr(transitions, "axes") and not isinstance(transitions, Mapping):
+    if not rows.named and not inputs.is_pandas(transitions) and not isinstance(transitions, Mapping):
         _refuse_moved_rows(rewards=rewards, row_states=row_states, row_actions=row_actions)
     paid = inputs.vector(rewards, rows, "rewards")
     owners = _owners(row_states, row_starts, rows, len(state_labels))
@@ -141,7 +141,7 @@ def _table(given: Any, states: Iterable[Hashable] | None) -> tuple[Matrix, Label
 def _refuse_moved_rows(**columns: Any) -> None:
     """A matrix from a sorted frame has lost the index that its columns still have, and may be in any order."""
     for name, column in columns.items():
-        index = inputs.names_on(column) if hasattr(column, "axes") else None
+        index = inputs.names_on(column) if inputs.is_pandas(column) else None
         if index is not None and index != list(range(len(index))):
             raise InputError(
                 f"{name} has an index that is not 0, 1, 2, ..., and transitions has none to match it with; "

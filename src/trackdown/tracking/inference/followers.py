@@ -238,9 +238,9 @@ def _cut(stretch: Stretch, count: int) -> tuple[Stretch, Stretch]:
     since, ends, readings, route = stretch
     if count == len(ends):
         return stretch, Stretch(int(ends[-1]), ends[:0], readings, route)
-    middle = np.searchsorted(readings.times, ends[count - 1], "right")
-    first = Stretch(since, ends[:count], readings[:middle], route)
-    return first, Stretch(int(ends[count - 1]), ends[count:], readings[middle:], route)
+    middle = int(ends[count - 1])
+    before, after = readings.cut(middle)
+    return Stretch(since, ends[:count], before, route), Stretch(middle, ends[count:], after, route)
 
 
 def _pieces(since: int, ends: Array, readings: Readings, cuts: list[int]) -> list[tuple[int, Array, Readings]]:

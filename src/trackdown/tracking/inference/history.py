@@ -3,19 +3,18 @@
 This is the exact way to treat out-of-sequence measurements. Rows that have been written stay as they are.
 """
 
-from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from trackdown.core.arrays import Array, Ints
 from trackdown.tracking.inference.followers import Follower
 from trackdown.tracking.inference.method import Learned
 from trackdown.tracking.inference.positions import Columns, joined
+from trackdown.tracking.inference.row_times import RowTimes
 from trackdown.tracking.reading.readings import Readings
 
-# Late readings wait for each other, so that at most so many rows are filtered again for each new one.
+# Late readings wait for each other, so that only about so many rows are filtered again for each new one.
 _MOST_REPEATS = 4
 
 
@@ -27,7 +26,7 @@ class _Checkpoint(NamedTuple):
 
 
 class History:
-    """A follower, with its last `reach` rows' readings. ``edges(counts)`` gives the times at which so many rows end.
+    """A follower, with the readings of its last `reach` rows.
 
     The rows do not depend on where the checkpoints lie, and so not on how the readings are cut into calls.
 
@@ -37,9 +36,9 @@ class History:
         How many rows there have been.
     """
 
-    def __init__(self, follower: Follower, edges: Callable[[Ints], Array], reach: int) -> None:
+    def __init__(self, follower: Follower, times: RowTimes, reach: int) -> None:
         self.written = 0
-        self._follower, self._edges, self._reach = follower, edges, reach
+        self._follower, self._times, self._reach = follower, times, reach
         self._checkpoints = [_Checkpoint(0, follower.copy())]
         self._readings: list[Readings] = []
         self._first_stale: int | None = None
@@ -62,11 +61,10 @@ class History:
                 self._revise(self._first_stale)
             self._keep_checkpoint()
             stop = count if self._first_stale is None else min(count, self._next_revision)
-            edges = self._edges(np.arange(self.written, stop + 1))
+            edges = self._times.edges(np.arange(self.written, stop + 1))
             own = readings
             if stop < count:
-                middle = np.searchsorted(readings.times, edges[-1], "right")
-                own, readings = readings[:middle], readings[middle:]
+                own, readings = readings.cut(edges[-1])
             parts.append(self._follower.advance(int(edges[0]), edges[1:], own))
             if len(own):
                 self._readings.append(own)
@@ -81,10 +79,9 @@ class History:
         readings = self._after(start)
         readings = readings[readings.order()]
         for first, stop in pairwise(sorted({start, first_stale, self.written})):
-            edges = self._edges(np.arange(first, stop + 1))
-            middle = np.searchsorted(readings.times, edges[-1], "right")
-            follower.catch_up(int(edges[0]), edges[1:], readings[:middle])
-            readings = readings[middle:]
+            edges = self._times.edges(np.arange(first, stop + 1))
+            own, readings = readings.cut(edges[-1])
+            follower.catch_up(int(edges[0]), edges[1:], own)
             self._checkpoints.append(_Checkpoint(stop, follower.copy()))
         self._follower, self._first_stale = follower, None
         self._next_revision = self.written + 1 + (self.written - first_stale) // _MOST_REPEATS
@@ -99,7 +96,7 @@ class History:
         """Drop what no late reading can need, and thin out the checkpoints to about two for each doubling of age."""
         earliest = min(self.written - self._reach, self.written if self._first_stale is None else self._first_stale)
         oldest = max(0, sum(each.rows <= earliest for each in self._checkpoints) - 1)
-        kept, *later = [self._checkpoints[oldest]], *self._checkpoints[oldest + 1 :]
+        kept, later = [self._checkpoints[oldest]], self._checkpoints[oldest + 1 :]
         for checkpoint, following in pairwise(later):
             if self.written - kept[-1].rows > 2 * (self.written - following.rows):
                 kept.append(checkpoint)
@@ -110,7 +107,7 @@ class History:
     def _after(self, rows: int) -> Readings:
         """The readings that a follower has not had after so many rows."""
         readings = Readings.join(self._readings or [Readings.none()])
-        return readings[readings.times > self._edges(np.array([rows]))[0]] if rows else readings
+        return readings[readings.times > self._times.edge(rows)] if rows else readings
 
     def content(self) -> dict[str, Any]:
         """What an archive keeps. One checkpoint is enough."""

@@ -18,6 +18,7 @@ from trackdown.tracking.inference.followers import follower_for
 from trackdown.tracking.inference.history import History
 from trackdown.tracking.inference.method import Learned
 from trackdown.tracking.inference.positions import Columns, joined
+from trackdown.tracking.inference.row_times import RowTimes
 from trackdown.tracking.reading.readings import Readings, members
 from trackdown.tracking.sites.site import Site
 from trackdown.tracking.times.clock import MINUTE, SECOND, tick_count
@@ -27,6 +28,7 @@ MAX_FORECAST = 86_400
 MAX_LIVE_FORECAST = 2000
 _FORGET_SECONDS, _FORGET_STEPS = 600.0, 200
 _ROWS_AT_ONCE = 1000
+_NO_READINGS = np.empty(0, np.intp)
 _log = logging.getLogger(__name__)
 
 
@@ -174,8 +176,8 @@ class Target:
 
     def __init__(self, site: Site, forecast: float, name: str | None, first_time: int) -> None:
         self.latest = self.clock_when_heard = first_time
-        self._name, self._first_time, self._step = name, first_time, site.step * SECOND
-        self.history = History(follower_for(site, forecast), self._edges, ceil(MINUTE / self._step) + 1)
+        self._name, self._times = name, RowTimes(first_time, site.step * SECOND)
+        self.history = History(follower_for(site, forecast), self._times, ceil(MINUTE / self._times.step) + 1)
         self._waiting: list[Readings] = []
         self._told: set[str] = set()
         self._next_check = 16
@@ -189,39 +191,34 @@ class Target:
 
     def take(self, readings: Readings, progress: Progress) -> list[Rows]:
         """A reading that is late counts for its own time, but only in rows that have not been written yet."""
-        written = self.history.written
-        if len(readings) == 1 and self._end(written) < readings.times[0] <= self._end(written + 1):
+        written, times = self.history.written, self._times
+        if len(readings) == 1 and times.edge(written) < readings.times[0] <= times.edge(written + 1):
             self._waiting.append(readings)
             self.latest = max(self.latest, int(readings.times[0]))
             return []
         self.latest = max(self.latest, int(readings.times.max()))
-        due = self._rows_of(readings.times)
+        due = times.rows_of(readings.times)
         rows = np.maximum.accumulate(np.maximum(due, written))
-        is_lost = readings.times < np.maximum(self._edges(rows) - MINUTE, self._first_time - self._step)
+        is_lost = readings.times < np.maximum(times.edges(rows) - MINUTE, times.first - times.step)
         if lost := int(is_lost.sum()):
             _log.warning("Skipped %s from over a minute ago, or from before the track began", counted(lost, "reading"))
         is_late, is_timely = (due < rows) & ~is_lost, (due == rows) & ~is_lost
-        readings = replace(readings, times=np.maximum(readings.times, self._first_time))
+        readings = replace(readings, times=np.maximum(readings.times, times.first))
 
         # A late reading is handed over when the rows before its arrival have been written, and no sooner.
         found, cuts = [], np.searchsorted(rows, rows[is_late]).tolist()
         for start, stop in pairwise(sorted({0, *cuts, len(rows)})):
             part = readings[start:stop]
             if (late := is_late[start:stop]).any():
-                found += self._write(int(rows[start]), progress)
+                found += self._write(int(rows[start]), progress, rows)
                 self.history.add_late(part[late], int(due[start:stop][late].min()))
             if (timely := is_timely[start:stop]).any():
                 self._waiting.append(part.without(~timely))
-        found += self._write(int(rows[-1]), progress)
-        completed_by, done = np.searchsorted(rows, np.arange(written, rows[-1]), "right"), 0
-        for number, each in enumerate(found):
-            found[number] = each._replace(completed_by=completed_by[done : done + len(each.times)])
-            done += len(each.times)
-        return found
+        return found + self._write(int(rows[-1]), progress, rows)
 
     def close(self, time: int) -> list[Rows]:
         """The rows that end by this time."""
-        return self._write(int(self._rows_of(np.array([time + 1]))[0]), silent)
+        return self._write(int(self._times.rows_of(np.array([time + 1]))[0]), silent)
 
     def finish(self) -> list[Rows]:
         """The row of the last readings."""
@@ -229,36 +226,25 @@ class Target:
         self._tell()
         return found
 
-    def _end(self, count: int) -> int:
-        return self._first_time + round(count * self._step)
-
-    def _edges(self, counts: Ints) -> Array:
-        return np.asarray(self._first_time + np.rint(counts * self._step).astype(np.int64))
-
-    def _rows_of(self, times: Array) -> Ints:
-        elapsed = times - self._first_time
-        nearest = np.rint(elapsed / self._step)
-        return np.asarray(np.maximum(nearest - (elapsed <= np.rint(nearest * self._step)), 0), np.intp)
-
-    def _write(self, count: int, progress: Progress) -> list[Rows]:
-        """Bring the rows that have been written up to a `count`."""
-        written = self.history.written
+    def _write(self, count: int, progress: Progress, open_rows: Ints = _NO_READINGS) -> list[Rows]:
+        """Bring the rows that have been written up to a `count`. `open_rows` has the row open at each new reading."""
+        written, step = self.history.written, self._times.step
         if count <= written:
             return []
-        tick_count((count - written) * self._step, self._step)  # Refuses an absurd span.
-        ends = self._edges(np.arange(written + 1, count + 1))
+        tick_count((count - written) * step, step)  # Refuses an absurd span.
+        numbers = np.arange(written, count)
+        ends = self._times.edges(numbers + 1)
         readings = Readings.join(self._waiting or [Readings.none()])
-        readings, parts, first = readings[readings.order()], [], 0
+        readings, parts = readings[readings.order()], []
         for span in spans(len(ends), _ROWS_AT_ONCE):
             progress("Following", span.start, len(ends))
-            stop = int(np.searchsorted(readings.times, ends[span.stop - 1], "right"))
-            parts.append(self.history.advance(written + span.stop, readings[first:stop]))
-            first = stop
-        self._waiting = [readings[first:]] if first < len(readings) else []
+            own, readings = readings.cut(ends[span.stop - 1])
+            parts.append(self.history.advance(written + span.stop, own))
+        self._waiting = [readings] if len(readings) else []
         if count >= self._next_check:
-            self._next_check = count + min(count, ceil(60 * SECOND / self._step))
+            self._next_check = count + min(count, ceil(MINUTE / step))
             self._tell()
-        return [Rows(self._name, ends, joined(parts), np.zeros(len(ends), np.intp))]
+        return [Rows(self._name, ends, joined(parts), np.searchsorted(open_rows, numbers, "right"))]
 
     def _tell(self) -> None:
         doubts = [each for each in self.history.learned().doubts if each not in self._told]
@@ -269,7 +255,7 @@ class Target:
         """What an archive keeps."""
         return {
             "name": self._name,
-            "numbers": (self._first_time, self.latest, self.clock_when_heard),
+            "numbers": (self._times.first, self.latest, self.clock_when_heard),
             "waiting": [vars(Readings.join(self._waiting))] if self._waiting else [],
             "history": self.history.content(),
             "move_kind": self._move_kind,

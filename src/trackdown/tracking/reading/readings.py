@@ -71,6 +71,11 @@ class Readings:
         """The others, copied only if some are `unwanted`."""
         return self[~unwanted] if unwanted.any() else self
 
+    def cut(self, time: int) -> tuple[Self, Self]:
+        """Those up to and at a time, and the rest. They must be in order of time."""
+        middle = np.searchsorted(self.times, time, "right")
+        return self[:middle], self[middle:]
+
     def __len__(self) -> int:
         return len(self.times)
 
